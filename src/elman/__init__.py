@@ -1,0 +1,42 @@
+"""Small recurrent networks, written as equations and compiled to SIMD code.
+
+The names in `__all__` are the public interface. Modules that start with `_` are private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from elman._errors import ElmanError
+    from elman._language.findings import Finding
+    from elman._model.file import load
+    from elman._model.model import Model
+    from elman._network.network import Network
+    from elman._training.outcomes import Diverged, Interrupted
+    from elman._training.train import train
+
+__all__ = ["Diverged", "ElmanError", "Finding", "Interrupted", "Model", "Network", "load", "train"]
+
+# Each is imported on first use, so that `elman --help` waits for neither NumPy nor LLVM.
+_HOMES = {
+    "Diverged": "_training.outcomes",
+    "ElmanError": "_errors",
+    "Finding": "_language.findings",
+    "Interrupted": "_training.outcomes",
+    "Model": "_model.model",
+    "Network": "_network.network",
+    "load": "_model.file",
+    "train": "_training.train",
+}
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:  # a type checker would accept any name once it saw this
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'elman' has no attribute {name!r}")
+        return getattr(import_module(f"elman.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""Two ways to run a program: the NumPy reference, and native code."""

@@ -1,0 +1,104 @@
+"""The register tile: the innermost loop of every matrix product.
+
+A block of rows × vectors accumulators stays in registers while the summed index runs. Each turn
+loads `vectors` vectors and broadcasts `rows` numbers, for rows × vectors multiply-adds. Ragged
+edges get smaller tiles of the same shape, never a scalar loop.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+from elman._backends.native.emit.llvm import I64, PTR, Function, Module, Pointer, Type, Variable
+from elman._backends.native.target import Tile
+
+
+@dataclass(frozen=True)
+class Strided:
+    """Sums over static variables. `a` lists each row's data, and `b` is the panel of weights."""
+
+    loops: tuple[tuple[int, int, int], ...]  # each variable's extent, and its strides in a and b
+
+
+@dataclass(frozen=True)
+class Listed:
+    """Sums over `depth` rows of a table. `a` and `b` list each row's two operands."""
+
+    across: int  # the stride in a from one row of the tile to the next
+
+
+@dataclass(frozen=True)
+class TileSpec:
+    real: Type
+    tile: Tile
+    row_counts: tuple[int, ...]
+    vector_counts: tuple[int, ...]
+    terms: Strided | Listed
+    result_stride: int
+
+
+def tile_function(module: Module, spec: TileSpec) -> Function:
+    """`tile(rows, vectors, a, b, result, adds, depth, a_shift, b_shift)`.
+
+    Products of one shape share it. The last three parameters are for Listed terms alone.
+    """
+    if spec not in module.shared:
+        function = module.private("tile", [I64, I64, PTR, PTR, PTR, I64, I64, I64, I64])
+        for rows in function.cases(function.parameters[0], spec.row_counts):
+            for vectors in function.cases(function.parameters[1], spec.vector_counts):
+                _emit_tile(function, spec, rows, vectors)
+        module.shared[spec] = function
+    return module.shared[spec]
+
+
+def block_sizes(total: int, size: int) -> tuple[int, ...]:
+    """The sizes that occur when `total` is cut into blocks of `size`."""
+    return tuple(n for n in dict.fromkeys([min(size, total), total % size]) if n)
+
+
+def _emit_tile(function: Function, spec: TileSpec, rows: int, vectors: int) -> None:
+    width = spec.tile.width
+    zero = function.constant(Type(spec.real.element, width), 0)
+    sums = [[Variable(zero) for _ in range(vectors)] for _ in range(rows)]
+    with _terms(function, spec, rows) as (numbers, panel):
+        loaded = [(panel + vector * width).load(width) for vector in range(vectors)]
+        for number, row_sums in zip(numbers, sums, strict=True):
+            factor = number.load().splat(width)
+            for vector, total in zip(loaded, row_sums, strict=True):
+                total.set(factor.fma(vector, total.get()))
+
+    result, adds = Pointer(function.parameters[4], spec.real), function.parameters[5]
+    places = [
+        (result + (row * spec.result_stride + vector * width), sums[row][vector])
+        for row in range(rows)
+        for vector in range(vectors)
+    ]
+    if isinstance(spec.terms, Listed):
+        with function.when(adds.compare("!=", 0)):
+            for place, total in places:
+                total.set(total.get() + place.load(width))
+    for place, total in places:
+        place.store(total.get())
+
+
+@contextmanager
+def _terms(
+    function: Function, spec: TileSpec, rows: int
+) -> Iterator[tuple[Sequence[Pointer], Pointer]]:
+    """The loop over the summed index: each row's number, and the vectors that they multiply."""
+    _, _, a, b, _, _, depth, a_shift, b_shift = function.parameters
+    match spec.terms:
+        case Strided(loops):
+            numbers = [(Pointer(a, PTR) + row).follow(spec.real) for row in range(rows)]
+            panel = Pointer(b, spec.real)
+            with ExitStack() as stack:
+                for count, a_stride, b_stride in loops:
+                    term = stack.enter_context(function.loop(0, count))
+                    numbers = [number + term * a_stride for number in numbers]
+                    panel += term * b_stride
+                yield numbers, panel
+        case Listed(across):
+            with function.loop(0, depth) as term:
+                left = (Pointer(a, PTR) + term).follow(spec.real) + a_shift
+                right = (Pointer(b, PTR) + term).follow(spec.real) + b_shift
+                yield [left + row * across for row in range(rows)], right

@@ -1,0 +1,78 @@
+"""The processor to compile for, and the vector shapes that suit it."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import llvmlite.binding as llvm
+
+from elman._errors import ElmanError
+
+
+@dataclass(frozen=True)
+class Target:
+    triple: str
+    cpu: str
+    features: str
+    vector_bytes: int
+    registers: int
+
+    @property
+    def is_x86(self) -> bool:
+        return self.triple.startswith("x86_64")
+
+
+@cache
+def host() -> Target:
+    triple, cpu = llvm.get_process_triple(), llvm.get_host_cpu_name()
+    features = llvm.get_host_cpu_features()
+    if triple.startswith("x86_64"):
+        vectors = (
+            (64, 32) if features.get("avx512vl") else (32, 16) if features.get("avx2") else (16, 16)
+        )
+    elif triple.startswith(("aarch64", "arm64")):
+        vectors = (16, 32)
+    else:
+        raise ElmanError(f"elman compiles for x86-64 and AArch64, and this machine is {triple}.")
+    return Target(triple, cpu, features.flatten(), *vectors)
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A block of a matrix product that stays in registers: `rows` × `vectors` accumulators."""
+
+    rows: int
+    vectors: int
+    width: int
+
+    @property
+    def columns(self) -> int:
+        return self.vectors * self.width
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """A target's vector unit, for one precision."""
+
+    target: Target
+    itemsize: int
+
+    def width(self, extent: int) -> int:
+        """Lanes for a loop over `extent` elements: a whole register, unless far fewer will do."""
+        return min(
+            self.target.vector_bytes // self.itemsize, 1 << (max(extent, 1) - 1).bit_length()
+        )
+
+    def count(self, extent: int) -> int:
+        return ceil_div(extent, self.width(extent))
+
+    def tile(self, columns: int) -> Tile:
+        """The tile for a result with this many columns, which it cuts into nearly equal panels."""
+        registers, needed = self.target.registers, max(self.count(columns), 1)
+        vectors = ceil_div(needed, ceil_div(needed, 5 if registers >= 32 else 3))
+        # Beside the accumulators go one row of weights and one broadcast value. More than eight
+        # rows would run out of registers for their addresses.
+        return Tile(min(8, (registers - vectors - 1) // vectors), vectors, self.width(columns))
+
+
+def ceil_div(dividend: int, divisor: int) -> int:
+    return -(-dividend // divisor)

@@ -1,0 +1,1 @@
+"""The notation: from source text to the IR, and back."""

@@ -1,0 +1,76 @@
+"""What is wrong with a source text, and where."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Code = Literal[
+    "syntax",
+    "unknown-name",
+    "axis-mismatch",
+    "rank-mismatch",
+    "transposed",
+    "batch-mixing",
+    "undefined-read",
+    "cycle",
+    "overlap",
+    "unread-input",
+]
+
+_EXCERPT_WIDTH = 120
+
+
+@dataclass(frozen=True, order=True)
+class Span:
+    """A stretch of one source line. Lines and columns count from 1."""
+
+    line: int = 1
+    column: int = 1
+    width: int = 1
+
+
+@dataclass(frozen=True)
+class Finding:
+    """An error or warning from `Network.audit`. `str(finding)` shows it under its source line."""
+
+    __module__ = "elman"
+
+    code: str
+    severity: Literal["error", "warning"]
+    line: int
+    column: int
+    message: str
+    excerpt: str
+
+    def __str__(self) -> str:
+        place = f"line {self.line}, column {self.column}"
+        return f"{self.severity}[{self.code}] at {place}\n{self.excerpt}\n{self.message}"
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A finding as a pass states it, before it meets the source text."""
+
+    code: Code
+    span: Span
+    cause: str
+    fix: str
+
+    def located(self, source: str) -> Finding:
+        return Finding(
+            code=self.code,
+            severity="warning" if self.code == "unread-input" else "error",
+            line=self.span.line,
+            column=self.span.column,
+            message=f"{self.cause}. {self.fix}",
+            excerpt=excerpt(source, self.span),
+        )
+
+
+def excerpt(source: str, span: Span) -> str:
+    """The line of `span`, with carets under it."""
+    line = source.split("\n")[span.line - 1]
+    skipped = max(0, span.column - _EXCERPT_WIDTH + 20)
+    shown = "".join(c if c.isprintable() else " " for c in line[skipped:][:_EXCERPT_WIDTH])
+    indent = span.column - 1 - skipped
+    carets = "^" * max(1, min(span.width, len(shown) - indent))
+    return f"{span.line:>4} | {shown.rstrip()}\n     | {' ' * indent}{carets}"
