@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from elman._errors import ElmanError
     from elman._language.findings import Finding
-    from elman._model.file import load
-    from elman._model.model import Model
+    from elman._model.model import Model, load
     from elman._network.network import Network
     from elman._training.outcomes import Diverged, Interrupted
     from elman._training.train import train
@@ -25,7 +24,7 @@ _HOMES = {
     "Interrupted": "_training.outcomes",
     "Model": "_model.model",
     "Network": "_network.network",
-    "load": "_model.file",
+    "load": "_model.model",
     "train": "_training.train",
 }
 

@@ -11,7 +11,7 @@ There is no node for a scan, a cell, a matrix product or a softmax.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, Literal, TypeAlias
@@ -282,19 +282,35 @@ def variables(expr: Expr) -> set[str]:
     return found
 
 
-def substitute(expr: Expr, values: Mapping[str, Index]) -> Expr:
-    """`expr` with indices in place of variables."""
+def map_indices(expr: Expr, change: Callable[[Index], Index]) -> Expr:
     match expr:
         case Const():
             return expr
         case Position(index):
-            return Position(substitute_index(index, values))
-        case Read():
-            return substitute_read(expr, values)
+            return Position(change(index))
+        case Read(indices=indices):
+            return replace(expr, indices=tuple(map(change, indices)))
         case Noise(keys):
-            return Noise(tuple(substitute_index(key, values) for key in keys))
+            return Noise(tuple(map(change, keys)))
         case Apply(op, args):
-            return Apply(op, tuple(substitute(arg, values) for arg in args))
+            return Apply(op, tuple(map_indices(arg, change) for arg in args))
+
+
+def map_equation(equation: Equation, change: Callable[[Index], Index]) -> Equation:
+    """Changes every index of an equation, the bounds of its ranges included."""
+    return replace(
+        equation,
+        target=replace(equation.target, indices=tuple(map(change, equation.target.indices))),
+        domain=tuple(
+            replace(r, start=change(r.start), stop=change(r.stop)) for r in equation.domain
+        ),
+        body=map_indices(equation.body, change),
+    )
+
+
+def substitute(expr: Expr, values: Mapping[str, Index]) -> Expr:
+    """`expr` with indices in place of variables."""
+    return map_indices(expr, lambda index: substitute_index(index, values))
 
 
 def substitute_read(read: Read, values: Mapping[str, Index]) -> Read:
@@ -317,18 +333,12 @@ def substitute_index(index: Index, values: Mapping[str, Index]) -> Index:
 
 
 def rename_variables(equation: Equation, names: Mapping[str, str]) -> Equation:
+    """`names` covers every variable of the equation."""
     values = {old: Index(new) for old, new in names.items()}
-    domain = tuple(
-        Range(
-            names.get(over.variable, over.variable),
-            over.axis,
-            substitute_index(over.start, values),
-            substitute_index(over.stop, values),
-        )
-        for over in equation.domain
+    equation = map_equation(equation, lambda index: substitute_index(index, values))
+    return replace(
+        equation, domain=tuple(replace(r, variable=names[r.variable]) for r in equation.domain)
     )
-    target, body = substitute_read(equation.target, values), substitute(equation.body, values)
-    return replace(equation, target=target, domain=domain, body=body)
 
 
 def fixed_value(index: Index, sizes: Sizes) -> int:

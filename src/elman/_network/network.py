@@ -6,7 +6,6 @@ import os
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from elman._backends import reference
 from elman._backends.native.executable import Executable
 from elman._backends.native.plan.lower import Routine
+from elman._checks import one_of, whole_number
 from elman._errors import ElmanError, suggestion
 from elman._files import read_text
 from elman._graph.audit import audit, nominal_sizes, unsafe_accesses
@@ -24,7 +24,7 @@ from elman._graph.examples import needing_equal_lengths
 from elman._language.elaborate import elaborate
 from elman._language.findings import Finding, Problem
 from elman._language.ir import Program, Sizes
-from elman._language.parser import MAX_INTEGER, MAX_SOURCE_LENGTH
+from elman._language.parser import MAX_SOURCE_LENGTH
 from elman._language.printer import show
 from elman._network.arguments import Arguments, check_arrays, check_lengths, zero_beyond_lengths
 from elman._network.bundled import bundled_networks
@@ -134,11 +134,7 @@ class Network:
                 f"`{of}` runs along {', '.join(axes)}, and a gradient needs one number. "
                 "Add an equation such as `let loss = sum[…](…);`."
             )
-        if bptt is not None and (
-            isinstance(bptt, bool) or not isinstance(bptt, Integral) or bptt < 1
-        ):
-            raise ElmanError(f"`bptt` must be None (no truncation) or 1 or more, not {bptt!r}.")
-        request = _Gradient(of, bptt and min(int(bptt), MAX_INTEGER))
+        request = _Gradient(of, None if bptt is None else whole_number("bptt", bptt))
         return self._evaluate(request, check_arrays(program, arrays), lengths, backend)
 
     def _sound(self, sizes: Sizes | None = None) -> Program:
@@ -167,8 +163,7 @@ class Network:
         given_lengths: ArrayLike | None,
         backend: Backend,
     ) -> dict[str, NDArray[Any]]:
-        if backend not in ("native", "reference"):
-            raise ElmanError(f'`backend` must be "native" or "reference", not {backend!r}.')
+        one_of("backend", backend, ("native", "reference"))
         static = {a: size for a, size in arguments.sizes.items() if not self._program.is_dynamic(a)}
         key = (request, arguments.dtype, frozenset(static.items()), frozenset(arguments.arrays))
         if key not in self._prepared:

@@ -61,6 +61,15 @@ class Batches:
     starts: NDArray[np.int64]
     lengths: NDArray[np.int64]
 
+    @staticmethod
+    def of(
+        size: int, order: NDArray[np.int64], starts: NDArray[np.int64], lengths: NDArray[np.int64]
+    ) -> "Batches":
+        """Batches of `size` sequences each, but for the last."""
+        return Batches(
+            order, np.append(np.arange(0, len(order), size), len(order)), starts, lengths
+        )
+
     def __len__(self) -> int:
         return len(self.bounds) - 1
 
@@ -71,7 +80,7 @@ class Driver:
     def __init__(self, routines: Sequence[Routine], sizes: Sizes, ports: Ports) -> None:
         self.plan, self._library = _compile(routines, sizes, np.float32, ports)
         self.ports = ports
-        self.drive = self._library.function("drive", 4)
+        self.drive = self._library.function("drive", 5)
 
     def workspace(self, steps: int, examples: int) -> Workspace:
         program = self.plan.program
@@ -114,17 +123,24 @@ class Job:
         self._arrays += self.drains.values()
         self._addresses = np.array([array.ctypes.data for array in self._arrays], np.int64)
 
-    def run(self, first: int, stop: int) -> None:
+    def __len__(self) -> int:
+        return self._count
+
+    def run(self, first: int, stop: int, only: int | None = None) -> None:
+        """Runs every routine, or `only` that one, on each of the batches first..stop."""
         if not 0 <= first <= stop <= self._count:
             raise ValueError(f"there are no batches {first}..{stop}")
-        self._driver.drive(self._workspace.address, self._addresses.ctypes.data, first, stop)
+        chosen = -1 if only is None else 1 << only
+        self._driver.drive(
+            self._workspace.address, self._addresses.ctypes.data, first, stop, chosen
+        )
 
 
 def _check_batches(batches: Batches, workspace: Workspace) -> None:
     program, counts = workspace.plan.program, np.diff(batches.bounds)
     limits = (
         (batches.bounds, 0, len(batches.order)),
-        (counts, 1, workspace.capacity[str(program.batch)]),
+        (counts, 0, workspace.capacity[str(program.batch)]),
         (batches.order, 0, len(batches.starts) - 1),
         (batches.starts, 0, np.iinfo(np.int64).max),
         (batches.lengths[batches.order], 1, workspace.capacity[str(program.time)]),

@@ -68,6 +68,17 @@ class Workspace:
         is_integer = self.plan.program.tensors[buffer.name].integer
         return np.dtype("i4" if is_integer else f"f{self.plan.vectors.itemsize}")
 
+    def share(self, name: str, owner: "Workspace") -> None:
+        """From now on the static tensor `name` is the very one in `owner`."""
+        slot = ("buffer", name)
+        self._blocks[slot] = owner._blocks[slot]
+        self._frame[self._slots[slot]] = self._blocks[slot].ctypes.data
+
+    def flat(self, name: str) -> NDArray[Any]:
+        """All of a tensor's buffer, padding included."""
+        buffer = self.plan.buffers[name]
+        return self._blocks["buffer", buffer.name].view(self._dtype(buffer))
+
     @property
     def lengths(self) -> NDArray[np.int64]:
         return self._blocks[("lengths",)].view(np.int64)

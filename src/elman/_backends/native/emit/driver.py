@@ -10,11 +10,16 @@ from elman._backends.native.plan.lower import Plan
 
 
 def emit_module(plan: Plan, ports: Ports | None) -> str:
-    """Exports `run(frame)` or, with ports, `drive(frame, job, first_batch, stop_batch)`."""
+    """Exports `run(frame)` or, with ports, `drive(frame, job, first_batch, stop_batch, chosen)`.
+
+    `chosen` has a bit for each routine that is to run.
+    """
     module = Module(8 * plan.vectors.target.vector_bytes)
     routines = [routine_function(module, plan, blocks) for blocks in plan.routines]
     entry = (
-        module.exported("drive", [PTR, PTR, I64, I64]) if ports else module.exported("run", [PTR])
+        module.exported("drive", [PTR, PTR, I64, I64, I64])
+        if ports
+        else module.exported("run", [PTR])
     )
     with flushing_denormals(entry, plan.vectors.target):
         if ports:
@@ -28,7 +33,7 @@ def emit_module(plan: Plan, ports: Ports | None) -> str:
 def _drive(scope: Scope, ports: Ports, routines: Sequence[Function]) -> None:
     """`job` lists the addresses of the four arrays of a `Batches`, then those of the ports."""
     function, program = scope.function, scope.plan.program
-    _, job, first, stop = function.parameters
+    _, job, first, stop, chosen = function.parameters
     order, bounds, starts, lengths = ((Pointer(job, PTR) + n).follow(I64) for n in range(4))
     names = (*ports.feeds, *ports.drains)
     arrays = {
@@ -72,6 +77,7 @@ def _drive(scope: Scope, ports: Ports, routines: Sequence[Function]) -> None:
         scope.slot(("size", str(program.time))).store(longest.get())
         scope.slot(("size", str(program.batch))).store(count)
         transfer_all(ports.feeds, batch, begin, count)
-        for routine in routines:
-            function.call(routine, scope.frame.address)
+        for number, routine in enumerate(routines):
+            with function.when((chosen & 1 << number).compare("!=", 0)):
+                function.call(routine, scope.frame.address)
         transfer_all(ports.drains, batch, begin, count)

@@ -1,0 +1,3 @@
+from elman._cli import main
+
+main()

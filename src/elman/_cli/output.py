@@ -1,0 +1,40 @@
+"""Results to standard output, unrounded; notes to standard error."""
+
+import csv
+import json
+import math
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, Any
+
+import typer
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+
+def note(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def print_json(value: Mapping[str, Any]) -> None:
+    print(json.dumps({key: _or_none(item) for key, item in value.items()}, ensure_ascii=False))
+
+
+def print_table(parts: Iterable[Mapping[str, Sequence[Any]]], json_key: str | None = None) -> None:
+    """Tab-separated with a header or, with a key, a list of rows in one JSON object."""
+    writer = csv.writer(sys.stdout, delimiter="\t", lineterminator="\n")
+    records: list[dict[str, Any]] = []
+    for number, columns in enumerate(parts):
+        rows = zip(*(map(_or_none, column) for column in columns.values()), strict=True)
+        if json_key:
+            records += (dict(zip(columns, row, strict=True)) for row in rows)
+            continue
+        if number == 0:
+            writer.writerow(columns)
+        writer.writerows(rows)
+    if json_key:
+        print_json({json_key: records})
+
+
+def _or_none(value: object) -> object:
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,1 @@
+"""From files and lists to sequences of symbols. Knows nothing of networks."""

@@ -1,0 +1,105 @@
+"""The symbols that a model knows, and words as arrays of their numbers."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from elman._data.entries import BOUNDARY, Entry
+from elman._data.segments import segment
+from elman._errors import ElmanError
+
+MAX_WORD_LENGTH = 2_000
+MAX_SYMBOLS = 10_000
+END = 0  # the number of the boundary, which both starts a word and ends it
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """Words as one stream with a boundary before each and after the last: # p a # t i k #."""
+
+    stream: NDArray[np.int32]
+
+    @staticmethod
+    def of(words: Iterable[Iterable[int]]) -> "Encoded":
+        numbers = chain([END], chain.from_iterable(chain(word, [END]) for word in words))
+        return Encoded(np.fromiter(numbers, np.int32))
+
+    @cached_property
+    def _boundaries(self) -> NDArray[np.int64]:
+        return np.flatnonzero(self.stream == END)
+
+    @property
+    def starts(self) -> NDArray[np.int64]:
+        return self._boundaries[:-1]
+
+    @cached_property
+    def lengths(self) -> NDArray[np.int64]:
+        """The predictions that each word takes: one for each symbol, and one for its end."""
+        return np.diff(self._boundaries)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __iter__(self) -> Iterator[tuple[int, ...]]:
+        numbers, edges = self.stream.tolist(), self._boundaries.tolist()
+        return (tuple(numbers[a + 1 : b]) for a, b in zip(edges, edges[1:], strict=False))
+
+    def subset(self, chosen: NDArray[np.bool_]) -> "Encoded":
+        return Encoded(self.stream[np.append(np.repeat(chosen, self.lengths), True)])
+
+
+@dataclass(frozen=True)
+class Inventory:
+    symbols: tuple[str, ...]  # the boundary comes first
+    is_spaced: bool
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        """The boundary has none here, since it cannot stand inside a word."""
+        return {symbol: number for number, symbol in enumerate(self.symbols) if number != END}
+
+    @cached_property
+    def _longest(self) -> int:
+        return max(len(segment(symbol)) for symbol in self.symbols)
+
+    def cut(self, entry: Entry, place: str) -> list[str]:
+        """The user's own spacing wins. Without any, the longest known symbol does."""
+        pieces = entry.text.split() if entry.is_cut else segment(entry.text)
+        check_length(pieces, place)
+        if entry.is_cut or self._longest == 1:
+            return pieces
+        symbols, start = [], 0
+        while start < len(pieces):
+            stops = range(min(start + self._longest, len(pieces)), start + 1, -1)
+            stop = next((s for s in stops if "".join(pieces[start:s]) in self.numbers), start + 1)
+            symbols.append("".join(pieces[start:stop]))
+            start = stop
+        return symbols
+
+    def encode(self, words: Iterable[Sequence[str]]) -> Encoded:
+        return Encoded.of(map(self.numbers.__getitem__, word) for word in words)
+
+    def spell(self, numbers: Iterable[int]) -> str:
+        return (" " if self.is_spaced else "").join(self.symbols[number] for number in numbers)
+
+
+def check_length(word: Sequence[str], place: str) -> None:
+    if len(word) > MAX_WORD_LENGTH:
+        raise ElmanError(
+            f"{place} has {len(word):,} symbols, and the limit for a word is {MAX_WORD_LENGTH:,}. "
+            "Put one word on each line."
+        )
+
+
+def describe(symbol: str) -> str:
+    """Spelled out, since symbols that look alike may differ: Latin a and Cyrillic а."""
+    if symbol == BOUNDARY:
+        return f"`{symbol}` (the word boundary)"
+    points = " ".join(f"U+{ord(character):04X}" for character in symbol[:6])
+    name = unicodedata.name(symbol, "") if len(symbol) == 1 else ""
+    return f"`{symbol[:40]}` ({f'{points} {name}'.strip()})"

@@ -1,0 +1,74 @@
+"""Choosing the words that decide when to stop."""
+
+import warnings
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from elman._checks import real_number
+from elman._data.entries import Entries, WordSource
+from elman._data.inventory import Encoded, describe
+from elman._data.lexicon import Lexicon
+from elman._errors import ElmanError
+
+# By default a tenth is held out, but no more forms than it takes to tell two epochs apart,
+# and none when there would be too few to tell anything.
+_SHARE, _MOST, _FEWEST = 0.1, 3_000, 10
+
+
+@dataclass(frozen=True)
+class Split:
+    training: Encoded
+    held_out: Encoded
+    note: str
+
+
+def split(lexicon: Lexicon, valid: float | WordSource | None, random: np.random.Generator) -> Split:
+    distinct = lexicon.distinct
+    if valid is None:
+        count = min(round(_SHARE * distinct), _MOST)
+        if count < _FEWEST:
+            reason = f"Too few distinct words ({distinct}) to hold any out, so every epoch runs."
+            return Split(lexicon.words, Encoded.of([]), reason)
+    elif isinstance(valid, Real | int):
+        share = real_number("valid, as a fraction,", valid, below=1)
+        if share == 0:
+            return Split(
+                lexicon.words, Encoded.of([]), "No words are held out, so every epoch runs."
+            )
+        count = min(max(round(share * distinct), 1), distinct - 1)
+        if count == 0:
+            reason = (
+                "A single distinct word cannot be split, so none is held out and every epoch runs."
+            )
+            return Split(lexicon.words, Encoded.of([]), reason)
+    else:
+        return _given(lexicon, Entries.of_source(valid))  # type: ignore[arg-type]
+    chosen = lexicon.held_out(count, random)
+    note = f"Holding out {count:,} of the {distinct:,} distinct words, to decide when to stop."
+    return Split(lexicon.words.subset(~chosen), lexicon.words.subset(chosen), note)
+
+
+def _given(lexicon: Lexicon, entries: Entries) -> Split:
+    inventory = lexicon.inventory
+    words = [inventory.cut(entry, entries.place(entry.number)) for entry in entries]
+    usable = [word for word in words if word and all(s in inventory.numbers for s in word)]
+    unknown = list(dict.fromkeys(s for word in words for s in word if s not in inventory.numbers))
+    named = ", ".join(map(describe, unknown[:5]))
+    if not usable:
+        reason = (
+            f"each has a symbol that training lacks, such as {named}" if unknown else "it is empty"
+        )
+        raise ElmanError(f"No words to hold out in {entries.origin}: {reason}.")
+    if unknown:
+        left = len(words) - len(usable)
+        warnings.warn(
+            f"{left:,} held-out words are left out, since training lacks {named}.", stacklevel=4
+        )
+    held_out = inventory.encode(usable)
+    if shared := len(set(held_out) & set(lexicon.words)):
+        warnings.warn(f"{shared:,} held-out words are in the training data too.", stacklevel=4)
+    return Split(
+        lexicon.words, held_out, f"Holding out the {len(usable):,} words of {entries.origin}."
+    )

@@ -1,0 +1,88 @@
+"""Training's options, checked, with defaults that suit the amount of data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from elman._checks import one_of, real_number, whole_number
+from elman._errors import ElmanError
+
+_WARM_UP = 0.03  # the share of all updates over which a falling rate first rises
+
+
+@dataclass(frozen=True)
+class Defaults:
+    hidden: int
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    weight_decay: float
+    dropout: float
+
+
+def defaults_for(words: int) -> Defaults:
+    """For AdamW. A small lexicon needs more passes, and more to stop it from being memorised."""
+    if words < 1_000:
+        return Defaults(64, 60, 16, 0.01, 0.2, 0.2)
+    if words < 10_000:
+        return Defaults(128, 40, 32, 0.005, 0.2, 0.2)
+    if words < 50_000:
+        return Defaults(128, 20, 64, 0.005, 0.1, 0.1)
+    return Defaults(128, 12, 128, 0.005, 0.05, 0.0)
+
+
+@dataclass(frozen=True)
+class Settings:
+    epochs: int
+    batch_size: int
+    optimizer: str
+    learning_rate: float
+    momentum: float | None
+    weight_decay: float
+    clip: float
+    dropout: float
+    schedule: str
+    bptt: int | None
+
+    def rates(self, updates: NDArray[np.int64], total: int) -> NDArray[np.float64]:
+        """The learning rate at each of `updates`, which count from 0 to `total`."""
+        if self.schedule == "constant":
+            return np.full(len(updates), self.learning_rate)
+        rise = np.minimum(1.0, (updates + 1) / (_WARM_UP * total))
+        done = updates / total
+        fall = 1 - done if self.schedule == "linear" else (1 + np.cos(np.pi * done)) / 2
+        return np.asarray(self.learning_rate * rise * fall)
+
+
+def resolve(given: Mapping[str, Any], defaults: Defaults) -> Settings:
+    """`given` has each field of Settings, as None where the caller left it open."""
+
+    def option(name: str, default: object) -> object:
+        return default if given[name] is None else given[name]
+
+    optimizer = one_of("optimizer", given["optimizer"], ("adamw", "sgd"))
+    is_sgd = optimizer == "sgd"
+    if not is_sgd and given["momentum"] is not None:
+        raise ElmanError("momentum is an option of the optimizer sgd, and adamw has none to set.")
+    bptt = option("bptt", "full")
+    return Settings(
+        epochs=whole_number("epochs", option("epochs", defaults.epochs)),
+        batch_size=whole_number("batch_size", option("batch_size", defaults.batch_size)),
+        optimizer=optimizer,
+        learning_rate=real_number(
+            "learning_rate",
+            option("learning_rate", 0.05 if is_sgd else defaults.learning_rate),
+            positive=True,
+        ),
+        momentum=real_number("momentum", option("momentum", 0.9), below=1) if is_sgd else None,
+        weight_decay=real_number(
+            "weight_decay", option("weight_decay", 0.0 if is_sgd else defaults.weight_decay)
+        ),
+        clip=real_number("clip", given["clip"]),
+        dropout=real_number("dropout", option("dropout", defaults.dropout), below=1),
+        schedule=one_of("schedule", given["schedule"], ("linear", "cosine", "constant")),
+        bptt=None if bptt == "full" else whole_number("bptt, unless it is `full`,", bptt),
+    )
