@@ -102,8 +102,8 @@ class _Interpreter:
     def visible(self, name: str) -> Array:
         """The tensor without its base cases."""
         slots = zip(self._origins(name), self.program.tensors[name].axes, strict=True)
-        window = tuple(slice(origin, origin + self.sizes[axis]) for origin, axis in slots)
-        return self.values[name][(*window, ...)]
+        window: tuple[Any, ...] = (*(slice(at, at + self.sizes[axis]) for at, axis in slots), ...)
+        return np.asarray(self.values[name][window])
 
     def run(self) -> None:
         program = self.program

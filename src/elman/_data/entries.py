@@ -108,7 +108,7 @@ class Entries:
                 f"{self.place(number)} is {item!r:.60}. "
                 "A word is a string, or a list of symbols that are strings without spaces."
             )
-        return Entry(self._clean(" ".join(symbols), number), number, True)
+        return Entry(self._clean(" ".join(map(str, symbols)), number), number, True)
 
     def _clean(self, raw: str, number: int) -> str:
         text = " ".join(raw.split())

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,7 +47,7 @@ class Encoded:
 
     def __iter__(self) -> Iterator[tuple[int, ...]]:
         numbers, edges = self.stream.tolist(), self._boundaries.tolist()
-        return (tuple(numbers[a + 1 : b]) for a, b in zip(edges, edges[1:], strict=False))
+        return (tuple(numbers[a + 1 : b]) for a, b in pairwise(edges))
 
     def subset(self, chosen: NDArray[np.bool_]) -> "Encoded":
         return Encoded(self.stream[np.append(np.repeat(chosen, self.lengths), True)])

@@ -70,14 +70,14 @@ def infer_axes(file: syntax.File, names: Names) -> Inferred:
 
     def trust(read: Element) -> tuple[int, int]:
         tensor = names.declared.get(read.name)
-        return ("input", "param", "let").index(tensor.kind if tensor else "let"), -len(
-            read.subscripts
-        )
+        kind = tensor.kind if tensor else "let"
+        return ("input", "param", "let").index(kind), -len(read.subscripts)
 
     heads = [clause.head for clause in file.clauses]
     for element in [*heads, *sorted(names.reads, key=trust)]:
         if element not in names.faulty:
             _believe(element, names, classes)
+    _follow_namesakes(names, classes)
     _name_numbered_axes(heads, names, classes)
 
     # After another mistake, an unknown axis is most likely its consequence.
@@ -123,6 +123,15 @@ def _believe(element: Element, names: Names, classes: _Classes) -> None:
             "two axes differ even when their sizes agree.",
             element,
         )
+
+
+def _follow_namesakes(names: Names, classes: _Classes) -> None:
+    """In `let Y[t, b] = total[b]` nothing places `t`, so it runs where every other `t` does."""
+    for binder in names.binders:
+        if classes.axis(binder) is None and not binder.bounds:
+            namesakes = (other for other in names.binders if other.at.name == binder.at.name)
+            if len(axes := set(filter(None, map(classes.axis, namesakes)))) == 1:
+                classes.join([(binder, axes.pop())])
 
 
 def _name_numbered_axes(heads: list[Element], names: Names, classes: _Classes) -> None:

@@ -1,12 +1,13 @@
 """Source text to syntax tree. Refuses, with the fix, whatever is wrong in form alone."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
 
 import lark
 from lark import Token
+from lark.lark import PostLex
 from lark.tree import Meta
 
 from elman._language import syntax
@@ -57,9 +58,20 @@ def parse(source: str) -> syntax.File:
         raise error.orig_exc from None
 
 
+class _WholeWords(PostLex):
+    """Where only a keyword is expected, lark would otherwise read `inputs` as `input s`."""
+
+    always_accept = ("NAME",)
+
+    def process(self, stream: Iterator[Token]) -> Iterator[Token]:
+        return stream
+
+
 @cache
 def _parser() -> lark.Lark:
-    return lark.Lark.open("grammar.lark", __file__, parser="lalr", propagate_positions=True)
+    return lark.Lark.open(
+        "grammar.lark", __file__, parser="lalr", postlex=_WholeWords(), propagate_positions=True
+    )
 
 
 def _unexpected(error: lark.UnexpectedToken, source: str) -> ParseError:

@@ -1,10 +1,10 @@
 """IR to notation. A program that came from source text prints as text that means the same.
 
-Later stages need three things that users cannot write: `+=` where equations add to one element,
-a lookup as an index, and `noise(…)`.
+Later stages also hold what users cannot write: equations that add to one element, a lookup as an
+index, and `noise(…)`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from elman._language.ir import (
     COMPARISONS,
@@ -27,18 +27,21 @@ from elman._language.ir import (
 _PRECEDENCE = {**dict.fromkeys(COMPARISONS, 1), "+": 2, "-": 2, "*": 3, "/": 3, "neg": 4}
 
 
-def show_program(program: Program, adding: frozenset[str] = frozenset()) -> str:
-    """`adding` names the tensors whose equations add up, rather than cover separate elements."""
-    sections = (
-        map(_show_axis, program.axes.values()),
-        (_show_declaration(tensor) for tensor in program.tensors.values() if tensor.is_given),
-        (show_equation(e, adds=e.target.tensor in adding) for e in program.equations),
-    )
+def show_program(program: Program) -> str:
+    given = [tensor for tensor in program.tensors.values() if tensor.is_given]
+    placed = {tensor.name for tensor in given}  # those whose axes a reader would know by now
+    clauses = []
+    for equation in program.equations:
+        clauses.append(_show_equation(equation, placed))
+        if all(isinstance(index.base, str) for index in equation.target.indices):
+            placed.add(equation.target.tensor)
+    sections = (map(_show_axis, program.axes.values()), map(_show_declaration, given), clauses)
     return "\n\n".join(filter(None, map("\n".join, sections))) + "\n"
 
 
-def show_equation(equation: Equation, adds: bool = False) -> str:
-    inferable = {index.base for read in equation.reads for index in read.indices}
+def _show_equation(equation: Equation, placed: Container[str]) -> str:
+    accesses = [a for a in (equation.target, *equation.reads) if a.tensor in placed]
+    inferable = {index.base for access in accesses for index in access.indices}
 
     def binder(over: Range, offset: int = 0) -> str:
         name = show_index(Index(over.variable, offset))
@@ -59,7 +62,7 @@ def show_equation(equation: Equation, adds: bool = False) -> str:
     body = show(equation.body)
     if equation.reduced:
         body = f"{equation.combine}[{', '.join(map(binder, equation.reduced))}]({body})"
-    text = f"let {head} {'+=' if adds else '='} {body};"
+    text = f"let {head} = {body};"
     if equation.truncation:
         text += f"  // only within chunks of {equation.truncation.length} steps"
     return f"mixes batch {text}" if equation.origin.mixes_batch else text

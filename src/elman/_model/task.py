@@ -78,7 +78,8 @@ class WordTask:
         for axis, size in sizes.items():
             if axis not in free:
                 raise ElmanError(
-                    f"The network has no axis `{axis}` whose size can be set. {suggestion(axis, free)}"
+                    f"The network has no axis `{axis}` whose size can be set. "
+                    f"{suggestion(axis, free)}"
                 )
             free[axis] = whole_number(f"The size of `{axis}`", size)
         self.chosen_sizes = {axis: size for axis, size in free.items() if size}

@@ -1,6 +1,6 @@
 """A caller's arrays, checked against the declarations of a program."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -105,7 +105,8 @@ def zero_beyond_lengths(
     program: Program, name: str, array: NDArray[Any], lengths: NDArray[np.int64]
 ) -> NDArray[Any]:
     """A compact copy of an output, with zeros past the end of each sequence."""
-    axes, grids = program.tensors[name].axes, np.indices(array.shape, sparse=True)
+    axes = program.tensors[name].axes
+    grids: Sequence[NDArray[np.int64]] = np.indices(array.shape, sparse=True)
     result = np.array(array, order="C")
     for time, steps in zip(axes, grids, strict=True):
         for batch, examples in zip(axes, grids, strict=True):

@@ -74,7 +74,8 @@ class Network:
         path = bundled.get(name, Path(name)) if isinstance(name, str) else Path(name)
         if not os.path.lexists(path):
             raise ElmanError(
-                f"`{name}` is neither a file nor a bundled network. {suggestion(path.stem, bundled)}"
+                f"`{name}` is neither a file nor a bundled network. "
+                f"{suggestion(path.stem, bundled)}"
             )
         network = cls(read_text(path, limit=4 * MAX_SOURCE_LENGTH))
         network._name = os.fspath(name)

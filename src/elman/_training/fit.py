@@ -73,7 +73,10 @@ class Fit:
                 return cause
             valid_bits = bits_on(self.held_out, weights) if len(self.held_out) else None
             if valid_bits is not None and not math.isfinite(valid_bits):
-                return "the network overflows on a held-out word. Bound its state, with tanh for instance."
+                return (
+                    "the network overflows on a held-out word. Bound its state, with tanh for "
+                    "instance."
+                )
             (rate,) = self.settings.rates(
                 np.array([epoch * per_epoch - 1]), epochs * per_epoch
             ).tolist()
@@ -90,7 +93,8 @@ class Fit:
             reporter.epoch(self.history[-1], epochs)
             if epoch - self.best_epoch >= self.patience and epoch < epochs:
                 reporter.note(
-                    f"Stopped at epoch {epoch}: no better held-out loss since epoch {self.best_epoch}."
+                    f"Stopped at epoch {epoch}: no better held-out loss since epoch "
+                    f"{self.best_epoch}."
                 )
                 break
         return None

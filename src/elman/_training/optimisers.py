@@ -29,7 +29,8 @@ _SHARED = (
 _ADAMW = f"""
     input mean#; input square#; input first_bias; input second_bias;
     let next_mean@ = {_FIRST_DECAY} * mean@ + {1 - _FIRST_DECAY} * {{gradient}};
-    let next_square@ = {_SECOND_DECAY} * square@ + {1 - _SECOND_DECAY} * {{gradient}} * {{gradient}};
+    let next_square@ =
+        {_SECOND_DECAY} * square@ + {1 - _SECOND_DECAY} * {{gradient}} * {{gradient}};
     let step@ = next_mean@ * first_bias / (sqrt(next_square@ * second_bias) + 1e-8);
 """
 _MOMENTUM = """

@@ -56,5 +56,6 @@ class Reporter:
         self._last_line = monotonic()
         held_out = "" if record["valid_bits"] is None else f", held-out {record['valid_bits']:.3f}"
         self.note(
-            f"epoch {record['epoch']}/{epochs}: loss {record['train_bits']:.3f}{held_out} bits per symbol"
+            f"epoch {record['epoch']}/{epochs}: loss {record['train_bits']:.3f}{held_out} bits "
+            "per symbol"
         )

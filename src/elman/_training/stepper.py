@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -95,7 +96,7 @@ class Stepper:
         shares, counts = np.empty(len(words)), np.diff(batches.bounds)
         shares[batches.order] = 1 / (np.repeat(counts, counts) * words.lengths.mean())
         seeds = random.integers(2**31, size=len(words))
-        feeds = {
+        feeds: dict[str, NDArray[Any]] = {
             SEEN: words.stream,
             NEXT: words.stream[1:],
             SHARE: shares,

@@ -111,7 +111,9 @@ class Job:
                 *static,
             ), np.int32 if tensor.integer else np.float32
 
-        self.drains = {name: np.zeros(*form(name)) for name in driver.ports.drains}
+        self.drains: dict[str, NDArray[Any]] = {
+            name: np.zeros(*form(name)) for name in driver.ports.drains
+        }
         listed = (batches.order, batches.bounds, batches.starts, batches.lengths)
         self._arrays = [np.ascontiguousarray(array, np.int64) for array in listed]
         for name in driver.ports.feeds:
@@ -143,7 +145,11 @@ def _check_batches(batches: Batches, workspace: Workspace) -> None:
         (counts, 0, workspace.capacity[str(program.batch)]),
         (batches.order, 0, len(batches.starts) - 1),
         (batches.starts, 0, np.iinfo(np.int64).max),
-        (batches.lengths[batches.order], 1, workspace.capacity[str(program.time)]),
+        (
+            batches.lengths.take(batches.order, mode="clip"),
+            1,
+            workspace.capacity[str(program.time)],
+        ),
     )
     if any(values.min() < least or values.max() > most for values, least, most in limits):
         raise ValueError("the batches do not fit their arrays or the workspace")

@@ -276,7 +276,8 @@ class Function:
         parameters = ", ".join(
             f"ptr noalias {p.name}" if p.type == PTR else str(p) for p in self.parameters
         )
-        head = f"define {'' if self._is_exported else 'internal '}void @{self.name}({parameters}) #0 {{"
+        linkage = "" if self._is_exported else "internal "
+        head = f"define {linkage}void @{self.name}({parameters}) #0 {{"
         return "\n".join([head, *self._allocations, *self._lines, "  ret void", "}"])
 
 
@@ -300,8 +301,6 @@ class Module:
     def __str__(self) -> str:
         # "no-builtins" stops loops from turning into calls to the C library. Kept apart,
         # functions compile faster and have the registers to themselves.
-        attributes = (
-            f'attributes #0 = {{ nounwind noinline "no-builtins" "prefer-vector-width"="{self._vector_bits}" '
-            f'"min-legal-vector-width"="{self._vector_bits}" }}'
-        )
+        widths = (f'"{k}-vector-width"="{self._vector_bits}"' for k in ("prefer", "min-legal"))
+        attributes = f'attributes #0 = {{ nounwind noinline "no-builtins" {" ".join(widths)} }}'
         return "\n\n".join([*map(str, self._functions), *self.declarations.values(), attributes])

@@ -34,7 +34,7 @@ def emit_row(
     panel: tuple[Value, Value] | None = None,
     products: Mapping[Statement, Pointer] | None = None,
 ) -> None:
-    """Covers all lanes, or a `panel` (its first vector and their number) whose `products` are done."""
+    """Covers all lanes or, where `products` holds finished tiles, one panel: (first, count)."""
     lane, function = kernel.nest.lane, scope.function
     if lane is None:
         lanes = _Lanes(scope, None, 1)

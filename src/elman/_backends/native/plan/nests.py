@@ -176,7 +176,7 @@ def _named(
     ranges = {
         role: tuple(equation.range_of(names[v]) for v in group) for role, group in groups.items()
     }
-    cut = equation.truncation and (equation.truncation, program.last_step(equation))
+    cut = (equation.truncation, program.last_step(equation)) if equation.truncation else None
     rows = Rows(ranges["time"] + ranges["batch"], cut)
     nest = Nest(rows, ranges["outer"], ranges["lane"][0] if lane else None)
     return Statement(equation, form, nest, ranges["term"])

@@ -65,7 +65,7 @@ def allocate(
         kept = times[1:] if is_private and _lasts_one_step(program, uses[name]) else times
         static = [slot for slot in range(len(tensor.axes)) if slot not in times + examples]
         strides, size = {}, 1
-        for slot in sorted(reversed(static), key=lambda slot: slot != layouts[name]):
+        for slot in sorted(static, key=lambda slot: (slot != layouts[name], -slot)):
             strides[slot], count = size, sizes[tensor.axes[slot]]
             size *= _padded(count, vectors) if slot == layouts[name] else count
         buffers[name] = Buffer(name, (*kept, *examples), strides, size, room[name])

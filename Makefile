@@ -1,0 +1,31 @@
+# Each target makes its own environment in .venv, and needs only Python 3.11 or later.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint benchmark
+
+demo: .venv/installed
+	$(BIN)/elman train english -o english.safetensors
+	@echo; echo '"blick" could be an English word, and "bnick" could not:'
+	@printf 'B L IH K\nB N IH K\n' | $(BIN)/elman score english.safetensors -
+	@echo; echo 'Words that English does not have yet:'
+	@$(BIN)/elman sample english.safetensors -n 10 --new --seed 0
+
+test: .venv/installed
+	$(BIN)/pytest
+
+lint: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[lint]'
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: .venv/installed
+	$(BIN)/pip install --quiet --requirement benchmarks/requirements.txt
+	$(BIN)/python benchmarks/speed.py
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[test]'
+	touch $@

@@ -1,0 +1,97 @@
+"""Data and oracles that several test files use."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+
+import elman
+
+WORDS = ["b o l a", "d e s u", "l a b e", "s u m o", "m e d a", "b u s e", "d o m u", "l e b o"]
+
+AXES = "axis time: time; axis batch: batch; axis feature; axis unit;\n"
+HEADER = AXES + "input X[time, batch, feature];\n"
+
+# Makes every output of a bundled network matter, each in its own way.
+LOSS = """
+input G[time, batch, unit];
+let loss = sum[t, b, h](Y[t, b, h] * G[t, b, h]) + sum[b, h](Y_h[b, h] * Y_h[b, h]);
+"""
+
+
+def with_loss(name):
+    return elman.Network(elman.Network.load(name).source + LOSS)
+
+
+def random_arrays(network, seed=0, scale=0.5, dtype=np.float64, **sizes):
+    random = np.random.default_rng(seed)
+    program = network._program
+    sizes = {name: axis.default for name, axis in program.axes.items()} | sizes
+    return {
+        name: np.asarray(scale * random.normal(size=[sizes[a] for a in tensor.axes]), dtype)
+        for name, tensor in program.tensors.items()
+        if tensor.is_given
+    }
+
+
+def assert_same(actual, expected, tolerance=1e-10):
+    assert actual.keys() == expected.keys()
+    for name in expected:
+        assert np.isfinite(expected[name]).all(), name
+        assert actual[name].shape == np.shape(expected[name]), name
+        scale = max(1.0, np.abs(expected[name]).max())
+        np.testing.assert_allclose(
+            actual[name], expected[name], rtol=0, atol=tolerance * scale, err_msg=name
+        )
+
+
+def assert_matches_finite_differences(network, arrays, gradients, lengths=None):
+    """Along one random direction for each array, with the loss from the interpreter."""
+    random, step = np.random.default_rng(1), 1e-6
+    for name, array in arrays.items():
+        direction = random.normal(size=array.shape)
+        up, down = (
+            network.run(
+                {**arrays, name: array + sign * step * direction},
+                "loss",
+                lengths=lengths,
+                backend="reference",
+            )["loss"]
+            for sign in (1, -1)
+        )
+        slope = (gradients[name] * direction).sum()
+        np.testing.assert_allclose(
+            slope, (up - down) / (2 * step), rtol=1e-5, atol=1e-7 * max(1, abs(up)), err_msg=name
+        )
+
+
+def lexicon(count, seed=0):
+    """Distinct words of two to four syllables whose vowels agree: all of i e, or all of u o."""
+    random, words = np.random.default_rng(seed), {}
+    while len(words) < count:
+        vowels = ["ie", "uo"][random.integers(2)]
+        syllables = range(random.integers(2, 5))
+        words[
+            " ".join(
+                f"{random.choice(list('ptkmn'))} {random.choice(list(vowels))}" for _ in syllables
+            )
+        ] = None
+    return list(words)
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "elman", *map(str, arguments)]
+
+
+def run_elman(*arguments, env=None, **options):
+    """The real command in its own process. No run may end in a traceback."""
+    result = subprocess.run(
+        command(*arguments),
+        capture_output=True,
+        encoding="utf-8",
+        env={**os.environ, **(env or {})},
+        **options,
+    )
+    assert "Traceback" not in result.stderr, result.stderr
+    return result

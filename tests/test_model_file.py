@@ -1,0 +1,105 @@
+import errno
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors
+import safetensors.numpy
+
+import elman
+from elman._model.file import _checksum
+from support import WORDS, assert_same
+
+
+def rewrite(source, destination, change):
+    """A changed copy whose checksum is right."""
+    arrays = safetensors.numpy.load_file(source)
+    with safetensors.safe_open(source, "numpy") as file:
+        header = json.loads(file.metadata()["elman"])
+    del header["checksum"]
+    change(header, arrays)
+    text = json.dumps({**header, "checksum": _checksum(header, arrays)})
+    safetensors.numpy.save_file(arrays, destination, {"elman": text})
+    return destination
+
+
+def test_everything_survives_a_round_trip(model, model_path, tmp_path):
+    loaded = elman.load(model_path)
+    assert_same(loaded.weights, model.weights, 0)
+    assert (loaded.symbols, loaded.settings, loaded.history) == (
+        model.symbols,
+        model.settings,
+        model.history,
+    )
+    assert loaded.sample(20, new=True, seed=0) == model.sample(20, new=True, seed=0)
+    loaded.save(tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == model_path.read_bytes()
+
+
+def test_format_1_still_opens():
+    model = elman.load(Path(__file__).parent / "formats" / "1.safetensors")
+    assert model.symbols == ["#", "a", "iː", "k", "t͡ʃ"]
+    assert model.score(["t͡ʃ a", "k iː k"])["log_prob"].tolist() == pytest.approx(
+        [-4.709734, -6.279821], rel=1e-5
+    )
+    assert (len(model.history), model.settings["optimizer"]) == (20, "adamw")
+    assert "t͡ʃ a" not in model.sample(20, new=True, seed=0)
+
+
+def test_any_damage_is_noticed(model_path, tmp_path):
+    content, random, path = model_path.read_bytes(), np.random.default_rng(0), tmp_path / "damaged"
+    for position in [0, 7, 8, len(content) - 1, *random.integers(len(content), size=150)]:
+        flipped = content[:position] + bytes([content[position] ^ 4]) + content[position + 1 :]
+        for damaged in (flipped, content[:position]):
+            path.write_bytes(damaged)
+            with pytest.raises(
+                elman.ElmanError, match=r"damaged|not an elman model|format version"
+            ):
+                elman.load(path)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda header, _: header.update(format=2), "format version 2.*Upgrade"),
+        (lambda header, _: header.update(equations="import os"), r"error\[syntax\]"),
+        (lambda header, _: header.update(sizes={"unit": 13}), "does not fit"),
+        (lambda header, _: header["symbols"].append("x"), "does not fit"),
+        (lambda header, _: header.pop("symbols"), "damaged"),
+        (lambda _, arrays: arrays.pop("weights/R"), "damaged"),
+    ],
+)
+def test_contents_are_checked_too(model_path, tmp_path, change, message):
+    with pytest.raises(elman.ElmanError, match=message):
+        elman.load(rewrite(model_path, tmp_path / "changed", change))
+
+
+def test_other_files_are_named(tmp_path):
+    safetensors.numpy.save_file({"x": np.zeros(1)}, tmp_path / "foreign")
+    (tmp_path / "words").write_text("\n".join(WORDS))
+    for name, message in (
+        ("foreign", "not an elman"),
+        ("words", "not an elman"),
+        ("absent", "No such"),
+        ("", "Cannot read"),
+    ):
+        with pytest.raises(elman.ElmanError, match=message):
+            elman.load(tmp_path / name)
+
+
+def test_a_full_disk_harms_nothing(model, tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    (path := tmp_path / "model").write_text("the old model")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(elman.ElmanError, match="No space"):
+        model.save(path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["the old model"]
+
+
+def test_the_file_has_ordinary_permissions(model_path, tmp_path):
+    (tmp_path / "ordinary").touch()
+    assert model_path.stat().st_mode == (tmp_path / "ordinary").stat().st_mode

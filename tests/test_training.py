@@ -1,0 +1,291 @@
+import math
+
+import numpy as np
+import pytest
+
+import elman
+from elman._backends import reference
+from elman._data.lexicon import read_lexicon
+from elman._graph.dependencies import prune
+from elman._model.task import DROPOUT, LOSS, NEXT, SEED, SEEN, SHARE, WordTask, with_symbols
+from elman._training.initial import initial_weights
+from elman._training.settings import Settings
+from elman._training.stepper import Stepper
+from support import HEADER, WORDS, assert_same, lexicon
+
+ELMAN = elman.Network.load("elman").source
+PLAIN = {
+    "epochs": 3,
+    "batch_size": 3,
+    "optimizer": "sgd",
+    "learning_rate": 0.1,
+    "momentum": 0.0,
+    "weight_decay": 0.0,
+    "clip": 0.0,
+    "dropout": 0.0,
+    "schedule": "constant",
+    "bptt": None,
+}
+
+
+def stepper_for(words, threads=1, **options):
+    encoded = read_lexicon(words)
+    task = WordTask(elman.Network(ELMAN), len(encoded.inventory.symbols), {"unit": 19}, 1)
+    weights = initial_weights(task, np.random.default_rng(0))
+    return (
+        task,
+        encoded.words,
+        Stepper(task, Settings(**PLAIN | options), encoded.words, weights, threads),
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "threads"),
+    [
+        ({}, 1),
+        ({"momentum": 0.9, "batch_size": 1, "bptt": 1}, 1),
+        (
+            {
+                "optimizer": "adamw",
+                "momentum": None,
+                "learning_rate": 0.01,
+                "weight_decay": 0.3,
+                "clip": 0.2,
+            },
+            1,
+        ),
+        ({"momentum": 0.5, "clip": 0.2, "schedule": "cosine"}, 2),
+    ],
+)
+def test_updates_equal_pytorchs(torch, options, threads):
+    _, words, stepper = stepper_for(lexicon(10), threads, **options)
+    settings, spelled = PLAIN | options, list(words)
+    leaves = {name: torch.tensor(w, requires_grad=True) for name, w in stepper.weights().items()}
+    groups = [
+        {"params": [w], "weight_decay": settings["weight_decay"] * (w.ndim > 1)}
+        for w in leaves.values()
+    ]
+    if settings["optimizer"] == "sgd":
+        optimiser = torch.optim.SGD(groups, momentum=settings["momentum"])
+    else:
+        optimiser = torch.optim.AdamW(groups)
+    random, done, total = np.random.default_rng(0), 0, 3 * stepper.updates_per_epoch
+    for _ in range(3):
+        *_, updates = stepper.epoch(random)
+        for batch in range(len(updates.batches)):
+            chosen, loss = updates.words_of(batch), 0
+            for word in (spelled[n] for n in chosen):
+                state = torch.zeros(19)
+                for seen, wanted in zip((0, *word), (*word, 0), strict=True):
+                    context = state.detach() if settings["bptt"] else state
+                    state = torch.tanh(
+                        leaves["W"][:, seen] + leaves["R"] @ context + leaves["bias"]
+                    )
+                    loss -= (leaves["readout.weight"] @ state + leaves["readout.bias"]).log_softmax(
+                        0
+                    )[wanted]
+            loss /= len(chosen) * words.lengths.mean()
+            assert updates.losses[batch] == pytest.approx(loss.item(), rel=1e-4)
+            optimiser.zero_grad()
+            loss.backward()
+            if settings["clip"]:
+                assert (
+                    torch.nn.utils.clip_grad_norm_(leaves.values(), settings["clip"])
+                    > settings["clip"]
+                )
+            for group in groups:
+                fall = (
+                    1
+                    if settings["schedule"] == "constant"
+                    else (1 + math.cos(math.pi * done / total)) / 2
+                )
+                group["lr"] = settings["learning_rate"] * fall
+            optimiser.step()
+            done += 1
+    assert_same(stepper.weights(), {name: w.detach().numpy() for name, w in leaves.items()}, 1e-4)
+
+
+def test_dropout_masks_are_the_interpreters_and_keep_the_mean():
+    task, words, stepper = stepper_for(["b o l a s u m e" + " d a" * 40], dropout=0.25)
+    weights, steps = stepper.weights(), int(words.lengths[0])
+    (updates,) = stepper.epoch(np.random.default_rng(5))
+    replay = np.random.default_rng(5)
+    replay.permutation(1)
+    arrays = {
+        **weights,
+        SEEN: words.stream[:-1, None],
+        NEXT: words.stream[1:, None],
+        SHARE: 1 / steps,
+        SEED: replay.integers(2**31, size=1),
+        DROPOUT: 0.25,
+    }
+    outputs, sizes = [LOSS, "dropout1.mask"], {**task.sizes, "time": steps, "batch": 1}
+    program = prune(with_symbols(task.equations(dropout=True)), sizes, outputs)
+    loss, mask = reference.run(
+        program, sizes, np.float64, arrays, np.array([steps]), outputs
+    ).values()
+    assert updates.losses[0] == pytest.approx(loss, rel=1e-5)
+    assert np.unique(mask).tolist() == [0, 4 / 3]
+    assert mask.mean() == pytest.approx(1, abs=0.05)
+    assert np.abs(np.corrcoef(mask[:, 0].T) - np.eye(19)).max() < 0.45
+
+
+@pytest.mark.parametrize("options", [{}, {"network": "gru"}, {"network": "lstm", "layers": 2}])
+def test_learns_vowel_harmony(options):
+    model = elman.train(lexicon(600), hidden=16, epochs=15, **options)
+    good, bad = model.score(["p i t e k i", "p i t e k u"])["log_prob"]
+    assert good > bad + 3
+
+
+def test_one_seed_fixes_everything():
+    first, again, other = (
+        elman.train(lexicon(120), hidden=8, epochs=2, seed=seed) for seed in (1, 1, 2)
+    )
+    assert_same(again.weights, first.weights, 0)
+    assert again.history == first.history != other.history
+
+
+def test_threads_change_only_the_rounding():
+    one, two, again = (
+        elman.train(lexicon(121), hidden=8, epochs=2, batch_size=9, threads=n) for n in (1, 2, 2)
+    )
+    assert_same(two.weights, one.weights, 1e-4)
+    assert_same(again.weights, two.weights, 0)
+
+
+def test_early_stopping_keeps_the_best_weights():
+    words = lexicon(90)
+    options = {"hidden": 64, "dropout": 0, "weight_decay": 0, "schedule": "constant"}
+    model = elman.train(words[:40], valid=words[40:], epochs=500, patience=4, **options)
+    held_out = [record["valid_bits"] for record in model.history]
+    assert len(held_out) == model.settings["best_epoch"] + 4 < 500
+    assert model.evaluate(words[40:])["bits_per_symbol"] == pytest.approx(min(held_out))
+
+
+@pytest.mark.parametrize("words", [WORDS, WORDS[:1]])
+def test_little_data_trains_on_every_word(words, capsys):
+    model = elman.train(
+        words, hidden=12, batch_size=64, epochs=300, dropout=0, learning_rate=0.03, progress=True
+    )
+    assert "every epoch runs" in capsys.readouterr().err
+    assert len(model.history) == 300
+    assert (np.exp(model.score(words)["log_prob"]) > 0.7 / len(words)).all()
+
+
+def test_a_file_trains_exactly_as_the_bundled_network(tmp_path, model):
+    path = tmp_path / "mine.rnn"
+    renamed = ELMAN.replace("hidden", "total").replace("feature", "t0").replace("time", "steps")
+    path.write_text(
+        renamed.replace("steps: steps", "steps: time")
+        + "input goal[batch]; let loss = sum[b](goal[b]);"
+    )
+    assert_same(
+        elman.train(WORDS, network=path, hidden=12, epochs=40, dropout=0).weights, model.weights, 0
+    )
+
+
+def test_a_network_may_bring_its_own_readout():
+    source = (
+        HEADER
+        + "axis target; param B[target, feature] = 0.0;"
+        + "let Y[t, b, v] = sum[i](B[v, i] * X[t, b, i]);"
+    )
+    model = elman.train(
+        ["a b", "a b", "a b", "a c"],
+        network=elman.Network(source),
+        epochs=400,
+        learning_rate=0.1,
+        weight_decay=0,
+    )
+    assert list(model.weights) == ["B"]
+    assert model.predict("a")["probability"][:2].tolist() == pytest.approx([0.75, 0.25], abs=0.01)
+
+
+def test_initialisers():
+    source = HEADER + (
+        "param A[unit, feature]; param B[out unit, in unit] = orthogonal; param C[in unit, out "
+        "feature];"
+        "param D[unit] = normal(3); param E[unit] = uniform(2); param F = -1.5;"
+        "let Y[t, b, h] = sum[i](A[h, i] * X[t, b, i]) + B[h, h] + C[h, 0] + D[h] + E[h] + F;"
+    )
+    w = initial_weights(
+        WordTask(elman.Network(source), 25, {"unit": 400}, 1), np.random.default_rng(0)
+    )
+    spreads = [np.abs(w[name]).max() for name in ("A", "C", "E", "readout.weight")]
+    assert spreads == pytest.approx([1 / 5, 1 / 20, 2, 1 / 20], rel=0.02)
+    np.testing.assert_allclose(w["B"] @ w["B"].T, np.eye(400), atol=1e-5)
+    assert (w["D"].std(), w["F"]) == (pytest.approx(3, rel=0.1), -1.5)
+
+
+def test_divergence_in_the_equations_names_the_state():
+    source = HEADER + (
+        "param W[unit, feature] = 1.0; let h[-1, b, j] = 0; let Y[t, b, j] = h[t, b, j];"
+        "let h[t, b, j] = 2 * h[t - 1, b, j] + sum[i](W[j, i] * X[t, b, i]);"
+    )
+    with pytest.raises(elman.Diverged, match="`h` grows without bound") as raised:
+        elman.train(["a" * 200], network=elman.Network(source), hidden=2)
+    assert all(np.isfinite(w).all() for w in raised.value.model.weights.values())
+
+
+@pytest.mark.parametrize("rate", [1e4, 1e38, 1e300])
+@pytest.mark.parametrize("epochs", [1, 5])
+def test_divergence_from_the_rate_names_the_rate(rate, epochs):
+    with pytest.raises(elman.Diverged, match="Lower the learning rate") as raised:
+        elman.train(WORDS, hidden=12, optimizer="sgd", learning_rate=rate, clip=0, epochs=epochs)
+    assert raised.value.model.evaluate(WORDS)["bits_per_symbol"] < 5
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("Y[t, b, h] = hidden[t, b, h]", "Y[t, b, h] = hidden[time - 1, b, h]", "see the symbol"),
+        ("Y[t, b, h] = hidden[t, b, h]", "Y[t, b, h] = sum[s](hidden[s, b, h])", "see the symbol"),
+        (
+            "Y[t, b, h] = hidden[t, b, h]",
+            "Y[t, b, h] = hidden[t, b, h] + t / time",
+            "where the word ends",
+        ),
+        (
+            "Y[t, b, h] = hidden[t, b, h]",
+            "hidden[time, b, h] = 0; let Y[t, b, h] = hidden[t + 1, b, h]",
+            "see the symbol",
+        ),
+        ("Y[t, b, h] =", "Y[t in 1..time, b, h] =", "every step"),
+        ("Y[t, b, h] =", "Y[b, t, h] =", "time first"),
+        ("Y[t, b, h] =", "Z[t, b, h] =", "needs `let Y"),
+        ("unit] = 0.0;\nparam W", "unit];\nparam W", "`start` needs a default"),
+        ("unit = 128", "unit", "--size unit=N"),
+        ("R[h, k]", "R[k, h]", "transposed"),
+    ],
+)
+def test_networks_that_cannot_be_trained(old, new, message):
+    assert old in ELMAN
+    with pytest.raises(elman.ElmanError, match=message):
+        elman.train(WORDS, network=elman.Network(ELMAN.replace(old, new)))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"momentum": 0.9}, "adamw has none"),
+        ({"optimizer": "adam"}, "adamw, sgd"),
+        ({"hidden": 0}, "hidden"),
+        ({"hidden": 10**6}, "GiB"),
+        ({"hidden": 4, "size": {"unit": 5}}, "Give one"),
+        ({"size": {"units": 5}}, "Did you mean `unit`"),
+        ({"size": {"feature": 5}}, "no axis `feature` whose size can be set"),
+        ({"epochs": 2.5}, "epochs"),
+        ({"batch_size": -1}, "batch_size"),
+        ({"learning_rate": math.nan}, "learning_rate"),
+        ({"dropout": 1}, "below 1"),
+        ({"bptt": "half"}, "bptt"),
+        ({"valid": 1.5}, "valid"),
+        ({"valid": ["x y"]}, "training lacks"),
+        ({"valid": 0, "patience": 3}, "patience needs held-out words"),
+        ({"seed": -1}, "seed"),
+        ({"threads": 0}, "threads"),
+    ],
+)
+def test_bad_options_are_named(options, message):
+    with pytest.raises(elman.ElmanError, match=message):
+        elman.train(WORDS, **options)
