@@ -13,15 +13,20 @@ WORDS = ["b o l a", "d e s u", "l a b e", "s u m o", "m e d a", "b u s e", "d o 
 AXES = "axis time: time; axis batch: batch; axis feature; axis unit;\n"
 HEADER = AXES + "input X[time, batch, feature];\n"
 
-# Makes every output of a bundled network matter, each in its own way.
-LOSS = """
-input G[time, batch, unit];
-let loss = sum[t, b, h](Y[t, b, h] * G[t, b, h]) + sum[b, h](Y_h[b, h] * Y_h[b, h]);
-"""
-
 
 def with_loss(name):
-    return elman.Network(elman.Network.load(name).source + LOSS)
+    """A bundled network with a loss in which each output matters in its own way."""
+    network = elman.Network.load(name)
+    axes = network._program.tensors["Y"].axes
+    units = "d, h" if len(axes) == 4 else "h"
+    weights = "G[t, b, h] * (1 + d)" if len(axes) == 4 else "G[t, b, h]"
+    return elman.Network(
+        f"""{network.source}
+        input G[time, batch, unit];
+        let loss = sum[t, b, {units}](Y[t, b, {units}] * {weights})
+            + sum[b, {units}](Y_h[b, {units}] * Y_h[b, {units}]);
+        """
+    )
 
 
 def random_arrays(network, seed=0, scale=0.5, dtype=np.float64, **sizes):

@@ -22,7 +22,7 @@ def ragged(sizes):
 @pytest.mark.parametrize("name", bundled_networks())
 def test_conformance(name):
     assert elman.Network.load(name).audit() == []
-    network, sizes = with_loss(name), SIZES["unequal"]
+    network, sizes = with_loss(name), SIZES["unequal"] | {"target": 5}
     arrays, lengths = random_arrays(network, **sizes), ragged(sizes)
     expected = network.run(arrays, ["Y", "loss"], lengths=lengths, backend="reference")
     assert_same(network.run(arrays, ["Y", "loss"], lengths=lengths), expected)
@@ -97,6 +97,31 @@ def test_truncation_equals_detaching_the_state(torch, chunk):
     expected = {key: leaf.grad.numpy() for key, leaf in leaves.items()}
     for backend in ("native", "reference"):
         assert_same(network.gradients(arrays, bptt=chunk, backend=backend), expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "layers", "options"),
+    [
+        ("stacked", {"lower": "l0", "upper": "l1"}, {"num_layers": 2}),
+        ("bidirectional", {"forward": "l0", "backward": "l0_reverse"}, {"bidirectional": True}),
+    ],
+)
+def test_two_layers_equal_pytorchs(torch, name, layers, options):
+    network, sizes = elman.Network.load(name), SIZES["unequal"]
+    arrays, lengths = random_arrays(network, **sizes), ragged(sizes)
+    arrays = {key: array for key, array in arrays.items() if not key.startswith(("start", "end"))}
+    weights = {
+        f"{theirs}_{suffix}": torch.tensor(arrays[f"{ours}_{layer}"])
+        for layer, suffix in layers.items()
+        for ours, theirs in (("W", "weight_ih"), ("R", "weight_hh"), ("bias", "bias_ih"))
+    }
+    weights |= {f"bias_hh_{suffix}": torch.zeros(19).double() for suffix in layers.values()}
+    packed = torch.nn.utils.rnn.pack_padded_sequence(
+        torch.tensor(arrays["X"]), lengths, enforce_sorted=False
+    )
+    outputs, _ = torch.func.functional_call(torch.nn.RNN(3, 19, **options), weights, (packed,))
+    expected = torch.nn.utils.rnn.pad_packed_sequence(outputs, total_length=4)[0].numpy()
+    assert_same({"Y": network.run(arrays, lengths=lengths)["Y"].reshape(4, 7, -1)}, {"Y": expected})
 
 
 def test_the_gru_has_pytorchs_form():

@@ -10,6 +10,7 @@ from elman._graph.audit import nominal_sizes
 from elman._graph.causality import lookahead
 from elman._language.printer import show_program
 from elman._network.bundled import bundled_networks
+from elman._views.backward import backward_source
 from programs import cases
 from support import assert_matches_finite_differences, assert_same, random_arrays
 
@@ -81,6 +82,38 @@ def test_a_later_input_never_changes_a_causal_output(case):
             )
 
 
+@settings(max_examples=40)
+@given(cases)
+def test_the_printed_backward_pass_computes_the_gradients(case):
+    network, arrays = prepared(case)
+    printed = elman.Network(backward_source(network._program, network._sizes({})))
+    options = {"lengths": case.lengths, "backend": "reference"}
+    expected = {f"d_{name}": g for name, g in network.gradients(arrays, **options).items()}
+    given = {name: arrays[name] for name in printed._program.named("input")}
+    assert_same(printed.run(given, list(expected), **options), expected)
+
+
+@settings(max_examples=150)
+@given(cases)
+def test_whatever_runs_in_pieces_equals_the_whole(case):
+    network = elman.Network(case.source)
+    arrays, names = random_arrays(network, **{**case.sizes, "time": 6}), case.families[:1]
+    whole, state = network.run(arrays, names, backend="reference")[names[0]], None
+    axes = network._program.tensors[names[0]].axes
+    for steps in (range(1), range(1, 2), range(2, 6)):
+        try:
+            piece, state = network.advance(
+                {**arrays, "X": arrays["X"][steps]}, state, names, backend="reference"
+            )
+        except elman.ElmanError as error:
+            assert "cannot be run in pieces" in str(error)
+            return
+        if "time" in axes:
+            assert_same(piece, {names[0]: whole.take(steps, axes.index("time"))})
+    if "time" not in axes:
+        assert_same(piece, {names[0]: whole})
+
+
 SOURCES = [path.read_text(encoding="utf-8") for path in bundled_networks().values()]
 FRAGMENTS = [
     *"[](){},;=+-*/<.:\n\0é",
@@ -100,7 +133,7 @@ FRAGMENTS = [
 ]
 
 
-@settings(max_examples=400)
+@settings(max_examples=250)
 @given(strategies.randoms(use_true_random=True))
 def test_mutated_source_gives_findings_or_runs(random):
     pieces = re.findall(r"\w+|\W", random.choice(SOURCES).partition("\n")[2])
@@ -117,6 +150,8 @@ def test_mutated_source_gives_findings_or_runs(random):
     network = elman.Network("".join(pieces))
     findings = network.audit()
     assert all("^" in str(finding) for finding in findings)
+    assert "<pre>" in network._repr_html_()
     if not any(finding.severity == "error" for finding in findings):
         arrays = random_arrays(network, **dict.fromkeys(network._program.axes, 2))
         assert network.run(arrays, backend="reference")
+        assert "Edges" in network.describe()

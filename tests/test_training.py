@@ -8,6 +8,7 @@ from elman._backends import reference
 from elman._data.lexicon import read_lexicon
 from elman._graph.dependencies import prune
 from elman._model.task import DROPOUT, LOSS, NEXT, SEED, SEEN, SHARE, WordTask, with_symbols
+from elman._network.bundled import bundled_networks
 from elman._training.initial import initial_weights
 from elman._training.settings import Settings
 from elman._training.stepper import Stepper
@@ -130,11 +131,31 @@ def test_dropout_masks_are_the_interpreters_and_keep_the_mean():
     assert np.abs(np.corrcoef(mask[:, 0].T) - np.eye(19)).max() < 0.45
 
 
-@pytest.mark.parametrize("options", [{}, {"network": "gru"}, {"network": "lstm", "layers": 2}])
-def test_learns_vowel_harmony(options):
-    model = elman.train(lexicon(600), hidden=16, epochs=15, **options)
-    good, bad = model.score(["p i t e k i", "p i t e k u"])["log_prob"]
-    assert good > bad + 3
+@pytest.mark.parametrize("network", sorted(set(bundled_networks()) - {"bidirectional"}))
+def test_learns_syllables_and_vowel_harmony(network):
+    options = {"epochs": 40, "dropout": 0, "weight_decay": 0, "learning_rate": 0.03, "valid": 0}
+    model = elman.train(lexicon(600), network=network, hidden=16, **options)
+    good, *bad = model.score(["p i t e k i", "p i t e k u", "p i t k e i"])["log_prob"]
+    assert good > max(bad) + 3
+
+
+def test_layers_and_feedback_equal_a_plain_loop():
+    model = elman.train(WORDS, network="jordan", layers=2, hidden=5, epochs=5)
+    w, numbers = model.weights, [model.symbols.index(symbol) for symbol in "bola"]
+    context, chances, total = np.zeros(10), np.zeros(10), 0
+    for seen, wanted in zip([0, *numbers], [*numbers, 0], strict=True):
+        context = chances + 0.5 * context
+        lower = np.tanh(w["W"][:, seen] + w["C"] @ context + w["bias"])
+        upper = np.tanh(w["layer2.W"] @ lower + w["layer2.C"] @ context + w["layer2.bias"])
+        odds = np.exp(w["readout.weight"] @ upper + w["readout.bias"])
+        chances = odds / odds.sum()
+        total += np.log(chances[wanted])
+    assert model.score("bola")["log_prob"][0] == pytest.approx(total, rel=1e-6)
+
+
+def test_a_backward_layer_cannot_predict():
+    with pytest.raises(elman.ElmanError, match="see the symbol that it is to predict"):
+        elman.train(WORDS, network="bidirectional")
 
 
 def test_one_seed_fixes_everything():

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from elman._cli import ask, train
+from elman._cli import ask, check, train
 from elman._cli.output import note
 from elman._errors import ElmanError
 
@@ -27,6 +27,8 @@ app.command("score")(ask.score)
 app.command("eval")(ask.evaluate)
 app.command("predict")(ask.predict)
 app.command("sample")(ask.sample)
+app.command("check")(check.check)
+app.command("networks")(check.networks)
 
 
 def _show_version(is_asked: bool) -> None:

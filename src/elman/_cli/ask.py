@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import elman
-from elman._cli.output import AsJson, note, print_json, print_table
+from elman._cli.options import AsJson
+from elman._cli.output import note, print_json, print_table
 
 if TYPE_CHECKING:
     from elman._data.entries import Entries

@@ -5,11 +5,7 @@ import json
 import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Annotated, Any
-
-import typer
-
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+from typing import Any
 
 
 def note(text: str) -> None:

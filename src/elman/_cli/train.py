@@ -9,7 +9,8 @@ import typer
 from typer import Argument, Option
 
 import elman
-from elman._cli.output import AsJson, note, print_json
+from elman._cli.options import AsJson, AxisSizes, parse_sizes
+from elman._cli.output import note, print_json
 from elman._errors import ElmanError
 
 _INTERRUPTED = 130  # the shell's convention for Ctrl-C
@@ -27,12 +28,10 @@ def train(
         Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")
     ],
     network: Annotated[
-        str, Option(metavar="NAME|FILE", help="elman, elman-sigmoid, gru, lstm, or a .rnn file.")
+        str, Option(metavar="NAME|FILE", help="A name from `elman networks`, or a .rnn file.")
     ] = "elman",
     hidden: Annotated[int | None, Option(help="The size of the axis `unit`.")] = None,
-    size: Annotated[
-        list[str] | None, Option(metavar="AXIS=N", help="The size of any axis.")
-    ] = None,
+    size: AxisSizes = None,
     layers: Annotated[int, Option(help="Copies of the network, each feeding the next.")] = 1,
     epochs: Annotated[int | None, Option(help="The most passes over the data.")] = None,
     batch_size: Annotated[int | None, Option(help="Words for each update.")] = None,
@@ -75,7 +74,7 @@ def train(
     for name in ("output", "quiet", "as_json"):
         del options[name]
     options.update(
-        size=_sizes(size or []),
+        size=parse_sizes(size),
         bptt=_number_or_text(bptt, int),
         valid=_number_or_text(valid, float),
     )
@@ -114,16 +113,6 @@ def _keep_unfinished(model: "elman.Model", output: Path) -> str:
         return str(error)
     spared = "" if path == output else f", and {output} is as it was"
     return f"The best weights so far are in {path}{spared}."
-
-
-def _sizes(settings: list[str]) -> dict[str, int]:
-    sizes: dict[str, int] = {}
-    for setting in settings:
-        axis, _, number = (part.strip() for part in setting.partition("="))
-        if not number.isdecimal() or axis in sizes:
-            raise ElmanError(f"--size takes AXIS=N, once for each axis, and cannot be `{setting}`.")
-        sizes[axis] = int(number)
-    return sizes
 
 
 def _number_or_text(text: str | None, number: type[float]) -> float | str | None:

@@ -59,7 +59,8 @@ def _settled(program: Program, equation: Equation, steps: float) -> float:
     return steps - written[0].offset if written and written[0].base is None else steps
 
 
-def _direct(program: Program, equation: Equation) -> Lookahead:
+def sees_the_end(program: Program, equation: Equation) -> bool:
+    """Whether an equation itself depends on where its sequence ends."""
     times = [over for over in equation.domain if over.axis == program.time]
     ends = [
         *(node.index for node in walk(equation.body) if isinstance(node, Position)),
@@ -70,13 +71,17 @@ def _direct(program: Program, equation: Equation) -> Lookahead:
             for i in program.indices_on(program.time, a)
         ),
     ]
+    return any(isinstance(end.base, Size) and end.base.axis == program.time for end in ends)
+
+
+def _direct(program: Program, equation: Equation) -> Lookahead:
+    if sees_the_end(program, equation):
+        return Lookahead(inf, equation, None)
     found = [
         Lookahead(_shift(program, equation, read), equation, read)
         for read in equation.reads
         if program.tensors[read.tensor].is_given and program.indices_on(program.time, read)
     ]
-    if any(isinstance(end.base, Size) and end.base.axis == program.time for end in ends):
-        found.append(Lookahead(inf, equation, None))
     return max(found, key=lambda each: each.steps, default=Lookahead(-inf, equation, None))
 
 

@@ -37,6 +37,8 @@ class Differentiated:
 
     program: Program
     gradients: Mapping[str, str]
+    adjoints: Collection[str]
+    forward: Collection[str]
 
 
 def differentiate(
@@ -86,7 +88,8 @@ def differentiate(
             builder.equations.append(
                 Equation(target, equation.domain, share, "sum", truncation, equation.origin)
             )
-    return Differentiated(builder.program(), {name: adjoint[name] for name in wrt})
+    gradients = {name: adjoint[name] for name in wrt}
+    return Differentiated(builder.program(), gradients, adjoint.values(), program.tensors.keys())
 
 
 def _shares(builder: Builder, equation: Equation, adjoint: Mapping[str, str]) -> dict[Read, Expr]:

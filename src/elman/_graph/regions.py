@@ -5,13 +5,13 @@ change order at one size only, so trying the sizes around those crossings, and o
 all, decides a question for every size: no solver is needed.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import product
 from typing import TypeAlias
 
-from elman._language.ir import Equation, Index, Program, Read, Size, Sizes, fixed_value
+from elman._language.ir import Equation, Index, Program, Range, Read, Size, Sizes, fixed_value
 
 Region: TypeAlias = tuple[tuple[Index, Index], ...]  # a start and a stop for each slot
 _Box: TypeAlias = tuple[tuple[int, int], ...]
@@ -48,6 +48,35 @@ def whole_region(program: Program, sizes: Sizes, tensor: str) -> Region:
     return tuple((Index(None), _end(program, sizes, Index(Size(axis)))) for axis in axes)
 
 
+def demand(program: Program, sizes: Sizes, outputs: Iterable[str]) -> dict[str, list[Region]]:
+    """All that is read of each tensor, by equations or by the caller."""
+    wanted: dict[str, list[Region]] = {name: [] for name in program.tensors}
+    for name in outputs:
+        wanted[name].append(whole_region(program, sizes, name))
+    for equation in program.equations:
+        for read in equation.reads:
+            wanted[read.tensor].append(region(program, sizes, equation, read))
+    return wanted
+
+
+def covers(written: Iterable[Region], wanted: Iterable[Region]) -> bool:
+    written = tuple(written)
+    return not any(missed_element(part, written) for part in wanted)
+
+
+def hull(program: Program, name: str, parts: Sequence[Region]) -> tuple[Read, tuple[Range, ...]]:
+    """Like `Program.whole`, but over just the steps that `parts` reach at any length."""
+    element, whole = program.whole(name)
+    domain = []
+    for slot, over in enumerate(whole):
+        if over.axis == program.time:
+            start = min(part[slot][0].offset + bool(part[slot][0].base) for part in parts)
+            stop = max(part[slot][1].offset - (not part[slot][1].base) for part in parts)
+            over = replace(over, start=Index(None, start), stop=over.stop + stop)
+        domain.append(over)
+    return element, tuple(domain)
+
+
 def _end(program: Program, sizes: Sizes, index: Index) -> Index:
     if isinstance(index.base, Size) and program.is_dynamic(index.base.axis):
         return Index(Size(index.base.axis), index.offset)
@@ -63,12 +92,12 @@ def shared_element(first: Region, second: Region) -> Witness | None:
 
 
 @lru_cache(maxsize=4096)
-def missed_element(wanted: Region, covers: tuple[Region, ...]) -> Witness | None:
-    """An element of `wanted` that none of `covers` holds, at a large size if there is one."""
-    for sizes in _trials([wanted, *covers]):
+def missed_element(wanted: Region, written: tuple[Region, ...]) -> Witness | None:
+    """An element of `wanted` that none of `written` holds, at a large size if there is one."""
+    for sizes in _trials([wanted, *written]):
         box = _box(wanted, sizes)
         remaining = _intersection(box, box)
-        for cover in covers:
+        for cover in written:
             remaining = [rest for box in remaining for rest in _without(box, _box(cover, sizes))]
         if remaining:
             return Witness(tuple(start for start, _ in min(remaining)), sizes)

@@ -4,7 +4,7 @@ Later stages also hold what users cannot write: equations that add to one elemen
 index, and `noise(…)`.
 """
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 
 from elman._language.ir import (
     COMPARISONS,
@@ -27,21 +27,26 @@ from elman._language.ir import (
 _PRECEDENCE = {**dict.fromkeys(COMPARISONS, 1), "+": 2, "-": 2, "*": 3, "/": 3, "neg": 4}
 
 
-def show_program(program: Program) -> str:
+def show_program(program: Program, comments: Mapping[int, str] | None = None) -> str:
+    """`comments` go above the equations at those positions."""
     given = [tensor for tensor in program.tensors.values() if tensor.is_given]
     placed = {tensor.name for tensor in given}  # those whose axes a reader would know by now
     clauses = []
-    for equation in program.equations:
-        clauses.append(_show_equation(equation, placed))
+    for position, equation in enumerate(program.equations):
+        if comments and position in comments:
+            clauses.append("\n" * bool(position) + f"// {comments[position]}")
+        clauses.append(_show_equation(program, equation, placed))
         if all(isinstance(index.base, str) for index in equation.target.indices):
             placed.add(equation.target.tensor)
     sections = (map(_show_axis, program.axes.values()), map(_show_declaration, given), clauses)
     return "\n\n".join(filter(None, map("\n".join, sections))) + "\n"
 
 
-def _show_equation(equation: Equation, placed: Container[str]) -> str:
+def _show_equation(program: Program, equation: Equation, placed: Container[str]) -> str:
     accesses = [a for a in (equation.target, *equation.reads) if a.tensor in placed]
     inferable = {index.base for access in accesses for index in access.indices}
+    if len(program.writers[equation.target.tensor]) > 1 and (step := program.step(equation)):
+        inferable.discard(step.variable)  # beside a base case, a rule reads better with its range
 
     def binder(over: Range, offset: int = 0) -> str:
         name = show_index(Index(over.variable, offset))

@@ -1,6 +1,6 @@
 """A caller's arrays, checked against the declarations of a program."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,8 @@ class Arguments:
     arrays: Mapping[str, NDArray[Any]]
     dtype: np.dtype[Any]
     sizes: Mapping[str, int]  # of the axes that the arrays or the defaults settle
+    lengths: NDArray[np.int64]
+    is_ragged: bool
 
     def complete(self, program: Program) -> dict[str, NDArray[Any]]:
         """An array for everything that `program` takes, with defaults filled in."""
@@ -25,10 +27,6 @@ class Arguments:
         }
         if missing := [t for t in tensors if t.name not in {*self.arrays, *defaults}]:
             raise ElmanError(f"No array was given for {', '.join(map(_declared, missing))}.")
-        if unsized := [axis for axis in axes_in_use(program) if axis not in self.sizes]:
-            raise ElmanError(
-                f"Nothing gives the size of the axis `{unsized[0]}`. Pass an array that has it."
-            )
         return {
             t.name: self.arrays[t.name] if t.name in self.arrays else np.array(defaults[t.name])
             for t in tensors
@@ -44,7 +42,9 @@ def axes_in_use(program: Program) -> list[str]:
     return [axis for axis in program.axes if axis in used]
 
 
-def check_arrays(program: Program, given: Mapping[str, ArrayLike]) -> Arguments:
+def check_arguments(
+    program: Program, given: Mapping[str, ArrayLike], lengths: ArrayLike | None
+) -> Arguments:
     if not isinstance(given, Mapping):
         raise ElmanError('Pass the arrays by name, as in {"X": x, "W": w}.')
     names = program.named("input", "param")
@@ -55,7 +55,7 @@ def check_arrays(program: Program, given: Mapping[str, ArrayLike]) -> Arguments:
         if name not in names:
             fix = suggestion(str(name), names)
             raise ElmanError(f"The network has no input or parameter `{name}`. {fix}")
-        array = arrays[name] = _as_array(name, value)
+        array = arrays[name] = as_array(name, value)
         if hasattr(value, "dtype"):  # Python's own numbers take the precision of the rest
             precisions.setdefault(array.dtype.itemsize, name)
         tensor = program.tensors[name]
@@ -78,14 +78,14 @@ def check_arrays(program: Program, given: Mapping[str, ArrayLike]) -> Arguments:
             "Convert the arrays to one precision, with `astype`."
         )
     defaults = {axis.name: axis.default for axis in program.axes.values() if axis.default}
-    found = {axis: size for axis, (size, _) in sizes.items()}
-    return Arguments(arrays, np.dtype(f"f{next(iter(precisions), 8)}"), defaults | found)
+    settled = defaults | {axis: size for axis, (size, _) in sizes.items()}
+    steps, examples = (settled.get(axis or "", 0) for axis in (program.time, program.batch))
+    checked = _check_lengths(lengths, steps, examples)
+    dtype = np.dtype(f"f{next(iter(precisions), 8)}")
+    return Arguments(arrays, dtype, settled, checked, bool((checked < steps).any()))
 
 
-def check_lengths(
-    program: Program, arguments: Arguments, lengths: ArrayLike | None
-) -> NDArray[np.int64]:
-    steps, examples = (arguments.sizes.get(axis or "", 0) for axis in (program.time, program.batch))
+def _check_lengths(lengths: ArrayLike | None, steps: int, examples: int) -> NDArray[np.int64]:
     if lengths is None:
         return np.full(examples, steps, np.int64)
     if not (steps and examples):
@@ -101,21 +101,7 @@ def check_lengths(
     return array.astype(np.int64)
 
 
-def zero_beyond_lengths(
-    program: Program, name: str, array: NDArray[Any], lengths: NDArray[np.int64]
-) -> NDArray[Any]:
-    """A compact copy of an output, with zeros past the end of each sequence."""
-    axes = program.tensors[name].axes
-    grids: Sequence[NDArray[np.int64]] = np.indices(array.shape, sparse=True)
-    result = np.array(array, order="C")
-    for time, steps in zip(axes, grids, strict=True):
-        for batch, examples in zip(axes, grids, strict=True):
-            if (time, batch) == (program.time, program.batch) and lengths.min() < steps.size:
-                np.copyto(result, 0, where=steps >= lengths[examples])
-    return result
-
-
-def _as_array(name: str, value: ArrayLike) -> NDArray[Any]:
+def as_array(name: str, value: ArrayLike) -> NDArray[Any]:
     array = _numbers(name, value)
     is_real = array.dtype.kind == "f" and array.dtype.itemsize in (4, 8)
     if not (is_real or (array.dtype.kind in "iu" and not hasattr(value, "dtype"))):

@@ -2,47 +2,40 @@
 
 from __future__ import annotations
 
+import html
 import os
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from numpy.typing import ArrayLike, NDArray
 
-from elman._backends import reference
-from elman._backends.native.executable import Executable
-from elman._backends.native.plan.lower import Routine
 from elman._checks import one_of, whole_number
 from elman._errors import ElmanError, suggestion
-from elman._files import read_text
+from elman._files import read_text, replace_atomically
 from elman._graph.audit import audit, nominal_sizes, unsafe_accesses
 from elman._graph.dependencies import default_outputs, prune
 from elman._graph.differentiate import differentiate
-from elman._graph.examples import needing_equal_lengths
+from elman._graph.pieces import NotPiecewiseError, in_pieces
 from elman._language.elaborate import elaborate
 from elman._language.findings import Finding, Problem
 from elman._language.ir import Program, Sizes
 from elman._language.parser import MAX_SOURCE_LENGTH
-from elman._language.printer import show
-from elman._network.arguments import Arguments, check_arrays, check_lengths, zero_beyond_lengths
+from elman._network.arguments import Arguments, check_arguments
 from elman._network.bundled import bundled_networks
+from elman._network.runner import Runner
+from elman._network.stream import Stream
+from elman._views.dot import as_dot
+from elman._views.summary import summarise
+from elman._views.svg import as_svg
+from elman._views.unrolled import unroll
 
 Backend = Literal["native", "reference"]
 
 
-@dataclass(frozen=True)
-class _Gradient:
-    of: str
-    bptt: int | None
-
-
-@dataclass
-class _Prepared:
-    program: Program
-    results: Mapping[str, str]  # the caller's name for each output
-    executable: Executable | None = None
+_Prepared = TypeVar("_Prepared")
 
 
 class Network:
@@ -61,9 +54,10 @@ class Network:
         text = unicodedata.normalize("NFC", source.removeprefix("\ufeff"))
         self._source = text.replace("\r\n", "\n").replace("\r", "\n")
         self._name = "The network"
-        elaborated = elaborate(self._source)
-        self._program, self._problems = elaborated.program, audit(elaborated)
-        self._prepared: dict[object, _Prepared] = {}
+        self._elaborated = elaborate(self._source)
+        self._program = self._elaborated.program
+        self._problems = audit(self._elaborated, nominal_sizes(self._program))
+        self._prepared: dict[object, Any] = {}
 
     @classmethod
     def load(cls, name: str | os.PathLike[str]) -> Network:
@@ -105,16 +99,48 @@ class Network:
         `arrays` holds the inputs and parameters by name, all float32 or all float64. `lengths`
         gives each example's number of steps; beyond it, inputs are ignored and outputs are zero.
         """
-        program = self._sound()
-        if observe is None:
-            observe = default_outputs(program)
-        names = (
-            list(observe)
-            if isinstance(observe, Iterable) and not isinstance(observe, str)
-            else [observe]
-        )
-        request = tuple(self._let(name) for name in names)
-        return self._evaluate(request, check_arrays(program, arrays), lengths, backend)
+        names, arguments = self._observed(observe), self._arguments(arrays, lengths, backend)
+        program = self._program
+
+        def prepare(sizes: Sizes) -> tuple[Runner, Stream | None]:
+            whole = Runner(
+                prune(program, sizes, names), {n: n for n in names}, sizes, arguments.dtype
+            )
+            if all(program.time not in program.tensors[name].axes for name in names):
+                with suppress(NotPiecewiseError):
+                    return whole, Stream(
+                        in_pieces(program, sizes, names), names, sizes, arguments.dtype
+                    )
+            return whole, None
+
+        whole, stream = self._once(("run", names), arguments, prepare)
+        if stream and stream.saves_memory(arguments):
+            return stream.in_blocks(backend, arguments)
+        return whole(backend, arguments)
+
+    def advance(
+        self,
+        arrays: Mapping[str, ArrayLike],
+        state: Mapping[str, ArrayLike] | None = None,
+        observe: str | Sequence[str] | None = None,
+        *,
+        lengths: ArrayLike | None = None,
+        backend: Backend = "native",
+    ) -> tuple[dict[str, NDArray[Any]], dict[str, NDArray[Any]]]:
+        """Runs one piece of a stream, and returns its outputs and the state to pass to the next.
+
+        The state holds the last steps of each `let` that is read at a delay, and takes the place
+        of the base cases. Outputs with no time axis cover the whole stream so far.
+        """
+        names, arguments = self._observed(observe), self._arguments(arrays, lengths, backend)
+
+        def prepare(sizes: Sizes) -> Stream:
+            try:
+                return Stream(in_pieces(self._program, sizes, names), names, sizes, arguments.dtype)
+            except NotPiecewiseError as error:
+                raise ElmanError(f"{self._name} cannot be run in pieces: {error}.") from None
+
+        return self._once(("advance", names), arguments, prepare).advance(backend, arguments, state)
 
     def gradients(
         self,
@@ -135,8 +161,61 @@ class Network:
                 f"`{of}` runs along {', '.join(axes)}, and a gradient needs one number. "
                 "Add an equation such as `let loss = sum[…](…);`."
             )
-        request = _Gradient(of, None if bptt is None else whole_number("bptt", bptt))
-        return self._evaluate(request, check_arrays(program, arrays), lengths, backend)
+        chunk = None if bptt is None else whole_number("bptt", bptt)
+        arguments = self._arguments(arrays, lengths, backend)
+
+        def prepare(sizes: Sizes) -> Runner:
+            # An array that the loss ignores gets zeros, provided that its shape is known.
+            needed = prune(program, sizes, [of]).tensors
+            wrt = [
+                name
+                for name in program.named("param", "input")
+                if name in needed or set(program.tensors[name].axes) <= arguments.sizes.keys()
+            ]
+            derived = differentiate(program, sizes, of, wrt, chunk)
+            adjoints = prune(derived.program, sizes, derived.gradients.values())
+            return Runner(adjoints, derived.gradients, sizes, arguments.dtype)
+
+        return self._once(("gradients", of, chunk), arguments, prepare)(backend, arguments)
+
+    def describe(self) -> str:
+        """What `elman check` says: the axes, the edges, the order and the number of parameters."""
+        program = self._sound()
+        return str(summarise(program, nominal_sizes(program), default_outputs(program)))
+
+    def draw(self, path: str | os.PathLike[str]) -> None:
+        """Draws the graph over a few steps, with any findings marked, as .svg or as .dot."""
+        path = Path(path)
+        formats = {".svg": as_svg, ".dot": as_dot, ".gv": as_dot}
+        if path.suffix.lower() not in formats:
+            raise ElmanError(f"Cannot draw to {path}: its name must end in .svg or .dot.")
+        text = formats[path.suffix.lower()](unroll(self._program, self._problems))
+        try:
+            replace_atomically(path, text.encode())
+        except OSError as error:
+            raise ElmanError(f"Cannot write {path}: {error.strerror}.") from None
+
+    def _repr_html_(self) -> str:
+        texts = [self._source.strip(), *map(str, self.audit())]
+        page = "".join(f"<pre>{html.escape(text)}</pre>" for text in texts)
+        with suppress(ElmanError):  # too large to draw, or too broken
+            page += as_svg(unroll(self._program, self._problems))
+        return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-x: auto">{page}</div>'
+
+    def _sizes(self, given: Sizes) -> Sizes:
+        """A size for every axis: as given, else its default, else large."""
+        program = self._program
+        static = [axis for axis in program.axes if not program.is_dynamic(axis)]
+        for axis, size in given.items() if program.axes else ():
+            if axis not in static:
+                raise ElmanError(
+                    f"There is no axis `{axis}` whose size can be set. {suggestion(axis, static)}"
+                )
+            whole_number(f"The size of `{axis}`", size)
+        return {**nominal_sizes(program), **given}
+
+    def _findings(self, sizes: Sizes) -> list[Finding]:
+        return [problem.located(self._source) for problem in audit(self._elaborated, sizes)]
 
     def _sound(self, sizes: Sizes | None = None) -> Program:
         """The program, unless it has errors in its source or at these sizes."""
@@ -157,57 +236,27 @@ class Network:
             raise ElmanError(f"No `let` defines `{name}`. {suggestion(str(name), known)}")
         return name
 
-    def _evaluate(
-        self,
-        request: tuple[str, ...] | _Gradient,
-        arguments: Arguments,
-        given_lengths: ArrayLike | None,
-        backend: Backend,
-    ) -> dict[str, NDArray[Any]]:
-        one_of("backend", backend, ("native", "reference"))
-        static = {a: size for a, size in arguments.sizes.items() if not self._program.is_dynamic(a)}
-        key = (request, arguments.dtype, frozenset(static.items()), frozenset(arguments.arrays))
-        if key not in self._prepared:
-            self._prepared[key] = self._prepare(request, static, arguments)
-        prepared = self._prepared[key]
-        program, outputs = prepared.program, tuple(prepared.results.values())
-        arrays, lengths = (
-            arguments.complete(program),
-            check_lengths(program, arguments, given_lengths),
-        )
-        sizes = {**dict.fromkeys(program.axes, 0), **arguments.sizes}
-        if (lengths < sizes.get(program.time or "", 0)).any() and (
-            access := needing_equal_lengths(program)
-        ):
-            raise ElmanError(
-                f"With `lengths`, {show(access)} does not say whose length applies. "
-                "Index it by the example's own batch variable, or use sequences of one length."
-            )
-        if backend == "reference":
-            values = reference.run(program, sizes, arguments.dtype, arrays, lengths, outputs)
-        else:
-            if prepared.executable is None:
-                prepared.executable = Executable(Routine(program, outputs), static, arguments.dtype)
-            values = prepared.executable(sizes, arrays, lengths, outputs)
-        return {
-            name: zero_beyond_lengths(program, output, values[output], lengths)
-            for name, output in prepared.results.items()
-        }
+    def _observed(self, observe: str | Sequence[str] | None) -> tuple[str, ...]:
+        program = self._sound()
+        if observe is None:
+            return tuple(default_outputs(program))
+        is_list = isinstance(observe, Iterable) and not isinstance(observe, str)
+        return tuple(dict.fromkeys(map(self._let, observe if is_list else [observe])))
 
-    def _prepare(
-        self, request: tuple[str, ...] | _Gradient, static: Sizes, arguments: Arguments
+    def _arguments(
+        self, arrays: Mapping[str, ArrayLike], lengths: ArrayLike | None, backend: str
+    ) -> Arguments:
+        one_of("backend", backend, ("native", "reference"))
+        return check_arguments(self._program, arrays, lengths)
+
+    def _once(
+        self, request: object, arguments: Arguments, prepare: Callable[[Sizes], _Prepared]
     ) -> _Prepared:
-        program = self._sound(static)
-        sizes = {**nominal_sizes(program), **static}
-        if not isinstance(request, _Gradient):
-            return _Prepared(prune(program, sizes, request), {name: name for name in request})
-        needed = prune(program, sizes, [request.of]).tensors
-        wrt = [
-            name
-            for name in program.named("param", "input")
-            if name in needed or set(program.tensors[name].axes) <= arguments.sizes.keys()
-        ]
-        derived = differentiate(program, sizes, request.of, wrt, request.bptt)
-        return _Prepared(
-            prune(derived.program, sizes, derived.gradients.values()), derived.gradients
-        )
+        """Prepares a request the first time that it comes with these static sizes."""
+        program = self._program
+        static = {a: size for a, size in arguments.sizes.items() if not program.is_dynamic(a)}
+        key = (request, arguments.dtype, frozenset(static.items()), frozenset(arguments.sizes))
+        if key not in self._prepared:
+            self._prepared[key] = prepare({**nominal_sizes(self._sound(static)), **static})
+        prepared: _Prepared = self._prepared[key]
+        return prepared

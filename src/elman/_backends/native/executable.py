@@ -1,6 +1,6 @@
 """Compiled routines, and the checks that stand between Python and them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,24 +29,37 @@ class Executable:
     """One routine of real numbers, run on one batch at a time."""
 
     def __init__(self, routine: Routine, sizes: Sizes, dtype: DTypeLike) -> None:
-        self._plan, self._library = _compile([routine], sizes, dtype, None)
-        self._run = self._library.function("run", 1)
+        self.plan, self._library = _compile([routine], sizes, dtype, None)
+        self.outputs, self.run = routine.outputs, self._library.function("run", 1)
+
+
+class Session:
+    """Calls in one thread, which share memory: an array that is passed again is not copied again.
+
+    So arrays must not change during a session, and results last only until the next call.
+    """
+
+    def __init__(self, executable: Executable) -> None:
+        self._executable = executable
+        self._workspace: Workspace | None = None
+        self._held: Mapping[str, NDArray[Any]] = {}
 
     def __call__(
-        self,
-        sizes: Sizes,
-        arrays: Mapping[str, NDArray[Any]],
-        lengths: NDArray[np.int64],
-        outputs: Collection[str],
+        self, sizes: Sizes, arrays: Mapping[str, NDArray[Any]], lengths: NDArray[np.int64]
     ) -> dict[str, NDArray[Any]]:
         """Like `reference.run`. Each length must lie between 1 and the size of time."""
-        program = self._plan.program
-        workspace = Workspace(self._plan, {a: sizes[a] for a in (program.time, program.batch) if a})
+        plan = self._executable.plan
+        capacity = {axis: sizes[axis] for axis in (plan.program.time, plan.program.batch) if axis}
+        if self._workspace is None or self._workspace.capacity != capacity:
+            self._workspace, self._held = Workspace(plan, capacity), {}
+        workspace = self._workspace
         workspace.lengths[:] = lengths
-        for name in program.named("input", "param"):
-            workspace[name][...] = arrays[name]
-        self._run(workspace.address)
-        return {name: workspace[name] for name in outputs}
+        for name in plan.program.named("input", "param"):
+            if arrays[name] is not self._held.get(name):
+                workspace[name][...] = arrays[name]
+        self._held = arrays
+        self._executable.run(workspace.address)
+        return {name: workspace[name] for name in self._executable.outputs}
 
 
 @dataclass(frozen=True)

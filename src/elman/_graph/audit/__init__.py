@@ -14,9 +14,8 @@ from elman._language.findings import Problem
 from elman._language.ir import Program, Sizes
 
 
-def audit(elaborated: Elaborated) -> list[Problem]:
+def audit(elaborated: Elaborated, sizes: Sizes) -> list[Problem]:
     program = elaborated.program
-    sizes = nominal_sizes(program)
     problems = [
         *elaborated.problems,
         *unsafe_accesses(program, sizes, elaborated.incomplete),

@@ -12,8 +12,16 @@ from math import inf
 
 from elman._backends.native.plan.nests import Statement
 from elman._graph.dependencies import Edge, edges, reachable, sources_of
-from elman._graph.regions import Region, missed_element, region, shared_element, whole_region
-from elman._language.ir import Const, Equation, Index, Program, Range, Size, Sizes
+from elman._graph.regions import (
+    Region,
+    covers,
+    demand,
+    hull,
+    region,
+    shared_element,
+    whole_region,
+)
+from elman._language.ir import Const, Equation, Program, Sizes
 
 
 def initialise(
@@ -25,12 +33,7 @@ def initialise(
     """The program's statements followed by any fills, and the edges that order them."""
     statements = [statement_for(equation) for equation in program.equations]
     graph = edges(program, sizes)
-    wanted: dict[str, list[Region]] = {name: [] for name in program.tensors}
-    for name in outputs:
-        wanted[name].append(whole_region(program, sizes, name))
-    for equation in program.equations:
-        for read in equation.reads:
-            wanted[read.tensor].append(region(program, sizes, equation, read))
+    wanted = demand(program, sizes, outputs)
 
     for name, writers in program.writers.items():
         written = {
@@ -40,14 +43,14 @@ def initialise(
         given = [whole_region(program, sizes, name)] if program.tensors[name].is_given else []
         able = [writer for writer in writers if statements[writer].can_assign]
         are_disjoint = not any(shared_element(a, b) for a, b in combinations(written.values(), 2))
-        if able == writers and are_disjoint and _covers([*given, *written.values()], wanted[name]):
+        if able == writers and are_disjoint and covers([*given, *written.values()], wanted[name]):
             for writer in writers:
                 statements[writer] = replace(statements[writer], assigns=True)
             continue
         if given:
             raise ValueError(f"the clauses of the input {name} do not define what is read of it")
 
-        leaders = (w for w in able if _covers([written[w]], wanted[name]))
+        leaders = (w for w in able if covers([written[w]], wanted[name]))
         first = next((w for w in leaders if _can_go_first(program, graph, w, writers)), None)
         if first is None:
             first = len(statements)
@@ -60,10 +63,6 @@ def initialise(
         statements[first] = replace(statements[first], assigns=True)
         graph += [Edge(first, w, program.equations[w].target, 0) for w in writers if w != first]
     return statements, graph
-
-
-def _covers(written: list[Region], wanted: list[Region]) -> bool:
-    return not any(missed_element(part, tuple(written)) for part in wanted)
 
 
 def _can_go_first(program: Program, graph: list[Edge], first: int, writers: list[int]) -> bool:
@@ -85,14 +84,6 @@ def _can_go_first(program: Program, graph: list[Edge], first: int, writers: list
 
 def _fill(program: Program, name: str, wanted: list[Region]) -> Equation:
     """Sets all that is read of a tensor to the identity of its reduction."""
-    element, whole = program.whole(name)
-    domain = []
-    for slot, over in enumerate(whole):
-        if isinstance(end := over.stop.base, Size) and over.axis == program.time:
-            # The hull over every length from 1 up.
-            start = min(side[slot][0].offset + bool(side[slot][0].base) for side in wanted)
-            stop = max(side[slot][1].offset - (not side[slot][1].base) for side in wanted)
-            over = Range(over.variable, over.axis, Index(None, start), Index(end, stop))
-        domain.append(over)
+    element, domain = hull(program, name, wanted)
     is_max = any(program.equations[writer].combine == "max" for writer in program.writers[name])
-    return Equation(element, tuple(domain), Const(-inf if is_max else 0.0))
+    return Equation(element, domain, Const(-inf if is_max else 0.0))
