@@ -49,12 +49,12 @@ def differentiate(
     bptt: int | None = None,
     constants: Collection[str] = (),
 ) -> Differentiated:
-    """The gradient of the scalar `of`. None flows through the tensors named in `constants`.
+    """The gradient of the scalar `of`. `constants` are kept, and none flows through them.
 
     With `bptt`, none crosses a recurrent edge from one chunk of that many steps to another.
     """
     given = {name: program.tensors[name] for name in wrt}
-    program = prune(program, sizes, [of])
+    program = prune(program, sizes, [of, *constants])
     # Truncation cuts the edges that the user wrote, so these must not be inlined elsewhere.
     cut = recurrent_edges(edges(program, sizes)) if bptt else []
     kept = [of, *constants, *(program.equations[edge.reader].target.tensor for edge in cut)]

@@ -187,7 +187,11 @@ def _route(arrow: Arrow, boxes: dict[Node, Rectangle]) -> Curve:
 
 def _collisions(curve: Curve, boxes: Iterable[Rectangle]) -> int:
     points = [curve.at(t) for t in _SAMPLES]
-    return sum(any(box.touches(point, 10 + 16j) for point in points) for box in boxes)
+    # Passing behind a box would look like an arrow to it, so that counts far more than coming near.
+    penalties = ((10, 2 + 2j), (1, 10 + 16j))
+    return sum(
+        cost * any(box.touches(p, gap) for p in points) for box in boxes for cost, gap in penalties
+    )
 
 
 def _refine(curve: Curve, box: Rectangle, t: float, direction: int) -> float:

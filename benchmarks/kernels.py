@@ -1,0 +1,61 @@
+"""Where a row's time goes, kernel by kernel, from the processor's time-stamp counter.
+
+python benchmarks/kernels.py 'LSTM 256 32'
+"""
+
+import sys
+from time import perf_counter
+
+import numpy as np
+
+import machine
+import with_elman
+from elman._backends.native.emit import routine
+from elman._backends.native.emit.llvm import I64, Function, Pointer
+from workloads import WORKS, Problem
+
+TICKS = np.zeros(1000, np.int64)
+LABELS: dict[str, str] = {}  # by the name of the kernel's function
+emit_kernel, call = routine.kernel_function, Function.call
+
+
+def labelled_kernel(module, plan, kernel):
+    function = emit_kernel(module, plan, kernel)
+    form = "product" if kernel.products else kernel.statements[0].form
+    targets = dict.fromkeys(statement.equation.target.tensor for statement in kernel.statements)
+    LABELS[function.name] = f"{form}: {', '.join(targets)}"
+    return function
+
+
+def counted_call(function, callee, *arguments):
+    if callee.name not in LABELS:
+        return call(function, callee, *arguments)
+    start = function.integer(TICKS.ctypes.data).cast("inttoptr", "ptr")
+    counter = Pointer(start, I64) + list(LABELS).index(callee.name)
+    before = function.call_external(I64, "llvm.readcyclecounter")
+    call(function, callee, *arguments)
+    after = function.call_external(I64, "llvm.readcyclecounter")
+    return counter.store(counter.load() + (after - before))
+
+
+def main():
+    machine.confine(1, avx2=False)
+    routine.kernel_function, Function.call = labelled_kernel, counted_call
+    problem = Problem(next(work for work in WORKS if sys.argv[1] in f"{work.name} {work.shape}"))
+    (run,) = with_elman.forms(problem)
+    runs = []
+    for _ in range(15 if problem.work.steps else 2):
+        TICKS[:], began = 0, perf_counter()
+        run(problem.count)
+        runs.append((perf_counter() - began, TICKS.tolist()))
+    seconds, ticks = min(runs)
+    print(
+        f"{problem.work.name}, {problem.work.shape}: {seconds / problem.count * 1e6:,.2f} µs a batch"
+    )
+    for count, label in zip(ticks, LABELS.values(), strict=False):
+        if count > sum(ticks) / 300:
+            print(f"{count / sum(ticks):6.1%}  {label[:110]}")
+
+
+if __name__ == "__main__":
+    main()
