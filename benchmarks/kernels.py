@@ -50,7 +50,8 @@ def main():
         runs.append((perf_counter() - began, TICKS.tolist()))
     seconds, ticks = min(runs)
     print(
-        f"{problem.work.name}, {problem.work.shape}: {seconds / problem.count * 1e6:,.2f} µs a batch"
+        f"{problem.work.name}, {problem.work.shape}: {seconds / problem.count * 1e6:,.2f} µs a "
+        "batch"
     )
     for count, label in zip(ticks, LABELS.values(), strict=False):
         if count > sum(ticks) / 300:

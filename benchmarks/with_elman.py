@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from elman._backends.native.executable import Batches, Driver, Job
+from elman._backends.native.driver import Batches, Driver, Job
 from elman._backends.native.frame import Ports
 from elman._backends.native.plan.lower import Routine
 from elman._graph.compose import connect, template

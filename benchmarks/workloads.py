@@ -89,10 +89,13 @@ class Problem:
             walks = random.integers(3, size=(work.batches * work.batch, work.steps - 1)).cumsum(
                 axis=1
             )
-            self.words = Encoded.of((1 + walks % (SYMBOLS - 1)).tolist())
+            self.use(Encoded.of((1 + walks % (SYMBOLS - 1)).tolist()))
         else:
             words = read_lexicon("english").words
-            self.words = words.subset(np.arange(len(words)) >= len(words) % work.batch)
+            self.use(words.subset(np.arange(len(words)) >= len(words) % work.batch))
+
+    def use(self, words: Encoded) -> None:
+        self.words, work, random = words, self.work, np.random.default_rng(1)
         # [batch, example]. Words of like length go together, which spares the peers padding.
         shuffled = random.permutation(len(self.words))
         by_length = shuffled[np.argsort(self.words.lengths[shuffled], kind="stable")]

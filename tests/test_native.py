@@ -9,8 +9,8 @@ import pytest
 
 import elman
 from elman._backends.native import cache, jit, target
+from elman._backends.native.driver import Batches, Job
 from elman._backends.native.emit.driver import emit_module
-from elman._backends.native.executable import Batches, Job
 from elman._backends.native.plan.lower import Routine, lower
 from elman._graph.differentiate import differentiate
 from elman._language.ir import FUNCTIONS

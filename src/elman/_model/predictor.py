@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._backends.native.executable import Batches, Driver, Job
+from elman._backends.native.driver import Batches, Driver, Job
 from elman._backends.native.frame import Ports
 from elman._backends.native.plan.lower import Routine
 from elman._data.inventory import Encoded

@@ -1,7 +1,6 @@
 """The compiled training step, run over an epoch's batches on one thread or several."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
@@ -9,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._backends.native.executable import Batches, Driver, Job
+from elman._backends.native.driver import Batches, Driver, Job
 from elman._backends.native.frame import Ports
 from elman._backends.native.plan.lower import Routine
+from elman._backends.native.team import Team
 from elman._data.inventory import Encoded
 from elman._graph.differentiate import differentiate
 from elman._model.predictor import Weights
@@ -21,7 +21,6 @@ from elman._training.optimisers import SQUARED_NORM
 from elman._training.settings import Settings
 
 _SECONDS_PER_CALL = 0.05  # Ctrl-C and the progress bar wait for native code to return
-_GRADIENT, _UPDATE = 0, 1
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,9 @@ class Stepper:
         update = optimisers.update_routine(forward, derived.gradients, settings)
         feeds = (SEEN, NEXT, SHARE, *([SEED] if settings.dropout else []), *self._schedule())
         drains = (LOSS, *([SQUARED_NORM] if settings.clip else []))
-        self._driver = Driver([gradient, update], task.sizes, Ports(feeds, drains))
+        self._driver = Driver(
+            [gradient, update], task.sizes, Ports(feeds, drains, gradient.outputs)
+        )
 
         steps, examples = int(words.lengths.max()), -(-self._size // threads)
         self._workspaces = [self._driver.workspace(steps, examples) for _ in range(threads)]
@@ -79,9 +80,6 @@ class Stepper:
                     leader[name][...] = values
                 for helper in helpers:
                     helper.share(name, leader)
-        self._sums = [
-            (leader.flat(n), helper.flat(n)) for helper in helpers for n in gradient.outputs
-        ]
 
     def weights(self) -> Weights:
         return {name: np.array(self._workspaces[0][name], order="C") for name in self._names}
@@ -111,14 +109,13 @@ class Stepper:
             ]
         losses = jobs[0].drains[LOSS]
         norms = jobs[0].drains.get(SQUARED_NORM, np.zeros_like(losses))
-        with ThreadPoolExecutor(len(jobs)) as pool:
-            run = jobs[0].run if len(jobs) == 1 else self._in_parallel(jobs, pool)
+        with Team(jobs) as team:
             first = 0
             while first < len(batches):
                 stop, began = min(first + self._stride, len(batches)), perf_counter()
-                run(first, stop)
+                team.run(first, stop)
                 pace = (stop - first) / max(perf_counter() - began, 1e-6)
-                self._stride = max(1, min(4 * self._stride, int(pace * _SECONDS_PER_CALL)))
+                self._stride = max(1, min(16 * self._stride, int(pace * _SECONDS_PER_CALL)))
                 yield Updates(batches, slice(first, stop), losses, norms)
                 first = stop
         self._done += len(batches)
@@ -126,20 +123,6 @@ class Stepper:
     def _schedule(self) -> dict[str, NDArray[np.float64]]:
         updates = np.arange(self._done, self._done + self.updates_per_epoch)
         return optimisers.per_update(self._settings, updates, self._settings.epochs * len(updates))
-
-    def _in_parallel(self, jobs: list[Job], pool: ThreadPoolExecutor) -> Callable[[int, int], None]:
-        def run(first: int, stop: int) -> None:
-            for batch in range(first, stop):
-                helpers = [pool.submit(job.run, batch, batch + 1, _GRADIENT) for job in jobs[1:]]
-                jobs[0].run(batch, batch + 1, _GRADIENT)
-                for helper in helpers:
-                    helper.result()
-                with np.errstate(all="ignore"):  # padding holds anything
-                    for total, part in self._sums:
-                        total += part
-                jobs[0].run(batch, batch + 1, _UPDATE)
-
-        return run
 
 
 def _split(batches: Batches, parts: int) -> list[Batches]:

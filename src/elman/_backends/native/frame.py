@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import lru_cache
 from typing import TypeAlias
 
@@ -24,6 +25,18 @@ class Ports:
 
     feeds: tuple[str, ...]
     drains: tuple[str, ...]
+    # When threads share a batch, the static tensors that are added up before the last routine.
+    summed: tuple[str, ...] = ()
+
+
+class TeamWord(IntEnum):
+    """The 64-bit words that threads share. The two counters have a cache line each."""
+
+    SIZE = 0
+    GIVE_WAY = 1  # the address of the system's function that yields the processor
+    UPDATES_DONE = 16
+    SHARES_DONE = 32
+    FRAMES = 48  # and on: the address of each thread's frame
 
 
 @lru_cache(maxsize=4)

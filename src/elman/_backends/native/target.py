@@ -58,9 +58,7 @@ class Vectors:
 
     def width(self, extent: int) -> int:
         """Lanes for a loop over `extent` elements: a whole register, unless far fewer will do."""
-        return min(
-            self.target.vector_bytes // self.itemsize, 1 << (max(extent, 1) - 1).bit_length()
-        )
+        return min(self.target.vector_bytes // self.itemsize, power_of_two(extent))
 
     def count(self, extent: int) -> int:
         return ceil_div(extent, self.width(extent))
@@ -72,6 +70,10 @@ class Vectors:
         # Beside the accumulators go one row of weights and one broadcast value. More than eight
         # rows would run out of registers for their addresses.
         return Tile(min(8, (registers - vectors - 1) // vectors), vectors, self.width(columns))
+
+
+def power_of_two(least: int) -> int:
+    return 1 << (max(least, 1) - 1).bit_length()
 
 
 def ceil_div(dividend: int, divisor: int) -> int:

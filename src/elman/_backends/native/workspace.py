@@ -74,11 +74,6 @@ class Workspace:
         self._blocks[slot] = owner._blocks[slot]
         self._frame[self._slots[slot]] = self._blocks[slot].ctypes.data
 
-    def flat(self, name: str) -> NDArray[Any]:
-        """All of a tensor's buffer, padding included."""
-        buffer = self.plan.buffers[name]
-        return self._blocks["buffer", buffer.name].view(self._dtype(buffer))
-
     @property
     def lengths(self) -> NDArray[np.int64]:
         return self._blocks[("lengths",)].view(np.int64)

@@ -5,19 +5,17 @@ from collections.abc import Sequence
 from elman._backends.native.emit.llvm import I64, PTR, Function, Module, Pointer, Value, Variable
 from elman._backends.native.emit.routine import flushing_denormals, routine_function
 from elman._backends.native.emit.scope import Scope
+from elman._backends.native.emit.team import share_batch
 from elman._backends.native.frame import Ports
 from elman._backends.native.plan.lower import Plan
 
 
 def emit_module(plan: Plan, ports: Ports | None) -> str:
-    """Exports `run(frame)` or, with ports, `drive(frame, job, first_batch, stop_batch, chosen)`.
-
-    `chosen` has a bit for each routine that is to run.
-    """
+    """Exports `run(frame)` or, with ports, `drive(frame, job, first, stop, team, rank)`."""
     module = Module(8 * plan.vectors.target.vector_bytes)
     routines = [routine_function(module, plan, blocks) for blocks in plan.routines]
     entry = (
-        module.exported("drive", [PTR, PTR, I64, I64, I64])
+        module.exported("drive", [PTR, PTR, I64, I64, I64, I64])
         if ports
         else module.exported("run", [PTR])
     )
@@ -33,7 +31,7 @@ def emit_module(plan: Plan, ports: Ports | None) -> str:
 def _drive(scope: Scope, ports: Ports, routines: Sequence[Function]) -> None:
     """`job` lists the addresses of the four arrays of a `Batches`, then those of the ports."""
     function, program = scope.function, scope.plan.program
-    _, job, first, stop, chosen = function.parameters
+    _, job, first, stop, team, rank = function.parameters
     order, bounds, starts, lengths = ((Pointer(job, PTR) + n).follow(I64) for n in range(4))
     names = (*ports.feeds, *ports.drains)
     arrays = {
@@ -77,7 +75,9 @@ def _drive(scope: Scope, ports: Ports, routines: Sequence[Function]) -> None:
         scope.slot(("size", str(program.time))).store(longest.get())
         scope.slot(("size", str(program.batch))).store(count)
         transfer_all(ports.feeds, batch, begin, count)
-        for number, routine in enumerate(routines):
-            with function.when((chosen & 1 << number).compare("!=", 0)):
+        if ports.summed:
+            share_batch(scope, ports.summed, routines, team, rank, batch - first)
+        else:
+            for routine in routines:
                 function.call(routine, scope.frame.address)
         transfer_all(ports.drains, batch, begin, count)

@@ -48,40 +48,38 @@ def _products(scope: Scope, kernel: Kernel, lane: Range, begin: Value, end: Valu
     Panels of columns are outermost, so each panel of weights is fetched once for all rows.
     """
     function, rows, span = scope.function, kernel.nest.rows, scope.extent(lane)
-    tile, vectors = scope.plan.vectors.tile(len(span)), scope.plan.vectors.count(len(span))
+    tile = scope.plan.vectors.tile(len(span))
+    counts = tuple(range(tile.rows, 0, -1)), block_sizes(len(span), tile.columns)
     listed = scope.slot(("lists",)).follow(PTR)
     scratch = scope.slot(("scratch",)).follow(scope.real)
     results = {p: scratch + n * tile.rows * tile.columns for n, p in enumerate(kernel.products)}
     with (
         scope.loops(kernel.nest.outer) as scope,
-        function.blocks(0, vectors, tile.vectors) as panel,
+        function.blocks(span.start, span.stop, tile.columns) as (column, columns),
         function.blocks(begin, end, tile.rows) as (first_row, row_count),
     ):
         for product, result in results.items():
             data, weights = product.operands
-            start = scope.at_start(product.terms).bind(
-                lane.variable, panel[0] * tile.width + span.start
-            )
+            start = scope.at_start(product.terms).bind(lane.variable, column)
             with function.loop(0, row_count) as row:
                 (listed + row).store(start.at_row(rows, first_row + row).address(data).address)
             loops = tuple(
                 (len(scope.extent(over)), scope.stride(data, over), scope.stride(weights, over))
                 for over in product.terms
             )
-            row_counts, vector_counts = (
-                tuple(range(tile.rows, 0, -1)),
-                block_sizes(vectors, tile.vectors),
-            )
-            spec = TileSpec(
-                scope.real, tile, row_counts, vector_counts, Strided(loops), tile.columns
-            )
+            depth = function.integer(loops[0][0])
+            if product.starts_at_zero:  # rows are in order of step, so the last one tells
+                step = rows.ranges[0]
+                last = scope.at_row(rows, first_row + row_count - 1).variables[step.variable]
+                depth = last.compare(">", step.start.offset).select(depth, 0)
+            spec = TileSpec(scope.real, tile, *counts, Strided(loops), tile.columns)
             operands = listed.address, start.address(weights).address, result.address
             function.call(
-                tile_function(function.module, spec), row_count, panel[1], *operands, 0, 0, 0, 0
+                tile_function(function.module, spec), row_count, columns, depth, *operands, 0, 0, 0
             )
         with function.loop(0, row_count) as row:
             done = {product: result + row * tile.columns for product, result in results.items()}
-            emit_row(scope.at_row(rows, first_row + row), kernel, panel, done)
+            emit_row(scope.at_row(rows, first_row + row), kernel, (column, columns), done)
 
 
 def _outer_product(
@@ -91,9 +89,9 @@ def _outer_product(
     function, target, (left, right) = scope.function, statement.equation.target, statement.operands
     *outer, across = statement.nest.outer
     columns, span = len(scope.extent(lane)), scope.extent(across)
-    tile, vectors = scope.plan.vectors.tile(columns), scope.plan.vectors.count(columns)
+    tile = scope.plan.vectors.tile(columns)
     step, result_stride = scope.stride(left, across), scope.stride(target, across)
-    counts = block_sizes(len(span), tile.rows), block_sizes(vectors, tile.vectors)
+    counts = block_sizes(len(span), tile.rows), block_sizes(columns, tile.columns)
     callee = tile_function(
         function.module, TileSpec(scope.real, tile, *counts, Listed(step), result_stride)
     )
@@ -111,14 +109,13 @@ def _outer_product(
             (rights + row).store(at_row.address(right).address)
         adds = first_row - begin if statement.assigns else 1
         with (
-            function.blocks(0, vectors, tile.vectors) as (vector, vector_count),
+            function.blocks(0, columns, tile.columns) as (column, column_count),
             function.blocks(0, len(span), tile.rows) as (row, row_count),
         ):
-            column = vector * tile.width
             result = start.address(target) + (row * result_stride + column)
             operands = lefts.address, rights.address, result.address
             function.call(
-                callee, row_count, vector_count, *operands, adds, depth, row * step, column
+                callee, row_count, column_count, depth, *operands, adds, row * step, column
             )
 
 

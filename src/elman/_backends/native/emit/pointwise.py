@@ -44,20 +44,18 @@ def emit_row(
 
     span = scope.extent(lane)
     width = scope.plan.vectors.width(len(span))
-    first, count = panel or (function.integer(0), scope.plan.vectors.count(len(span)))
+    first, count = panel or (function.integer(span.start), len(span))
     vector_type = Type(scope.real.element, width)
     partial = {
         statement: Variable(function.constant(vector_type, _IDENTITY[statement.equation.combine]))
         for statement in kernel.statements
         if statement.reduces_lanes
     }
-    with function.loop(0, count) as vector:
-        lanes = _Lanes(
-            scope.bind(lane.variable, (first + vector) * width + span.start), lane, width
-        )
+    with function.loop(0, count, width) as column:
+        lanes = _Lanes(scope.bind(lane.variable, first + column), lane, width)
         for statement in kernel.statements:
             if products and statement in products:
-                value = (products[statement] + vector * width).load(width)
+                value = (products[statement] + column).load(width)
             else:
                 value = lanes.value(statement.equation.body)
             if statement in partial:

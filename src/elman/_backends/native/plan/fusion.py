@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from elman._backends.native.plan.nests import Nest, Statement
-from elman._graph.dependencies import Edge, sources_of
+from elman._graph.dependencies import Edge
 from elman._graph.schedule import schedule
 from elman._language.ir import Program, Read
 
@@ -35,42 +35,60 @@ class Block:
 
 def fuse(program: Program, statements: list[Statement], graph: list[Edge]) -> list[Block]:
     """Puts each statement in the first kernel that can take it, after all that it needs."""
-    sources = sources_of(graph, range(len(statements)))
-    same_step = sources_of((edge for edge in graph if edge.delay == 0), sources)
+    incoming: list[list[Edge]] = [[] for _ in statements]
+    for edge in graph:
+        incoming[edge.reader].append(edge)
     blocks: list[Block] = []
-    block_of: dict[int, int] = {}
-    for stage in schedule(len(statements), graph):
+    places: dict[int, tuple[int, int]] = {}  # each statement's block, and its kernel there
+
+    def join(n: int, at: int) -> bool:
+        block, new = blocks[at], statements[n]
+        same_step = (places.get(e.writer) for e in incoming[n] if e.delay == 0)
+        earliest = max((place[1] for place in same_step if place and place[0] == at), default=0)
+        for position, kernel in list(enumerate(block.kernels))[earliest:]:
+            if _fits(program, kernel, new, in_loop=bool(block.direction)):
+                kernel.statements.append(new)
+                places[n] = at, position
+                return True
+        return False
+
+    def begin_kernel(n: int) -> None:
+        places[n] = len(blocks) - 1, len(blocks[-1].kernels)
+        blocks[-1].kernels.append(Kernel([statements[n]]))
+
+    def may_enter(n: int, at: int) -> bool:
+        """Pointwise work on a loop's results is cheapest inside it, while they are in cache."""
+        needs = [edge for edge in incoming[n] if places[edge.writer][0] == at]
+        target, direction = statements[n].equation.target.tensor, blocks[at].direction
+        return not direction or (
+            bool(needs)
+            and statements[n].form == "pointwise"
+            and all(e.delay is not None and e.delay * direction >= 0 for e in needs)
+            and all(edge.read.tensor != target for edge in needs)
+        )
+
+    # Fills go first, so that they hold nothing else back.
+    stages = schedule(len(statements), graph)
+    for stage in sorted(
+        stages,
+        key=lambda stage: bool(
+            statements[stage.equations[0]].equation.reads
+            or incoming[stage.equations[0]]
+            or stage.direction
+        ),
+    ):
         if stage.direction:
-            loop = Block(stage.direction)
-            kernel_of: dict[int, int] = {}
+            blocks.append(Block(stage.direction))
             for n in stage.equations:
-                earliest = max((kernel_of[s] for s in same_step[n] if s in kernel_of), default=0)
-                kernel_of[n] = _join(
-                    program, statements[n], list(loop.kernels), earliest, in_loop=True
-                )
-                if kernel_of[n] == len(loop.kernels):
-                    loop.kernels.append(Kernel([statements[n]]))
-            block_of.update(dict.fromkeys(stage.equations, len(blocks)))
-            blocks.append(loop)
-        else:
-            (n,) = stage.equations
-            earliest = max((block_of[source] for source in sources[n]), default=0)
-            open_kernels = [None if block.direction else block.kernels[0] for block in blocks]
-            block_of[n] = _join(program, statements[n], open_kernels, earliest, in_loop=False)
-            if block_of[n] == len(blocks):
-                blocks.append(Block(0, [Kernel([statements[n]])]))
+                if not join(n, len(blocks) - 1):
+                    begin_kernel(n)
+            continue
+        (n,) = stage.equations
+        earliest = max((places[edge.writer][0] for edge in incoming[n]), default=0)
+        if not any(may_enter(n, at) and join(n, at) for at in range(earliest, len(blocks))):
+            blocks.append(Block(0))
+            begin_kernel(n)
     return blocks
-
-
-def _join(
-    program: Program, new: Statement, kernels: list[Kernel | None], earliest: int, in_loop: bool
-) -> int:
-    """The position of the kernel that took `new`, or len(kernels) if none did."""
-    for position in range(earliest, len(kernels)):
-        if (kernel := kernels[position]) and _fits(program, kernel, new, in_loop):
-            kernel.statements.append(new)
-            return position
-    return len(kernels)
 
 
 def _fits(program: Program, kernel: Kernel, new: Statement, in_loop: bool) -> bool:

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 from elman._backends.extents import Margin, margin_for
 from elman._backends.native.plan.fusion import Block, Kernel, fuse
+from elman._backends.native.plan.idle_steps import without_idle_steps
 from elman._backends.native.plan.initialise import initialise
 from elman._backends.native.plan.layout import choose_layouts, with_transposes
 from elman._backends.native.plan.nests import Rows, statement_for
@@ -53,6 +54,9 @@ class Plan:
 def lower(routines: Sequence[Routine], sizes: Sizes, vectors: Vectors) -> Plan:
     """`sizes` covers the static axes."""
     programs = [simplify(expose_products(r.program), sizes, r.outputs) for r in routines]
+    programs = [
+        without_idle_steps(p, sizes, r.outputs) for p, r in zip(programs, routines, strict=True)
+    ]
     layouts = choose_layouts(connect(*programs), sizes)
     parts, lowered = [], []
     for routine, program in zip(routines, programs, strict=True):

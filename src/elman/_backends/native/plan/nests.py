@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from elman._backends.native.plan.idle_steps import starts_at_zero
 from elman._backends.native.plan.layout import (
     Layouts,
     is_contiguous,
@@ -69,6 +70,8 @@ class Statement:
     terms: tuple[Range, ...] = ()
     # Overwrites its target, rather than adding to it.
     assigns: bool = False
+    # A product whose data is zero at its first step.
+    starts_at_zero: bool = False
 
     @property
     def reduces_lanes(self) -> bool:
@@ -95,7 +98,8 @@ def statement_for(
     static = [over for over in equation.domain if not program.is_dynamic(over.axis)]
     if product := match_product(program, sizes, equation):
         equation = replace(equation, body=Apply("*", (product.data, product.weights)))
-        return _named(program, equation, "product", product.lane, terms=equation.reduced)
+        statement = _named(program, equation, "product", product.lane, terms=equation.reduced)
+        return replace(statement, starts_at_zero=starts_at_zero(program, sizes, equation))
     if outer := _match_outer_product(program, sizes, layouts, equation):
         left, right, across, lane = outer
         equation = replace(equation, body=Apply("*", (left, right)))
