@@ -1,5 +1,6 @@
 """How elman's time and memory answer to padding, threads, sizes, values and amounts. Linux only."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -135,6 +136,7 @@ def commands() -> Iterator[tuple[str, str]]:
         )
         return f"{seconds:.2f} s, {megabytes:.0f} MB"
 
+    compileall.compile_dir(Path(elman.__file__).parent, quiet=1)  # as installing a wheel does
     with tempfile.TemporaryDirectory() as os.environ["ELMAN_CACHE_DIR"]:
         folder = Path(os.environ["ELMAN_CACHE_DIR"])
         model, words = folder / "english.safetensors", folder / "words.txt"

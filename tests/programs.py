@@ -168,7 +168,7 @@ class Writer:
             for distance in range(1, reach + 1):
                 at = str(-distance) if sign < 0 else f"time + {distance - 1}"
                 scope = [entry for entry in self.scope(axes) if entry[1] != "time"]
-                self.clause(name, axes, {"time": at}, self.value(scope, 1))
+                self.clause(name, axes, {"time": at}, random.choice(["0", self.value(scope, 1)]))
         delays = [sign * distance for distance in range(1, reach + 1)]
         self.readable.update({name: (axes, delays) for name, axes in members.items()})
         for name, axes in members.items():

@@ -147,5 +147,5 @@ def test_a_closed_pipe_is_not_a_crash(model_path):
 def test_help_imports_nothing_heavy():
     result = run_elman("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert "sample" in result.stdout
-    assert "typer" in result.stderr
+    assert "click" in result.stderr
     assert not any(name in result.stderr for name in ("numpy", "llvmlite", "pandas"))

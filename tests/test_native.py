@@ -55,6 +55,16 @@ def test_functions(dtype):
     assert_functions_are_accurate(dtype)
 
 
+def test_a_store_never_spills_into_the_next_row():
+    """With a last axis of size 1, the one before it has stride 1 too, but no padding."""
+    network = elman.Network(
+        "axis time: time; axis n; axis one; input x[time, n]; input w[one, n];"
+        "let y[time, i, j] = 0; let y[t, i, j] = y[t + 1, i, j] + x[t, i] * w[j, i];"
+    )
+    arrays = random_arrays(network, time=3, n=9, one=1)
+    assert_same(network.run(arrays), network.run(arrays, backend="reference"))
+
+
 def test_a_maximum_keeps_nan():
     network = elman.Network("axis n; input x[n]; let y = max[i](x[i]);")
     for position in (0, 7, 18):

@@ -65,6 +65,14 @@ def test_no_state_leaks_between_calls():
     np.testing.assert_array_equal(np.concatenate([half["Y"], rest["Y"]]), whole["Y"])
 
 
+def test_no_value_leaks_from_an_earlier_call():
+    network, sizes = with_loss("lstm"), {"time": 4, "batch": 3, "feature": 2, "unit": 19}
+    arrays = random_arrays(network, **sizes)
+    network.gradients({name: array * np.nan for name, array in arrays.items()})
+    expected = network.gradients(arrays, lengths=[1, 3, 2], backend="reference")
+    assert_same(network.gradients(arrays, lengths=[1, 3, 2]), expected)
+
+
 def test_a_result_does_not_depend_on_neighbours():
     network = with_loss("elman")
     pair = random_arrays(network, dtype=np.float32, time=40, batch=2, feature=3, unit=20)

@@ -32,6 +32,9 @@ def test_native_equals_the_interpreter(case):
 @given(cases, strategies.sampled_from([None, None, 1, 2]))
 def test_gradients(case, bptt):
     network, arrays = prepared(case)
+    network.gradients(
+        {name: array * np.nan for name, array in arrays.items()}, bptt=bptt
+    )  # soils memory
     gradients = network.gradients(arrays, bptt=bptt, lengths=case.lengths)
     expected = network.gradients(arrays, bptt=bptt, lengths=case.lengths, backend="reference")
     assert_same(gradients, expected)

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-import psutil
-
 from elman._errors import ElmanError
 from elman._graph.regions import region
 from elman._language.ir import Index, Program, Sizes
+
+_SURELY_FITS = 2**28
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,10 @@ def margins(program: Program, sizes: Sizes) -> Mapping[str, Margin]:
 
 
 def require_memory(size: int, what: str) -> None:
+    if size < _SURELY_FITS:
+        return
+    import psutil
+
     if size > (installed := psutil.virtual_memory().total):
         raise ElmanError(
             f"{what} would need {size / 2**30:,.0f} GiB, and this machine has "

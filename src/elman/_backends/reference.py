@@ -71,7 +71,7 @@ def run(
         interpreter.visible(name)[...] = arrays[name]
     with np.errstate(all="ignore"):
         interpreter.run()
-    return {name: interpreter.visible(name) for name in outputs}
+    return {name: interpreter.visible(name).copy() for name in outputs}
 
 
 class _Interpreter:

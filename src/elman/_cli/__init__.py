@@ -3,49 +3,43 @@
 Modules here import the rest of elman inside their commands, so that `--help` is quick.
 """
 
+import gc
 import io
 import os
 import sys
 import warnings
-from typing import Annotated
 
-import typer
+import click
 
 from elman._cli import ask, check, train
 from elman._cli.output import note
 from elman._errors import ElmanError
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+
+class _InOrderOfUse(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(
+    cls=_InOrderOfUse,
+    commands=[
+        train.train,
+        ask.score,
+        ask.evaluate,
+        ask.predict,
+        ask.sample,
+        check.check,
+        check.networks,
+    ],
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "max_content_width": 100,
+        "show_default": True,
+    },
 )
-app.command("train")(train.train)
-app.command("score")(ask.score)
-app.command("eval")(ask.evaluate)
-app.command("predict")(ask.predict)
-app.command("sample")(ask.sample)
-app.command("check")(check.check)
-app.command("networks")(check.networks)
-
-
-def _show_version(is_asked: bool) -> None:
-    if is_asked:
-        from importlib.metadata import version
-
-        print(f"elman {version('elman')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _top(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None:
+@click.version_option(package_name="elman")
+def _elman() -> None:
     """Train small recurrent networks on sequences, then score, predict and generate.
 
     Try: elman train english -o english.safetensors
@@ -53,13 +47,14 @@ def _top(
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # start-up makes many objects and no garbage
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
     try:
         try:
-            app(prog_name="elman")
+            _elman(prog_name="elman")
         finally:
             sys.stdout.flush()
     except ElmanError as error:

@@ -1,14 +1,14 @@
 """`elman check` and `elman networks`."""
 
+import sys
+from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
-from typer import Argument, Option
+from click import argument, command, option
 
 import elman
-from elman._cli.options import AsJson, AxisSizes, parse_sizes
+from elman._cli.options import json_option, size_option
 from elman._cli.output import note, print_json
 from elman._errors import ElmanError, suggestion
 from elman._network.bundled import bundled_networks
@@ -17,33 +17,29 @@ if TYPE_CHECKING:
     from elman._language.ir import Sizes
 
 
+@command()
+@argument("file")
+@option("--observe", metavar="NAME", multiple=True, help="Say what is kept to give this `let`.")
+@option("--cell", metavar="'hidden[7,3,10]'", help="List what one element reads.")
+@option("--gradients", is_flag=True, help="Print the equations of backpropagation through time.")
+@option("--graph", metavar="OUT.svg", help="Draw the graph, as .svg or .dot.")
+@size_option
+@json_option
 def check(
-    file: Annotated[
-        str, Argument(metavar="FILE", help="A .rnn file, or a name from `elman networks`.")
-    ],
-    observe: Annotated[
-        list[str] | None,
-        Option(metavar="NAME", help="Say what a run keeps to give this `let`, and why."),
-    ] = None,
-    cell: Annotated[
-        str | None, Option(metavar="'hidden[7,3,10]'", help="List what one element reads.")
-    ] = None,
-    gradients: Annotated[
-        bool,
-        Option("--gradients", help="Print the derived equations of backpropagation through time."),
-    ] = False,
-    graph: Annotated[
-        Path | None, Option(metavar="OUT.svg", help="Draw the graph, as .svg or .dot.")
-    ] = None,
-    size: AxisSizes = None,
-    as_json: AsJson = False,
+    file: str,
+    observe: Sequence[str],
+    cell: str | None,
+    gradients: bool,
+    graph: str | None,
+    size: "Sizes",
+    as_json: bool,
 ) -> None:
     """Audit a network's equations, and describe its dependency graph.
 
-    The exit status is 1 if there is an error.
+    FILE is a .rnn file or a bundled name. The exit status is 1 if there is an error.
     """
     network = elman.Network.load(file)
-    sizes = network._sizes(parse_sizes(size))
+    sizes = network._sizes(size)
     findings = network._findings(sizes)
     errors = sum(finding.severity == "error" for finding in findings)
     facts, texts = ({}, []) if errors else _views(network, sizes, observe, cell, gradients)
@@ -60,13 +56,13 @@ def check(
         network.draw(graph)
         note(f"Wrote {graph}.")
     if errors:
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
 def _views(
     network: "elman.Network",
     sizes: "Sizes",
-    observe: list[str] | None,
+    observe: Sequence[str],
     cell: str | None,
     gradients: bool,
 ) -> tuple[dict[str, Any], list[str]]:
@@ -76,7 +72,7 @@ def _views(
     from elman._views.keeping import what_is_kept
     from elman._views.summary import section, summarise
 
-    program, outputs = network._sound(), network._observed(observe)
+    program, outputs = network._sound(), network._observed(observe or None)
     summary = summarise(program, sizes, outputs)
     facts = {"time": program.time, "batch": program.batch, "outputs": outputs, **asdict(summary)}
     texts = [] if cell or gradients else [str(summary)]
@@ -97,12 +93,10 @@ def _count(number: int, thing: str) -> str:
     return f"{number or 'no'} {thing}{'s' * (number != 1)}"
 
 
-def networks(
-    name: Annotated[
-        str | None, Argument(metavar="[NAME]", help="Print this one's equations.")
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
+@command()
+@argument("name", required=False)
+@json_option
+def networks(name: str | None, as_json: bool) -> None:
     """List the bundled networks, or print one to start your own from."""
     sources = {key: path.read_text(encoding="utf-8") for key, path in bundled_networks().items()}
     if name is None:

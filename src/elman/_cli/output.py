@@ -1,6 +1,7 @@
 """Results to standard output, unrounded; notes to standard error."""
 
 import csv
+import io
 import json
 import math
 import sys
@@ -18,16 +19,17 @@ def print_json(value: Mapping[str, Any]) -> None:
 
 def print_table(parts: Iterable[Mapping[str, Sequence[Any]]], json_key: str | None = None) -> None:
     """Tab-separated with a header or, with a key, a list of rows in one JSON object."""
-    writer = csv.writer(sys.stdout, delimiter="\t", lineterminator="\n")
     records: list[dict[str, Any]] = []
     for number, columns in enumerate(parts):
         rows = zip(*(map(_or_none, column) for column in columns.values()), strict=True)
         if json_key:
             records += (dict(zip(columns, row, strict=True)) for row in rows)
             continue
-        if number == 0:
-            writer.writerow(columns)
-        writer.writerows(rows)
+        text = io.StringIO()  # one write for each part, even if the output is unbuffered
+        csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
+            rows if number else [columns, *rows]
+        )
+        sys.stdout.write(text.getvalue())
     if json_key:
         print_json({json_key: records})
 

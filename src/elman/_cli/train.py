@@ -1,91 +1,61 @@
 """`elman train`."""
 
 import os
+import sys
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-from typer import Argument, Option
+from click import argument, command, option
 
 import elman
-from elman._cli.options import AsJson, AxisSizes, parse_sizes
+from elman._cli.options import json_option, size_option
 from elman._cli.output import note, print_json
 from elman._errors import ElmanError
 
 _INTERRUPTED = 130  # the shell's convention for Ctrl-C
 
 
-def train(
-    data: Annotated[
-        str,
-        Argument(
-            metavar="DATA",
-            help="A word list, one word a line, or `english` for the bundled lexicon.",
-        ),
-    ],
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")
-    ],
-    network: Annotated[
-        str, Option(metavar="NAME|FILE", help="A name from `elman networks`, or a .rnn file.")
-    ] = "elman",
-    hidden: Annotated[int | None, Option(help="The size of the axis `unit`.")] = None,
-    size: AxisSizes = None,
-    layers: Annotated[int, Option(help="Copies of the network, each feeding the next.")] = 1,
-    epochs: Annotated[int | None, Option(help="The most passes over the data.")] = None,
-    batch_size: Annotated[int | None, Option(help="Words for each update.")] = None,
-    optimizer: Annotated[str, Option(metavar="adamw|sgd")] = "adamw",
-    learning_rate: Annotated[float | None, Option(help="The rate at its peak.")] = None,
-    momentum: Annotated[float | None, Option(help="For sgd; 0.9 unless given.")] = None,
-    weight_decay: Annotated[
-        float | None, Option(help="Shrinks matrices by rate × this at each update.")
-    ] = None,
-    clip: Annotated[float, Option(help="The largest norm of a gradient; 0 for no limit.")] = 1.0,
-    dropout: Annotated[
-        float | None, Option(help="The share of each layer's output to drop.")
-    ] = None,
-    schedule: Annotated[
-        str, Option(metavar="linear|cosine|constant", help="How the rate falls.")
-    ] = "linear",
-    bptt: Annotated[
-        str, Option(metavar="full|K", help="Cut gradients every K steps; 1 is Elman's rule.")
-    ] = "full",
-    valid: Annotated[
-        str | None,
-        Option(metavar="FILE|FRACTION", help="Held-out words; 0 for none, and every epoch runs."),
-    ] = None,
-    patience: Annotated[
-        int | None, Option(help="Stop after this many epochs with no better held-out loss.")
-    ] = None,
-    spacing: Annotated[
-        str, Option(metavar="auto|spaced|unspaced", help="Whether spaces divide a word's symbols.")
-    ] = "auto",
-    seed: Annotated[int, Option(help="Fixes the split, the weights, the order and dropout.")] = 0,
-    threads: Annotated[int | None, Option(help="By default, as many as the work can use.")] = None,
-    quiet: Annotated[bool, Option("--quiet", "-q", help="Show no notes or progress.")] = False,
-    as_json: AsJson = False,
-) -> None:
+@command()
+@argument("data")
+@option("-o", "--output", metavar="MODEL", type=Path, required=True, help="The file to write.")
+@option("--network", metavar="NAME|FILE", default="elman", help="See `elman networks`.")
+@option("--hidden", type=int, help="The size of the axis `unit`.")
+@size_option
+@option("--layers", default=1, help="Copies of the network, each feeding the next.")
+@option("--epochs", type=int, help="The most passes over the data.")
+@option("--batch-size", type=int, help="Words for each update.")
+@option("--optimizer", metavar="adamw|sgd", default="adamw")
+@option("--learning-rate", type=float, help="The rate at its peak.")
+@option("--momentum", type=float, help="For sgd; 0.9 unless given.")
+@option("--weight-decay", type=float, help="Shrinks matrices by rate × this at each update.")
+@option("--clip", default=1.0, help="The largest norm of a gradient; 0 for no limit.")
+@option("--dropout", type=float, help="The share of each layer's output to drop.")
+@option("--schedule", metavar="linear|cosine|constant", default="linear", help="Of the rate.")
+@option("--bptt", metavar="full|K", default="full", help="Cut gradients every K steps.")
+@option("--valid", metavar="FILE|FRACTION", help="Held-out words; with 0 every epoch runs.")
+@option("--patience", type=int, help="Stop after so many epochs with no better held-out loss.")
+@option("--spacing", metavar="auto|spaced|unspaced", default="auto", help="Of a word's symbols.")
+@option("--seed", default=0, help="Fixes the split, the weights, the order and dropout.")
+@option("--threads", type=int, help="By default, as many as the work can use.")
+@option("-q", "--quiet", is_flag=True, help="Show no notes or progress.")
+@json_option
+def train(output: Path, quiet: bool, as_json: bool, **options: Any) -> None:
     """Train a network to predict each next symbol of a list of words.
 
-    Options with no default shown are chosen to suit the amount of data.
+    DATA has one word a line, or is `english` for the bundled lexicon. Options with no default
+    shown are chosen to suit the amount of data.
     """
-    options: dict[str, Any] = dict(locals())
-    for name in ("output", "quiet", "as_json"):
-        del options[name]
-    options.update(
-        size=parse_sizes(size),
-        bptt=_number_or_text(bptt, int),
-        valid=_number_or_text(valid, float),
-    )
-    _check_output(output, data, network, valid)
+    _check_output(output, options["data"], options["network"], options["valid"])
+    options["bptt"] = _number_or_text(options["bptt"], int)
+    options["valid"] = _number_or_text(options["valid"], float)
     try:
         model = elman.train(**options, progress=not quiet)
     except elman.Diverged as error:
         raise ElmanError(f"{error}\n{_keep_unfinished(error.model, output)}") from None
     except elman.Interrupted as error:
         note(f"Interrupted. {_keep_unfinished(error.model, output)}")
-        raise typer.Exit(_INTERRUPTED) from None
+        sys.exit(_INTERRUPTED)
     model.save(output)
     settings, history = model.settings, model.history
     if not quiet:

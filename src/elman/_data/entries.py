@@ -32,8 +32,13 @@ class Entry(NamedTuple):
     """`text` is NFC, with single spaces. `is_cut` says that only its spaces divide symbols."""
 
     text: str
-    number: int
     is_cut: bool
+    source: str
+    number: int
+
+    @property
+    def place(self) -> str:
+        return f"{self.source} {self.number}"
 
 
 class Entries:
@@ -42,6 +47,7 @@ class Entries:
     def __init__(self, origin: str, content: str | Iterable[object]) -> None:
         self.origin, self._content = origin, content
         self._unit = "line" if isinstance(content, str) else "item"
+        self._source = f"{origin}, {self._unit}"
         self.count = 0
         self._changes: dict[str, tuple[int, list[int]]] = {}
 
@@ -69,25 +75,20 @@ class Entries:
             return Entries("the word", [words])
         return Entries.of_source(words)
 
-    def place(self, number: int) -> str:
-        return f"{self.origin}, {self._unit} {number}"
-
     def __iter__(self) -> Iterator[Entry]:
-        for entry in self._entries():
-            self.count += 1
-            yield entry
-
-    def _entries(self) -> Iterator[Entry]:
         if not isinstance(self._content, str):
-            yield from (self._item(item, number) for number, item in enumerate(self._content, 1))
+            for item in self._content:
+                self.count += 1
+                yield self._item(item, self.count)
             return
         self._refuse_tables(self._content)
         for number, line in enumerate(_LINE.finditer(self._content), 1):
             text = self._clean(line[1], number)
-            if text.startswith(BOUNDARY) and not text[1:].endswith(BOUNDARY):
+            if text[:1] == BOUNDARY and not text[1:].endswith(BOUNDARY):
                 self._note("skipped a comment", number)
             elif text := self._unwrap(text, number):
-                yield Entry(text, number, " " in text)
+                self.count += 1
+                yield Entry(text, " " in text, self._source, number)
 
     def notes(self) -> list[str]:
         return [
@@ -99,23 +100,23 @@ class Entries:
     def _item(self, item: object, number: int) -> Entry:
         if isinstance(item, str):
             text = self._unwrap(self._clean(item, number), number)
-            return Entry(text, number, " " in text)
+            return Entry(text, " " in text, self._source, number)
         symbols = (
             list(item) if isinstance(item, Iterable) and not isinstance(item, bytes) else [item]
         )
         if not all(isinstance(symbol, str) and len(symbol.split()) == 1 for symbol in symbols):
             raise ElmanError(
-                f"{self.place(number)} is {item!r:.60}. "
+                f"{self._source} {number} is {item!r:.60}. "
                 "A word is a string, or a list of symbols that are strings without spaces."
             )
-        return Entry(self._clean(" ".join(map(str, symbols)), number), number, True)
+        return Entry(self._clean(" ".join(map(str, symbols)), number), True, self._source, number)
 
     def _clean(self, raw: str, number: int) -> str:
         text = " ".join(raw.split())
         if not text.isprintable():
             if broken := [c for c in text if unicodedata.category(c) in ("Cc", "Cs")]:
                 raise ElmanError(
-                    f"{self.place(number)} holds U+{ord(broken[0]):04X}, which is not text. "
+                    f"{self._source} {number} holds U+{ord(broken[0]):04X}, which is not text. "
                     "Save the words as plain UTF-8 text."
                 )
             visible = "".join(c for c in text if unicodedata.category(c) != "Cf")
@@ -147,6 +148,7 @@ class Entries:
             found = [number for number, line in sample if pattern.search(line)]
             if 2 * len(found) > len(sample):
                 raise ElmanError(
-                    f"{self.place(found[0])}: most lines have {sign}, so this looks like a table. "
+                    f"{self._source} {found[0]}: most lines have {sign}, so this looks like a "
+                    "table. "
                     "Save its column of words alone, one word a line."
                 )

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain, pairwise, repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from elman._errors import ElmanError
 MAX_WORD_LENGTH = 2_000
 MAX_SYMBOLS = 10_000
 END = 0  # the number of the boundary, which both starts a word and ends it
+UNKNOWN = -1
 
 
 @dataclass(frozen=True)
@@ -67,10 +68,10 @@ class Inventory:
     def _longest(self) -> int:
         return max(len(segment(symbol)) for symbol in self.symbols)
 
-    def cut(self, entry: Entry, place: str) -> list[str]:
+    def cut(self, entry: Entry) -> list[str]:
         """The user's own spacing wins. Without any, the longest known symbol does."""
         pieces = entry.text.split() if entry.is_cut else segment(entry.text)
-        check_length(pieces, place)
+        check_length(pieces, entry)
         if entry.is_cut or self._longest == 1:
             return pieces
         symbols, start = [], 0
@@ -81,17 +82,21 @@ class Inventory:
             start = stop
         return symbols
 
-    def encode(self, words: Iterable[Sequence[str]]) -> Encoded:
-        return Encoded.of(map(self.numbers.__getitem__, word) for word in words)
+    def encode(self, words: Sequence[Sequence[str]]) -> Encoded:
+        """A symbol that is not in the inventory becomes UNKNOWN."""
+        numbers = map(self.numbers.get, chain.from_iterable(words), repeat(UNKNOWN))
+        ends = np.cumsum([0, *map(len, words)])
+        return Encoded(np.insert(np.fromiter(numbers, np.int32), ends, END))
 
     def spell(self, numbers: Iterable[int]) -> str:
         return (" " if self.is_spaced else "").join(self.symbols[number] for number in numbers)
 
 
-def check_length(word: Sequence[str], place: str) -> None:
+def check_length(word: Sequence[str], entry: Entry) -> None:
     if len(word) > MAX_WORD_LENGTH:
         raise ElmanError(
-            f"{place} has {len(word):,} symbols, and the limit for a word is {MAX_WORD_LENGTH:,}. "
+            f"{entry.place} has {len(word):,} symbols, and the limit for a word is "
+            f"{MAX_WORD_LENGTH:,}. "
             "Put one word on each line."
         )
 

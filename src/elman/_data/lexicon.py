@@ -37,17 +37,16 @@ def read_lexicon(source: WordSource, spacing: str = "auto") -> Lexicon:
     entries = list(reader)
     if not entries:
         raise ElmanError(f"No words in {reader.origin}. Give one word a line.")
-    is_spaced = _is_spaced(reader, entries) if spacing == "auto" else spacing == "spaced"
+    is_spaced = _is_spaced(entries) if spacing == "auto" else spacing == "spaced"
     words = []
     for entry in entries:
         word = entry.text.split() if is_spaced else segment(entry.text.replace(" ", ""))
-        place = reader.place(entry.number)
-        check_length(word, place)
+        check_length(word, entry)
         if not word:
-            raise ElmanError(f"{place} is empty. Remove it.")
+            raise ElmanError(f"{entry.place} is empty. Remove it.")
         if BOUNDARY in word:
             raise ElmanError(
-                f"{place} has `{BOUNDARY}` inside a word, where it would end the word. "
+                f"{entry.place} has `{BOUNDARY}` inside a word, where it would end the word. "
                 "Put a comment on a line of its own, or use another symbol."
             )
         words.append(word)
@@ -69,14 +68,14 @@ def read_lexicon(source: WordSource, spacing: str = "auto") -> Lexicon:
     return Lexicon(inventory, inventory.encode(words), forms, notes)
 
 
-def _is_spaced(reader: Entries, entries: list[Entry]) -> bool:
+def _is_spaced(entries: list[Entry]) -> bool:
     spaced = [entry for entry in entries if entry.is_cut]
     # Among spaced words a line without spaces may be a word of one symbol, such as `SH`.
     seen = {symbol for entry in spaced for symbol in entry.text.split()}
     solid = [e for e in entries if not e.is_cut and e.text not in seen and len(segment(e.text)) > 1]
     if spaced and len(solid) > len(spaced):
         raise ElmanError(
-            f"{reader.place(spaced[0].number)} (`{spaced[0].text[:40]}`) has spaces, but most "
+            f"{spaced[0].place} (`{spaced[0].text[:40]}`) has spaces, but most "
             f"words, such as `{solid[0].text[:40]}`, have none. Set --spacing to `unspaced` to "
             "ignore the spaces, or to `spaced` if only spaces divide symbols."
         )

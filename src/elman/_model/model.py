@@ -75,10 +75,10 @@ class Model:
         """
         import pandas as pd
 
-        parts = list(self._score(Entries.of_words(words)))
-        tables = (
+        parts = self._score(Entries.of_words(words))
+        tables = [
             pd.DataFrame(part.by_symbol() if per_symbol else part.by_word()) for part in parts
-        )
+        ]
         return pd.concat(tables, ignore_index=True)
 
     def evaluate(self, words: WordSource) -> dict[str, Any]:
@@ -142,7 +142,7 @@ class Model:
             if prefix.endswith(BOUNDARY):
                 raise ElmanError(f"The prefix ends with `{BOUNDARY}`, after which nothing follows.")
         (entry,) = Entries("the prefix", [prefix])
-        symbols = inventory.cut(entry, "The prefix")
+        symbols = inventory.cut(entry)
         if unknown := [symbol for symbol in symbols if symbol not in inventory.numbers]:
             raise ElmanError(
                 f"The prefix has the unknown symbol {describe(unknown[0])}. "

@@ -15,6 +15,7 @@ from elman._model.task import LAST_LOGIT, NEXT, SEEN, SURPRISAL, WordTask, with_
 Weights: TypeAlias = Mapping[str, NDArray[np.float32]]
 
 _ROWS_PER_BATCH = 1024  # enough to fill the register tiles, and few enough to stay in cache
+_WORK_PER_CALL = 4 * 10**9  # multiply-adds: about a tenth of a second, so that Ctrl-C is heard
 
 
 class Predictor:
@@ -47,7 +48,8 @@ class Predictor:
             job = Job(
                 self._driver, workspace, Batches.of(size, order, words.starts, words.lengths), feeds
             )
-            for batch in range(len(job)):  # a batch at a time, so that Ctrl-C is heard
-                job.run(batch, batch + 1)
+            stride = max(1, _WORK_PER_CALL // (self._task.parameter_count * steps * size + 1))
+            for first in range(0, len(job), stride):
+                job.run(first, min(first + stride, len(job)))
             results.append(job.drains[output])  # zero for the words of other classes
         return np.asarray(np.sum(results, axis=0), np.float64)

@@ -27,10 +27,6 @@ from elman._network.arguments import Arguments, check_arguments
 from elman._network.bundled import bundled_networks
 from elman._network.runner import Runner
 from elman._network.stream import Stream
-from elman._views.dot import as_dot
-from elman._views.summary import summarise
-from elman._views.svg import as_svg
-from elman._views.unrolled import unroll
 
 Backend = Literal["native", "reference"]
 
@@ -180,11 +176,17 @@ class Network:
 
     def describe(self) -> str:
         """What `elman check` says: the axes, the edges, the order and the number of parameters."""
+        from elman._views.summary import summarise  # views load on use: scoring starts sooner
+
         program = self._sound()
         return str(summarise(program, nominal_sizes(program), default_outputs(program)))
 
     def draw(self, path: str | os.PathLike[str]) -> None:
         """Draws the graph over a few steps, with any findings marked, as .svg or as .dot."""
+        from elman._views.dot import as_dot
+        from elman._views.svg import as_svg
+        from elman._views.unrolled import unroll
+
         path = Path(path)
         formats = {".svg": as_svg, ".dot": as_dot, ".gv": as_dot}
         if path.suffix.lower() not in formats:
@@ -196,6 +198,9 @@ class Network:
             raise ElmanError(f"Cannot write {path}: {error.strerror}.") from None
 
     def _repr_html_(self) -> str:
+        from elman._views.svg import as_svg
+        from elman._views.unrolled import unroll
+
         texts = [self._source.strip(), *map(str, self.audit())]
         page = "".join(f"<pre>{html.escape(text)}</pre>" for text in texts)
         with suppress(ElmanError):  # too large to draw, or too broken

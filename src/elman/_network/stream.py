@@ -1,6 +1,6 @@
 """Feeding a sequence to a network a piece at a time."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -66,16 +66,12 @@ class Stream:
             else arguments.sizes[str(program.time)]
         )
         results = self._first(backend, self._block(arguments, 0, size)[0])
-        run: Callable[[Arguments], Arrays] | None = None
         for start in range(size, steps, size):
-            state = {
-                state_in(name): results[state_out(name)].copy() for name in self._pieces.carried
-            }
+            state = {state_in(name): results[state_out(name)] for name in self._pieces.carried}
             block, live = self._block(
                 replace(arguments, arrays={**arguments.arrays, **state}), start, size
             )
-            run = run or self._later.session(backend, block)
-            for name, values in run(block).items():
+            for name, values in self._later(backend, block).items():
                 results[name][self._window(program.tensors[name].axes, slice(None), live)] = values
         return {name: results[name] for name in self._outputs}
 

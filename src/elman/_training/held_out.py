@@ -52,7 +52,7 @@ def split(lexicon: Lexicon, valid: float | WordSource | None, random: np.random.
 
 def _given(lexicon: Lexicon, entries: Entries) -> Split:
     inventory = lexicon.inventory
-    words = [inventory.cut(entry, entries.place(entry.number)) for entry in entries]
+    words = [inventory.cut(entry) for entry in entries]
     usable = [word for word in words if word and all(s in inventory.numbers for s in word)]
     unknown = list(dict.fromkeys(s for word in words for s in word if s not in inventory.numbers))
     named = ", ".join(map(describe, unknown[:5]))

@@ -1,6 +1,8 @@
 """Compiling routines, and calling one on a single batch."""
 
+from collections import deque
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,11 +16,14 @@ from elman._backends.native.plan.lower import Plan, Routine, lower
 from elman._backends.native.workspace import Workspace
 from elman._language.ir import Sizes
 
+_MOST_SPARE_BYTES = 128 * 2**20
+
 
 def compile_routines(
     routines: Sequence[Routine], sizes: Sizes, dtype: DTypeLike, ports: Ports | None
 ) -> tuple[Plan, jit.Library]:
-    plan = lower(routines, sizes, target.Vectors(target.host(), np.dtype(dtype).itemsize))
+    vectors = target.Vectors(target.host(), np.dtype(dtype).itemsize)
+    plan = lower(routines, sizes, vectors, weights_stay=ports is not None)
     one_row = sum(buffer.row_size for buffer in plan.buffers.values())
     require_memory(one_row * plan.vectors.itemsize, "This network")
     return plan, jit.load(emit_module(plan, ports), plan.vectors.target)
@@ -28,34 +33,29 @@ class Executable:
     """One routine of real numbers, run on one batch at a time."""
 
     def __init__(self, routine: Routine, sizes: Sizes, dtype: DTypeLike) -> None:
-        self.plan, self._library = compile_routines([routine], sizes, dtype, None)
-        self.outputs, self.run = routine.outputs, self._library.function("run", 1)
-
-
-class Session:
-    """Calls in one thread, which share memory: an array that is passed again is not copied again.
-
-    So arrays must not change during a session, and results last only until the next call.
-    """
-
-    def __init__(self, executable: Executable) -> None:
-        self._executable = executable
-        self._workspace: Workspace | None = None
-        self._held: Mapping[str, NDArray[Any]] = {}
+        self._plan, self._library = compile_routines([routine], sizes, dtype, None)
+        self._outputs, self._run = routine.outputs, self._library.function("run", 1)
+        self._given = self._plan.program.named("input", "param")
+        # Fresh memory costs a page fault for every 4 KB, so the last call's is kept for the next.
+        self._spare: deque[Workspace] = deque(maxlen=1)
 
     def __call__(
         self, sizes: Sizes, arrays: Mapping[str, NDArray[Any]], lengths: NDArray[np.int64]
     ) -> dict[str, NDArray[Any]]:
         """Like `reference.run`. Each length must lie between 1 and the size of time."""
-        plan = self._executable.plan
-        capacity = {axis: sizes[axis] for axis in (plan.program.time, plan.program.batch) if axis}
-        if self._workspace is None or self._workspace.capacity != capacity:
-            self._workspace, self._held = Workspace(plan, capacity), {}
-        workspace = self._workspace
+        program = self._plan.program
+        workspace = self._workspace({a: sizes[a] for a in (program.time, program.batch) if a})
         workspace.lengths[:] = lengths
-        for name in plan.program.named("input", "param"):
-            if arrays[name] is not self._held.get(name):
-                workspace[name][...] = arrays[name]
-        self._held = arrays
-        self._executable.run(workspace.address)
-        return {name: workspace[name] for name in self._executable.outputs}
+        for name in self._given:
+            workspace[name][...] = arrays[name]
+        self._run(workspace.address)
+        results = {name: np.array(workspace[name], order="C") for name in self._outputs}
+        if workspace.size <= _MOST_SPARE_BYTES:
+            self._spare.append(workspace)
+        return results
+
+    def _workspace(self, capacity: Sizes) -> Workspace:
+        with suppress(IndexError):  # taking it is atomic, so no two threads get the same one
+            if (spare := self._spare.pop()).capacity == capacity:
+                return spare
+        return Workspace(self._plan, capacity)

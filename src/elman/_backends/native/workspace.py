@@ -23,8 +23,9 @@ class Workspace:
         needs = self._needs()
         # A line of slack after each block lets a vector load run past the last element.
         lines = {slot: ceil_div(size, CACHE_LINE) + 1 for slot, size in needs.items()}
-        require_memory(sum(lines.values()) * CACHE_LINE, "This network")
-        memory = np.zeros((sum(lines.values()) + 1) * CACHE_LINE, np.uint8)
+        self.size = (sum(lines.values()) + 1) * CACHE_LINE
+        require_memory(self.size, "This network")
+        memory = np.zeros(self.size, np.uint8)
         start = -memory.ctypes.data % CACHE_LINE
 
         self._slots = slots(plan)
@@ -36,6 +37,7 @@ class Workspace:
             start += lines[slot] * CACHE_LINE
         for axis, size in capacity.items():
             self._frame[[self._slots["size", axis], self._slots["capacity", axis]]] = size
+        self._views: dict[str, NDArray[Any]] = {}
         self.address: int = self._frame.ctypes.data
 
     def _needs(self) -> dict[Slot, int]:
@@ -71,6 +73,7 @@ class Workspace:
     def share(self, name: str, owner: "Workspace") -> None:
         """From now on the static tensor `name` is the very one in `owner`."""
         slot = ("buffer", name)
+        self._views.clear()
         self._blocks[slot] = owner._blocks[slot]
         self._frame[self._slots[slot]] = self._blocks[slot].ctypes.data
 
@@ -80,6 +83,11 @@ class Workspace:
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         """A view of an input or output, in its own order of axes and without base cases."""
+        if name not in self._views:
+            self._views[name] = self._view(name)
+        return self._views[name]
+
+    def _view(self, name: str) -> NDArray[Any]:
         program, buffer = self.plan.program, self.plan.buffers[name]
         axes, dtype = program.tensors[name].axes, self._dtype(buffer)
         strides, size, origin = dict(buffer.strides), buffer.row_size, 0

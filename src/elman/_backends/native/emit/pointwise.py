@@ -164,9 +164,11 @@ class _Lanes:
             self.registers[target.tensor] = value
             return
         pointer, stride = self.scope.address(target), self._stride(target)
+        slot = self.scope.plan.buffers[target.tensor].contiguous
+        padded = [] if slot is None else [target.indices[slot]]
         if self.lane is None:
             pointer.store(value.first_lane())
-        elif stride == 1 and self.lane.is_whole and Index(self.lane.variable) in target.indices:
+        elif stride == 1 and self.lane.is_whole and padded == [Index(self.lane.variable)]:
             pointer.store(value)  # whatever runs past the end lands in the padding
         else:
             addresses = pointer.address if stride == 1 else self._spread(pointer, stride)

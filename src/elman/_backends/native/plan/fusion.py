@@ -5,7 +5,7 @@ from typing import Literal
 
 from elman._backends.native.plan.nests import Nest, Statement
 from elman._graph.dependencies import Edge
-from elman._graph.schedule import schedule
+from elman._graph.schedule import Stage, schedule
 from elman._language.ir import Program, Read
 
 MAX_PRODUCTS = 12  # each has its own block of scratch memory
@@ -67,16 +67,13 @@ def fuse(program: Program, statements: list[Statement], graph: list[Edge]) -> li
             and all(edge.read.tensor != target for edge in needs)
         )
 
-    # Fills go first, so that they hold nothing else back.
-    stages = schedule(len(statements), graph)
-    for stage in sorted(
-        stages,
-        key=lambda stage: bool(
-            statements[stage.equations[0]].equation.reads
-            or incoming[stage.equations[0]]
-            or stage.direction
-        ),
-    ):
+    def is_preparation(stage: Stage) -> bool:
+        """Fills and copies of weights go first, so that they come between nothing."""
+        n = stage.equations[0]
+        reads_rows = statements[n].equation.reads and statements[n].nest.rows.ranges
+        return not (incoming[n] or reads_rows)
+
+    for stage in sorted(schedule(len(statements), graph), key=is_preparation, reverse=True):
         if stage.direction:
             blocks.append(Block(stage.direction))
             for n in stage.equations:

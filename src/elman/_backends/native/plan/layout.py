@@ -1,7 +1,7 @@
 """Which slot of each tensor is contiguous in memory, and so runs along the vector lanes.
 
-Arrays are copied in and out through strided views, so the choice is free. Weights are laid out
-the way the forward pass wants them, and the backward pass gets a transposed copy.
+Arrays are copied in and out through strided views, so the choice is free. A product that wants
+its weights the other way round gets a transposed copy.
 """
 
 from collections.abc import Mapping
@@ -49,7 +49,11 @@ def two_factors(equation: Equation) -> tuple[Read, Read] | None:
     return None
 
 
-def choose_layouts(program: Program, sizes: Sizes) -> dict[str, int | None]:
+def declared_layouts(program: Program) -> dict[str, int | None]:
+    return {name: last_static_slot(program, name) for name in program.tensors}
+
+
+def preferred_layouts(program: Program, sizes: Sizes) -> dict[str, int | None]:
     """Static tensors on the same axes agree, so that a weight, its gradient and its moments do."""
     wanted: dict[tuple[str, ...], int] = {}
     for equation in program.equations:

@@ -8,7 +8,7 @@ from elman._backends.extents import Margin, margin_for
 from elman._backends.native.plan.fusion import Block, Kernel, fuse
 from elman._backends.native.plan.idle_steps import without_idle_steps
 from elman._backends.native.plan.initialise import initialise
-from elman._backends.native.plan.layout import choose_layouts, with_transposes
+from elman._backends.native.plan.layout import declared_layouts, preferred_layouts, with_transposes
 from elman._backends.native.plan.nests import Rows, statement_for
 from elman._backends.native.plan.storage import Buffer, allocate
 from elman._backends.native.target import Vectors
@@ -51,13 +51,20 @@ class Plan:
         return margin_for((r.start, r.stop) for r in firsts if r.axis == self.program.time)
 
 
-def lower(routines: Sequence[Routine], sizes: Sizes, vectors: Vectors) -> Plan:
-    """`sizes` covers the static axes."""
+def lower(
+    routines: Sequence[Routine], sizes: Sizes, vectors: Vectors, weights_stay: bool = False
+) -> Plan:
+    """`sizes` covers the static axes.
+
+    Weights that stay in the workspace get the layout that suits the forward pass. Those copied
+    in for each call keep the caller's, since a transpose is far quicker here than in NumPy.
+    """
     programs = [simplify(expose_products(r.program), sizes, r.outputs) for r in routines]
     programs = [
         without_idle_steps(p, sizes, r.outputs) for p, r in zip(programs, routines, strict=True)
     ]
-    layouts = choose_layouts(connect(*programs), sizes)
+    together = connect(*programs)
+    layouts = preferred_layouts(together, sizes) if weights_stay else declared_layouts(together)
     parts, lowered = [], []
     for routine, program in zip(routines, programs, strict=True):
         _check_in_place(program, routine.in_place)

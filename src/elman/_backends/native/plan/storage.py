@@ -26,6 +26,7 @@ class Buffer:
 
     name: str
     dynamic: tuple[int, ...]
+    contiguous: int | None
     strides: Mapping[int, int]  # of the static slots, in elements
     row_size: int
     margin: Margin
@@ -68,7 +69,7 @@ def allocate(
         for slot in sorted(static, key=lambda slot: (slot != layouts[name], -slot)):
             strides[slot], count = size, sizes[tensor.axes[slot]]
             size *= _padded(count, vectors) if slot == layouts[name] else count
-        buffers[name] = Buffer(name, (*kept, *examples), strides, size, room[name])
+        buffers[name] = Buffer(name, (*kept, *examples), layouts[name], strides, size, room[name])
     return buffers
 
 
