@@ -58,8 +58,10 @@ def test_functions(dtype):
 def test_a_store_never_spills_into_the_next_row():
     """With a last axis of size 1, the one before it has stride 1 too, but no padding."""
     network = elman.Network(
-        "axis time: time; axis n; axis one; input x[time, n]; input w[one, n];"
-        "let y[time, i, j] = 0; let y[t, i, j] = y[t + 1, i, j] + x[t, i] * w[j, i];"
+        "axis time: time; axis n; axis one; input x[time, n]; "
+        "input u[one, n]; input v[one, n]; input w[one, n];"
+        "let y[time, i, j] = 0;"
+        "let y[t, i, j] = y[t + 1, i, j] + x[t, i] * u[j, i] + v[j, i] * w[j, i];"
     )
     arrays = random_arrays(network, time=3, n=9, one=1)
     assert_same(network.run(arrays), network.run(arrays, backend="reference"))
