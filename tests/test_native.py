@@ -67,6 +67,13 @@ def test_a_store_never_spills_into_the_next_row():
     assert_same(network.run(arrays), network.run(arrays, backend="reference"))
 
 
+def test_an_empty_sum_is_zero():
+    network = elman.Network(
+        "axis n; input x[n]; let e[i] = exp(x[i]); let y = 5 + max[i](x[i]) + sum[i in 1..n](e[i] * e[i]);"
+    )
+    assert network.run({"x": [2]})["y"] == 7
+
+
 def test_a_maximum_keeps_nan():
     network = elman.Network("axis n; input x[n]; let y = max[i](x[i]);")
     for position in (0, 7, 18):
