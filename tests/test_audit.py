@@ -16,6 +16,7 @@ let Y[t, b, j] = s[t, b, j];
 """
 )
 PRODUCT = "sum[k](R[j, k] * s[t - 1, b, k])"
+SQUARE = "param Q[out unit, in unit];"
 
 
 def edited(old, new, extra=""):
@@ -41,6 +42,24 @@ REFUSED = {
         "transposed",
         edited(PRODUCT, "sum[k](p[t, b, j, k])", "let p[t, b, j, k] = R[k, j] * s[t - 1, b, k];"),
     ),
+    "beside a sound product": (
+        "transposed",
+        edited(PRODUCT, "sum[k](R[k, j] * s[t - 1, b, k] + Q[j, k] * first[b, k])", SQUARE),
+    ),
+    "under a mask": ("transposed", edited("R[j, k]", "Q[j, k] * R[k, j]", SQUARE)),
+    "in a sum of matrices": (
+        "transposed",
+        edited("R[j, k]", "M[j, k]", SQUARE + "let M[m, n] = R[n, m] + Q[m, n];"),
+    ),
+    "before another matrix": (
+        "transposed",
+        edited(PRODUCT, "sum[m, k](Q[j, m] * R[k, m] * s[t - 1, b, k])", SQUARE),
+    ),
+    "on the way to a loss": (
+        "transposed",
+        BASE + "input x[unit]; let y[j] = sum[k](R[k, j] * x[k]); let loss = sum[j](y[j]);",
+    ),
+    "too many clauses": ("syntax", BASE + "let z = 1;" * 65),
     "transposed twice": ("transposed", edited("R[j, k]", "transposed(R)[k, j]")),
     "sum over examples": ("batch-mixing", edited(PRODUCT, "sum[c, k](R[j, k] * s[t - 1, c, k])")),
     "fixed example": ("batch-mixing", edited("s[t - 1, b, k]", "s[t - 1, 0, k]")),
@@ -116,6 +135,19 @@ ACCEPTED = {
     "transposed on purpose": edited("R[j, k]", "transposed(R)[j, k]"),
     "scaled copy": edited("R[j, k]", "Q[j, k]", "let Q[m, n] = 2 * R[m, n];"),
     "squared matrix": edited("R[j, k]", "Q[j, k]", "let Q[m, n] = sum[k](R[m, k] * R[k, n]);"),
+    "antisymmetric": edited("R[j, k]", "M[j, k]", "let M[m, n] = R[m, n] - transposed(R)[m, n];"),
+    "normalised columns": edited(
+        "R[j, k]", "M[j, k]", "let M[m, n] = exp(R[m, n]) / sum[r](exp(R[r, n]));"
+    ),
+    "one matrix after another": edited(
+        PRODUCT, "sum[m, k](Q[j, m] * R[m, k] * s[t - 1, b, k])", SQUARE
+    ),
+    "a bilinear score": BASE + "let Z[t, b] = sum[j, k](s[t, b, j] * R[j, k] * first[b, k]);",
+    "orthogonality penalty": BASE
+    + "let loss = sum[m, n](abs(sum[j](R[j, m] * R[j, n]) - (m == n)));",
+    "one of several matrices": edited(
+        "R[j, k]", "R[j, k] * transposed(G)[0, j, k]", "axis g = 1; param G[g, out unit, in unit];"
+    ),
     "tied weights": BASE + "let Z[t, b, i] = sum[j](W[j, i] * Y[t, b, j]);",
     "weight decay": BASE + "let loss = sum[j, k](R[j, k] * R[j, k]);",
     "nested weight decay": BASE + "let loss = sum[k](sum[j](R[j, k] * R[j, k]));",

@@ -69,7 +69,8 @@ def test_a_store_never_spills_into_the_next_row():
 
 def test_an_empty_sum_is_zero():
     network = elman.Network(
-        "axis n; input x[n]; let e[i] = exp(x[i]); let y = 5 + max[i](x[i]) + sum[i in 1..n](e[i] * e[i]);"
+        "axis n; input x[n]; let e[i] = exp(x[i]); let y = 5 + max[i](x[i]) + sum[i in "
+        "1..n](e[i] * e[i]);"
     )
     assert network.run({"x": [2]})["y"] == 7
 

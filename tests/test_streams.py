@@ -62,6 +62,7 @@ def test_a_step_at_a_time(backend, equations, expected):
         ("let y[t, b] = x[t, b] - x[0, b];", r"reads x\[0, b\]"),
         ("let y[t, b] = x[t, b] / sum[s](x[s, b]);", "reads"),
         ("let y[t, b] = x[t, b] * t;", "as a number"),
+        ("let x[t in -99..0, b] = 0; let y[t, b] = x[t - 99, b];", "more than 64 steps"),
         ("let y[t in 0..3, b] = 1; let y[t in 3..time, b] = x[t, b];", "needs 3 steps"),
     ],
 )
@@ -87,6 +88,13 @@ def test_the_last_state_is_the_same_in_blocks(lengths):
     arrays = random_arrays(ELMAN, scale=0.3, time=900, batch=4, feature=2, unit=5)
     last = ELMAN.run(arrays, "Y_h", lengths=lengths)
     assert_same(last, {"Y_h": ELMAN.run(arrays, lengths=lengths)["Y_h"]}, 0)
+
+
+def test_what_belongs_to_no_example_runs_to_the_end_of_a_ragged_batch():
+    network = elman.Network(
+        SCALARS + "let n = sum[t in 0..time](1); let y[b] = sum[t](x[t, b]) / n;"
+    )
+    assert network.run({"x": np.ones((1000, 2))}, lengths=[1000, 100])["y"].tolist() == [1, 0.1]
 
 
 def test_memory_does_not_grow_with_time():

@@ -1,8 +1,10 @@
 """Checks on the options that a caller passes. Messages suit both Python and the command."""
 
 import math
+import os
 from collections.abc import Sequence
 from numbers import Integral, Real
+from pathlib import Path
 
 from elman._errors import ElmanError
 
@@ -32,6 +34,12 @@ def one_of(name: str, value: object, options: Sequence[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise ElmanError(f"{name} must be one of {', '.join(options)}, not {value!r}.")
     return value
+
+
+def as_path(what: str, value: object) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise ElmanError(f"{what}'s file is given by its path, not as {type(value).__name__}.")
+    return Path(value)
 
 
 def seed_number(value: object) -> int:

@@ -28,6 +28,7 @@ from elman._language.printer import show
 
 # When no output has a time axis, a run goes in blocks of about this many steps × examples.
 BLOCK_ROWS = 1024
+_MOST_CARRIED_STEPS = 64  # each is an equation of its own
 
 
 class NotPiecewiseError(Exception):
@@ -185,6 +186,10 @@ def _carried(program: Program) -> dict[str, Carried]:
             for place in program.indices_on(program.time, read):
                 # A piece has at least one step, so `time - 1` needs nothing carried.
                 steps = -place.offset - isinstance(place.base, Size)
+                if steps > _MOST_CARRIED_STEPS:
+                    raise NotPiecewiseError(
+                        f"{show(read)} lies more than {_MOST_CARRIED_STEPS} steps back"
+                    )
                 if steps > (carried[read.tensor].steps if read.tensor in carried else 0):
                     carried[read.tensor] = Carried(steps, equation, read)
     return carried

@@ -52,9 +52,9 @@ class Elaborated:
 def elaborate(source: str) -> Elaborated:
     try:
         file = parse(source)
+        names = resolve(file)
     except ParseError as error:
         return Elaborated(Program({}, {}, ()), (error.problem,))
-    names = resolve(file)
     inferred = infer_axes(file, names)
 
     spans = {clause.head.name: clause.head.span for clause in reversed(file.clauses)}

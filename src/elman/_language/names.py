@@ -12,7 +12,10 @@ from elman._errors import suggestion
 from elman._language import syntax
 from elman._language.findings import Code, Problem, Span
 from elman._language.ir import FUNCTIONS, Axis, Tensor
+from elman._language.parser import ParseError
 from elman._language.syntax import Clause, Element, Name, Node, Subscript
+
+MAX_CLAUSES = 64  # each pair of one name is checked for overlap
 
 
 @dataclass
@@ -48,7 +51,12 @@ def resolve(file: syntax.File) -> Names:
         if name not in names.declared:
             # When clauses disagree, a forgotten index is likelier than an invented one.
             names.ranks[name] = max(rank, names.ranks.get(name, 0))
+    counts: Counter[str] = Counter()
     for clause in file.clauses:
+        counts[name := clause.head.name] += 1
+        if counts[name] > MAX_CLAUSES:
+            cause = f"`{name}` has more clauses than the limit of {MAX_CLAUSES}"
+            raise ParseError(clause.head.span, cause, "Join them with a range: `t in -9..0`.")
         _resolve_clause(names, clause)
     if not file.clauses:
         fix = "Add one, such as `let Y[t, b, i] = X[t, b, i];`."
@@ -119,7 +127,10 @@ def _bind(names: Names, binder: Subscript, scope: _Scope, owner: Node) -> _Scope
         names.report("syntax", span, cause, f"Give this one its own name: `{name}2`.", owner)
     for bound in binder.bounds or ():
         if bound.name in scope:
-            fix = f"Run over the whole axis, and select with `if {name} < {bound.name} {{…}}`."
+            fix = (
+                "Write a total over the steps so far as a recurrence, which adds one step at a "
+                "time."
+            )
             names.report("syntax", span, "A range cannot depend on a variable", fix, owner)
         elif bound.name is not None and bound.name not in names.axes:
             cause = f"There is no axis `{bound.name}`"

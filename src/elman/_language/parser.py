@@ -92,6 +92,8 @@ def _unexpected(error: lark.UnexpectedToken, source: str) -> ParseError:
         return ParseError(span, "`**` is not part of the notation", _CHARACTER_FIXES["^"])
     if "AXIS" in accepted:
         fix = "Start a statement with `axis`, `input`, `param` or `let`."
+    elif token == "," and closer == "RPAR":
+        fix = "A function takes one argument. For the larger of two, use `relu` or `if`."
     elif token.type == "RBRACE" and "LET" in accepted:
         fix = "End a block with its value, with no `;` after it."
     else:
@@ -257,8 +259,9 @@ class _ToSyntax(lark.Transformer[Token, syntax.File]):
     def call(self, meta: Meta, parts: list[Any]) -> Node:
         name, argument, subscripts = parts
         if name == "transposed" or subscripts:
-            if name == "transposed" and isinstance(argument, Name) and len(subscripts or ()) == 2:
-                return syntax.Element(argument.name, subscripts[::-1], _span(meta), transposed=True)
+            if name == "transposed" and isinstance(argument, Name) and len(subscripts or ()) >= 2:
+                swapped = (*subscripts[:-2], subscripts[-1], subscripts[-2])
+                return syntax.Element(argument.name, swapped, _span(meta), transposed=True)
             cause = "Only a name, or a transposed matrix, takes indices"
             raise ParseError(_span(meta), cause, "Write `R[h, k]` or `transposed(R)[h, k]`.")
         if name in ("sum", "max"):

@@ -85,7 +85,7 @@ def show(expr: Expr, context: int = 0) -> str:
         case Read(tensor, ()):
             return tensor
         case Read(tensor, indices, transposed=True):
-            return f"transposed({tensor})[{', '.join(map(show_index, reversed(indices)))}]"
+            return show(Read(f"transposed({tensor})", (*indices[:-2], indices[-1], indices[-2])))
         case Read(tensor, indices):
             return f"{tensor}[{', '.join(map(show_index, indices))}]"
         case Apply("if", (condition, first, second)):

@@ -6,13 +6,12 @@ import os
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from functools import cached_property, partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._checks import real_number, seed_number, whole_number
+from elman._checks import as_path, real_number, seed_number, whole_number
 from elman._data.entries import BOUNDARY, Entries, WordSource
 from elman._data.inventory import MAX_WORD_LENGTH, Encoded, describe
 from elman._errors import ElmanError
@@ -119,7 +118,7 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes one self-contained file. If that fails, whatever was there before still is."""
-        file.write(_path(path), self._contents)
+        file.write(as_path("A model", path), self._contents)
 
     @cached_property
     def _predictor(self) -> Predictor:
@@ -153,10 +152,4 @@ class Model:
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Opens a model file, after checking that it is whole."""
-    return Model(file.read(_path(path)))
-
-
-def _path(path: object) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise ElmanError(f"A model's file is given by its path, not as {type(path).__name__}.")
-    return Path(path)
+    return Model(file.read(as_path("A model", path)))

@@ -12,7 +12,7 @@ from typing import Any, Literal, TypeVar
 
 from numpy.typing import ArrayLike, NDArray
 
-from elman._checks import one_of, whole_number
+from elman._checks import as_path, one_of, whole_number
 from elman._errors import ElmanError, suggestion
 from elman._files import read_text, replace_atomically
 from elman._graph.audit import audit, nominal_sizes, unsafe_accesses
@@ -26,7 +26,7 @@ from elman._language.parser import MAX_SOURCE_LENGTH
 from elman._network.arguments import Arguments, check_arguments
 from elman._network.bundled import bundled_networks
 from elman._network.runner import Runner
-from elman._network.stream import Stream
+from elman._network.stream import Stream, block_steps
 
 Backend = Literal["native", "reference"]
 
@@ -98,21 +98,19 @@ class Network:
         names, arguments = self._observed(observe), self._arguments(arrays, lengths, backend)
         program = self._program
 
-        def prepare(sizes: Sizes) -> tuple[Runner, Stream | None]:
-            whole = Runner(
+        def prepare(sizes: Sizes) -> Runner:
+            return Runner(
                 prune(program, sizes, names), {n: n for n in names}, sizes, arguments.dtype
             )
-            if all(program.time not in program.tensors[name].axes for name in names):
-                with suppress(NotPiecewiseError):
-                    return whole, Stream(
-                        in_pieces(program, sizes, names), names, sizes, arguments.dtype
-                    )
-            return whole, None
 
-        whole, stream = self._once(("run", names), arguments, prepare)
-        if stream and stream.saves_memory(arguments):
-            return stream.in_blocks(backend, arguments)
-        return whole(backend, arguments)
+        is_long = arguments.sizes.get(program.time or "", 0) > block_steps(arguments)
+        if is_long and all(program.time not in program.tensors[name].axes for name in names):
+            stream = self._stream(names, arguments)
+            if isinstance(stream, Stream) and (
+                stream.allows_ragged_blocks or not arguments.is_ragged
+            ):
+                return stream.in_blocks(backend, arguments)
+        return self._once(("run", names), arguments, prepare)(backend, arguments)
 
     def advance(
         self,
@@ -130,13 +128,10 @@ class Network:
         """
         names, arguments = self._observed(observe), self._arguments(arrays, lengths, backend)
 
-        def prepare(sizes: Sizes) -> Stream:
-            try:
-                return Stream(in_pieces(self._program, sizes, names), names, sizes, arguments.dtype)
-            except NotPiecewiseError as error:
-                raise ElmanError(f"{self._name} cannot be run in pieces: {error}.") from None
-
-        return self._once(("advance", names), arguments, prepare).advance(backend, arguments, state)
+        stream = self._stream(names, arguments)
+        if isinstance(stream, str):
+            raise ElmanError(f"{self._name} cannot be run in pieces: {stream}.")
+        return stream.advance(backend, arguments, state)
 
     def gradients(
         self,
@@ -187,7 +182,7 @@ class Network:
         from elman._views.svg import as_svg
         from elman._views.unrolled import unroll
 
-        path = Path(path)
+        path = as_path("A picture", path)
         formats = {".svg": as_svg, ".dot": as_dot, ".gv": as_dot}
         if path.suffix.lower() not in formats:
             raise ElmanError(f"Cannot draw to {path}: its name must end in .svg or .dot.")
@@ -233,6 +228,8 @@ class Network:
         findings = (problem.located(self._source) for problem in dict.fromkeys(problems))
         if errors := [str(finding) for finding in findings if finding.severity == "error"]:
             count = "an error" if len(errors) == 1 else f"{len(errors)} errors"
+            if len(self._source.split()) == 1 and ";" not in self._source:
+                errors.append("If that is a name or a path, use Network.load.")
             raise ElmanError("\n\n".join([f"{self._name} has {count}.", *errors]))
 
     def _let(self, name: object) -> str:
@@ -253,6 +250,17 @@ class Network:
     ) -> Arguments:
         one_of("backend", backend, ("native", "reference"))
         return check_arguments(self._program, arrays, lengths)
+
+    def _stream(self, names: tuple[str, ...], arguments: Arguments) -> Stream | str:
+        """A way to run in pieces, or the reason that there is none."""
+
+        def prepare(sizes: Sizes) -> Stream | str:
+            try:
+                return Stream(in_pieces(self._program, sizes, names), names, sizes, arguments.dtype)
+            except NotPiecewiseError as error:
+                return str(error)
+
+        return self._once(("pieces", names), arguments, prepare)
 
     def _once(
         self, request: object, arguments: Arguments, prepare: Callable[[Sizes], _Prepared]

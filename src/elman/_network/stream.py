@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,10 @@ from elman._graph.pieces import BLOCK_ROWS, Pieces, state_in, state_out
 from elman._language.ir import Sizes
 from elman._network.arguments import Arguments, as_array
 from elman._network.runner import Arrays, Runner
+
+
+def block_steps(arguments: Arguments) -> int:
+    return max(1, BLOCK_ROWS // max(1, len(arguments.lengths)))
 
 
 class Stream:
@@ -46,15 +51,15 @@ class Stream:
         after = {name: results[state_out(name)] for name in pieces.carried}
         return {name: results[name] for name in self._outputs}, after
 
-    def saves_memory(self, arguments: Arguments) -> bool:
-        """Whether `in_blocks` applies, and would take more than one block."""
+    @cached_property
+    def allows_ragged_blocks(self) -> bool:
+        """Finished examples leave the batch, so everything must belong to one example."""
         program = self._pieces.first
-        if arguments.sizes.get(program.time or "", 0) <= self._block_steps(arguments):
-            return False
-        # Finished examples leave the batch, which must not change what the others get.
-        kept = (program.tensors[name] for name in self._outputs)
-        may_leave = all(program.batch in tensor.axes for tensor in kept) and not sees_batch(program)
-        return may_leave or not arguments.is_ragged
+        timed = [name for name, tensor in program.tensors.items() if program.time in tensor.axes]
+        names = [*timed, *self._outputs, *self._pieces.carried]
+        return all(program.batch in program.tensors[n].axes for n in names) and not sees_batch(
+            program
+        )
 
     def in_blocks(self, backend: str, arguments: Arguments) -> Arrays:
         """The outputs, which have no time axis, without ever holding more than a block of steps."""
@@ -76,7 +81,7 @@ class Stream:
         return {name: results[name] for name in self._outputs}
 
     def _block_steps(self, arguments: Arguments) -> int:
-        return max(self._pieces.shortest_first, BLOCK_ROWS // max(1, len(arguments.lengths)))
+        return max(self._pieces.shortest_first, block_steps(arguments))
 
     def _block(
         self, arguments: Arguments, start: int, size: int

@@ -31,7 +31,7 @@ def defaults_for(words: int) -> Defaults:
         return Defaults(128, 40, 32, 0.005, 0.2, 0.2)
     if words < 50_000:
         return Defaults(128, 20, 64, 0.005, 0.1, 0.1)
-    return Defaults(128, 12, 128, 0.005, 0.05, 0.0)
+    return Defaults(128, 12, 128, 0.01, 0.01, 0.0)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from elman._errors import ElmanError
 from elman._graph.audit.direction import transposed_reads
 from elman._graph.audit.isolation import mixed_examples
 from elman._graph.dependencies import default_outputs, edges
@@ -38,6 +39,8 @@ def backward_source(program: Program, sizes: Sizes, of: str | None = None) -> st
         program = builder.program()
 
     wrt = program.named("param") or [n for n in program.named("input") if not n.startswith("d_")]
+    if not wrt:
+        raise ElmanError("There is no parameter or input to take a gradient for.")
     derived = differentiate(program, sizes, of, wrt)
     gradients = list(derived.gradients.values())
     taken = {name: tensor for name, tensor in program.tensors.items() if tensor.is_given}
@@ -77,7 +80,7 @@ def _as_deliberate(program: Program) -> Program:
     mixing = {problem.span.line for problem in mixed_examples(program)}
 
     def marked(read: Read) -> Expr:
-        return replace(read, transposed=read.span in backwards and len(read.indices) == 2)
+        return replace(read, transposed=read.span in backwards)
 
     equations = (
         replace(

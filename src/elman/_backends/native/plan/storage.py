@@ -85,8 +85,10 @@ def _fits_a_register(uses: list[_Use]) -> bool:
     first = uses[0]
     # A tensor that only an empty sum reads has lost its equations.
     is_written = first.access is first.statement.equation.target
-    return is_written and is_pointwise(first.kernel.nest, first.access) and all(
-        use.kernel is first.kernel and use.access == first.access for use in uses
+    return (
+        is_written
+        and is_pointwise(first.kernel.nest, first.access)
+        and all(use.kernel is first.kernel and use.access == first.access for use in uses)
     )
 
 
