@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from multiprocessing import get_context
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import geometric_mean
 from time import perf_counter
 
 import numpy as np
@@ -78,7 +78,7 @@ class Result:
 
 
 def measure(
-    work: Work, names: list[str], threads: int = 1, avx2: bool = False, rounds: int = 5
+    work: Work, names: list[str], threads: int = 1, avx2: bool = False, rounds: int = 10
 ) -> Result:
     with ExitStack() as stack:
         pools = {
@@ -94,10 +94,8 @@ def measure(
             {n: p.submit(Contestant.time).result() for n, p in pools.items()} for _ in range(rounds)
         ]
         left = {name: pool.submit(Contestant.leave).result() for name, pool in pools.items()}
-    # The median round, of a contestant's fastest form.
-    per_symbol = {
-        n: min(map(median, zip(*(each[n] for each in times), strict=True))) for n in names
-    }
+    # The best round of the best form: on a shared machine, noise only ever adds time.
+    per_symbol = {name: min(min(each[name]) for each in times) for name in names}
     return Result(
         work,
         {name: per_symbol[name] * left[name][0] for name in names},
@@ -130,7 +128,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", help="rows whose name and shape contain this")
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=7, help="1 for the lexicon, whatever this is")
+    parser.add_argument("--rounds", type=int, default=10, help="a fifth as many for the lexicon")
     parser.add_argument("--avx2", action="store_true", help="switch AVX-512 off for everyone")
     parser.add_argument("--alone", action="store_true", help="leave the peers out")
     parser.add_argument("--chart", type=Path, help="write a chart to this file")
@@ -159,7 +157,7 @@ def main() -> None:
         peers = ["torch", "jax", *([] if work.optimizer or options.avx2 else ["onnxruntime"])]
         names, rounds = (
             ["elman", *([] if options.alone else peers)],
-            options.rounds if work.steps else 1,
+            options.rounds if work.steps else max(1, options.rounds // 5),
         )
         with tempfile.TemporaryDirectory() as os.environ["ELMAN_CACHE_DIR"]:  # so that it compiles
             results.append(measure(work, names, options.threads, options.avx2, rounds))
