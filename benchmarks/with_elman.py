@@ -12,6 +12,7 @@ from elman._graph.differentiate import differentiate
 from elman._model.predictor import Predictor
 from elman._model.task import NEXT, SEEN, SURPRISAL
 from elman._training.optimisers import update_routine
+from elman._training.presentations import Presentations
 from elman._training.settings import Settings
 from elman._training.stepper import Stepper
 from workloads import RATES, WEIGHT_DECAY
@@ -35,13 +36,17 @@ def forms(problem):
 def _settings(work):
     decay = WEIGHT_DECAY if work.optimizer == "adamw" else 0
     return Settings(
-        1, work.batch, work.optimizer, RATES[work.optimizer], 0, decay, 0, 0, "constant", None
+        1, work.batch, work.optimizer, RATES[work.optimizer], 0, decay, 0, 0, 0, "constant", None
     )
 
 
 def _training(problem):
     stepper = Stepper(
-        problem.task, _settings(problem.work), problem.words, problem.weights, problem.threads
+        problem.task,
+        _settings(problem.work),
+        Presentations.of(problem.words),
+        problem.weights,
+        problem.threads,
     )
     # The first run, which is checked, takes the peers' batches. Timed runs shuffle as usual.
     shuffling = np.random.default_rng(0)

@@ -1,7 +1,11 @@
 """Reading and replacing files, with errors in the user's terms."""
 
+import codecs
 import os
 import secrets
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import webencodings
@@ -9,8 +13,7 @@ import webencodings
 from elman._errors import ElmanError
 
 
-def read_text(path: Path, limit: int = -1) -> str:
-    """The text of a UTF-8 file, or of one with a byte-order mark, of at most `limit` bytes."""
+def read_bytes(path: Path, limit: int = -1) -> bytes:
     try:
         with path.open("rb") as file:
             content = file.read(limit + 1 if limit >= 0 else -1)
@@ -18,16 +21,44 @@ def read_text(path: Path, limit: int = -1) -> str:
         raise ElmanError(f"Cannot read {path}: {error.strerror}.") from None
     if 0 <= limit < len(content):
         raise ElmanError(f"{path} is larger than the limit of {limit:,} bytes.")
-    return decode(content, str(path))
+    return content
 
 
-def decode(content: bytes, origin: str) -> str:
+def decode(content: bytes, origin: str, encoding: str = "UTF-8", remedy: str = "") -> str:
+    """A byte-order mark overrules `encoding`."""
+    codec = webencodings.Encoding(encoding, codecs.lookup(encoding))
     try:
-        text: str = webencodings.decode(content, "utf-8", errors="strict")[0]
-    except UnicodeDecodeError as error:
-        line = len(error.object[: error.start + 1].splitlines())
-        raise ElmanError(f"{origin}, line {line}: not UTF-8. Save it as UTF-8 text.") from None
+        text: str = webencodings.decode(content, codec, errors="strict")[0]
+    except UnicodeError as error:
+        line = len(content[: getattr(error, "start", 0) + 1].splitlines())
+        raise ElmanError(
+            f"{origin}, line {line}: not {encoding}. Save it as UTF-8 text{remedy}."
+        ) from None
     return text
+
+
+def check_destination(path: Path) -> Path:
+    """The file that writing to `path` would replace, if it can be written."""
+    with _writing(path):
+        destination = Path(os.path.realpath(path))
+        if destination.exists() and not destination.is_file():
+            raise ElmanError(f"Cannot write {path}: it is a folder or a device.")
+        tempfile.TemporaryFile(dir=destination.parent).close()
+    return destination
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    """If this fails, `path` holds whatever it held before."""
+    with _writing(path):
+        replace_atomically(check_destination(path), content)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ElmanError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def replace_atomically(path: Path, content: bytes) -> None:

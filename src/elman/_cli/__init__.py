@@ -11,7 +11,7 @@ import warnings
 
 import click
 
-from elman._cli import ask, check, train
+from elman._cli import ask, check, evaluate, train
 from elman._cli.output import note
 from elman._errors import ElmanError
 
@@ -26,7 +26,7 @@ class _InOrderOfUse(click.Group):
     commands=[
         train.train,
         ask.score,
-        ask.evaluate,
+        evaluate.evaluate,
         ask.predict,
         ask.sample,
         check.check,

@@ -31,7 +31,7 @@ def check(
     cell: str | None,
     gradients: bool,
     graph: str | None,
-    size: "Sizes",
+    size: "Sizes | None",
     as_json: bool,
 ) -> None:
     """Audit a network's equations, and describe its dependency graph.
@@ -39,7 +39,7 @@ def check(
     FILE is a .rnn file or a bundled name. The exit status is 1 if there is an error.
     """
     network = elman.Network.load(file)
-    sizes = network._sizes(size)
+    sizes = network._sizes(size or {})
     findings = network._findings(sizes)
     errors = sum(finding.severity == "error" for finding in findings)
     facts, texts = ({}, []) if errors else _views(network, sizes, observe, cell, gradients)

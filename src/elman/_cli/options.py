@@ -1,23 +1,65 @@
 """Options that several commands share."""
 
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
 import click
 
 from elman._errors import ElmanError
 
+_Command = TypeVar("_Command", bound=Callable[..., None])
+
 
 def _parse_sizes(
     _: click.Context, __: click.Parameter, settings: tuple[str, ...]
-) -> dict[str, int]:
+) -> dict[str, int] | None:
     sizes: dict[str, int] = {}
     for setting in settings:
         axis, _equals, number = (part.strip() for part in setting.partition("="))
         if not number.isdecimal() or len(number) > 18 or axis in sizes:
             raise ElmanError(f"--size takes AXIS=N, once for each axis, and cannot be `{setting}`.")
         sizes[axis] = int(number)
-    return sizes
+    return sizes or None
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+table_option = click.option(
+    "-o", "--output", metavar="FILE", type=Path, help="Write the table as .csv, .tsv or .xlsx."
+)
 size_option = click.option(
     "--size", metavar="AXIS=N", multiple=True, callback=_parse_sizes, help="The size of an axis."
 )
+_READING = {
+    "--column": ("NAME|N", "The column of words."),
+    "--header/--no-header": (None, "Whether the table has a row of headings."),
+    "--delimiter": ("tab|comma|semicolon|space|none", "What divides columns."),
+    "--decimal": (".|,", "The decimal mark."),
+    "--encoding": ("NAME", "Of a text file that is not UTF-8, such as cp1252."),
+    "--sheet": ("NAME", "Of a workbook."),
+    "--spacing": ("auto|spaced|unspaced", "Whether spaces divide symbols, or are ignored."),
+    "--stress": ("keep|drop", "Stress marks and digits, and syllable dots."),
+}
+
+
+def reading_options(command: _Command) -> _Command:
+    """Each overrides a choice that the reader would make."""
+    for flag, (metavar, text) in reversed(_READING.items()):
+        command = click.option(flag, metavar=metavar, default=None, help=text)(command)
+    return command
+
+
+def take_reading(options: dict[str, Any]) -> dict[str, Any]:
+    names = (flag.partition("/")[0].removeprefix("--") for flag in _READING)
+    return {name: options.pop(name) for name in names}
+
+
+def check_output(output: Path | None, *inputs: object) -> None:
+    """Before any work is done: it can be written, and is none of the inputs."""
+    from elman._files import check_destination
+
+    if output and check_destination(output).exists():
+        for name in inputs:
+            if isinstance(name, str) and os.path.exists(name) and output.samefile(name):
+                raise ElmanError(f"The output would overwrite {name}. Give it another name.")

@@ -3,10 +3,15 @@
 import csv
 import io
 import json
-import math
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from pathlib import Path
 from typing import Any
+
+from elman._data.writing import Columns, or_none, rows_of, save_table
+
+_ROWS_AT_A_TIME = 10_000  # in one write, even if the output is unbuffered
 
 
 def note(text: str) -> None:
@@ -14,25 +19,33 @@ def note(text: str) -> None:
 
 
 def print_json(value: Mapping[str, Any]) -> None:
-    print(json.dumps({key: _or_none(item) for key, item in value.items()}, ensure_ascii=False))
+    print(json.dumps(_finite(value), ensure_ascii=False, default=str))
 
 
-def print_table(parts: Iterable[Mapping[str, Sequence[Any]]], json_key: str | None = None) -> None:
-    """Tab-separated with a header or, with a key, a list of rows in one JSON object."""
-    records: list[dict[str, Any]] = []
-    for number, columns in enumerate(parts):
-        rows = zip(*(map(_or_none, column) for column in columns.values()), strict=True)
-        if json_key:
-            records += (dict(zip(columns, row, strict=True)) for row in rows)
-            continue
-        text = io.StringIO()  # one write for each part, even if the output is unbuffered
-        csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
-            rows if number else [columns, *rows]
-        )
-        sys.stdout.write(text.getvalue())
+def put_table(
+    parts: Iterable[Columns], path: Path | None = None, json_key: str | None = None
+) -> None:
+    """To a file, or tab-separated with a header, or with a key as a list of rows in JSON."""
+    if path:
+        parts = list(parts) if json_key else parts
+        save_table(path, parts)
+        note(f"Wrote {path}.")
+    rows = rows_of(parts)
     if json_key:
-        print_json({json_key: records})
+        header = next(rows)
+        print_json({json_key: [dict(zip(header, row, strict=True)) for row in rows]})
+    while not path and (some := list(islice(rows, _ROWS_AT_A_TIME))):
+        text = io.StringIO()
+        csv.writer(text, delimiter="\t", lineterminator="\n").writerows(some)
+        sys.stdout.write(text.getvalue())
 
 
-def _or_none(value: object) -> object:
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def as_columns(rows: list[dict[str, Any]]) -> Columns:
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: [row.get(name) for row in rows] for name in names}
+
+
+def _finite(value: object) -> object:
+    if isinstance(value, Mapping):
+        return {key: _finite(item) for key, item in value.items()}
+    return [_finite(item) for item in value] if isinstance(value, list) else or_none(value)

@@ -1,6 +1,5 @@
 """`elman train`."""
 
-import os
 import sys
 from itertools import count
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 from click import argument, command, option
 
 import elman
-from elman._cli.options import json_option, size_option
+from elman._cli.options import check_output, json_option, reading_options, size_option
 from elman._cli.output import note, print_json
 from elman._errors import ElmanError
 
@@ -19,7 +18,9 @@ _INTERRUPTED = 130  # the shell's convention for Ctrl-C
 @command()
 @argument("data")
 @option("-o", "--output", metavar="MODEL", type=Path, required=True, help="The file to write.")
-@option("--network", metavar="NAME|FILE", default="elman", help="See `elman networks`.")
+@option(
+    "--network", metavar="NAME|FILE", default="elman", help="See `elman networks`; or kneser-ney."
+)
 @option("--hidden", type=int, help="The size of the axis `unit`.")
 @size_option
 @option("--layers", default=1, help="Copies of the network, each feeding the next.")
@@ -31,22 +32,29 @@ _INTERRUPTED = 130  # the shell's convention for Ctrl-C
 @option("--weight-decay", type=float, help="Shrinks matrices by rate × this at each update.")
 @option("--clip", default=1.0, help="The largest norm of a gradient; 0 for no limit.")
 @option("--dropout", type=float, help="The share of each layer's output to drop.")
+@option("--recurrent-dropout", type=float, help="And of the state that recurrent weights read.")
 @option("--schedule", metavar="linear|cosine|constant", default="linear", help="Of the rate.")
 @option("--bptt", metavar="full|K", default="full", help="Cut gradients every K steps.")
 @option("--valid", metavar="FILE|FRACTION", help="Held-out words; with 0 every epoch runs.")
 @option("--patience", type=int, help="Stop after so many epochs with no better held-out loss.")
-@option("--spacing", metavar="auto|spaced|unspaced", default="auto", help="Of a word's symbols.")
+@option("--weight", metavar="row|type|token|log", default="row", help="How much a word counts.")
+@option("--frequency", metavar="NAME|N", help="The column of frequencies.")
+@option("--features", metavar="TABLE", help="Phones' features, in place of one-hot vectors.")
+@option("--ensemble", default=1, help="Train so many seeds, which then score together.")
+@option("--order", type=int, help="The n of the Kneser-Ney n-grams.")
+@option("--mix", default=0.0, help="Give Kneser-Ney this share of each probability.")
 @option("--seed", default=0, help="Fixes the split, the weights, the order and dropout.")
 @option("--threads", type=int, help="By default, as many as the work can use.")
+@reading_options
 @option("-q", "--quiet", is_flag=True, help="Show no notes or progress.")
 @json_option
 def train(output: Path, quiet: bool, as_json: bool, **options: Any) -> None:
     """Train a network to predict each next symbol of a list of words.
 
-    DATA has one word a line, or is `english` for the bundled lexicon. Options with no default
-    shown are chosen to suit the amount of data.
+    DATA is a list or a table of words, or `english` for the bundled lexicon. Options with no
+    default shown are chosen to suit the data.
     """
-    _check_output(output, options["data"], options["network"], options["valid"])
+    check_output(output, *(options[name] for name in ("data", "network", "valid", "features")))
     options["bptt"] = _number_or_text(options["bptt"], int)
     options["valid"] = _number_or_text(options["valid"], float)
     try:
@@ -59,18 +67,10 @@ def train(output: Path, quiet: bool, as_json: bool, **options: Any) -> None:
     model.save(output)
     settings, history = model.settings, model.history
     if not quiet:
-        note(f"Wrote {output}, with the weights of epoch {settings['best_epoch']}.")
+        epoch = settings.get("best_epoch")
+        note(f"Wrote {output}{f', with the weights of epoch {epoch}' if epoch else ''}.")
     if as_json:
         print_json({"model": str(output), "settings": settings, "history": history})
-
-
-def _check_output(output: Path, *inputs: str | None) -> None:
-    from elman._model.file import check_destination
-
-    if check_destination(output).exists():
-        for name in inputs:
-            if name and os.path.exists(name) and output.samefile(name):
-                raise ElmanError(f"The model would overwrite {name}. Give -o another name.")
 
 
 def _keep_unfinished(model: "elman.Model", output: Path) -> str:

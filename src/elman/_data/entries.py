@@ -1,31 +1,32 @@
-"""The words of a file or a Python list, one clean string each, before they are cut into symbols."""
+"""The words of a table or a list, one clean string each, before they are cut into symbols."""
 
-import gzip
 import os
 import re
-import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
-from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from elman._data.segments import TIE
+import numpy as np
+from numpy.typing import NDArray
+
+from elman._data.columns import word_column
+from elman._data.grid import is_tabular
+from elman._data.numbers import column_of_numbers
+from elman._data.reading import Changes, Reading
+from elman._data.segments import STRESS, TIE
+from elman._data.table import Table
 from elman._errors import ElmanError
-from elman._files import decode, read_text
 
-WordSource: TypeAlias = str | os.PathLike[str] | Iterable[str] | Iterable[Sequence[str]]
+if TYPE_CHECKING:
+    import pandas as pd
+
+WordSource: TypeAlias = (
+    "str | os.PathLike[str] | Iterable[str] | Iterable[Sequence[str]] | Mapping[str, float] "
+    "| pd.DataFrame"
+)
 
 BOUNDARY = "#"
-_LEXICONS = {"english": Path(__file__).parents[1] / "lexicons" / "english.txt.gz"}
-_LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
 _TIE_BELOW = "\u035c"
-_TABLE_SIGNS = {
-    "tabs": re.compile(r"\S *\t\s*\S"),
-    "commas": re.compile(","),
-    "semicolons": re.compile(";"),
-    "quotation marks": re.compile(r'^".*"$'),
-}
 
 
 class Entry(NamedTuple):
@@ -35,6 +36,7 @@ class Entry(NamedTuple):
     is_cut: bool
     source: str
     number: int
+    cells: Sequence[Any] = ()  # its whole row, if it is in a table
 
     @property
     def place(self) -> str:
@@ -42,113 +44,146 @@ class Entry(NamedTuple):
 
 
 class Entries:
-    """Iterate once. Afterwards `count` says how many there were, and `notes` what was changed."""
+    """Iterate once. Afterwards `count` says how many there were, and `summary` how they were read.
 
-    def __init__(self, origin: str, content: str | Iterable[object]) -> None:
-        self.origin, self._content = origin, content
-        self._unit = "line" if isinstance(content, str) else "item"
-        self._source = f"{origin}, {self._unit}"
-        self.count = 0
-        self._changes: dict[str, tuple[int, list[int]]] = {}
+    A string as `source` names a bundled lexicon, a file, or with "-" standard input.
+    """
 
-    @staticmethod
-    def of_source(source: WordSource) -> "Entries":
-        """A string names a bundled lexicon, a file, or with "-" standard input."""
-        if isinstance(source, str) and source in _LEXICONS:
-            return Entries(source, gzip.decompress(_LEXICONS[source].read_bytes()).decode())
-        if isinstance(source, str) and source == "-":
-            return Entries("standard input", decode(sys.stdin.buffer.read(), "standard input"))
-        if isinstance(source, str | os.PathLike):
-            return Entries(os.fspath(source), read_text(Path(source)))
-        is_table = isinstance(source, Mapping) or hasattr(source, "columns")
-        if is_table or isinstance(source, bytes) or not isinstance(source, Iterable):
-            raise ElmanError(f"Pass the words as a list or a path, not as {type(source).__name__}.")
-        # A set's order changes from one process to the next, and no seed would fix it.
-        return Entries(
-            "the list", sorted(source, key=str) if isinstance(source, set | frozenset) else source
-        )
+    def __init__(self, source: object, reading: Reading, origin: str = "the list") -> None:
+        self._reading, self.count = reading, 0
+        self.table: Table | None = None
+        self._kept: list[Entry] | None = None
+        if is_tabular(source):
+            self.table = table = Table(source, reading)
+            self.column = word_column(table, reading.column)
+            self.origin, unit, self.changes = table.origin, table.unit, table.changes
+        elif isinstance(source, Iterable) and not isinstance(source, bytes):
+            # A set's order changes from one process to the next, and no seed would fix it.
+            is_set = isinstance(source, set | frozenset)
+            self._items = sorted(source, key=str) if is_set else source
+            self.origin, unit, self.changes = origin, "item", Changes("item")
+        else:
+            raise ElmanError(
+                f"Pass the words as a list, a DataFrame or a path, not as {type(source).__name__}."
+            )
+        self._source = f"{self.origin}, {unit}"
 
     @staticmethod
-    def of_words(words: WordSource) -> "Entries":
+    def of_words(words: object, reading: Reading) -> "Entries":
         """A string is one word, unless it has an extension or a folder and that file exists."""
         if isinstance(words, str) and not (re.search(r"[./\\]", words) and os.path.isfile(words)):
-            return Entries("the word", [words])
-        return Entries.of_source(words)
+            return Entries([words], reading, "the word")
+        return Entries(words, reading)
 
     def __iter__(self) -> Iterator[Entry]:
-        if not isinstance(self._content, str):
-            for item in self._content:
+        return self._read() if self._kept is None else iter(self._kept)
+
+    def keep(self) -> list[Entry]:
+        """Reads them all, so that they can be gone through again."""
+        self._kept = list(self)
+        return self._kept
+
+    def numbers(self, given: object, option: str) -> NDArray[np.float64]:
+        """A number for each entry: from the column that `given` names, or `given` itself."""
+        if not isinstance(given, str | int):
+            cells = self._one_each(given, option)
+            return column_of_numbers(cells, lambda row: f"{option}, item {row + 1}", ".", None)
+        table = self.require_table(f"{option}, as the name of a column,")
+        return table.numbers(table.find(given), [(e.number, e.cells) for e in self.keep()])
+
+    def labels(self, given: object, option: str) -> list[str]:
+        """Likewise, but text."""
+        if not isinstance(given, str | int):
+            return list(map(str, self._one_each(given, option)))
+        column = self.require_table(f"{option}, as the name of a column,").find(given)
+        return [" ".join(str(entry.cells[column]).split()) for entry in self.keep()]
+
+    def other_columns(self, rows: Sequence[Entry], typed: bool) -> Iterator[tuple[str, list[Any]]]:
+        """Their cells as they stand or, if `typed`, with plain numbers as numbers."""
+        if (table := self.table) is None:
+            return
+        for column in (n for n in table.used if n != self.column):
+            cells = [entry.cells[column] for entry in rows]
+            name = table.headings[column] or f"column_{column + 1}"
+            yield name, table.typed(column, cells) if typed else cells
+
+    def _one_each(self, values: Any, option: str) -> list[object]:
+        listed = list(values) if isinstance(values, Iterable) else [values]
+        if len(listed) != len(self.keep()):
+            raise ElmanError(f"{option} has {len(listed):,} values, for {self.count:,} words.")
+        return listed
+
+    def _read(self) -> Iterator[Entry]:
+        if self.table is None:
+            for item in self._items:
                 self.count += 1
                 yield self._item(item, self.count)
             return
-        self._refuse_tables(self._content)
-        for number, line in enumerate(_LINE.finditer(self._content), 1):
-            text = self._clean(line[1], number)
-            if text[:1] == BOUNDARY and not text[1:].endswith(BOUNDARY):
-                self._note("skipped a comment", number)
-            elif text := self._unwrap(text, number):
+        keeps_empty = len(self.table.used) > 1 or self.table.unit != "line"
+        for number, cells in self.table:
+            entry = self._entry(str(cells[self.column]), number, cells)
+            if entry.text or keeps_empty:
                 self.count += 1
-                yield Entry(text, " " in text, self._source, number)
+                yield entry
 
-    def notes(self) -> list[str]:
-        return [
-            f"{what} on {self._unit} {', '.join(map(str, first))}"
-            + (f" and {count - len(first):,} more" if count > len(first) else "")
-            for what, (count, first) in self._changes.items()
-        ]
+    def require_table(self, purpose: str) -> Table:
+        if self.table is None:
+            raise ElmanError(f"{purpose} needs a table, such as a CSV file or a DataFrame.")
+        return self.table
 
-    def _item(self, item: object, number: int) -> Entry:
+    def require_words(self) -> None:
+        if not self.count:
+            raise ElmanError(f"No words in {self.origin}. Give one word a line, or a table.")
+
+    def summary(self, distinct: int | None = None, *details: str) -> str:
+        table, where = self.table, self.origin
+        if table is not None:
+            where += f" ({table.form})" if table.form else ""
+            where += f", {table.label(self.column)}" if len(table.used) > 1 else ""
+        counted = f"{self.count:,} word{'s' * (self.count != 1)}"
+        counted += "" if distinct is None else f" ({distinct:,} distinct)"
+        return "; ".join([f"Read {counted} from {where}", *details, *self.changes.phrases()]) + "."
+
+    def _item(self, item: Any, number: int) -> Entry:
         if isinstance(item, str):
-            text = self._unwrap(self._clean(item, number), number)
-            return Entry(text, " " in text, self._source, number)
-        symbols = (
-            list(item) if isinstance(item, Iterable) and not isinstance(item, bytes) else [item]
-        )
+            return self._entry(item, number)
+        is_list = isinstance(item, Iterable) and not isinstance(item, bytes)
+        symbols = list(item) if is_list else [item]
         if not all(isinstance(symbol, str) and len(symbol.split()) == 1 for symbol in symbols):
             raise ElmanError(
                 f"{self._source} {number} is {item!r:.60}. "
                 "A word is a string, or a list of symbols that are strings without spaces."
             )
-        return Entry(self._clean(" ".join(map(str, symbols)), number), True, self._source, number)
+        return Entry(self._clean(" ".join(symbols), number), True, self._source, number)
+
+    def _entry(self, raw: str, number: int, cells: Sequence[Any] = ()) -> Entry:
+        text, spacing = self._clean(raw, number), self._reading.spacing
+        if len(text) > 2 and text[0] + text[-1] in ("//", "[]"):
+            self.changes.note("removed the slashes or brackets around the word", number)
+            text = text[1:-1].strip()
+        if text.endswith(BOUNDARY):
+            self.changes.note(f"removed the boundary mark {BOUNDARY}", number)
+            text = text[:-1].removeprefix(BOUNDARY).strip()
+        if spacing == "unspaced":
+            text = text.replace(" ", "")
+        return Entry(text, spacing == "spaced" or " " in text, self._source, number, cells)
 
     def _clean(self, raw: str, number: int) -> str:
+        if self._reading.stress == "drop" and (plain := STRESS.sub("", raw)) != raw:
+            self.changes.note("dropped stress", number)
+            raw = plain
         text = " ".join(raw.split())
         if not text.isprintable():
             if broken := [c for c in text if unicodedata.category(c) in ("Cc", "Cs")]:
                 raise ElmanError(
                     f"{self._source} {number} holds U+{ord(broken[0]):04X}, which is not text. "
-                    "Save the words as plain UTF-8 text."
+                    "Save the words as UTF-8 text, or name their encoding with --encoding."
                 )
             visible = "".join(c for c in text if unicodedata.category(c) != "Cf")
             if visible != text:
-                self._note("removed an invisible character", number)
+                self.changes.note("removed an invisible character", number)
             text = " ".join(visible.split())
         if _TIE_BELOW in text:
-            self._note("read a tie bar below as one above", number)
+            self.changes.note("read a tie bar below as one above", number)
             text = text.replace(_TIE_BELOW, TIE)
         return unicodedata.normalize("NFC", text)
-
-    def _unwrap(self, text: str, number: int) -> str:
-        if len(text) > 2 and text[0] + text[-1] in ("//", "[]"):
-            self._note("removed the slashes or brackets around the word", number)
-            text = text[1:-1].strip()
-        if text.endswith(BOUNDARY):
-            self._note(f"removed the boundary mark {BOUNDARY}", number)
-            text = text[:-1].removeprefix(BOUNDARY).strip()
-        return text
-
-    def _note(self, what: str, number: int) -> None:
-        count, first = self._changes.get(what, (0, []))
-        self._changes[what] = count + 1, [*first, number][:5]
-
-    def _refuse_tables(self, content: str) -> None:
-        lines = ((n, match[1].strip()) for n, match in enumerate(_LINE.finditer(content), 1))
-        sample = list(islice(((n, line) for n, line in lines if line and line[0] != BOUNDARY), 200))
-        for sign, pattern in _TABLE_SIGNS.items():
-            found = [number for number, line in sample if pattern.search(line)]
-            if 2 * len(found) > len(sample):
-                raise ElmanError(
-                    f"{self._source} {found[0]}: most lines have {sign}, so this looks like a "
-                    "table. "
-                    "Save its column of words alone, one word a line."
-                )

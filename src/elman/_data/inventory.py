@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, pairwise, repeat
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,8 @@ from numpy.typing import NDArray
 from elman._data.entries import BOUNDARY, Entry
 from elman._data.segments import segment
 from elman._errors import ElmanError
+
+Word: TypeAlias = tuple[int, ...]
 
 MAX_WORD_LENGTH = 2_000
 MAX_SYMBOLS = 10_000
@@ -46,12 +49,26 @@ class Encoded:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __iter__(self) -> Iterator[tuple[int, ...]]:
+    def __iter__(self) -> Iterator[Word]:
         numbers, edges = self.stream.tolist(), self._boundaries.tolist()
         return (tuple(numbers[a + 1 : b]) for a, b in pairwise(edges))
 
     def subset(self, chosen: NDArray[np.bool_]) -> "Encoded":
         return Encoded(self.stream[np.append(np.repeat(chosen, self.lengths), True)])
+
+    def take(
+        self, chosen: NDArray[np.int64], lengths: NDArray[np.int64] | None = None
+    ) -> "Encoded":
+        """These words, in this order; with `lengths`, only their first `lengths - 1` symbols."""
+        lengths = self.lengths[chosen] if lengths is None else lengths
+        shift = self.starts[chosen] - (np.cumsum(lengths) - lengths)
+        places = np.arange(lengths.sum()) + np.repeat(shift, lengths)
+        return Encoded(np.append(self.stream[places], np.int32(END)))
+
+    @cached_property
+    def depths(self) -> NDArray[np.int64]:
+        """For each prediction, how many symbols of its word come before it."""
+        return np.arange(len(self.stream) - 1) - np.repeat(self.starts, self.lengths)
 
 
 @dataclass(frozen=True)

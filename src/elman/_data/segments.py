@@ -1,10 +1,12 @@
 """Cutting unspaced text into symbols. A code point is not a phone: t͡ʃ, aː and kʰ are one each."""
 
+import re
 import unicodedata
 from functools import cache
 from typing import Literal
 
 TIE = "\u0361"
+STRESS = re.compile(r"[ˈˌ.]|(?<=\b[AEIOU][A-Z])[012]\b")  # IPA's marks, and ARPAbet's digits
 _PROSODY = "ˈˌ."  # stress marks and the syllable break are symbols of their own
 _RHOTIC_HOOK = "˞"
 

@@ -6,10 +6,7 @@ equations go through the same parser and audit as any others.
 
 import hashlib
 import json
-import os
-import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,67 +15,51 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from elman._checks import whole_number
+from elman._checks import real_number, whole_number
 from elman._data.inventory import END, Encoded, Inventory
 from elman._errors import ElmanError
-from elman._files import replace_atomically
-from elman._model.predictor import Weights
-from elman._model.task import WordTask
+from elman._files import write_bytes
+from elman._model.contents import Contents, Member
+from elman._model.ngram import MAX_ORDER
+from elman._model.task import FEATURES, WordTask
 from elman._network.network import Network
 
 FORMAT = 1
 MAX_LAYERS = 32
 _KEY = "elman"
-_WEIGHT = "weights/"
-_WORDS = "words"
-
-
-@dataclass(frozen=True)
-class Contents:
-    task: WordTask
-    inventory: Inventory
-    weights: Weights
-    words: Encoded  # every word that training was given, held-out ones too
-    settings: Mapping[str, Any]
-    history: list[dict[str, Any]]
 
 
 def write(path: Path, contents: Contents) -> None:
     task, inventory = contents.task, contents.inventory
-    # safetensors writes wrong values for an array that is not in C order.
     arrays: dict[str, NDArray[Any]] = {
-        _WEIGHT + name: np.array(values, order="C") for name, values in contents.weights.items()
+        f"weights/{number}/{name}": values
+        for number, member in enumerate(contents.members)
+        for name, values in member.weights.items()
     }
-    arrays[_WORDS] = contents.words.stream.astype(np.min_scalar_type(len(inventory.symbols)))
+    arrays["words"] = contents.words.stream.astype(np.min_scalar_type(len(inventory.symbols)))
+    if (contents.counts != 1).any():
+        arrays["counts"] = contents.counts
+    if task and task.constants:
+        arrays["features"] = task.constants[FEATURES]
     header = {
         "format": FORMAT,
         "kind": "words",
-        "equations": task.network.source,
-        "sizes": task.chosen_sizes,
-        "layers": task.layers,
         "symbols": inventory.symbols,
         "spaced": inventory.is_spaced,
+        "network": task
+        and {"equations": task.network.source, "sizes": task.chosen_sizes, "layers": task.layers},
+        "members": [
+            {"seed": member.seed, "best_epoch": member.best_epoch, "history": member.history}
+            for member in contents.members
+        ],
+        "order": contents.order,
+        "mix": contents.mix,
         "settings": contents.settings,
-        "history": contents.history,
     }
+    # safetensors writes wrong values for an array that is not in C order.
+    arrays = {name: np.array(values, order="C") for name, values in arrays.items()}
     text = json.dumps({**header, "checksum": _checksum(header, arrays)}, allow_nan=False)
-    destination = check_destination(path)
-    try:
-        replace_atomically(destination, safetensors.numpy.save(arrays, {_KEY: text}))
-    except OSError as error:
-        raise _unwritable(path, error) from None
-
-
-def check_destination(path: Path) -> Path:
-    """The file that writing to `path` would replace, if it can be written."""
-    try:
-        destination = Path(os.path.realpath(path))
-        if destination.exists() and not destination.is_file():
-            raise ElmanError(f"Cannot write the model to {path}: it is a folder or a device.")
-        tempfile.TemporaryFile(dir=destination.parent).close()
-    except OSError as error:
-        raise _unwritable(path, error) from None
-    return destination
+    write_bytes(path, safetensors.numpy.save(arrays, {_KEY: text}))
 
 
 def read(path: Path) -> Contents:
@@ -111,18 +92,43 @@ def read(path: Path) -> Contents:
 
 def _contents(header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Contents:
     inventory = Inventory(tuple(map(str, header["symbols"])), bool(header["spaced"]))
-    layers = whole_number("layers", header["layers"], most=MAX_LAYERS)
-    task = WordTask(Network(header["equations"]), len(inventory.symbols), header["sizes"], layers)
-    weights = {name: arrays[_WEIGHT + name] for name in task.shapes}
+    symbols, stream = len(inventory.symbols), arrays["words"].astype(np.int32)
+    if header["kind"] != "words" or stream.ndim != 1 or stream[0] != END or stream[-1] != END:
+        raise ValueError("it holds no words")
+    words = Encoded(stream)
+    counts = arrays.get("counts", np.ones(len(words))).astype(np.float64)
+    if (
+        counts.shape != (len(words),)
+        or not counts.any()
+        or not 0 <= stream.min() <= stream.max() < symbols
+    ):
+        raise ValueError("its words do not fit their counts or symbols")
+
+    task, members = None, []
+    if network := header["network"]:
+        features = arrays.get("features")
+        if features is not None and (len(features), features.ndim) != (symbols, 2):
+            raise ValueError("its features do not fit its symbols")
+        layers = whole_number("layers", network["layers"], most=MAX_LAYERS)
+        task = WordTask(Network(network["equations"]), symbols, network["sizes"], layers, features)
+        members = [_member(task, n, record, arrays) for n, record in enumerate(header["members"])]
+    order = header["order"] and whole_number("order", header["order"], most=MAX_ORDER)
+    mix = real_number("mix", header["mix"], positive=bool(order and members), below=1)
+    if not (order or members):
+        raise ValueError("it holds nothing that predicts")
+    return Contents(
+        inventory, words, counts, dict(header["settings"]), task, tuple(members), order, mix
+    )
+
+
+def _member(
+    task: WordTask, number: int, record: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
+) -> Member:
+    weights = {name: arrays[f"weights/{number}/{name}"] for name in task.shapes}
     for name, values in weights.items():
         if values.shape != task.shapes[name] or values.dtype != np.float32:
             raise ValueError(f"{name} does not fit the equations")
-    stream = arrays[_WORDS].astype(np.int32)
-    if header["kind"] != "words" or stream.ndim != 1 or stream[0] != END or stream[-1] != END:
-        raise ValueError("it holds no words")
-    return Contents(
-        task, inventory, weights, Encoded(stream), dict(header["settings"]), list(header["history"])
-    )
+    return Member(int(record["seed"]), weights, list(record["history"]), int(record["best_epoch"]))
 
 
 def _checksum(header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> str:
@@ -131,7 +137,3 @@ def _checksum(header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> 
         digest.update(json.dumps([name, array.dtype.name, array.shape]).encode())
         digest.update(array.tobytes())
     return digest.hexdigest()
-
-
-def _unwritable(path: Path, error: OSError) -> ElmanError:
-    return ElmanError(f"Cannot write the model to {path}: {error.strerror}.")

@@ -43,7 +43,7 @@ class Predictor:
             order, steps = np.flatnonzero(classes == size_class), 1 << int(size_class)
             size = 1 if self._task.sees_batch else max(1, min(len(order), _ROWS_PER_BATCH // steps))
             workspace = self._driver.workspace(steps, size)
-            for name, values in weights.items():
+            for name, values in {**weights, **self._task.constants}.items():
                 workspace[name][...] = values
             job = Job(
                 self._driver, workspace, Batches.of(size, order, words.starts, words.lengths), feeds

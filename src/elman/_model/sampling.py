@@ -1,70 +1,110 @@
 """Drawing words from a model, a symbol at a time."""
 
+import math
 import warnings
-from collections.abc import Callable, Container
+from collections.abc import Container
 from dataclasses import dataclass
-from typing import TypeAlias
+from numbers import Real
 
 import numpy as np
-from numpy.typing import NDArray
 
-from elman._data.inventory import END, Encoded
+from elman._checks import whole_number
+from elman._data.inventory import END, MAX_WORD_LENGTH, Encoded, Word
 from elman._errors import ElmanError
-
-Word: TypeAlias = tuple[int, ...]
+from elman._model.mixture import Mixture
 
 _WORDS_AT_A_TIME = 2048
-# `new` gives up after this many draws in a row without a new word.
-_FRUITLESS_DRAWS = 20_000
+_FRUITLESS_DRAWS = 50_000  # in a row, after which a search gives up
 
 
-def softmax(logits: NDArray[np.float64], temperature: float = 1.0) -> NDArray[np.float64]:
-    with np.errstate(all="ignore"):
-        odds = np.exp((logits - logits.max(axis=-1, keepdims=True)) / temperature)
-    if np.isnan(odds).any():
-        raise ElmanError("The network overflows on a word this long, so it gives no probabilities.")
-    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
+@dataclass(frozen=True)
+class Wanted:
+    """The draws to keep. Both ranges include their ends."""
+
+    lengths: tuple[float, float]
+    log_probs: tuple[float, float]
+    left_out: Container[Word]
+    is_distinct: bool
+
+    @staticmethod
+    def of(
+        length: object,
+        least: object,
+        most: object,
+        left_out: Container[Word],
+        new: bool,
+        prefix: int,
+    ) -> "Wanted":
+        lengths: tuple[float, float] = (0, math.inf)
+        if length is not None:
+            pair = length if isinstance(length, tuple | list) and len(length) == 2 else [length] * 2
+            shortest = whole_number("length", pair[0], most=MAX_WORD_LENGTH)
+            name = "The greatest length" if shortest >= prefix else "With this prefix, length"
+            lengths = shortest, whole_number(name, pair[1], max(shortest, prefix), MAX_WORD_LENGTH)
+        if not (isinstance(least, Real) and isinstance(most, Real) and least < min(float(most), 0)):
+            raise ElmanError(
+                "min_log_prob must be a negative number that is less than max_log_prob, as in -20 "
+                f"and -15. They are {least!r} and {most!r}."
+            )
+        return Wanted(lengths, (float(least), float(most)), left_out, new)
 
 
 @dataclass(frozen=True)
 class Sampler:
-    next_logits: Callable[[Encoded], NDArray[np.float64]]
+    mixture: Mixture
     random: np.random.Generator
     prefix: Word
     temperature: float
     max_length: int
 
-    def independent(self, count: int) -> list[Word]:
-        words: list[Word] = []
-        while len(words) < count:
-            words += self._draw(min(count - len(words), _WORDS_AT_A_TIME))
-        return self._reported(words)
-
-    def new(self, count: int, known: Container[Word]) -> list[Word]:
-        found: dict[Word, None] = {}
-        fruitless = 0
+    def sample(self, count: int, wanted: Wanted) -> list[Word]:
+        found: list[Word] = []
+        seen: set[Word] = set()
+        drawn = fruitless = 0
         while len(found) < count:
             if fruitless >= _FRUITLESS_DRAWS:
                 raise ElmanError(
-                    f"Found only {len(found):,} new words of the {count:,} asked for: the last "
-                    f"{fruitless:,} draws gave none. Ask for fewer, or raise the temperature."
+                    f"Found only {len(found):,} {'new ' * wanted.is_distinct}words of the "
+                    f"{count:,} asked for: the last {fruitless:,} draws gave none. Ask for fewer, "
+                    "widen the limits, or change the temperature."
                 )
-            draws = self._draw(min(2 * (count - len(found)) + fruitless, _WORDS_AT_A_TIME))
-            before = len(found)
-            found.update(dict.fromkeys(word for word in draws if word not in known))
-            fruitless = 0 if len(found) > before else fruitless + len(draws)
-        return self._reported(list(found)[:count])
+            # As many as the rate so far says that it will take.
+            size = min((count - len(found)) * (drawn + 1) // (len(found) + 1), _WORDS_AT_A_TIME)
+            kept = self._within(self._draw(size, wanted.lengths[1]), wanted)
+            if wanted.is_distinct:
+                kept = [word for word in dict.fromkeys(kept) if word not in seen]
+                seen.update(kept)
+            found += kept[: count - len(found)]
+            drawn, fruitless = drawn + size, 0 if kept else fruitless + size
+        if cut := sum(len(word) >= self.max_length for word in found):
+            message = f"{cut:,} of {count:,} words were cut off at {self.max_length} symbols."
+            warnings.warn(message, stacklevel=3)
+        return found
 
-    def _draw(self, count: int) -> list[Word]:
+    def _within(self, words: list[Word], wanted: Wanted) -> list[Word]:
+        shortest, longest = wanted.lengths
+        words = [w for w in words if shortest <= len(w) <= longest and w not in wanted.left_out]
+        if not words or wanted.log_probs == (-math.inf, math.inf):
+            return words
+        encoded, (least, most) = Encoded.of(words), wanted.log_probs
+        log_probs = -np.add.reduceat(self.mixture.surprisal(encoded)["model"], encoded.starts)
+        return [
+            word for word, value in zip(words, log_probs, strict=True) if least <= value <= most
+        ]
+
+    def _draw(self, count: int, longest: float) -> list[Word]:
+        """A word that outgrows `longest` is of no use, and is not finished."""
         # Each row is a boundary and the symbols so far. Rows leave as their words end.
         rows = np.tile(np.array([END, *self.prefix], np.int32), (count, 1))
         places = np.arange(count)
         finished: dict[int, Word] = {}
-        while len(rows) and rows.shape[1] <= self.max_length:
-            logits = self.next_logits(Encoded(np.append(rows, np.int32(END))))
+        while len(rows) and rows.shape[1] <= min(self.max_length, longest + 1):
+            logits = self.mixture.next_log_chances(Encoded(np.append(rows, np.int32(END))))
             if rows.shape[1] == 1:
                 logits[:, END] = -np.inf  # a word has at least one symbol
-            cumulative = softmax(logits, self.temperature).cumsum(axis=1)
+            with np.errstate(over="ignore"):
+                odds = np.exp((logits - logits.max(axis=1, keepdims=True)) / self.temperature)
+            cumulative = odds.cumsum(axis=1)
             chances = self.random.random((len(rows), 1)) * cumulative[:, -1:]
             chosen = (cumulative <= chances).sum(axis=1, dtype=np.int32)
             ends = chosen == END
@@ -74,9 +114,3 @@ class Sampler:
             rows, places = np.column_stack([rows, chosen])[~ends], places[~ends]
         finished.update(zip(places.tolist(), map(tuple, rows[:, 1:].tolist()), strict=True))
         return [finished[place] for place in range(count)]
-
-    def _reported(self, words: list[Word]) -> list[Word]:
-        if cut := sum(len(word) >= self.max_length for word in words):
-            message = f"{cut:,} of {len(words):,} words were cut off at {self.max_length} symbols."
-            warnings.warn(message, stacklevel=4)
-        return words

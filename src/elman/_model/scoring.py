@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice, takewhile
@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from elman._data.entries import BOUNDARY, Entries, Entry
 from elman._data.inventory import UNKNOWN, Encoded, Inventory, describe
-from elman._errors import ElmanError
+from elman._data.segments import STRESS
 
 Columns: TypeAlias = dict[str, list[Any]]
-_Surprisal: TypeAlias = Callable[[Encoded], NDArray[np.float64]]
+_Surprisal: TypeAlias = Callable[[Encoded], dict[str, NDArray[np.float64]]]
 
 _WORDS_AT_A_TIME = 10_000
 _NAMED_CAUSES = 10
@@ -27,30 +27,53 @@ _NAMED_CAUSES = 10
 class Scores:
     entries: list[Entry]
     words: list[list[str]]
-    # In nats, for each symbol and each end of every word in turn. NaN in an unscorable word.
-    surprisal: NDArray[np.float64]
-    lengths: NDArray[np.int64]
-    log_probs: NDArray[np.float64]
+    encoded: Encoded
+    # As `Mixture.surprisal` gives it, and NaN throughout a word that cannot be scored.
+    surprisal: dict[str, NDArray[np.float64]]
+
+    def log_probs(self, part: str = "model") -> NDArray[np.float64]:
+        return -np.add.reduceat(self.surprisal[part], self.encoded.starts, axis=-1)
 
     def by_word(self) -> Columns:
-        bits = -self.log_probs / self.lengths / math.log(2)
-        return {
+        log_probs = self.log_probs()
+        columns = {
             "word": [entry.text for entry in self.entries],
-            "log_prob": self.log_probs.tolist(),
-            "bits_per_symbol": bits.tolist(),
+            "log_prob": log_probs.tolist(),
+            "bits_per_symbol": (-log_probs / self.encoded.lengths / math.log(2)).tolist(),
         }
+        if "members" in self.surprisal:
+            columns["log_prob_sd"] = self.log_probs("members").std(axis=0, ddof=1).tolist()
+        return columns
 
     def by_symbol(self) -> Columns:
-        return {
-            "word": [
-                entry.text
-                for entry, n in zip(self.entries, self.lengths, strict=True)
-                for _ in range(n)
-            ],
-            "position": [position + 1 for length in self.lengths for position in range(length)],
+        bits = {part: nats / math.log(2) for part, nats in self.surprisal.items()}
+        columns = {
+            "word": [entry.text for entry in self.entry_of_each_symbol()],
+            "position": (self.encoded.depths + 1).tolist(),
             "symbol": [symbol for word in self.words for symbol in (*word, BOUNDARY)],
-            "surprisal": (self.surprisal / math.log(2)).tolist(),
+            "surprisal": bits["model"].tolist(),
         }
+        if "members" in bits:
+            columns["surprisal_sd"] = bits["members"].std(axis=0, ddof=1).tolist()
+        return columns
+
+    def entry_of_each_symbol(self) -> list[Entry]:
+        pairs = zip(self.entries, self.encoded.lengths.tolist(), strict=True)
+        return [entry for entry, length in pairs for _ in range(length)]
+
+
+def tables(
+    scores: Iterable[Scores], entries: Entries, per_symbol: bool, typed: bool
+) -> Iterator[Columns]:
+    """The scores, and then the other columns of the words' own table."""
+    for part in scores:
+        columns = part.by_symbol() if per_symbol else part.by_word()
+        rows = part.entry_of_each_symbol() if per_symbol else part.entries
+        for name, cells in entries.other_columns(rows, typed):
+            while name in columns:
+                name = f"input_{name}"
+            columns[name] = cells
+        yield columns
 
 
 def score(inventory: Inventory, surprisal_of: _Surprisal, entries: Entries) -> Iterator[Scores]:
@@ -58,17 +81,14 @@ def score(inventory: Inventory, surprisal_of: _Surprisal, entries: Entries) -> I
     causes: dict[str, str] = {}
     failed = 0
     for part in _in_parts(inventory, surprisal_of, iter(entries)):
-        failures = np.flatnonzero(np.isnan(part.log_probs))
+        failures = np.flatnonzero(np.isnan(part.log_probs()))
         failed += len(failures)
         for row in takewhile(lambda _: len(causes) <= _NAMED_CAUSES, failures):
-            word = part.words[row]
-            unknown = [f"unknown symbol {describe(s)}" for s in word if s not in inventory.numbers]
-            for cause in unknown or ["the network overflows" if word else "an empty word"]:
+            for cause in _causes(inventory, part.words[row]):
                 causes.setdefault(cause, part.entries[row].place)
         yield part
 
-    if not entries.count:
-        raise ElmanError(f"No words in {entries.origin}. Give one word a line.")
+    entries.require_words()
     if failed:
         lines = [f"{place}: {cause}" for cause, place in causes.items()]
         lines[_NAMED_CAUSES:] = ["and more"] if len(lines) > _NAMED_CAUSES else []
@@ -76,6 +96,17 @@ def score(inventory: Inventory, surprisal_of: _Surprisal, entries: Entries) -> I
             f"{failed:,} of {entries.count:,} words cannot be scored. The first case of each cause:"
         )
         warnings.warn("\n  ".join([summary, *lines]), stacklevel=3)
+
+
+def _causes(inventory: Inventory, word: list[str]) -> list[str]:
+    def hint(symbol: str) -> str:
+        plain = STRESS.sub("", symbol)
+        return ", which --stress drop would mend" if plain in ("", *inventory.numbers) else ""
+
+    unknown = [symbol for symbol in word if symbol not in inventory.numbers]
+    return [f"unknown symbol {describe(symbol)}{hint(symbol)}" for symbol in unknown] or [
+        "the network overflows" if word else "an empty word"
+    ]
 
 
 def _in_parts(
@@ -86,12 +117,11 @@ def _in_parts(
     def scored(part: list[Entry], words: list[list[str]], encoded: Encoded) -> Scores:
         has_unknown = np.logical_or.reduceat(encoded.stream == UNKNOWN, encoded.starts)
         scorable = ~has_unknown & (encoded.lengths > 1)
-        surprisal = np.full(len(encoded.stream) - 1, np.nan)
-        surprisal[np.repeat(scorable, encoded.lengths)] = surprisal_of(encoded.subset(scorable))
-        surprisal[~np.isfinite(surprisal)] = np.nan
-        return Scores(
-            part, words, surprisal, encoded.lengths, -np.add.reduceat(surprisal, encoded.starts)
-        )
+        places, surprisal = np.repeat(scorable, encoded.lengths), {}
+        for name, nats in surprisal_of(encoded.subset(scorable)).items():
+            surprisal[name] = np.full((*nats.shape[:-1], len(places)), np.nan)
+            surprisal[name][..., places] = np.where(np.isfinite(nats), nats, np.nan)
+        return Scores(part, words, encoded, surprisal)
 
     running: deque[Future[Scores]] = deque()
     with ThreadPoolExecutor(1) as pool:
@@ -101,23 +131,3 @@ def _in_parts(
             if len(running) > 1:
                 yield running.popleft().result()
         yield from (last.result() for last in running)
-
-
-def evaluate(scores: Iterator[Scores]) -> dict[str, Any]:
-    words = symbols = unscorable = 0
-    log_prob = 0.0
-    for part in scores:
-        fine = ~np.isnan(part.log_probs)
-        words, unscorable = words + int(fine.sum()), unscorable + int((~fine).sum())
-        symbols += int(part.lengths[fine].sum())
-        log_prob += float(part.log_probs[fine].sum())
-    if not words:
-        raise ElmanError(f"None of the {unscorable:,} words can be scored by this model.")
-    bits = -log_prob / symbols / math.log(2)
-    return {
-        "words": words,
-        "symbols": symbols,
-        "bits_per_symbol": bits,
-        "perplexity": 2**bits if bits < 1000 else math.inf,
-        "unscorable": unscorable,
-    }

@@ -4,7 +4,10 @@ The names that it adds have a dot in them, so they cannot clash with a network's
 """
 
 from functools import cached_property
-from math import prod
+from math import inf, prod
+
+import numpy as np
+from numpy.typing import NDArray
 
 from elman._backends.extents import require_memory
 from elman._checks import whole_number
@@ -13,40 +16,67 @@ from elman._graph.audit import nominal_sizes
 from elman._graph.compose import connect, rename, rename_axes, supply, template
 from elman._graph.dependencies import edges, prune
 from elman._graph.examples import sees_batch
+from elman._graph.recurrent_masks import mask_recurrence
 from elman._graph.schedule import knots
 from elman._graph.sources import from_noise, from_symbols
+from elman._graph.tables import from_table
 from elman._language.elaborate import FEEDBACK
 from elman._language.ir import Program, Sizes
 from elman._model.contract import TARGET, check_form, check_predictor
 from elman._network.arguments import axes_in_use
 from elman._network.network import Network
 
-# Inputs: the symbol now and next, each word's weight in the loss, its dropout seed, the rate.
-SEEN, NEXT, SHARE, SEED, DROPOUT = (
-    "task.seen",
-    "task.next",
-    "task.share",
-    "task.seed",
-    "task.dropout",
-)
+# Inputs: the symbol now and next, each word's weight in the loss, and its seed for dropout.
+SEEN, NEXT, SHARE, SEED = "task.seen", "task.next", "task.share", "task.seed"
+DROPOUT, RECURRENT_DROPOUT = "task.dropout", "task.recurrent_dropout"
+# With features: their table, and the one-hot choice of a row of it.
+FEATURES, _SYMBOL = "task.features", "task.symbol"
 # Outputs.
 SURPRISAL, LAST_LOGIT, LOSS = "task.surprisal", "task.last_logit", "task.loss"
 # The softmax is the same whatever is subtracted from the logits, so this needs no gradient.
 SHIFT = "task.shift"
 
-_DROPOUT = """
-    input Y[time, batch, {axes}];
+_MASK = """
     input chance[time, batch, {axes}];
     input rate;
     let mask[t, b, {units}] = if chance[t, b, {units}] < rate {{ 0 }} else {{ 1 / (1 - rate) }};
+"""
+_DROPOUT = (
+    _MASK
+    + """
+    input Y[time, batch, {axes}];
     let kept[t, b, {units}] = mask[t, b, {units}] * Y[t, b, {units}];
 """
+)
 _READOUT = """
     input Y[time, batch, {axes}];
     param weight[target, {axes}];
     param bias[target] = 0.0;
     let logit[t, b, v] = sum[{units}](weight[v, {units}] * Y[t, b, {units}]) + bias[v];
 """
+# With features, a symbol's logit is the sum of its features' scores, so a symbol that training
+# never met has one too. The folded form is the same, and quicker for many steps at a time.
+_FEATURE_WEIGHTS = """
+    input Y[time, batch, {axes}];
+    input features[target, feature];
+    param weight[feature, {axes}];
+    param bias[feature] = 0.0;
+"""
+_FEATURE_READOUT = (
+    _FEATURE_WEIGHTS
+    + """
+    let score[t, b, f] = sum[{units}](weight[f, {units}] * Y[t, b, {units}]) + bias[f];
+    let logit[t, b, v] = sum[f](features[v, f] * score[t, b, f]);
+"""
+)
+_FOLDED_READOUT = (
+    _FEATURE_WEIGHTS
+    + """
+    let folded[v, {units}] = sum[f](features[v, f] * weight[f, {units}]);
+    let offset[v] = sum[f](features[v, f] * bias[f]);
+    let logit[t, b, v] = sum[{units}](folded[v, {units}] * Y[t, b, {units}]) + offset[v];
+"""
+)
 _SOFTMAX = """
     input logit[time, batch, target];
     input wanted[time, batch, target];
@@ -63,13 +93,32 @@ _SOFTMAX = """
 
 
 class WordTask:
-    """A network, stacked and sized, that predicts each next symbol out of `symbols`."""
+    """A network, stacked and sized, that predicts each next symbol out of `symbols`.
 
-    def __init__(self, network: Network, symbols: int, sizes: Sizes, layers: int) -> None:
+    It sees a symbol as a one-hot vector, or as that symbol's row of `features`.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        symbols: int,
+        sizes: Sizes,
+        layers: int,
+        features: NDArray[np.float32] | None = None,
+    ) -> None:
         declared = check_form(network)
         self.network, self.layers = network, layers
         self._feature, self._units = declared.tensors["X"].axes[2], declared.tensors["Y"].axes[2:]
-        by_data = {self._feature: symbols, TARGET: symbols}
+        self.constants = {} if features is None else {FEATURES: features}
+        by_data = {
+            self._feature: symbols if features is None else features.shape[1],
+            TARGET: symbols,
+        }
+        if features is not None and (not self.has_readout or self._feature == TARGET):
+            raise ElmanError(
+                "Features need a network that leaves the symbols to a readout: "
+                "its `X` and `Y` cannot run along `target`."
+            )
         free = {
             a.name: a.default
             for a in declared.axes.values()
@@ -113,8 +162,12 @@ class WordTask:
         return sees_batch(self._layer)
 
     @cached_property
+    def has_recurrent_weights(self) -> bool:
+        return bool(mask_recurrence(self._layer, "")[1])
+
+    @cached_property
     def forward(self) -> Program:
-        return self.equations(dropout=False)
+        return self.equations()
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -125,12 +178,19 @@ class WordTask:
     def parameter_count(self) -> int:
         return sum(map(prod, self.shapes.values()))
 
-    def equations(self, dropout: bool) -> Program:
-        """The whole task, with real-valued inputs. `with_symbols` makes it ready to compile."""
+    def equations(
+        self, dropout: bool = False, recurrent_dropout: bool = False, rows: float = inf
+    ) -> Program:
+        """The whole task, with real-valued inputs. `with_symbols` makes it ready to compile.
+
+        `rows` is about how many steps a batch has in all. It changes only the rounding.
+        """
+        fold = rows > self.sizes[TARGET]
         parts, feedbacks, below = [], [], None
         for number in range(1, self.layers + 1):
             prefix = "" if number == 1 else f"layer{number}."
-            parts.append(self._stacked(prefix, below))
+            layer = self._stacked(prefix, below)
+            parts += self._with_recurrent_dropout(layer, number) if recurrent_dropout else [layer]
             below = f"{prefix}Y"
             if FEEDBACK in self._layer.named("input"):
                 feedbacks.append(prefix + FEEDBACK)
@@ -138,7 +198,9 @@ class WordTask:
                 parts.append(self._part(_DROPOUT, f"dropout{number}", Y=below, rate=DROPOUT))
                 below = f"dropout{number}.kept"
         if self.has_readout:
-            parts.append(self._part(_READOUT, "readout", Y=str(below)))
+            tied = _FOLDED_READOUT if fold else _FEATURE_READOUT
+            source = tied if self.constants else _READOUT
+            parts.append(self._part(source, "readout", Y=str(below), features=FEATURES))
             below = "readout.logit"
         program = connect(*parts, self._part(_SOFTMAX, "task", logit=str(below)))
         for name in feedbacks:
@@ -147,7 +209,9 @@ class WordTask:
             raise ElmanError(
                 f"The network cannot be ordered once `{FEEDBACK}` is fed back into it."
             )
-        return prune(program, self.sizes, [LOSS, SURPRISAL, LAST_LOGIT, "X"])
+        if self.constants:
+            program = from_table(program, "X", program.tensors[FEATURES], _SYMBOL, fold)
+        return prune(program, self.sizes, [LOSS, SURPRISAL, LAST_LOGIT, _one_hot(program)])
 
     def _stacked(self, prefix: str, below: str | None) -> Program:
         layer = self._layer
@@ -159,22 +223,37 @@ class WordTask:
         layer = rename(rename_axes(layer, {self._feature: self._units[0]}), lambda n: prefix + n)
         return supply(layer, f"{prefix}X", below)
 
-    def _part(self, source: str, prefix: str, **links: str) -> Program:
-        axes = {f"unit{n}": axis for n, axis in enumerate(self._units)}
-        header = "axis time: time; axis batch: batch; axis target;"
+    def _with_recurrent_dropout(self, layer: Program, number: int) -> list[Program]:
+        layer, masks = mask_recurrence(layer, f"recurrence{number}")
+        return [layer] + [
+            self._part(_MASK, name.removesuffix(".mask"), axes[2:], rate=RECURRENT_DROPOUT)
+            for name, axes in masks.items()
+        ]
+
+    def _part(self, source: str, prefix: str, units: tuple[str, ...] = (), **links: str) -> Program:
+        axes = {f"unit{n}": axis for n, axis in enumerate(units or self._units)}
+        header = "axis time: time; axis batch: batch; axis target; axis feature;"
         header += "".join(f"axis {axis};" for axis in axes)
         text = source.format(
             axes=", ".join(axes), units=", ".join(f"h{n}" for n in range(len(axes)))
         )
-        axes |= {"time": str(self._layer.time), "batch": str(self._layer.batch)}
+        axes |= {
+            "time": str(self._layer.time),
+            "batch": str(self._layer.batch),
+            "feature": self._feature,
+        }
         part = rename_axes(template(header + text), axes)
         return rename(part, lambda name: links.get(name, f"{prefix}.{name}"))
 
 
 def with_symbols(program: Program) -> Program:
     """Makes a task's one-hot inputs lookups, and its dropout masks hashes."""
-    program = from_symbols(from_symbols(program, "X", SEEN), "task.wanted", NEXT)
+    program = from_symbols(from_symbols(program, _one_hot(program), SEEN), "task.wanted", NEXT)
     chances = [name for name in program.named("input") if name.endswith(".chance")]
     for stream, name in enumerate(chances):
         program = from_noise(program, name, SEED, stream)
     return program
+
+
+def _one_hot(program: Program) -> str:
+    return _SYMBOL if _SYMBOL in program.tensors else "X"

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from elman._checks import as_path, one_of, whole_number
 from elman._errors import ElmanError, suggestion
-from elman._files import read_text, replace_atomically
+from elman._files import decode, read_bytes, write_bytes
 from elman._graph.audit import audit, nominal_sizes, unsafe_accesses
 from elman._graph.dependencies import default_outputs, prune
 from elman._graph.differentiate import differentiate
@@ -67,7 +67,7 @@ class Network:
                 f"`{name}` is neither a file nor a bundled network. "
                 f"{suggestion(path.stem, bundled)}"
             )
-        network = cls(read_text(path, limit=4 * MAX_SOURCE_LENGTH))
+        network = cls(decode(read_bytes(path, limit=4 * MAX_SOURCE_LENGTH), str(path)))
         network._name = os.fspath(name)
         return network
 
@@ -187,10 +187,7 @@ class Network:
         if path.suffix.lower() not in formats:
             raise ElmanError(f"Cannot draw to {path}: its name must end in .svg or .dot.")
         text = formats[path.suffix.lower()](unroll(self._program, self._problems))
-        try:
-            replace_atomically(path, text.encode())
-        except OSError as error:
-            raise ElmanError(f"Cannot write {path}: {error.strerror}.") from None
+        write_bytes(path, text.encode())
 
     def _repr_html_(self) -> str:
         from elman._views.svg import as_svg

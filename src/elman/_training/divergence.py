@@ -55,7 +55,7 @@ def _blame(task: WordTask, weights: Weights, seen: reference.Array) -> str:
     ]
     program = prune(with_symbols(forward), task.sizes, states)
     sizes = {**task.sizes, str(program.time): len(seen), str(program.batch): 1}
-    arrays = {**weights, SEEN: seen[:, None]}
+    arrays = {**weights, **task.constants, SEEN: seen[:, None]}
     values = reference.run(program, sizes, np.float32, arrays, np.array([len(seen)]), states)
     # Past this size a square overflows, as the gradient's norm and AdamW's second moment do.
     wild = {

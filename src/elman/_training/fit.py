@@ -11,6 +11,7 @@ from elman._model.contract import TARGET
 from elman._model.predictor import Predictor, Weights
 from elman._model.task import WordTask
 from elman._training import divergence
+from elman._training.presentations import Presentations
 from elman._training.progress import Reporter
 from elman._training.settings import Settings
 from elman._training.stepper import Stepper
@@ -22,7 +23,7 @@ class Fit:
 
     task: WordTask
     settings: Settings
-    words: Encoded
+    shown: Presentations
     held_out: Encoded
     patience: int
     threads: int
@@ -33,7 +34,7 @@ class Fit:
 
     def run(self, random: np.random.Generator, reporter: Reporter) -> str | None:
         """Returns the cause if training diverged."""
-        stepper = Stepper(self.task, self.settings, self.words, self.weights, self.threads)
+        stepper = Stepper(self.task, self.settings, self.shown, self.weights, self.threads)
         try:
             return self._epochs(stepper, random, reporter)
         except KeyboardInterrupt:
@@ -57,12 +58,13 @@ class Fit:
             return float(predictor.surprisal(weights, words).mean()) / math.log(2)
 
         # An epoch's own loss says nothing of its last update, so a few words are scored afresh.
-        probe = self.words.subset(np.arange(len(self.words)) % (len(self.words) // 64 + 1) == 0)
+        words = self.shown.words
+        probe = words.subset(np.arange(len(words)) % (len(words) // 64 + 1) == 0)
         first_bits, best_bits = bits_on(probe, self.weights), math.inf
         for epoch in range(1, epochs + 1):
             for updates in stepper.epoch(random):
                 self.has_begun = True
-                if cause := divergence.non_finite(self.task, self.weights, self.words, updates):
+                if cause := divergence.non_finite(self.task, self.weights, words, updates):
                     return cause
                 reporter.advance(epoch, epochs, updates.latest.stop / per_epoch, updates.mean_bits)
 

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
+from numpy.typing import NDArray
 
 from elman._checks import real_number
-from elman._data.entries import Entries, WordSource
+from elman._data.entries import Entries
 from elman._data.inventory import Encoded, describe
 from elman._data.lexicon import Lexicon
+from elman._data.reading import Reading
 from elman._errors import ElmanError
 
 # By default a tenth is held out, but no more forms than it takes to tell two epochs apart,
@@ -20,37 +22,53 @@ _SHARE, _MOST, _FEWEST = 0.1, 3_000, 10
 @dataclass(frozen=True)
 class Split:
     training: Encoded
+    counts: NDArray[np.float64]  # of the training words
     held_out: Encoded
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """Holds out `forms` of the lexicon's distinct words, or else the `given` ones."""
+
+    lexicon: Lexicon
     note: str
+    forms: int = 0
+    given: Encoded | None = None
+
+    def __len__(self) -> int:
+        return self.forms if self.given is None else len(self.given)
+
+    def split(self, random: np.random.Generator) -> Split:
+        words, counts = self.lexicon.words, self.lexicon.counts
+        chosen = self.lexicon.held_out(self.forms, random)
+        held_out = words.subset(chosen & (counts > 0)) if self.given is None else self.given
+        return Split(words.subset(~chosen), counts[~chosen], held_out)
 
 
-def split(lexicon: Lexicon, valid: float | WordSource | None, random: np.random.Generator) -> Split:
+def splitter_for(lexicon: Lexicon, valid: object, reading: Reading) -> Splitter:
     distinct = lexicon.distinct
     if valid is None:
         count = min(round(_SHARE * distinct), _MOST)
         if count < _FEWEST:
             reason = f"Too few distinct words ({distinct}) to hold any out, so every epoch runs."
-            return Split(lexicon.words, Encoded.of([]), reason)
+            return Splitter(lexicon, reason)
     elif isinstance(valid, Real | int):
         share = real_number("valid, as a fraction,", valid, below=1)
         if share == 0:
-            return Split(
-                lexicon.words, Encoded.of([]), "No words are held out, so every epoch runs."
-            )
+            return Splitter(lexicon, "No words are held out, so every epoch runs.")
         count = min(max(round(share * distinct), 1), distinct - 1)
         if count == 0:
             reason = (
                 "A single distinct word cannot be split, so none is held out and every epoch runs."
             )
-            return Split(lexicon.words, Encoded.of([]), reason)
+            return Splitter(lexicon, reason)
     else:
-        return _given(lexicon, Entries.of_source(valid))  # type: ignore[arg-type]
-    chosen = lexicon.held_out(count, random)
+        return _given(lexicon, Entries(valid, reading))
     note = f"Holding out {count:,} of the {distinct:,} distinct words, to decide when to stop."
-    return Split(lexicon.words.subset(~chosen), lexicon.words.subset(chosen), note)
+    return Splitter(lexicon, note, count)
 
 
-def _given(lexicon: Lexicon, entries: Entries) -> Split:
+def _given(lexicon: Lexicon, entries: Entries) -> Splitter:
     inventory = lexicon.inventory
     words = [inventory.cut(entry) for entry in entries]
     usable = [word for word in words if word and all(s in inventory.numbers for s in word)]
@@ -69,6 +87,4 @@ def _given(lexicon: Lexicon, entries: Entries) -> Split:
     held_out = inventory.encode(usable)
     if shared := len(set(held_out) & set(lexicon.words)):
         warnings.warn(f"{shared:,} held-out words are in the training data too.", stacklevel=4)
-    return Split(
-        lexicon.words, held_out, f"Holding out the {len(usable):,} words of {entries.origin}."
-    )
+    return Splitter(lexicon, entries.summary(None, "they decide when to stop"), given=held_out)

@@ -30,10 +30,11 @@ class Reporter:
             disable=self._console.quiet or not is_live,
         )
         self._task = self._bar.add_task("compiling", total=None)
+        self.member = ""  # which of an ensemble is being trained
         self._last_line = -_SECONDS_BETWEEN_LINES
 
-    def note(self, text: str) -> None:
-        self._console.print(text)
+    def note(self, *lines: str) -> None:
+        self._console.print("\n".join(lines))
 
     @contextmanager
     def showing_bar(self) -> Iterator[None]:
@@ -44,7 +45,7 @@ class Reporter:
                 yield
 
     def advance(self, epoch: int, epochs: int, fraction: float, bits: float) -> None:
-        description = f"epoch {epoch}/{epochs}  loss {bits:.3f} bits"
+        description = f"{self.member}epoch {epoch}/{epochs}  loss {bits:.3f} bits"
         self._bar.update(
             self._task, description=description, total=epochs, completed=epoch - 1 + fraction
         )
@@ -56,6 +57,6 @@ class Reporter:
         self._last_line = monotonic()
         held_out = "" if record["valid_bits"] is None else f", held-out {record['valid_bits']:.3f}"
         self.note(
-            f"epoch {record['epoch']}/{epochs}: loss {record['train_bits']:.3f}{held_out} bits "
-            "per symbol"
+            f"{self.member}epoch {record['epoch']}/{epochs}: "
+            f"loss {record['train_bits']:.3f}{held_out} bits per symbol"
         )

@@ -9,29 +9,9 @@ from numpy.typing import NDArray
 
 from elman._checks import one_of, real_number, whole_number
 from elman._errors import ElmanError
+from elman._training.defaults import Defaults
 
 _WARM_UP = 0.03  # the share of all updates over which a falling rate first rises
-
-
-@dataclass(frozen=True)
-class Defaults:
-    hidden: int
-    epochs: int
-    batch_size: int
-    learning_rate: float
-    weight_decay: float
-    dropout: float
-
-
-def defaults_for(words: int) -> Defaults:
-    """For AdamW. A small lexicon needs more passes, and more to stop it from being memorised."""
-    if words < 1_000:
-        return Defaults(64, 60, 16, 0.01, 0.2, 0.2)
-    if words < 10_000:
-        return Defaults(128, 40, 32, 0.005, 0.2, 0.2)
-    if words < 50_000:
-        return Defaults(128, 20, 64, 0.005, 0.1, 0.1)
-    return Defaults(128, 12, 128, 0.01, 0.01, 0.0)
 
 
 @dataclass(frozen=True)
@@ -44,6 +24,7 @@ class Settings:
     weight_decay: float
     clip: float
     dropout: float
+    recurrent_dropout: float
     schedule: str
     bptt: int | None
 
@@ -68,6 +49,7 @@ def resolve(given: Mapping[str, Any], defaults: Defaults) -> Settings:
     if not is_sgd and given["momentum"] is not None:
         raise ElmanError("momentum is an option of the optimizer sgd, and adamw has none to set.")
     bptt = option("bptt", "full")
+    dropout = real_number("dropout", option("dropout", defaults.dropout), below=1)
     return Settings(
         epochs=whole_number("epochs", option("epochs", defaults.epochs)),
         batch_size=whole_number("batch_size", option("batch_size", defaults.batch_size)),
@@ -82,7 +64,12 @@ def resolve(given: Mapping[str, Any], defaults: Defaults) -> Settings:
             "weight_decay", option("weight_decay", 0.0 if is_sgd else defaults.weight_decay)
         ),
         clip=real_number("clip", given["clip"]),
-        dropout=real_number("dropout", option("dropout", defaults.dropout), below=1),
+        dropout=dropout,
+        recurrent_dropout=real_number(
+            "recurrent_dropout",
+            option("recurrent_dropout", min(dropout, defaults.recurrent_dropout)),
+            below=1,
+        ),
         schedule=one_of("schedule", given["schedule"], ("linear", "cosine", "constant")),
         bptt=None if bptt == "full" else whole_number("bptt, unless it is `full`,", bptt),
     )

@@ -12,12 +12,23 @@ from elman._backends.native.driver import Batches, Driver, Job
 from elman._backends.native.frame import Ports
 from elman._backends.native.plan.lower import Routine
 from elman._backends.native.team import Team
-from elman._data.inventory import Encoded
 from elman._graph.differentiate import differentiate
 from elman._model.predictor import Weights
-from elman._model.task import DROPOUT, LOSS, NEXT, SEED, SEEN, SHARE, SHIFT, WordTask, with_symbols
+from elman._model.task import (
+    DROPOUT,
+    LOSS,
+    NEXT,
+    RECURRENT_DROPOUT,
+    SEED,
+    SEEN,
+    SHARE,
+    SHIFT,
+    WordTask,
+    with_symbols,
+)
 from elman._training import optimisers
 from elman._training.optimisers import SQUARED_NORM
+from elman._training.presentations import Presentations
 from elman._training.settings import Settings
 
 _SECONDS_PER_CALL = 0.05  # Ctrl-C and the progress bar wait for native code to return
@@ -49,19 +60,39 @@ class Stepper:
     """
 
     def __init__(
-        self, task: WordTask, settings: Settings, words: Encoded, weights: Weights, threads: int
+        self,
+        task: WordTask,
+        settings: Settings,
+        shown: Presentations,
+        weights: Weights,
+        threads: int,
     ) -> None:
-        self._settings, self._words, self._names = settings, words, list(weights)
+        self._settings, self._shown, self._names, words = (
+            settings,
+            shown,
+            list(weights),
+            shown.words,
+        )
         self._size = min(settings.batch_size, len(words))
         self.updates_per_epoch = -(-len(words) // self._size)
         self._done = 0
         self._stride = 1
 
-        forward = task.equations(dropout=settings.dropout > 0)
+        forward = task.equations(
+            settings.dropout > 0,
+            settings.recurrent_dropout > 0,
+            rows=self._size * words.lengths.mean() / threads,
+        )
         derived = differentiate(forward, task.sizes, LOSS, self._names, settings.bptt, [SHIFT])
         gradient = Routine(with_symbols(derived.program), (LOSS, *derived.gradients.values()))
         update = optimisers.update_routine(forward, derived.gradients, settings)
-        feeds = (SEEN, NEXT, SHARE, *([SEED] if settings.dropout else []), *self._schedule())
+        feeds = (
+            SEEN,
+            NEXT,
+            SHARE,
+            *([SEED] if SEED in gradient.program.tensors else []),
+            *self._schedule(),
+        )
         drains = (LOSS, *([SQUARED_NORM] if settings.clip else []))
         self._driver = Driver(
             [gradient, update], task.sizes, Ports(feeds, drains, gradient.outputs)
@@ -72,8 +103,10 @@ class Stepper:
         leader, *helpers = self._workspaces
         for name, values in {
             **weights,
+            **task.constants,
             **optimisers.constants(settings),
             DROPOUT: settings.dropout,
+            RECURRENT_DROPOUT: settings.recurrent_dropout,
         }.items():
             if name in self._driver.plan.buffers:
                 with np.errstate(over="ignore"):
@@ -86,18 +119,18 @@ class Stepper:
 
     def epoch(self, random: np.random.Generator) -> Iterator[Updates]:
         """One pass in a new order. Yields after each run of updates."""
-        words = self._words
+        words, emphasis = self._shown.words, self._shown.emphasis
         batches = Batches.of(
             self._size, random.permutation(len(words)), words.starts, words.lengths
         )
         # Dividing by the mean length, not the batch's own, gives each symbol the same weight.
         shares, counts = np.empty(len(words)), np.diff(batches.bounds)
-        shares[batches.order] = 1 / (np.repeat(counts, counts) * words.lengths.mean())
+        shares[batches.order] = 1 / (np.repeat(counts, counts) * (emphasis * words.lengths).mean())
         seeds = random.integers(2**31, size=len(words))
         feeds: dict[str, NDArray[Any]] = {
             SEEN: words.stream,
             NEXT: words.stream[1:],
-            SHARE: shares,
+            SHARE: shares * emphasis,
             SEED: seeds,
             **self._schedule(),
         }

@@ -1,0 +1,39 @@
+"""Which column of a table holds the words, and which their frequencies."""
+
+from elman._data.headings import COUNTS, PHONES, WORDS, mentions
+from elman._data.table import Table
+from elman._errors import ElmanError
+
+
+def word_column(table: Table, wanted: object) -> int:
+    """Known by its heading, else by its content. A transcription goes before a spelling."""
+    if len(table.used) < 2:  # so that one --column serves a table and a plain list beside it
+        return next(iter(table.used), 0)
+    if wanted is not None:
+        return table.find(wanted)
+    texts = {n for n in table.used if table.kinds[n] in ("phones", "text")}
+    headed = {n for n in texts if mentions(table.headings[n], PHONES)}
+    transcribed = {n for n in texts if table.kinds[n] == "phones"}
+    named = {n for n in texts if mentions(table.headings[n], WORDS)}
+    exact = {n for n in table.used if table.headings[n].lower() == "word"}
+    clues = (headed & transcribed, headed, transcribed & named, transcribed, exact, named, texts)
+    candidates = sorted(next(filter(None, clues), table.used))
+    if len(candidates) > 1 and table.sample:
+        raise ElmanError(
+            f"Cannot tell which column of {table.origin} holds the words: "
+            f"{table.labels(candidates)}. Choose one with --column."
+        )
+    return candidates[0]
+
+
+def frequency_columns(table: Table, words: int) -> list[int]:
+    """The columns that may hold counts, as narrowly as the headings allow."""
+    others = [n for n in table.used if n != words]
+    headed = [n for n in others if mentions(table.headings[n], COUNTS)]
+    numeric = [
+        n
+        for n in others
+        if table.kinds[n] == "number" and (table.headings[n] or not table.has_header)
+    ]
+    counting_up = [n for n in others if n > words and table.kinds[n] == "index"]
+    return [n for n in headed if table.kinds[n] != "text"] or headed or numeric or counting_up

@@ -1,0 +1,71 @@
+"""The pictures of `elman eval --plot`. Each takes results by the name of their model."""
+
+from collections.abc import Mapping
+from itertools import cycle
+from typing import Any, TypeAlias
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FormatStrFormatter, MaxNLocator, NullFormatter, PercentFormatter
+
+from elman._figures.style import COLOURS, styled
+
+_Results: TypeAlias = Mapping[str, Mapping[str, Any]]
+_ERRORS = {"words_rejected": "-", "nonwords_accepted": "--"}
+
+
+@styled()
+def overview(results: _Results) -> Figure:
+    first = next(iter(results.values()))
+    panels = [_correlations] * ("spearman" in first) + [_curve, _by_length] * ("threshold" in first)
+    figure = Figure(figsize=(5.2 * len(panels), 4.2), layout="constrained")
+    for number, draw in enumerate(panels, 1):
+        draw(results, figure.add_subplot(1, len(panels), number))
+    marks = [figure.axes[0].plot([], "s", color=c)[0] for _, c in zip(results, cycle(COLOURS))]
+    figure.legend(
+        marks, list(results), loc="outside lower center", ncols=min(len(results), 1 + len(panels))
+    )
+    return figure
+
+
+def _correlations(results: _Results, axes: Axes) -> None:
+    for number, (result, colour) in enumerate(zip(results.values(), cycle(COLOURS))):
+        groups = [("all", result), *result.get("groups", {}).items()]
+        places = np.arange(len(groups)) + 0.5 * ((number + 0.5) / len(results) - 0.5)
+        value, low, high = (
+            [g[f"spearman{end}"] for _, g in groups] for end in ("", "_low", "_high")
+        )
+        axes.hlines(places, low, high, colour)
+        axes.plot(value, places, "o", color=colour)
+    axes.set_yticks(range(len(groups)), [f"{name} ({group['rated']})" for name, group in groups])
+    axes.axvline(0, color="grey", linewidth=0.8)
+    axes.set(ylim=(len(groups) - 0.5, -0.5), xlabel="Spearman correlation, with its 95% interval")
+    axes.set_title("Agreement with the ratings")
+
+
+def _curve(results: _Results, axes: Axes) -> None:
+    _errors(results, axes, "error_curve", "threshold", "")
+    for result, colour in zip(results.values(), cycle(COLOURS)):
+        axes.plot(result["threshold"], result["equal_error_rate"], "o", color=colour)
+    axes.set(xscale="log", xlabel="Threshold on the probability of the least likely symbol")
+    axes.set_xlim(left=max(axes.get_xlim()[0], min(r["threshold"] for r in results.values()) / 1e3))
+    axes.xaxis.set(major_formatter=FormatStrFormatter("%g"), minor_formatter=NullFormatter())
+    axes.set_title("Errors by threshold")
+
+
+def _by_length(results: _Results, axes: Axes) -> None:
+    _errors(results, axes, "errors_by_length", "length", ".")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set(xlabel="Symbols in the word", title="Errors at the best threshold")
+
+
+def _errors(results: _Results, axes: Axes, table: str, along: str, marker: str) -> None:
+    for result, colour in zip(results.values(), cycle(COLOURS)):
+        for error, style in _ERRORS.items():
+            x, y = (np.array([row[key] for row in result[table]], float) for key in (along, error))
+            axes.plot(x, y, style + marker, color=colour)
+    keys = [axes.plot([], style, color="grey")[0] for style in _ERRORS.values()]
+    axes.legend(keys, ["words rejected", "non-words accepted"])
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.set_ylim(bottom=0)

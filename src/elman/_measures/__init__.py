@@ -1,0 +1,1 @@
+"""Holding a model's scores against people, against non-words and against the lexicon."""
