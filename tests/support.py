@@ -85,6 +85,10 @@ def lexicon(count, seed=0):
     return list(words)
 
 
+def spaced(lexicon):
+    return [" ".join(lexicon.inventory.symbols[n] for n in word) for word in lexicon.words]
+
+
 def command(*arguments):
     return [sys.executable, "-m", "elman", *map(str, arguments)]
 

@@ -75,7 +75,9 @@ def test_eval_predict_and_sample_equal_their_python_twins(model, model_path, wor
         WORDS
     )
     _, *rows = table(run_elman("predict", model_path, "b", "o"))
-    assert [[symbol, float(p)] for symbol, p in rows] == model.predict("b o").to_numpy().tolist()
+    assert [[symbol, *map(float, rest)] for symbol, *rest in rows] == model.predict(
+        "b o"
+    ).to_numpy().tolist()
     drawn = run_elman("sample", model_path, "-n", 7, "--seed", 3, "--prefix", "b", "--new").stdout
     assert drawn.splitlines() == model.sample(7, seed=3, prefix="b", new=True)
 

@@ -34,12 +34,14 @@ def test_scores_equal_a_plain_loop(model):
 
 def test_a_uniform_model_has_the_perplexity_of_its_inventory(model):
     zeros = {name: np.zeros_like(w) for name, w in model.weights.items()}
-    uniform = elman.Model(replace(model._contents, weights=zeros))
+    member = replace(model._contents.members[0], weights=zeros)
+    uniform = elman.Model(replace(model._contents, members=(member,)))
     expected = {
         "words": 2,
         "symbols": 7,
         "bits_per_symbol": math.log2(10),
         "perplexity": 10,
+        "in_training": 0,
         "unscorable": 0,
     }
     assert uniform.evaluate(["a", "b o l a"]) == pytest.approx(expected)

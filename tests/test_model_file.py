@@ -64,11 +64,11 @@ def test_any_damage_is_noticed(model_path, tmp_path):
     ("change", "message"),
     [
         (lambda header, _: header.update(format=2), "format version 2.*Upgrade"),
-        (lambda header, _: header.update(equations="import os"), r"error\[syntax\]"),
-        (lambda header, _: header.update(sizes={"unit": 13}), "does not fit"),
+        (lambda header, _: header["network"].update(equations="import os"), r"error\[syntax\]"),
+        (lambda header, _: header["network"].update(sizes={"unit": 13}), "does not fit"),
         (lambda header, _: header["symbols"].append("x"), "does not fit"),
         (lambda header, _: header.pop("symbols"), "damaged"),
-        (lambda _, arrays: arrays.pop("weights/R"), "damaged"),
+        (lambda _, arrays: arrays.pop("weights/0/R"), "damaged"),
     ],
 )
 def test_contents_are_checked_too(model_path, tmp_path, change, message):

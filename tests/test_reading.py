@@ -7,8 +7,9 @@ import pytest
 
 import elman
 from elman._data.lexicon import read_lexicon
+from elman._data.reading import Reading
 from elman._data.segments import segment
-from support import WORDS
+from support import WORDS, spaced
 
 TEXT = "\n".join(WORDS) + "\n"
 
@@ -16,11 +17,7 @@ TEXT = "\n".join(WORDS) + "\n"
 def read(tmp_path, content, **options):
     path = tmp_path / "words.txt"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_lexicon(path, **options)
-
-
-def spaced(lexicon):
-    return [" ".join(lexicon.inventory.symbols[n] for n in word) for word in lexicon.words]
+    return read_lexicon(path, Reading(**options))
 
 
 @pytest.mark.parametrize(
@@ -90,8 +87,7 @@ def test_mixed_spacing_is_asked_about(tmp_path):
         ("\ufeff\n  \r\n# nothing\n", "No words"),
         ("b o\nl é\n".encode("cp1252"), "line 2: not UTF-8"),
         (TEXT.encode("utf-16-le"), r"U\+0000"),
-        (TEXT.replace("\n", ",3\n"), "commas"),
-        (TEXT.replace("\n", "\t3\n"), "tabs"),
+        (TEXT + "b o,3\n", "line 9 has a comma"),
         ("b o\nb # o\n", "line 2 has `#`"),
         ("a" * 2001, "limit for a word is 2,000"),
         ("".join(f"x s{n}\n" for n in range(10_001)), "limit is 10,000"),
@@ -110,7 +106,6 @@ def test_python_lists():
     for data, message in (
         ([], "No words"),
         (["a", None], "item 2"),
-        (["a", ""], "empty"),
         (7, "int"),
     ):
         with pytest.raises(elman.ElmanError, match=message):

@@ -10,6 +10,7 @@ from elman._graph.dependencies import prune
 from elman._model.task import DROPOUT, LOSS, NEXT, SEED, SEEN, SHARE, WordTask, with_symbols
 from elman._network.bundled import bundled_networks
 from elman._training.initial import initial_weights
+from elman._training.presentations import Presentations
 from elman._training.settings import Settings
 from elman._training.stepper import Stepper
 from support import HEADER, WORDS, assert_same, lexicon
@@ -24,6 +25,7 @@ PLAIN = {
     "weight_decay": 0.0,
     "clip": 0.0,
     "dropout": 0.0,
+    "recurrent_dropout": 0.0,
     "schedule": "constant",
     "bptt": None,
 }
@@ -36,7 +38,9 @@ def stepper_for(words, threads=1, **options):
     return (
         task,
         encoded.words,
-        Stepper(task, Settings(**PLAIN | options), encoded.words, weights, threads),
+        Stepper(
+            task, Settings(**PLAIN | options), Presentations.of(encoded.words), weights, threads
+        ),
     )
 
 

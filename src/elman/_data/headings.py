@@ -99,12 +99,6 @@ def _filled(cells: Sequence[object]) -> int:
     return sum(bool(str(cell).strip()) for cell in cells)
 
 
-def _can_be_spelled(cells: Sequence[object], sample: Sequence[Row]) -> bool:
-    """Whether this may be a word that was typed without its spaces."""
-    letters = {c for _, others in sample if others is not cells for c in str(others[0])}
-    return set(str(cells[0])) <= letters
-
-
 def _cell_kind(cell: object) -> Kind:
     text = str(cell).strip()
     if is_missing(text):

@@ -14,9 +14,10 @@ from elman._data.lexicon import Lexicon
 from elman._data.reading import Reading
 from elman._errors import ElmanError
 
-# By default a tenth is held out, but no more forms than it takes to tell two epochs apart,
-# and none when there would be too few to tell anything.
-_SHARE, _MOST, _FEWEST = 0.1, 3_000, 10
+# By default 3% of the forms are held out: enough to tell two epochs apart, and few enough to
+# miss. A small lexicon gives up to a tenth, and none if that would be too few to tell anything.
+_SHARE, _LARGEST_SHARE = 0.03, 0.1
+_FEWEST, _WANTED, _MOST = 10, 100, 3_000
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Splitter:
 def splitter_for(lexicon: Lexicon, valid: object, reading: Reading) -> Splitter:
     distinct = lexicon.distinct
     if valid is None:
-        count = min(round(_SHARE * distinct), _MOST)
+        count = round(min(max(_SHARE * distinct, _WANTED), _LARGEST_SHARE * distinct, _MOST))
         if count < _FEWEST:
             reason = f"Too few distinct words ({distinct}) to hold any out, so every epoch runs."
             return Splitter(lexicon, reason)

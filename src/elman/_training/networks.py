@@ -41,9 +41,10 @@ class Trainer:
         self, options: Mapping[str, Any], splitter: Splitter, features: NDArray[np.float32] | None
     ) -> None:
         self._splitter, lexicon = splitter, splitter.lexicon
-        self.task = task = _task(
-            options, lexicon.distinct, len(lexicon.inventory.symbols), features
-        )
+        shown = int(np.count_nonzero(lexicon.counts))
+        length = float(lexicon.words.lengths.mean())
+        amount = round(lexicon.distinct * length)
+        self.task = task = _task(options, amount, len(lexicon.inventory.symbols), features)
         if not task.has_readout and task.layers == 1:
             if options["dropout"]:
                 raise ElmanError(
@@ -56,10 +57,8 @@ class Trainer:
                     "recurrent_dropout has nothing to act on: no weights read an earlier state."
                 )
             options = {**options, "recurrent_dropout": 0.0}
-        length = float(lexicon.words.lengths.mean())
-        shown = int(np.count_nonzero(lexicon.counts))
         self._settings = settings = resolve(
-            options, defaults_for(shown, length, task.parameter_count)
+            options, defaults_for(shown, amount, task.parameter_count)
         )
         patience = options["patience"]
         if patience is not None and not len(splitter):
@@ -113,13 +112,13 @@ class Trainer:
 
 
 def _task(
-    options: Mapping[str, Any], words: int, symbols: int, features: NDArray[np.float32] | None
+    options: Mapping[str, Any], amount: int, symbols: int, features: NDArray[np.float32] | None
 ) -> WordTask:
     name = options["network"]
     network = name if isinstance(name, Network) else Network.load(name)
     sizes = _sizes(options["size"], options["hidden"])
     if isinstance(name, str) and name in bundled_networks():
-        sizes.setdefault("unit", units_for(words, network._sizes({})["unit"]))
+        sizes.setdefault("unit", units_for(amount, network._sizes({})["unit"]))
     layers = whole_number("layers", options["layers"], most=MAX_LAYERS)
     task = WordTask(network, symbols, sizes, layers, features)
     if not task.shapes:

@@ -67,7 +67,7 @@ def resolve(given: Mapping[str, Any], defaults: Defaults) -> Settings:
         dropout=dropout,
         recurrent_dropout=real_number(
             "recurrent_dropout",
-            option("recurrent_dropout", min(dropout, defaults.recurrent_dropout)),
+            option("recurrent_dropout", min(dropout, defaults.dropout)),
             below=1,
         ),
         schedule=one_of("schedule", given["schedule"], ("linear", "cosine", "constant")),
