@@ -73,7 +73,7 @@ def regimen(data):
         {"full": "BPTT", 1: "one step"}.items(), COLOURS, strict=False
     ):
         model = elman.train(data / "dutch/mono_train.txt", bptt=bptt, ensemble=10, **REGIMEN)
-        curves = np.reshape([epoch["valid_bits"] for epoch in model.history], (10, -1))
+        curves = np.reshape([epoch["valid_loss"] for epoch in model.history], (10, -1))
         epochs, mean = np.arange(1, curves.shape[1] + 1), curves.mean(axis=0)
         error = curves.std(axis=0, ddof=1) / np.sqrt(len(curves))
         axes.plot(epochs, mean, color=colour, label=label)

@@ -134,7 +134,7 @@ def test_ctrl_c_keeps_the_best_model(tmp_path):
         assert "Interrupted" in process.stderr.read()
     assert process.returncode == 130
     model = elman.load(tmp_path / "m")
-    assert model.evaluate(data)["bits_per_symbol"] < 3.3 < model.history[0]["train_bits"] + 0.5
+    assert model.evaluate(data)["bits_per_symbol"] < 3.3 < model.history[0]["train_loss"] + 0.5
 
 
 def test_a_closed_pipe_is_not_a_crash(model_path):

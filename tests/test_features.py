@@ -1,6 +1,7 @@
 """Phones as vectors of features."""
 
 import io
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -32,7 +33,7 @@ def model():
 def test_scores_equal_the_formula(model):
     weights, vectors = model.weights, model._contents.task.constants["task.features"]
     numbers, state, total = [model.symbols.index(s) for s in "#ŋite#"], np.zeros(16), 0
-    for seen, following in zip(numbers, numbers[1:], strict=False):
+    for seen, following in pairwise(numbers):
         state = np.tanh(weights["W"] @ vectors[seen] + weights["R"] @ state + weights["bias"])
         logits = vectors @ (weights["readout.weight"] @ state + weights["readout.bias"])
         total += logits[following] - np.logaddexp.reduce(logits)
@@ -54,6 +55,7 @@ def test_small_and_large_batches_get_the_same_gradient(monkeypatch):
     task = type(folded._contents.task)
     equations = task.equations
     monkeypatch.setattr(task, "equations", lambda *given, rows=0: equations(*given, rows=1))
+    folded._contents.task._made.clear()
     for name, values in elman.train(lexicon(40), **options).weights.items():
         np.testing.assert_allclose(values, folded.weights[name], atol=1e-5)
 

@@ -35,7 +35,7 @@ def test_scores_equal_a_plain_loop(model):
 def test_a_uniform_model_has_the_perplexity_of_its_inventory(model):
     zeros = {name: np.zeros_like(w) for name, w in model.weights.items()}
     member = replace(model._contents.members[0], weights=zeros)
-    uniform = elman.Model(replace(model._contents, members=(member,)))
+    uniform = type(model)(replace(model._contents, members=(member,)))
     expected = {
         "words": 2,
         "symbols": 7,

@@ -9,7 +9,7 @@ import safetensors
 import safetensors.numpy
 
 import elman
-from elman._model.file import _checksum
+from elman._model.archive import checksum
 from support import WORDS, assert_same
 
 
@@ -20,7 +20,7 @@ def rewrite(source, destination, change):
         header = json.loads(file.metadata()["elman"])
     del header["checksum"]
     change(header, arrays)
-    text = json.dumps({**header, "checksum": _checksum(header, arrays)})
+    text = json.dumps({**header, "checksum": checksum(header, arrays)})
     safetensors.numpy.save_file(arrays, destination, {"elman": text})
     return destination
 

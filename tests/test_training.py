@@ -7,10 +7,13 @@ import elman
 from elman._backends import reference
 from elman._data.lexicon import read_lexicon
 from elman._graph.dependencies import prune
-from elman._model.task import DROPOUT, LOSS, NEXT, SEED, SEEN, SHARE, WordTask, with_symbols
 from elman._network.bundled import bundled_networks
+from elman._task.examples import Examples
+from elman._task.form import Form
+from elman._task.parts import DROPOUT, LOSS, NEXT, SEED, SEEN, SHARE
+from elman._task.task import Task
 from elman._training.initial import initial_weights
-from elman._training.presentations import Presentations
+from elman._training.lessons import Shuffled
 from elman._training.settings import Settings
 from elman._training.stepper import Stepper
 from support import HEADER, WORDS, assert_same, lexicon
@@ -33,15 +36,11 @@ PLAIN = {
 
 def stepper_for(words, threads=1, **options):
     encoded = read_lexicon(words)
-    task = WordTask(elman.Network(ELMAN), len(encoded.inventory.symbols), {"unit": 19}, 1)
+    symbols, settings = len(encoded.inventory.symbols), Settings(**PLAIN | options)
+    task = Task(elman.Network(ELMAN), Form(symbols, symbols), {"unit": 19})
     weights = initial_weights(task, np.random.default_rng(0))
-    return (
-        task,
-        encoded.words,
-        Stepper(
-            task, Settings(**PLAIN | options), Presentations.of(encoded.words), weights, threads
-        ),
-    )
+    lessons = Shuffled(Examples.of_words(encoded.words), settings)
+    return task, encoded.words, Stepper(task, settings, lessons, weights, threads)
 
 
 @pytest.mark.parametrize(
@@ -64,7 +63,7 @@ def stepper_for(words, threads=1, **options):
 )
 def test_updates_equal_pytorchs(torch, options, threads):
     _, words, stepper = stepper_for(lexicon(10), threads, **options)
-    settings, spelled = PLAIN | options, list(words)
+    settings, spelled = PLAIN | options, dict(zip(words.starts, words, strict=True))
     leaves = {name: torch.tensor(w, requires_grad=True) for name, w in stepper.weights().items()}
     groups = [
         {"params": [w], "weight_decay": settings["weight_decay"] * (w.ndim > 1)}
@@ -74,12 +73,12 @@ def test_updates_equal_pytorchs(torch, options, threads):
         optimiser = torch.optim.SGD(groups, momentum=settings["momentum"])
     else:
         optimiser = torch.optim.AdamW(groups)
-    random, done, total = np.random.default_rng(0), 0, 3 * stepper.updates_per_epoch
-    for _ in range(3):
-        *_, updates = stepper.epoch(random)
-        for batch in range(len(updates.batches)):
-            chosen, loss = updates.words_of(batch), 0
-            for word in (spelled[n] for n in chosen):
+    random, done, total = np.random.default_rng(0), 0, 3 * -(-10 // settings["batch_size"])
+    for epoch in (1, 2, 3):
+        *_, updates = stepper.epoch(epoch, random)
+        for batch in range(updates.done):
+            chosen, loss = updates.examples_of(batch), 0
+            for word in (spelled[start] for start in chosen.starts):
                 state = torch.zeros(19)
                 for seen, wanted in zip((0, *word), (*word, 0), strict=True):
                     context = state.detach() if settings["bptt"] else state
@@ -113,7 +112,7 @@ def test_updates_equal_pytorchs(torch, options, threads):
 def test_dropout_masks_are_the_interpreters_and_keep_the_mean():
     task, words, stepper = stepper_for(["b o l a s u m e" + " d a" * 40], dropout=0.25)
     weights, steps = stepper.weights(), int(words.lengths[0])
-    (updates,) = stepper.epoch(np.random.default_rng(5))
+    (updates,) = stepper.epoch(1, np.random.default_rng(5))
     replay = np.random.default_rng(5)
     replay.permutation(1)
     arrays = {
@@ -125,7 +124,7 @@ def test_dropout_masks_are_the_interpreters_and_keep_the_mean():
         DROPOUT: 0.25,
     }
     outputs, sizes = [LOSS, "dropout1.mask"], {**task.sizes, "time": steps, "batch": 1}
-    program = prune(with_symbols(task.equations(dropout=True)), sizes, outputs)
+    program = prune(task.compilable(task.with_loss(task.equations(dropout=True))), sizes, outputs)
     loss, mask = reference.run(
         program, sizes, np.float64, arrays, np.array([steps]), outputs
     ).values()
@@ -182,7 +181,7 @@ def test_early_stopping_keeps_the_best_weights():
     words = lexicon(90)
     options = {"hidden": 64, "dropout": 0, "weight_decay": 0, "schedule": "constant"}
     model = elman.train(words[:40], valid=words[40:], epochs=500, patience=4, **options)
-    held_out = [record["valid_bits"] for record in model.history]
+    held_out = [record["valid_loss"] for record in model.history]
     assert len(held_out) == model.settings["best_epoch"] + 4 < 500
     assert model.evaluate(words[40:])["bits_per_symbol"] == pytest.approx(min(held_out))
 
@@ -234,7 +233,7 @@ def test_initialisers():
         "let Y[t, b, h] = sum[i](A[h, i] * X[t, b, i]) + B[h, h] + C[h, 0] + D[h] + E[h] + F;"
     )
     w = initial_weights(
-        WordTask(elman.Network(source), 25, {"unit": 400}, 1), np.random.default_rng(0)
+        Task(elman.Network(source), Form(25, 25), {"unit": 400}), np.random.default_rng(0)
     )
     spreads = [np.abs(w[name]).max() for name in ("A", "C", "E", "readout.weight")]
     assert spreads == pytest.approx([1 / 5, 1 / 20, 2, 1 / 20], rel=0.02)

@@ -7,14 +7,38 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from elman import classics, figures
+    from elman._classics.replicate import replicate
     from elman._errors import ElmanError
     from elman._language.findings import Finding
-    from elman._model.model import Model, load
+    from elman._model.loading import load
+    from elman._model.model import Model
+    from elman._network.imported import from_onnx, from_torch
     from elman._network.network import Network
+    from elman._report.page import report
+    from elman._sweep.sweep import sweep
+    from elman._tour.tour import explain
     from elman._training.outcomes import Diverged, Interrupted
     from elman._training.train import train
 
-__all__ = ["Diverged", "ElmanError", "Finding", "Interrupted", "Model", "Network", "load", "train"]
+__all__ = [
+    "Diverged",
+    "ElmanError",
+    "Finding",
+    "Interrupted",
+    "Model",
+    "Network",
+    "classics",
+    "explain",
+    "figures",
+    "from_onnx",
+    "from_torch",
+    "load",
+    "replicate",
+    "report",
+    "sweep",
+    "train",
+]
 
 # Each is imported on first use, so that `elman --help` waits for neither NumPy nor LLVM.
 _HOMES = {
@@ -24,7 +48,13 @@ _HOMES = {
     "Interrupted": "_training.outcomes",
     "Model": "_model.model",
     "Network": "_network.network",
-    "load": "_model.model",
+    "explain": "_tour.tour",
+    "from_onnx": "_network.imported",
+    "from_torch": "_network.imported",
+    "load": "_model.loading",
+    "replicate": "_classics.replicate",
+    "report": "_report.page",
+    "sweep": "_sweep.sweep",
     "train": "_training.train",
 }
 
@@ -36,6 +66,8 @@ def __dir__() -> list[str]:
 if not TYPE_CHECKING:  # a type checker would accept any name once it saw this
 
     def __getattr__(name: str) -> object:
+        if name in ("classics", "figures"):
+            return import_module(f"elman.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module 'elman' has no attribute {name!r}")
         return getattr(import_module(f"elman.{_HOMES[name]}"), name)

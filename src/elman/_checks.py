@@ -2,9 +2,10 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 from pathlib import Path
+from typing import Any
 
 from elman._errors import ElmanError
 
@@ -34,6 +35,11 @@ def one_of(name: str, value: object, options: Sequence[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise ElmanError(f"{name} must be one of {', '.join(options)}, not {value!r}.")
     return value
+
+
+def as_list(value: object) -> list[Any]:
+    """One value or several. A string is one."""
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
 def as_path(what: str, value: object) -> Path:

@@ -6,11 +6,25 @@ import secrets
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import webencodings
 
 from elman._errors import ElmanError
+
+PARTIAL_FILES = ".elman-*.partial"  # what a write leaves behind if its process is killed
+
+
+@dataclass(frozen=True)
+class Snapshot(os.PathLike[str]):
+    """A data file as it was when read. It can be sent to a machine that does not have the file."""
+
+    name: str
+    content: bytes
+
+    def __fspath__(self) -> str:
+        return self.name
 
 
 def read_bytes(path: Path, limit: int = -1) -> bytes:
@@ -24,17 +38,25 @@ def read_bytes(path: Path, limit: int = -1) -> bytes:
     return content
 
 
-def decode(content: bytes, origin: str, encoding: str = "UTF-8", remedy: str = "") -> str:
-    """A byte-order mark overrules `encoding`."""
-    codec = webencodings.Encoding(encoding, codecs.lookup(encoding))
-    try:
-        text: str = webencodings.decode(content, codec, errors="strict")[0]
-    except UnicodeError as error:
-        line = len(content[: getattr(error, "start", 0) + 1].splitlines())
-        raise ElmanError(
-            f"{origin}, line {line}: not {encoding}. Save it as UTF-8 text{remedy}."
-        ) from None
-    return text
+def decode(content: bytes, origin: str, encoding: str | None = None) -> str:
+    return "".join(decode_in_blocks(content, origin, encoding, len(content) + 1))
+
+
+def decode_in_blocks(content: bytes, origin: str, encoding: str | None, size: int) -> Iterator[str]:
+    """A byte-order mark overrules `encoding`, which is None where users cannot give one."""
+    name = encoding or "UTF-8"
+    decoder = webencodings.IncrementalDecoder(
+        webencodings.Encoding(name, codecs.lookup(name)), errors="strict"
+    )
+    for start in range(0, len(content), size):
+        try:
+            yield decoder.decode(content[start : start + size], final=start + size >= len(content))
+        except UnicodeError as error:
+            line = len(content[: start + getattr(error, "start", 0) + 1].splitlines())
+            remedy = ", or name its encoding, as in --encoding cp1252" if encoding else ""
+            raise ElmanError(
+                f"{origin}, line {line}: not {name}. Save it as UTF-8 text{remedy}."
+            ) from None
 
 
 def check_destination(path: Path) -> Path:
@@ -63,7 +85,7 @@ def _writing(path: Path) -> Iterator[None]:
 
 def replace_atomically(path: Path, content: bytes) -> None:
     """Afterwards `path` holds all of `content` or, on an OSError, whatever it held before."""
-    partial = path.with_name(f".elman-{secrets.token_hex(8)}.partial")
+    partial = path.with_name(PARTIAL_FILES.replace("*", secrets.token_hex(8)))
     try:
         with partial.open("xb") as file:
             file.write(content)

@@ -11,7 +11,7 @@ import warnings
 
 import click
 
-from elman._cli import ask, check, evaluate, train
+from elman._cli import ask, check, evaluate, forecast, inside, learn, sweep, train
 from elman._cli.output import note
 from elman._errors import ElmanError
 
@@ -29,8 +29,16 @@ class _InOrderOfUse(click.Group):
         evaluate.evaluate,
         ask.predict,
         ask.sample,
+        forecast.forecast,
+        sweep.sweep,
+        inside.report,
+        inside.states,
+        inside.lesion,
+        inside.export,
         check.check,
         check.networks,
+        learn.explain,
+        learn.replicate,
     ],
     context_settings={
         "help_option_names": ["-h", "--help"],

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from click import argument, command, option
 
@@ -10,6 +10,9 @@ import elman
 from elman._cli.options import check_output, json_option, reading_options, table_option
 from elman._cli.output import note, print_json, put_table
 from elman._errors import ElmanError
+
+if TYPE_CHECKING:
+    from elman._model.symbols import SymbolModel
 
 
 @command()
@@ -24,14 +27,13 @@ def score(
 ) -> None:
     """Give each word's log-probability, as a table.
 
-    FILE is a list or a table of words; - is standard input.
+    FILE is a list or a table of words, or lines of text; - is standard input.
     """
-    from elman._data.entries import Entries
     from elman._model.scoring import tables
 
     check_output(output, model, file)
-    loaded = elman.load(model)
-    entries = Entries(file, loaded._reading(reading))
+    loaded = _of_symbols(model, "score")
+    entries = loaded._reader(file, loaded._reading(reading))
     parts = tables(loaded._score(entries), entries, per_symbol, typed=as_json or bool(output))
     put_table(parts, output, "scores" if as_json else None)
     note(entries.summary())
@@ -48,7 +50,11 @@ def predict(model: str, prefix: tuple[str, ...], output: Path | None, as_json: b
     PREFIX is the symbols so far, by default none. # is the end of the word.
     """
     check_output(output, model)
-    put_table([elman.load(model)._predict(" ".join(prefix))], output, "next" if as_json else None)
+    put_table(
+        [_of_symbols(model, "predict")._predict(" ".join(prefix))],
+        output,
+        "next" if as_json else None,
+    )
 
 
 @command()
@@ -69,7 +75,7 @@ def predict(model: str, prefix: tuple[str, ...], output: Path | None, as_json: b
 def sample(model: str, output: Path | None, as_json: bool, **options: Any) -> None:
     """Generate words, one a line; with -o, a table of them and their scores."""
     check_output(output, model, str(options["exclude"]))
-    loaded = elman.load(model)
+    loaded = _of_symbols(model, "sample")
     words = loaded.sample(length=_lengths(options.pop("length")), **options)
     if output:
         is_spaced = loaded._contents.inventory.is_spaced
@@ -79,6 +85,14 @@ def sample(model: str, output: Path | None, as_json: bool, **options: Any) -> No
         print_json({"words": words})
     elif not output:
         print("".join(f"{word}\n" for word in words), end="")
+
+
+def _of_symbols(path: str, use: str) -> "SymbolModel":
+    from elman._model.symbols import SymbolModel
+
+    if not isinstance(model := elman.load(path), SymbolModel):
+        model._lacks(use)
+    return model
 
 
 def _lengths(text: str | None) -> tuple[int, int] | None:

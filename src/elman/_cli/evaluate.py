@@ -2,9 +2,9 @@
 
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from click import Choice, argument, command, option
 
@@ -13,13 +13,17 @@ from elman._cli.options import (
     check_output,
     json_option,
     reading_options,
+    series_options,
     table_option,
     take_reading,
 )
 from elman._cli.output import as_columns, note, print_json, put_table
 from elman._errors import ElmanError
 
-_DETAILS = {"curve": "error_curve", "lengths": "errors_by_length"}
+# What measures one model, and the files that will have been read once it has run.
+_Measuring: TypeAlias = tuple[Callable[[Any], dict[str, Any]], list[Any]]
+
+_DETAILS = {"curve": "error_curve", "lengths": "errors_by_length", "steps": "by_step"}
 
 
 @command("eval")
@@ -29,11 +33,14 @@ _DETAILS = {"curve": "error_curve", "lengths": "errors_by_length"}
 @option("--by", metavar="COLUMN", help="And within each group of this column.")
 @option("--negatives", metavar="FILE|random|edit", help="Non-words, to find a threshold against.")
 @option("--successors", is_flag=True, help="Compare predictions with the training lexicon's.")
+@option("--steps", type=int, help="Series: forecast so far ahead; 1 unless given.")
+@option("--period", type=int, help="Series: the steps in a season.")
 @option("--show", type=Choice(["summary", *_DETAILS]), default="summary", help="Which table.")
 @option("--plot", metavar="FILE", type=Path, help="Draw the correlations and the errors.")
 @option("--seed", default=0, help="Of the intervals, and of the non-words that are made.")
 @table_option
 @reading_options
+@series_options
 @json_option
 def evaluate(
     models: tuple[str, ...],
@@ -44,14 +51,16 @@ def evaluate(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Measure how well models predict words, agree with people and reject non-words."""
-    if show != "summary" and options["negatives"] is None:
+    """Measure how well models predict words, agree with people and reject non-words, or forecast."""
+    if show in ("curve", "lengths") and options["negatives"] is None:
         raise ElmanError(f"--show {show} needs --negatives.")
     if plot and options["negatives"] is options["ratings"] is None:
         raise ElmanError("--plot needs --ratings or --negatives.")
     for path in (output, plot):
         check_output(path, *models, file, options["negatives"])
     results = _results(models, file, options)
+    if show == "steps" and any("by_step" not in result for result in results.values()):
+        raise ElmanError("--show steps is for a model of series.")
     if plot:
         from elman._figures.evaluation import overview
         from elman._figures.style import save
@@ -75,31 +84,66 @@ def evaluate(
 def _results(
     names: tuple[str, ...], file: str, options: dict[str, Any]
 ) -> dict[str, dict[str, Any]]:
-    from elman._data.entries import Entries
-    from elman._model.evaluation import nonwords_from
-
-    models, results = {name: elman.load(name) for name in names}, {}
-    reading = models[names[0]]._reading(take_reading(options))
-    entries = Entries(file, reading)
-    negatives = nonwords_from(options.pop("negatives"), reading)
-    if len(models) > 1:
-        entries.keep()
+    models, reading = {name: elman.load(name) for name in names}, take_reading(options)
+    first, results = models[names[0]], {}
+    if len({model.kind for model in models.values()}) > 1:
+        raise ElmanError("Models of different kinds of data cannot be set side by side.")
+    ahead = {
+        name: value for name in ("steps", "period") if (value := options.pop(name)) is not None
+    }
+    idle = [n for n in options if options[n] and n != "seed"] if first.kind == "series" else ahead
+    for name in idle:
+        raise ElmanError(f"--{name} does not apply to a model of {first.kind}.")
+    measure, read = (
+        _of_series(file, reading, ahead)
+        if first.kind == "series"
+        else _of_symbols(first, file, reading, options, len(models))
+    )
     for name, model in models.items():
         caught: list[warnings.WarningMessage] = []
         try:
             with warnings.catch_warnings(record=True, action="always") as caught:
-                results[name] = model._evaluate(entries, negatives=negatives, **options)
+                results[name] = measure(model)
         finally:
             for warning in caught:
                 note(f"warning: {f'{name}: ' * (len(models) > 1)}{warning.message}")
-    for each in (entries, negatives):
-        if isinstance(each, Entries):
-            note(each.summary())
+    for entries in read:
+        note(entries.summary())
     return results
 
 
+def _of_series(file: str, reading: dict[str, Any], ahead: dict[str, int]) -> _Measuring:
+    def measure(model: Any) -> dict[str, Any]:
+        series = model._read(file, reading)
+        note(series.summary)
+        return dict(model._evaluate(series, ahead.get("steps", 1), ahead.get("period")))
+
+    return measure, []
+
+
+def _of_symbols(
+    first: "elman.Model", file: str, given: dict[str, Any], options: dict[str, Any], models: int
+) -> _Measuring:
+    from elman._data.entries import Entries
+    from elman._model.evaluation import nonwords_from
+    from elman._model.symbols import SymbolModel
+
+    if not isinstance(first, SymbolModel):
+        first._lacks("eval")
+    entries = first._reader(file, reading := first._reading(given))
+    negatives = nonwords_from(options.pop("negatives"), reading, first._reader)
+    if models > 1:
+        entries.keep()
+    read = [each for each in (entries, negatives) if isinstance(each, Entries)]
+    return lambda model: model._evaluate(entries, negatives=negatives, **options), read
+
+
 def _summary(result: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """A row for all the words, and one for each group."""
+    """A row for all the words, and one for each group. For series, one for each column."""
+    if "by_column" in result:
+        common = {name: result[name] for name in ("origins", "steps", "period")}
+        yield from ({**row, **common} for row in result["by_column"])
+        return
     groups = result.get("groups", {})
     for name, measures in [("(all)", result), *groups.items()]:
         numbers = {key: value for key, value in measures.items() if isinstance(value, int | float)}

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,9 +12,10 @@ from elman._errors import ElmanError
 _Command = TypeVar("_Command", bound=Callable[..., None])
 
 
-def _parse_sizes(
-    _: click.Context, __: click.Parameter, settings: tuple[str, ...]
-) -> dict[str, int] | None:
+INTERRUPTED = 130  # the shell's convention for Ctrl-C
+
+
+def parse_sizes(settings: tuple[str, ...]) -> dict[str, int] | None:
     sizes: dict[str, int] = {}
     for setting in settings:
         axis, _equals, number = (part.strip() for part in setting.partition("="))
@@ -25,13 +26,24 @@ def _parse_sizes(
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+quiet_option = click.option("-q", "--quiet", is_flag=True, help="Show no notes or progress.")
 table_option = click.option(
     "-o", "--output", metavar="FILE", type=Path, help="Write the table as .csv, .tsv or .xlsx."
 )
 size_option = click.option(
-    "--size", metavar="AXIS=N", multiple=True, callback=_parse_sizes, help="The size of an axis."
+    "--size",
+    metavar="AXIS=N",
+    multiple=True,
+    callback=lambda _, __, settings: parse_sizes(settings),
+    help="The size of an axis.",
 )
-_READING = {
+SERIES: dict[str, tuple[str | None, str]] = {
+    "--time": ("NAME|N|none", "Series: the column of times."),
+    "--series": ("NAME|N", "Series: the column that tells several apart."),
+    "--date-format": ("FORMAT", "Series: how dates are spelled, such as %d/%m/%Y."),
+    "--missing": ("refuse|interpolate", "Series: what to do about gaps; refuse unless given."),
+}
+READING = {
     "--column": ("NAME|N", "The column of words."),
     "--header/--no-header": (None, "Whether the table has a row of headings."),
     "--delimiter": ("tab|comma|semicolon|space|none", "What divides columns."),
@@ -45,14 +57,23 @@ _READING = {
 
 def reading_options(command: _Command) -> _Command:
     """Each overrides a choice that the reader would make."""
-    for flag, (metavar, text) in reversed(_READING.items()):
+    return _with_options(command, READING)
+
+
+def series_options(command: _Command) -> _Command:
+    return _with_options(command, SERIES)
+
+
+def _with_options(command: _Command, options: Mapping[str, tuple[str | None, str]]) -> _Command:
+    for flag, (metavar, text) in reversed([*options.items()]):
         command = click.option(flag, metavar=metavar, default=None, help=text)(command)
     return command
 
 
 def take_reading(options: dict[str, Any]) -> dict[str, Any]:
-    names = (flag.partition("/")[0].removeprefix("--") for flag in _READING)
-    return {name: options.pop(name) for name in names}
+    """Removes the options for reading a file, and returns those that were given."""
+    names = (flag.partition("/")[0][2:].replace("-", "_") for flag in (*READING, *SERIES))
+    return {name: value for name in names if (value := options.pop(name, None)) is not None}
 
 
 def check_output(output: Path | None, *inputs: object) -> None:

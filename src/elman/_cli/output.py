@@ -23,9 +23,12 @@ def print_json(value: Mapping[str, Any]) -> None:
 
 
 def put_table(
-    parts: Iterable[Columns], path: Path | None = None, json_key: str | None = None
+    parts: Iterable[Columns],
+    path: Path | None = None,
+    json_key: str | None = None,
+    delimiter: str = "\t",
 ) -> None:
-    """To a file, or tab-separated with a header, or with a key as a list of rows in JSON."""
+    """To a file, or delimited with a header, or with a key as a list of rows in JSON."""
     if path:
         parts = list(parts) if json_key else parts
         save_table(path, parts)
@@ -36,7 +39,7 @@ def put_table(
         print_json({json_key: [dict(zip(header, row, strict=True)) for row in rows]})
     while not path and (some := list(islice(rows, _ROWS_AT_A_TIME))):
         text = io.StringIO()
-        csv.writer(text, delimiter="\t", lineterminator="\n").writerows(some)
+        csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows(some)
         sys.stdout.write(text.getvalue())
 
 

@@ -8,69 +8,56 @@ from typing import Any
 from click import argument, command, option
 
 import elman
-from elman._cli.options import check_output, json_option, reading_options, size_option
+from elman._cli.options import INTERRUPTED, check_output, json_option, quiet_option, size_option
 from elman._cli.output import note, print_json
+from elman._cli.training_options import given, training_options
 from elman._errors import ElmanError
-
-_INTERRUPTED = 130  # the shell's convention for Ctrl-C
 
 
 @command()
 @argument("data")
 @option("-o", "--output", metavar="MODEL", type=Path, required=True, help="The file to write.")
-@option(
-    "--network", metavar="NAME|FILE", default="elman", help="See `elman networks`; or kneser-ney."
-)
-@option("--hidden", type=int, help="The size of the axis `unit`.")
+@option("--resume", is_flag=True, help="Finish a run that was cut off, or else train MODEL on.")
 @size_option
-@option("--layers", default=1, help="Copies of the network, each feeding the next.")
-@option("--epochs", type=int, help="The most passes over the data.")
-@option("--batch-size", type=int, help="Words for each update.")
-@option("--optimizer", metavar="adamw|sgd", default="adamw")
-@option("--learning-rate", type=float, help="The rate at its peak.")
-@option("--momentum", type=float, help="For sgd; 0.9 unless given.")
-@option("--weight-decay", type=float, help="Shrinks matrices by rate × this at each update.")
-@option("--clip", default=1.0, help="The largest norm of a gradient; 0 for no limit.")
-@option("--dropout", type=float, help="The share of each layer's output to drop.")
-@option("--recurrent-dropout", type=float, help="And of the state that recurrent weights read.")
-@option("--schedule", metavar="linear|cosine|constant", default="linear", help="Of the rate.")
-@option("--bptt", metavar="full|K", default="full", help="Cut gradients every K steps.")
-@option("--valid", metavar="FILE|FRACTION", help="Held-out words; with 0 every epoch runs.")
-@option("--patience", type=int, help="Stop after so many epochs with no better held-out loss.")
-@option("--weight", metavar="row|type|token|log", default="row", help="How much a word counts.")
-@option("--frequency", metavar="NAME|N", help="The column of frequencies.")
-@option("--features", metavar="TABLE", help="Phones' features, in place of one-hot vectors.")
-@option("--ensemble", default=1, help="Train so many seeds, which then score together.")
-@option("--order", type=int, help="The n of the Kneser-Ney n-grams.")
-@option("--mix", default=0.0, help="Give Kneser-Ney this share of each probability.")
-@option("--seed", default=0, help="Fixes the split, the weights, the order and dropout.")
-@option("--threads", type=int, help="By default, as many as the work can use.")
-@reading_options
-@option("-q", "--quiet", is_flag=True, help="Show no notes or progress.")
+@training_options(repeatable=False)
+@quiet_option
 @json_option
-def train(output: Path, quiet: bool, as_json: bool, **options: Any) -> None:
-    """Train a network to predict each next symbol of a list of words.
+def train(output: Path, resume: bool, quiet: bool, as_json: bool, **options: Any) -> None:
+    """Train a network on words, on text or on numeric series.
 
-    DATA is a list or a table of words, or `english` for the bundled lexicon. Options with no
-    default shown are chosen to suit the data.
+    DATA is a file, or `english` for the bundled lexicon. Most options that are left out are chosen
+    to suit the data.
     """
     check_output(output, *(options[name] for name in ("data", "network", "valid", "features")))
-    options["bptt"] = _number_or_text(options["bptt"], int)
-    options["valid"] = _number_or_text(options["valid"], float)
+    options, checkpoint = given(options), output.with_name(f"{output.name}.checkpoint")
+    if resume and _goes_on_from(output, checkpoint):
+        options.setdefault("start_from", output)
     try:
-        model = elman.train(**options, progress=not quiet)
+        model = elman.train(**options, checkpoint=checkpoint, resume=resume, progress=not quiet)
     except elman.Diverged as error:
+        checkpoint.unlink(missing_ok=True)
         raise ElmanError(f"{error}\n{_keep_unfinished(error.model, output)}") from None
     except elman.Interrupted as error:
-        note(f"Interrupted. {_keep_unfinished(error.model, output)}")
-        sys.exit(_INTERRUPTED)
+        note(f"Interrupted. {_keep_unfinished(error.model, output)} To finish, add --resume.")
+        sys.exit(INTERRUPTED)
     model.save(output)
+    if model.network:
+        checkpoint.unlink(missing_ok=True)
     settings, history = model.settings, model.history
     if not quiet:
         epoch = settings.get("best_epoch")
         note(f"Wrote {output}{f', with the weights of epoch {epoch}' if epoch else ''}.")
     if as_json:
         print_json({"model": str(output), "settings": settings, "history": history})
+
+
+def _goes_on_from(output: Path, checkpoint: Path) -> bool:
+    """A checkpoint knows whether its run began from the model, or was to replace it."""
+    from elman._training.checkpoint import recorded_run
+
+    return output.exists() and (
+        not checkpoint.exists() or bool(recorded_run(checkpoint)["start_from"])
+    )
 
 
 def _keep_unfinished(model: "elman.Model", output: Path) -> str:
@@ -83,10 +70,3 @@ def _keep_unfinished(model: "elman.Model", output: Path) -> str:
         return str(error)
     spared = "" if path == output else f", and {output} is as it was"
     return f"The best weights so far are in {path}{spared}."
-
-
-def _number_or_text(text: str | None, number: type[float]) -> float | str | None:
-    try:
-        return None if text is None else number(text)
-    except ValueError:
-        return text

@@ -49,7 +49,11 @@ class Entries:
     A string as `source` names a bundled lexicon, a file, or with "-" standard input.
     """
 
-    def __init__(self, source: object, reading: Reading, origin: str = "the list") -> None:
+    noun = "word"
+
+    def __init__(
+        self, source: object, reading: Reading, origin: str = "the list", unit: str = "item"
+    ) -> None:
         self._reading, self.count = reading, 0
         self.table: Table | None = None
         self._kept: list[Entry] | None = None
@@ -61,19 +65,19 @@ class Entries:
             # A set's order changes from one process to the next, and no seed would fix it.
             is_set = isinstance(source, set | frozenset)
             self._items = sorted(source, key=str) if is_set else source
-            self.origin, unit, self.changes = origin, "item", Changes("item")
+            self.origin, self.changes = origin, Changes(unit)
         else:
             raise ElmanError(
                 f"Pass the words as a list, a DataFrame or a path, not as {type(source).__name__}."
             )
         self._source = f"{self.origin}, {unit}"
 
-    @staticmethod
-    def of_words(words: object, reading: Reading) -> "Entries":
+    @classmethod
+    def of_words(cls, words: object, reading: Reading) -> "Entries":
         """A string is one word, unless it has an extension or a folder and that file exists."""
         if isinstance(words, str) and not (re.search(r"[./\\]", words) and os.path.isfile(words)):
-            return Entries([words], reading, "the word")
-        return Entries(words, reading)
+            return cls([words], reading, f"the {cls.noun}")
+        return cls(words, reading)
 
     def __iter__(self) -> Iterator[Entry]:
         return self._read() if self._kept is None else iter(self._kept)
@@ -115,9 +119,9 @@ class Entries:
 
     def _read(self) -> Iterator[Entry]:
         if self.table is None:
-            for item in self._items:
+            for number, item in enumerate(self._items, 1):
                 self.count += 1
-                yield self._item(item, self.count)
+                yield self._item(item, number)
             return
         keeps_empty = len(self.table.used) > 1 or self.table.unit != "line"
         for number, cells in self.table:
@@ -140,7 +144,7 @@ class Entries:
         if table is not None:
             where += f" ({table.form})" if table.form else ""
             where += f", {table.label(self.column)}" if len(table.used) > 1 else ""
-        counted = f"{self.count:,} word{'s' * (self.count != 1)}"
+        counted = f"{self.count:,} {self.noun}{'s' * (self.count != 1)}"
         counted += "" if distinct is None else f" ({distinct:,} distinct)"
         return "; ".join([f"Read {counted} from {where}", *details, *self.changes.phrases()]) + "."
 

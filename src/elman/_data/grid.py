@@ -16,7 +16,7 @@ from typing import Any, TypeAlias
 
 from elman._data.reading import DELIMITERS, Reading
 from elman._errors import ElmanError, suggestion
-from elman._files import decode, read_bytes
+from elman._files import Snapshot, decode, read_bytes
 
 # A cell of a text file is a string. Elsewhere it keeps its type, and an empty one is "".
 Row: TypeAlias = tuple[int, Sequence[Any]]
@@ -54,21 +54,27 @@ def is_comment(cell: object) -> bool:
 
 
 def open_grid(source: Any, reading: Reading) -> Grid:
-    """A string names a bundled lexicon, a file, or with "-" standard input."""
     if isinstance(source, Mapping):
         rows = enumerate([("word", "frequency"), *source.items()])
         return Grid("the dict", "item", rows, has_header=True)
     if not isinstance(source, str | os.PathLike):
         return _of_frame(source)
-    origin = "standard input" if source == "-" else os.fspath(source)
-    if source in _LEXICONS:
-        content = gzip.decompress(_LEXICONS[origin].read_bytes())
-    else:
-        content = sys.stdin.buffer.read() if source == "-" else read_bytes(Path(source))
+    content, origin = read_source(source)
     if content.startswith((_ZIP, _OLD_EXCEL)):
         return _of_workbook(content, origin, reading.sheet)
-    remedy = ", or name its encoding, as in --encoding cp1252"
-    return _of_text(decode(content, origin, reading.encoding, remedy), origin, reading.delimiter)
+    return _of_text(decode(content, origin, reading.encoding), origin, reading.delimiter)
+
+
+def read_source(source: str | os.PathLike[str]) -> tuple[bytes, str]:
+    """Its content, and what to call it. A string may name a bundled lexicon, or be "-"."""
+    if isinstance(source, Snapshot):
+        return source.content, source.name
+    if os.fspath(source) == "-":
+        return sys.stdin.buffer.read(), "standard input"
+    origin = os.fspath(source)
+    if source in _LEXICONS:
+        return gzip.decompress(_LEXICONS[origin].read_bytes()), origin
+    return read_bytes(Path(source)), origin
 
 
 def _of_frame(frame: Any) -> Grid:

@@ -24,7 +24,7 @@ _MOST_TITLE_ROWS = 10
 
 def mentions(heading: str, names: str) -> bool:
     parts = re.findall("[A-Z]+(?![a-z])|[A-Z]?[a-z]+", heading)
-    return any(_is_among(part, names) for part in (heading, *parts))
+    return any(is_among(part, names) for part in (heading, *parts))
 
 
 def column_kinds(rows: Sequence[Row]) -> list[Kind]:
@@ -77,7 +77,7 @@ class Top:
     def _has_a_known_heading(self, position: int) -> bool:
         known = f"{PHONES} {WORDS} {COUNTS} {_OTHERS}"
         cells = self._rows[position]
-        return not self._is_data(position) and any(_is_among(str(cell), known) for cell in cells)
+        return not self._is_data(position) and any(is_among(str(cell), known) for cell in cells)
 
     def _is_out_of_place(self, position: int) -> bool:
         first, others = str(self._rows[position][0]), self._rows[position + 1 :]
@@ -89,7 +89,7 @@ class Top:
         return not self._is_data(position) and bool(self._pairs(position) & misfits)
 
 
-def _is_among(heading: str, names: str) -> bool:
+def is_among(heading: str, names: str) -> bool:
     return re.sub(r"[\W_]", "", heading).lower().removesuffix("s") in {
         name.removesuffix("s") for name in names.split()
     }

@@ -121,7 +121,7 @@ def check_length(word: Sequence[str], entry: Entry) -> None:
 def describe(symbol: str) -> str:
     """Spelled out, since symbols that look alike may differ: Latin a and Cyrillic а."""
     if symbol == BOUNDARY:
-        return f"`{symbol}` (the word boundary)"
+        return f"`{symbol}` (in words, the boundary)"
     points = " ".join(f"U+{ord(character):04X}" for character in symbol[:6])
     name = unicodedata.name(symbol, "") if len(symbol) == 1 else ""
     return f"`{symbol[:40]}` ({f'{points} {name}'.strip()})"

@@ -24,7 +24,7 @@ class Lexicon:
     inventory: Inventory
     words: Encoded
     counts: NDArray[np.float64]  # how much each word counts in training
-    # Equal words have equal numbers here, from 0 up in order of first appearance.
+    # Equal words have equal numbers here.
     forms: NDArray[np.int64]
     notes: list[str]
 
@@ -40,6 +40,15 @@ class Lexicon:
     def held_out(self, count: int, random: np.random.Generator) -> NDArray[np.bool_]:
         """Marks the words of `count` forms, so that no homophone is on both sides."""
         return np.isin(self.forms, self._counted_forms[random.permutation(self.distinct) < count])
+
+    def fold(self, number: int, folds: int) -> NDArray[np.bool_]:
+        """Marks the words of one of `folds` equal parts, which are the same for every seed."""
+        order = np.random.default_rng(0).permutation(self.distinct)
+        return np.isin(self.forms, self._counted_forms[order % folds == number - 1])
+
+    def subset(self, chosen: NDArray[np.bool_]) -> "Lexicon":
+        words, counts, forms = self.words.subset(chosen), self.counts[chosen], self.forms[chosen]
+        return replace(self, words=words, counts=counts, forms=forms)
 
     def with_symbols(self, symbols: tuple[str, ...]) -> "Lexicon":
         """The same words, numbered by an inventory that includes theirs."""

@@ -1,21 +1,29 @@
 """What every figure shares: colours, plain text, and saving."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, ParamSpec
 
 import matplotlib
 from cycler import cycler
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from elman._errors import ElmanError
 from elman._files import write_bytes
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+_FONT = "DejaVu Sans"  # it comes with Matplotlib, and has the whole IPA
 _FORMATS = ("svg", "pdf", "png")
+
+
+_Arguments = ParamSpec("_Arguments")
 
 
 @contextmanager
@@ -25,7 +33,8 @@ def styled() -> Iterator[None]:
         "axes.prop_cycle": cycler(color=COLOURS),
         "axes.spines.right": False,
         "axes.spines.top": False,
-        "font.family": "DejaVu Sans",  # it comes with Matplotlib, and has the whole IPA
+        "date.converter": "concise",
+        "font.family": _FONT,
         "legend.frameon": False,
         "svg.hashsalt": "elman",
         "text.parse_math": False,
@@ -33,6 +42,37 @@ def styled() -> Iterator[None]:
     }
     with matplotlib.rc_context(settings):
         yield
+
+
+def figure_function(draw: Callable[_Arguments, Axes]) -> Callable[_Arguments, Axes]:
+    """Its labels stay plain text, even if they are laid out later under other settings."""
+
+    @wraps(draw)
+    def in_style(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> Axes:
+        with styled():
+            axes = draw(*arguments, **options)
+            for text in axes.findobj(Text):
+                text.set_parse_math(False)
+                text.set_usetex(False)
+                text.set_fontfamily(_FONT)
+        return axes
+
+    return in_style
+
+
+def new_axes(width: float, height: float) -> Axes:
+    return Figure(figsize=(width, height), layout="constrained").add_subplot()
+
+
+def add_legend(axes: Axes, marks: Sequence[Artist], labels: Sequence[str], **place: Any) -> None:
+    if marks:  # the space keeps a label that starts with _ from being left out
+        axes.legend(marks, [f" {visible(label, 60)}" for label in labels], **place)
+
+
+def visible(text: str, most: int = 20) -> str:
+    """A symbol as a label: a space and other unprintable characters are spelled out."""
+    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return "␣" if shown == " " else shown[:most] + "…" * (len(shown) > most)
 
 
 def check_figure_path(path: Path) -> str:

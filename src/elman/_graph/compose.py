@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import lru_cache
 
 from elman._language.algebra import replace_reads
 from elman._language.elaborate import elaborate
 from elman._language.ir import Const, Equation, Index, Program, Read, Size, Tensor, map_equation
 
 
+@lru_cache(maxsize=256)
 def template(source: str) -> Program:
     """Equations that are part of elman itself."""
     elaborated = elaborate(source)
@@ -71,3 +73,16 @@ def supply(program: Program, name: str, source: str | float) -> Program:
     body = replace(element, tensor=source) if isinstance(source, str) else Const(source)
     tensors = {**program.tensors, name: Tensor(name, program.tensors[name].axes)}
     return Program(program.axes, tensors, (Equation(element, domain, body), *program.equations))
+
+
+def spread(program: Program, name: str, source: str) -> Program:
+    """Defines the input `name[b, …]` as the new input `source[…]`, the same for every example."""
+    element, domain = program.whole(name)
+    axes = program.tensors[name].axes
+    tensors = {
+        **program.tensors,
+        name: Tensor(name, axes),
+        source: Tensor(source, axes[1:], "input"),
+    }
+    copy = Equation(element, domain, Read(source, element.indices[1:]))
+    return Program(program.axes, tensors, (copy, *program.equations))

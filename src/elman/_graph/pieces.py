@@ -97,11 +97,26 @@ def in_pieces(program: Program, sizes: Sizes, outputs: Collection[str]) -> Piece
     )
 
 
+def opening(pieces: Pieces, sizes: Sizes) -> Program:
+    """Gives as `state_out` what the base cases stand for: the state before anything is read."""
+    first = pieces.first
+    handed = set(map(state_out, pieces.carried))
+    builder = Builder(first)
+    builder.equations += (e for e in first.equations if e.target.tensor not in handed)
+    for name, what in pieces.carried.items():
+        clauses = (first.equations[position] for position in first.writers[name])
+        ends = [_end(first, clause).offset for clause in clauses if _is_base_case(first, clause)]
+        _hand_over(builder, name, what, is_taking=False, end=Index(None, max(ends, default=0)))
+    return prune(builder.program(), {**sizes, **pieces.sizes}, handed)
+
+
 def _depth_axis(name: str) -> str:
     return f"{name}.steps"
 
 
-def _hand_over(builder: Builder, name: str, what: Carried, is_taking: bool) -> None:
+def _hand_over(
+    builder: Builder, name: str, what: Carried, is_taking: bool, end: Index | None = None
+) -> None:
     """Copies a tensor's last steps out to the state, or the state in to the steps before 0."""
     program, state = builder.program(), state_in(name) if is_taking else state_out(name)
     axes = tuple(_depth_axis(name) if a == program.time else a for a in program.tensors[name].axes)
@@ -110,7 +125,7 @@ def _hand_over(builder: Builder, name: str, what: Carried, is_taking: bool) -> N
     domain = tuple(over for over in whole if over.axis != program.time)
     pairs = [(element, element)]
     for step in (over for over in whole if over.axis == program.time):
-        oldest = (step.start if is_taking else step.stop) + -what.steps
+        oldest = (end or (step.start if is_taking else step.stop)) + -what.steps
         pairs = [
             (
                 substitute_read(element, {step.variable: oldest + n}),
@@ -128,8 +143,14 @@ def _hand_over(builder: Builder, name: str, what: Carried, is_taking: bool) -> N
 
 def _is_base_case(program: Program, equation: Equation) -> bool:
     """Whether an equation defines only some first steps."""
-    step, places = program.step(equation), program.indices_on(program.time, equation.target)
-    return bool(places) and (step.stop if step else places[0]).base is None
+    is_timed = bool(program.indices_on(program.time, equation.target))
+    return is_timed and _end(program, equation).base is None
+
+
+def _end(program: Program, equation: Equation) -> Index:
+    """The step after the last that an equation defines."""
+    step = program.step(equation)
+    return step.stop if step else program.indices_on(program.time, equation.target)[0] + 1
 
 
 def _from_step_zero(program: Program, equation: Equation) -> Equation:

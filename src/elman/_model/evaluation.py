@@ -17,25 +17,25 @@ from elman._data.reading import AS_FOUND, Reading
 from elman._errors import ElmanError
 from elman._measures.acceptance import Items, acceptance, make_nonwords
 from elman._measures.ratings import agreement, spearman
-from elman._model.contents import Contents
+from elman._model.contents import SymbolContents
 from elman._model.mixture import Mixture
 from elman._model.scoring import Scores, score
 
 _MOST_GROUPS = 100
 
 
-def nonwords_from(source: object, reading: Reading) -> Entries | str | None:
+def nonwords_from(source: object, reading: Reading, reader: type[Entries]) -> Entries | str | None:
     """Non-words, or the name of a rule that makes them."""
     if source is None or (isinstance(source, str) and source in ("random", "edit")):
         return source
-    entries = Entries(source, reading)
+    entries = reader(source, reading)
     entries.keep()
     return entries
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    contents: Contents
+    contents: SymbolContents
     mixture: Mixture
     seed: int
 
@@ -136,6 +136,8 @@ class Evaluation:
         words, inventory = _scorable(scores), self.contents.inventory
         real = self.contents.known_words.union(words)
         if isinstance(negatives, str):
+            if self.contents.kind != "words":
+                raise ElmanError("Non-words are made only for words. Give a file of them.")
             symbols = np.unique(self.contents.words.stream)[1:].tolist()
             made = make_nonwords(negatives, words, symbols, real, self.seed)
             negatives = Entries(([inventory.symbols[n] for n in word] for word in made), AS_FOUND)

@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from elman._data.inventory import Encoded
 from elman._errors import ElmanError
-from elman._model.contents import Contents
+from elman._model.contents import SymbolContents
 from elman._model.ngram import KneserNey
-from elman._model.predictor import Predictor
+from elman._task.examples import Examples
+from elman._task.parts import LAST_LOGIT
+from elman._task.predictor import compute
 
 _Reals: TypeAlias = NDArray[np.float64]
 
@@ -24,9 +26,9 @@ def log_softmax(logits: _Reals) -> _Reals:
 
 
 class Mixture:
-    def __init__(self, contents: Contents) -> None:
+    def __init__(self, contents: SymbolContents) -> None:
         self._weights, self._mix = [member.weights for member in contents.members], contents.mix
-        self._predictor = Predictor(contents.task) if contents.task else None
+        self._task = contents.task
         self._ngram = None
         if contents.order:
             symbols = len(contents.inventory.symbols)
@@ -37,7 +39,7 @@ class Mixture:
 
         `members` has a row for each network of an ensemble.
         """
-        members = [-p.surprisal(w, words) for w in self._weights if (p := self._predictor)]
+        members = [-nats for nats in self._of_each_member(words, last_only=False)]
         ngram = -self._ngram.surprisal(words) if self._ngram else None
         found = {"model": self._mixed(members, ngram)}
         if len(members) > 1:
@@ -48,9 +50,18 @@ class Mixture:
 
     def next_log_chances(self, prefixes: Encoded) -> _Reals:
         """[prefix, symbol]"""
-        logits = (p.next_logits(w, prefixes) for w in self._weights if (p := self._predictor))
+        logits = self._of_each_member(prefixes, last_only=True)
         ngram = self._ngram.next_logits(prefixes) if self._ngram else None
         return self._mixed(list(map(log_softmax, logits)), ngram)
+
+    def _of_each_member(self, words: Encoded, last_only: bool) -> list[_Reals]:
+        if (task := self._task) is None:
+            return []
+        output, examples = (
+            LAST_LOGIT if last_only else f"{task.choice}.error",
+            Examples.of_words(words),
+        )
+        return [compute(task, weights, examples, output) for weights in self._weights]
 
     def _mixed(self, members: Sequence[_Reals], ngram: _Reals | None) -> _Reals:
         """Takes and returns logarithms."""

@@ -1,40 +1,38 @@
-"""`elman.Model` and `elman.load`."""
+"""`elman.Model`: what models of every kind can do."""
 
 from __future__ import annotations
 
-import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from dataclasses import replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from elman._checks import as_path, real_number, seed_number, whole_number
-from elman._data.entries import BOUNDARY, Entries, WordSource
-from elman._data.inventory import MAX_WORD_LENGTH, Encoded, Word, describe
-from elman._data.reading import Reading, ReadingOptions
-from elman._errors import ElmanError
-from elman._measures.successors import distance, successors
-from elman._model import file, scoring
-from elman._model.contents import Contents
-from elman._model.evaluation import Evaluation, nonwords_from
-from elman._model.mixture import Mixture
-from elman._model.sampling import Sampler, Wanted
+from elman._checks import as_path, seed_number
+from elman._errors import ElmanError, suggestion
+from elman._files import write_bytes
+from elman._model import file
+from elman._model.contents import Contents, Member
+from elman._model.lesions import Lesion
 from elman._network.network import Network
+from elman._task.examples import Examples
+from elman._task.predictor import compute
 
 if TYPE_CHECKING:
     import pandas as pd
+    import torch
+
+    from elman._bridges.portable import Portable
 
 
 class Model:
-    """A trained predictor of the next symbol. Get one from `elman.train` or `elman.load`.
+    """A trained model. Get one from `elman.train` or `elman.load`.
 
-    Where a method takes `words`, pass a list of words, one word, a DataFrame or a path. `reading`
-    stands for the options that override how a table is read, such as `column`.
+    Its `kind` decides which of `score`, `evaluate`, `predict`, `sample`, `forecast` and `states`
+    it has, and what they take. Ask `help` of the model itself.
     """
 
     __module__ = "elman"
@@ -42,17 +40,16 @@ class Model:
     def __init__(self, contents: Contents) -> None:
         self._contents = contents
 
-    def __reduce__(self) -> tuple[type[Model], tuple[Contents]]:
-        return Model, (self._contents,)  # compiled code cannot be pickled
+    def __reduce__(self) -> tuple[type[Self], tuple[Contents]]:
+        return type(self), (self._contents,)  # compiled code cannot be pickled
 
     def __repr__(self) -> str:
-        contents, parts = self._contents, [f"{len(self.symbols)} symbols"]
-        if contents.task:
-            copies = f"{len(contents.members)} × " if contents.members[1:] else ""
-            parts.append(f"{copies}{contents.task.parameter_count:,} parameters")
-        if contents.order:
-            parts.append(f"Kneser-Ney of order {contents.order}")
-        return f"<elman.Model: {', '.join(parts)}>"
+        return f"<elman.Model of {self.kind}: {', '.join(self._facts())}>"
+
+    @property
+    def kind(self) -> str:
+        """One of words, text, vectors and series."""
+        return self._contents.kind
 
     @property
     def network(self) -> Network | None:
@@ -60,31 +57,14 @@ class Model:
         return self._contents.task.network if self._contents.task else None
 
     @property
-    def members(self) -> list[Model]:
-        """Each network as a model of its own: one, unless this is an ensemble."""
-        contents, alone = self._contents, {"ensemble": 1, "order": None, "mix": 0.0}
-        return [
-            Model(
-                replace(
-                    contents,
-                    members=(member,),
-                    order=None,
-                    mix=0.0,
-                    settings={
-                        **contents.settings,
-                        **alone,
-                        "seed": member.seed,
-                        "best_epoch": member.best_epoch,
-                    },
-                )
-            )
-            for member in contents.members
-        ]
+    def symbols(self) -> list[str]:
+        """The boundary, then the inventory: the order of the weights' rows and columns."""
+        self._lacks("symbols")
 
     @property
-    def symbols(self) -> list[str]:
-        """The word boundary "#", then the inventory: the order of the weights' rows and columns."""
-        return list(self._contents.inventory.symbols)
+    def members(self) -> list[Self]:
+        """Each network as a model of its own: one, unless this is an ensemble."""
+        return [type(self)(self._alone(member)) for member in self._contents.members]
 
     @property
     def weights(self) -> dict[str, NDArray[np.float32]]:
@@ -103,155 +83,114 @@ class Model:
 
     @property
     def history(self) -> list[dict[str, Any]]:
-        """For each epoch: `seed`, `epoch`, `train_bits`, `valid_bits` and `learning_rate`."""
+        """For each epoch: `seed`, `epoch`, `train_loss`, `valid_loss` and `learning_rate`."""
         members = self._contents.members
         return [{"seed": m.seed, **record} for m in members for record in m.history]
 
-    def score(
-        self, words: WordSource, *, per_symbol: bool = False, **reading: Unpack[ReadingOptions]
-    ) -> pd.DataFrame:
-        """A row for each word: `word`, `log_prob` (natural log), `bits_per_symbol`, other cells.
+    def score(self, *data: Any, **options: Any) -> pd.DataFrame:
+        self._lacks("score")
 
-        With `per_symbol`, a row for each symbol and word end: `word`, `position`, `symbol` and
-        `surprisal` in bits. A word with an unknown symbol gets NaN, and a warning names it.
-        """
+    def evaluate(self, *data: Any, **options: Any) -> dict[str, Any]:
+        self._lacks("evaluate")
+
+    def predict(self, *data: Any, **options: Any) -> Any:
+        self._lacks("predict")
+
+    def sample(self, *count: Any, **options: Any) -> list[str]:
+        self._lacks("sample")
+
+    def forecast(self, *data: Any, **options: Any) -> pd.DataFrame:
+        self._lacks("forecast")
+
+    def states(self, data: Any, name: str = "Y", **reading: Any) -> pd.DataFrame:
+        """A row for each step of `data`, and a column for each unit of the `let` called `name`."""
         import pandas as pd
 
-        entries = Entries.of_words(words, self._reading(reading))
-        parts = scoring.tables(self._score(entries), entries, per_symbol, typed=True)
-        table = pd.concat(map(pd.DataFrame, parts), ignore_index=True)
-        table.attrs["read"] = entries.summary()
-        return table
+        self._contents.require_task("look into")
+        examples, labels = self._labelled(data, reading)
+        tables = []
+        for member in self._contents.members:
+            values = self._states(member, examples, name)
+            units = pd.DataFrame(values, columns=[f"unit_{n}" for n in range(values.shape[1])])
+            seed = {"seed": member.seed} if self._contents.members[1:] else {}
+            tables.append(pd.concat([pd.DataFrame({**seed, **labels}), units], axis=1))
+        return pd.concat(tables, ignore_index=True)
 
-    def evaluate(
+    def lesion(
         self,
-        words: WordSource,
         *,
-        ratings: str | int | ArrayLike | None = None,
-        by: str | int | ArrayLike | None = None,
-        negatives: WordSource | None = None,
-        successors: bool = False,
+        units: Iterable[int] = (),
+        share: float = 0.0,
+        noise: float = 0.0,
+        weights: str | Sequence[str] | None = None,
         seed: int = 0,
-        **reading: Unpack[ReadingOptions],
-    ) -> dict[str, Any]:
-        """`words`, `symbols`, `bits_per_symbol`, and the other measures of `elman eval`.
+    ) -> Self:
+        """A damaged copy.
 
-        `ratings` and `by` name a column, or give a value for each word. `negatives` are non-words,
-        or "random" or "edit" to have some made.
+        `units` lose their outgoing connections, a random `share` of connections is cut, and the
+        rest get Gaussian `noise` of that deviation. `weights` confines all this to those
+        parameters, and may have `*` in it.
         """
-        how = self._reading(reading)
-        entries, nonwords = Entries.of_words(words, how), nonwords_from(negatives, how)
-        return self._evaluate(entries, ratings, by, nonwords, successors, seed)
-
-    def predict(self, prefix: str | Sequence[str] = "") -> pd.DataFrame:
-        """Each `symbol` that may follow `prefix` and its `probability`, the likeliest first.
-
-        `lexicon_count` and `lexicon_share` say how often it does follow in the training words.
-        """
-        import pandas as pd
-
-        return pd.DataFrame(self._predict(prefix))
-
-    def sample(
-        self,
-        n: int = 10,
-        *,
-        prefix: str | Sequence[str] = "",
-        temperature: float = 1.0,
-        seed: int | None = None,
-        new: bool = False,
-        length: int | tuple[int, int] | None = None,
-        min_log_prob: float = -math.inf,
-        max_log_prob: float = math.inf,
-        exclude: WordSource | None = None,
-        max_length: int | None = None,
-        **reading: Unpack[ReadingOptions],
-    ) -> list[str]:
-        """`n` independent draws or, with `new`, distinct words that training was not given.
-
-        Draws are kept only if they have `length` symbols (a number, or the least and the most),
-        a `log_prob` within the limits, and are not among the words of `exclude`.
-        """
-        contents, start, how = self._contents, self._prefix(prefix), self._reading(reading)
-        left_out = contents.known_words if new else frozenset()
-        if exclude is not None:
-            cut = list(map(contents.inventory.cut, Entries.of_words(exclude, how)))
-            left_out = left_out.union(contents.inventory.encode(cut))
-        wanted = Wanted.of(length, min_log_prob, max_log_prob, left_out, new, len(start))
-        if max_length is None:
-            longest = max(
-                int(contents.words.lengths.max()), 0 if length is None else int(wanted.lengths[1])
-            )
-            max_length = min(MAX_WORD_LENGTH, len(start) + max(50, 2 * longest))
-        sampler = Sampler(
-            self._mixture,
-            random=np.random.default_rng(None if seed is None else seed_number(seed)),
-            prefix=start,
-            temperature=real_number("temperature", temperature, positive=True),
-            max_length=whole_number("max_length", max_length, max(1, len(start)), MAX_WORD_LENGTH),
-        )
-        words = sampler.sample(whole_number("n", n, least=0, most=10**7), wanted)
-        return [contents.inventory.spell(word) for word in words]
+        contents, random = self._contents, np.random.default_rng(seed_number(seed))
+        lesion = Lesion.of(contents.require_task("damage"), units, share, noise, weights)
+        members = [replace(m, weights=lesion.apply(m.weights, random)) for m in contents.members]
+        settings = {name: value for name, value in contents.settings.items() if name != "run"}
+        settings["lesions"] = [*settings.get("lesions", ()), {**lesion.record, "seed": int(seed)}]
+        return type(self)(replace(contents, members=tuple(members), settings=settings))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes one self-contained file. If that fails, whatever was there before still is."""
-        file.write(as_path("A model", path), self._contents)
+        write_bytes(as_path("A model", path), file.as_bytes(self._contents))
 
-    @cached_property
-    def _mixture(self) -> Mixture:
-        return Mixture(self._contents)
+    def to_torch(self) -> torch.nn.Module:
+        """The network and its readout as a module, from `X` to `prediction`."""
+        return self._portable().to_torch()
 
-    def _reading(self, options: Mapping[str, Any]) -> Reading:
-        return Reading.of(options, stress=self._contents.settings.get("stress", "keep"))
+    def to_onnx(self, path: str | os.PathLike[str]) -> None:
+        """The same as an ONNX file, with the model's symbols, classes or columns as metadata."""
+        self._portable().to_onnx(as_path("An ONNX model", path))
 
-    def _score(self, entries: Entries) -> Iterator[scoring.Scores]:
-        return scoring.score(self._contents.inventory, self._mixture.surprisal, entries)
+    def _portable(self) -> Portable:
+        from elman._model.export import portable
 
-    def _evaluate(
-        self,
-        entries: Entries,
-        ratings: object,
-        by: object,
-        negatives: Entries | str | None,
-        successors: bool,
-        seed: int,
-    ) -> dict[str, Any]:
-        contents, mixture = self._contents, self._mixture
-        result = Evaluation(contents, mixture, seed_number(seed))(entries, ratings, by, negatives)
-        if successors:
-            result |= distance(
-                contents.words, contents.counts, len(self.symbols), mixture.next_log_chances
-            )
-        return result
+        return portable(self._contents)
 
-    def _predict(self, prefix: str | Sequence[str]) -> scoring.Columns:
-        contents, start, symbols = self._contents, self._prefix(prefix), self.symbols
-        (chances,) = np.exp(self._mixture.next_log_chances(Encoded.of([start])))
-        counts = successors(contents.words, contents.counts, start, len(symbols))
-        order = np.argsort(-chances, kind="stable")
-        return {
-            "symbol": [symbols[n] for n in order],
-            "probability": chances[order].tolist(),
-            "lexicon_count": counts[order].tolist(),
-            "lexicon_share": (counts[order] / (counts.sum() or math.nan)).tolist(),
-        }
+    def _facts(self) -> list[str]:
+        task, members = self._contents.task, self._contents.members
+        copies = f"{len(members)} × " if members[1:] else ""
+        return [f"{copies}{task.parameter_count:,} parameters"] if task else []
 
-    def _prefix(self, prefix: str | Sequence[str]) -> Word:
-        inventory = self._contents.inventory
-        if isinstance(prefix, str):
-            prefix = prefix.strip().removeprefix(BOUNDARY)
-            if prefix.endswith(BOUNDARY):
-                raise ElmanError(f"The prefix ends with `{BOUNDARY}`, after which nothing follows.")
-        (entry,) = Entries([prefix], self._reading({}), "the prefix")
-        symbols = inventory.cut(entry)
-        if unknown := [symbol for symbol in symbols if symbol not in inventory.numbers]:
-            raise ElmanError(
-                f"The prefix has the unknown symbol {describe(unknown[0])}. "
-                f"The model knows: {' '.join(inventory.symbols[1:101])}"
-            )
-        return tuple(inventory.numbers[symbol] for symbol in symbols)
+    def _alone(self, member: Member) -> Contents:
+        own = {"ensemble": 1, "seed": member.seed, "best_epoch": member.best_epoch}
+        settings = {name: value for name, value in self._contents.settings.items() if name != "run"}
+        return replace(self._contents, members=(member,), settings=settings | own)
 
+    def _labelled(self, data: Any, reading: dict[str, Any]) -> tuple[Examples, dict[str, Any]]:
+        """`data` as sequences in turn, and columns that say which step each row is."""
+        self._lacks("states")
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """Opens a model file, after checking that it is whole."""
-    return Model(file.read(as_path("A model", path)))
+    def _excerpt(self) -> Examples:
+        """Some of the training data, in turn."""
+        self._lacks("an excerpt")
+
+    def _states(self, member: Member, examples: Examples, name: str = "Y") -> NDArray[np.float64]:
+        task = self._contents.require_task("look into")
+        program = task.forward
+        known = [
+            each
+            for each in program.named("let", "local")
+            if program.tensors[each].axes[:2] == (program.time, program.batch)
+            and not any(map(program.is_dynamic, program.tensors[each].axes[2:]))
+            and not each.startswith(("task.", "choice."))
+        ]
+        if name not in known:
+            raise ElmanError(f"No state is called `{name}`. {suggestion(str(name), known)}")
+        values = compute(task, member.weights, examples, task.top if name == "Y" else name)
+        return values.reshape(len(values), -1)
+
+    def _lacks(self, what: str) -> NoReturn:
+        uses = {"series": "forecast and eval", "vectors": "predict and evaluate, from Python"}
+        raise ElmanError(
+            f"This is a model of {self.kind}, and `{what}` does not apply to it here. "
+            f"Use {uses.get(self.kind, 'score, eval, predict and sample')}."
+        )

@@ -12,8 +12,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._data.entries import BOUNDARY, Entries, Entry
-from elman._data.inventory import UNKNOWN, Encoded, Inventory, describe
+from elman._data.entries import Entries, Entry
+from elman._data.inventory import END, UNKNOWN, Encoded, Inventory, describe
 from elman._data.segments import STRESS
 
 Columns: TypeAlias = dict[str, list[Any]]
@@ -28,6 +28,7 @@ class Scores:
     entries: list[Entry]
     words: list[list[str]]
     encoded: Encoded
+    boundary: str
     # As `Mixture.surprisal` gives it, and NaN throughout a word that cannot be scored.
     surprisal: dict[str, NDArray[np.float64]]
 
@@ -50,7 +51,7 @@ class Scores:
         columns = {
             "word": [entry.text for entry in self.entry_of_each_symbol()],
             "position": (self.encoded.depths + 1).tolist(),
-            "symbol": [symbol for word in self.words for symbol in (*word, BOUNDARY)],
+            "symbol": [symbol for word in self.words for symbol in (*word, self.boundary)],
             "surprisal": bits["model"].tolist(),
         }
         if "members" in bits:
@@ -92,9 +93,8 @@ def score(inventory: Inventory, surprisal_of: _Surprisal, entries: Entries) -> I
     if failed:
         lines = [f"{place}: {cause}" for cause, place in causes.items()]
         lines[_NAMED_CAUSES:] = ["and more"] if len(lines) > _NAMED_CAUSES else []
-        summary = (
-            f"{failed:,} of {entries.count:,} words cannot be scored. The first case of each cause:"
-        )
+        summary = f"{failed:,} of {entries.count:,} {entries.noun}s cannot be scored. "
+        summary += "The first case of each cause:"
         warnings.warn("\n  ".join([summary, *lines]), stacklevel=3)
 
 
@@ -121,7 +121,7 @@ def _in_parts(
         for name, nats in surprisal_of(encoded.subset(scorable)).items():
             surprisal[name] = np.full((*nats.shape[:-1], len(places)), np.nan)
             surprisal[name][..., places] = np.where(np.isfinite(nats), nats, np.nan)
-        return Scores(part, words, encoded, surprisal)
+        return Scores(part, words, encoded, inventory.symbols[END], surprisal)
 
     running: deque[Future[Scores]] = deque()
     with ThreadPoolExecutor(1) as pool:

@@ -43,20 +43,26 @@ def axes_in_use(program: Program) -> list[str]:
 
 
 def check_arguments(
-    program: Program, given: Mapping[str, ArrayLike], lengths: ArrayLike | None
+    program: Program,
+    given: Mapping[str, ArrayLike],
+    lengths: ArrayLike | None,
+    carried: Mapping[str, NDArray[Any]] | None = None,
 ) -> Arguments:
+    """`carried` arrays stand in for those not given, and take on the precision of the rest."""
     if not isinstance(given, Mapping):
         raise ElmanError('Pass the arrays by name, as in {"X": x, "W": w}.')
     names = program.named("input", "param")
     arrays: dict[str, NDArray[Any]] = {}
     precisions: dict[int, str] = {}
     sizes: dict[str, tuple[int, str]] = {}
-    for name, value in given.items():
+    for name, value in {**(carried or {}), **given}.items():
         if name not in names:
             fix = suggestion(str(name), names)
             raise ElmanError(f"The network has no input or parameter `{name}`. {fix}")
         array = arrays[name] = as_array(name, value)
-        if hasattr(value, "dtype"):  # Python's own numbers take the precision of the rest
+        if name in given and hasattr(
+            value, "dtype"
+        ):  # Python's own numbers take the precision of the rest
             precisions.setdefault(array.dtype.itemsize, name)
         tensor = program.tensors[name]
         if array.ndim != len(tensor.axes):
@@ -81,7 +87,8 @@ def check_arguments(
     settled = defaults | {axis: size for axis, (size, _) in sizes.items()}
     steps, examples = (settled.get(axis or "", 0) for axis in (program.time, program.batch))
     checked = _check_lengths(lengths, steps, examples)
-    dtype = np.dtype(f"f{next(iter(precisions), 8)}")
+    usual = max((array.itemsize for array in (carried or {}).values()), default=8)
+    dtype = np.dtype(f"f{next(iter(precisions), usual)}")
     return Arguments(arrays, dtype, settled, checked, bool((checked < steps).any()))
 
 

@@ -7,12 +7,14 @@ import os
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from elman._checks import as_path, one_of, whole_number
+from elman._checks import as_path, one_of, seed_number, whole_number
 from elman._errors import ElmanError, suggestion
 from elman._files import decode, read_bytes, write_bytes
 from elman._graph.audit import audit, nominal_sizes, unsafe_accesses
@@ -25,8 +27,14 @@ from elman._language.ir import Program, Sizes
 from elman._language.parser import MAX_SOURCE_LENGTH
 from elman._network.arguments import Arguments, check_arguments
 from elman._network.bundled import bundled_networks
+from elman._network.initial import draw
 from elman._network.runner import Runner
 from elman._network.stream import Stream, block_steps
+
+if TYPE_CHECKING:
+    import torch
+
+    from elman._bridges.portable import Portable
 
 Backend = Literal["native", "reference"]
 
@@ -37,12 +45,13 @@ _Prepared = TypeVar("_Prepared")
 class Network:
     """A network's equations, ready to be audited, run and differentiated.
 
-    Mistakes in `source` do not raise here: `audit` lists them, and running raises.
+    Mistakes in `source` do not raise here: `audit` lists them, and running raises. `weights` are
+    arrays for it to carry, which stand in for any that a call leaves out.
     """
 
     __module__ = "elman"
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, weights: Mapping[str, ArrayLike] | None = None) -> None:
         if not isinstance(source, str):
             raise ElmanError(
                 "A Network takes the text of its equations. For a file, use Network.load."
@@ -54,6 +63,11 @@ class Network:
         self._program = self._elaborated.program
         self._problems = audit(self._elaborated, nominal_sizes(self._program))
         self._prepared: dict[object, Any] = {}
+        checked = None if weights is None else check_arguments(self._sound(), weights, None)
+        arrays = checked.arrays.items() if checked else ()
+        self._weights = {
+            name: np.array(values, checked and checked.dtype) for name, values in arrays
+        }
 
     @classmethod
     def load(cls, name: str | os.PathLike[str]) -> Network:
@@ -75,8 +89,13 @@ class Network:
     def source(self) -> str:
         return self._source
 
-    def __reduce__(self) -> tuple[type[Network], tuple[str]]:
-        return Network, (self._source,)  # compiled code cannot be pickled
+    @property
+    def weights(self) -> dict[str, NDArray[Any]]:
+        """A copy of the arrays that it carries."""
+        return {name: values.copy() for name, values in self._weights.items()}
+
+    def __reduce__(self) -> tuple[type[Network], tuple[Any, ...]]:
+        return Network, (self._source, self._weights or None)  # compiled code cannot be pickled
 
     def audit(self) -> list[Finding]:
         """Every error and warning, from the source alone, in order of position."""
@@ -189,6 +208,67 @@ class Network:
         text = formats[path.suffix.lower()](unroll(self._program, self._problems))
         write_bytes(path, text.encode())
 
+    def to_torch(
+        self,
+        weights: Mapping[str, ArrayLike] | None = None,
+        *,
+        observe: str | Sequence[str] | None = None,
+        size: Mapping[str, int] | None = None,
+        seed: int = 0,
+    ) -> torch.nn.Module:
+        """A module that takes the inputs, and returns the observed `let`s by name.
+
+        A parameter that has no array starts as in training, at the sizes in `size`.
+        """
+        portable = self._portable(weights, observe, size or {})
+        program, arrays = portable.program, dict(portable.weights)
+        random = np.random.default_rng(seed_number(seed))
+        dtype = np.result_type(np.float32, *arrays.values())
+        for tensor in (program.tensors[n] for n in program.named("param") if n not in arrays):
+            if unsized := [axis for axis in tensor.axes if axis not in portable.sizes]:
+                raise ElmanError(
+                    f'`{tensor.name}` needs a size: give weights, or size={{"{unsized[0]}": N}}.'
+                )
+            shape = tuple(portable.sizes[axis] for axis in tensor.axes)
+            arrays[tensor.name] = np.asarray(draw(tensor, shape, random), dtype)
+        return replace(portable, weights=arrays).to_torch()
+
+    def to_onnx(
+        self,
+        path: str | os.PathLike[str],
+        weights: Mapping[str, ArrayLike] | None = None,
+        *,
+        observe: str | Sequence[str] | None = None,
+    ) -> None:
+        """Writes an ONNX file, in float32. A parameter that has no array becomes an input."""
+        self._portable(weights, observe, None).to_onnx(as_path("An ONNX model", path))
+
+    def _portable(
+        self,
+        weights: Mapping[str, ArrayLike] | None,
+        observe: str | Sequence[str] | None,
+        size: Mapping[str, int] | None,
+    ) -> Portable:
+        """Without `size`, an axis that a required array runs along is left free, default or not."""
+        from elman._bridges.portable import Portable
+
+        names, arguments = self._observed(observe), self._arguments(weights or {}, None, "native")
+        whole, arrays = self._program, arguments.arrays
+        sizes = {a: n for a, n in arguments.sizes.items() if not whole.is_dynamic(a)}
+        fixed = {axis for name in arrays for axis in whole.tensors[name].axes}
+        if clash := [a for a, n in (size or {}).items() if a in fixed and sizes.get(a) != n]:
+            raise ElmanError(f"size gives `{clash[0]}` another size than the weights do.")
+        sizes |= size or {}
+        program = prune(self._sound(self._sizes(sizes)), self._sizes(sizes), names)
+        if size is None:
+            open_ = (program.tensors[n] for n in program.named("param") if n not in arrays)
+            free = {axis for tensor in open_ for axis in tensor.axes} - fixed
+            sizes = {axis: count for axis, count in sizes.items() if axis not in free}
+        kept = {
+            n: np.asarray(a, arguments.dtype) for n, a in arrays.items() if n in program.tensors
+        }
+        return Portable(program, sizes, kept, {n: n for n in names}, {"equations": self._source})
+
     def _repr_html_(self) -> str:
         from elman._views.svg import as_svg
         from elman._views.unrolled import unroll
@@ -246,7 +326,7 @@ class Network:
         self, arrays: Mapping[str, ArrayLike], lengths: ArrayLike | None, backend: str
     ) -> Arguments:
         one_of("backend", backend, ("native", "reference"))
-        return check_arguments(self._program, arrays, lengths)
+        return check_arguments(self._program, arrays, lengths, self._weights)
 
     def _stream(self, names: tuple[str, ...], arguments: Arguments) -> Stream | str:
         """A way to run in pieces, or the reason that there is none."""

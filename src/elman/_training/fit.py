@@ -1,17 +1,18 @@
 """The loop over epochs: held-out loss, early stopping, and keeping the best weights."""
 
 import math
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from elman._data.inventory import Encoded
-from elman._model.contract import TARGET
-from elman._model.predictor import Predictor, Weights
-from elman._model.task import WordTask
+from elman._model.contents import Member
+from elman._task.examples import Examples
+from elman._task.predictor import Weights, in_loss_unit, mean_loss
+from elman._task.task import Task
 from elman._training import divergence
-from elman._training.presentations import Presentations
+from elman._training.checkpoint import Paused
+from elman._training.lessons import Lessons
 from elman._training.progress import Reporter
 from elman._training.settings import Settings
 from elman._training.stepper import Stepper
@@ -19,84 +20,86 @@ from elman._training.stepper import Stepper
 
 @dataclass
 class Fit:
-    """A training run. Whenever it stops, `weights` are the best so far, and finite."""
+    """A training run. Whenever it stops, `member` has the best weights so far, and finite ones."""
 
-    task: WordTask
+    task: Task
     settings: Settings
-    shown: Presentations
-    held_out: Encoded
+    lessons: Lessons
+    held_out: Examples
     patience: int
     threads: int
-    weights: Weights
-    history: list[dict[str, Any]] = field(default_factory=list)
-    best_epoch: int = 0
+    random: np.random.Generator
+    member: Member
     has_begun: bool = False
+    _stepper: Stepper = field(init=False)
 
-    def run(self, random: np.random.Generator, reporter: Reporter) -> str | None:
-        """Returns the cause if training diverged."""
-        stepper = Stepper(self.task, self.settings, self.shown, self.weights, self.threads)
-        try:
-            return self._epochs(stepper, random, reporter)
-        except KeyboardInterrupt:
-            # Where no held-out loss has said otherwise, the latest weights are the best.
-            if not (len(self.held_out) and self.history) and divergence.are_finite(
-                stepper.weights()
-            ):
-                self.weights = stepper.weights()
-            raise
+    def __post_init__(self) -> None:
+        weights = self.member.weights
+        self._stepper = Stepper(self.task, self.settings, self.lessons, weights, self.threads)
+        # An epoch's own loss says nothing of its last update, so a few examples are scored afresh.
+        self._first_loss = mean_loss(self.task, weights, self.lessons.probe)
 
-    def _epochs(
-        self, stepper: Stepper, random: np.random.Generator, reporter: Reporter
-    ) -> str | None:
-        epochs, per_epoch, predictor = (
-            self.settings.epochs,
-            stepper.updates_per_epoch,
-            Predictor(self.task),
+    def _pause(self) -> Paused:
+        return Paused(
+            self.member, self._stepper.state(), dict(self.random.bit_generator.state), self.threads
         )
 
-        def bits_on(words: Encoded, weights: Weights) -> float:
-            return float(predictor.surprisal(weights, words).mean()) / math.log(2)
+    def resume(self, paused: Paused) -> None:
+        self.member, self.has_begun = paused.member, True
+        self._stepper.restore(paused.state)
+        self.random.bit_generator.state = paused.random
 
-        # An epoch's own loss says nothing of its last update, so a few words are scored afresh.
-        words = self.shown.words
-        probe = words.subset(np.arange(len(words)) % (len(words) // 64 + 1) == 0)
-        first_bits, best_bits = bits_on(probe, self.weights), math.inf
-        for epoch in range(1, epochs + 1):
-            for updates in stepper.epoch(random):
-                self.has_begun = True
-                if cause := divergence.non_finite(self.task, self.weights, words, updates):
+    def run(
+        self, reporter: Reporter, after_epoch: Callable[[Callable[[], Paused]], None]
+    ) -> str | None:
+        """Returns the cause if training diverged."""
+        epochs = self.settings.epochs
+        try:
+            while (done := len(self.member.history)) < epochs:
+                if done - self.member.best_epoch >= self.patience:
+                    best = self.member.best_epoch
+                    reporter.note(
+                        f"Stopped at epoch {done}: no better held-out loss since epoch {best}."
+                    )
+                    break
+                if cause := self._epoch(done + 1, reporter):
                     return cause
-                reporter.advance(epoch, epochs, updates.latest.stop / per_epoch, updates.mean_bits)
-
-            weights = stepper.weights()
-            if cause := divergence.runaway(
-                weights, bits_on(probe, weights), first_bits, self.task.sizes[TARGET]
-            ):
-                return cause
-            valid_bits = bits_on(self.held_out, weights) if len(self.held_out) else None
-            if valid_bits is not None and not math.isfinite(valid_bits):
-                return (
-                    "the network overflows on a held-out word. Bound its state, with tanh for "
-                    "instance."
-                )
-            (rate,) = self.settings.rates(
-                np.array([epoch * per_epoch - 1]), epochs * per_epoch
-            ).tolist()
-            self.history.append(
-                {
-                    "epoch": epoch,
-                    "train_bits": updates.mean_bits,
-                    "valid_bits": valid_bits,
-                    "learning_rate": rate,
-                }
-            )
-            if valid_bits is None or valid_bits < best_bits:
-                self.weights, self.best_epoch, best_bits = weights, epoch, valid_bits or 0.0
-            reporter.epoch(self.history[-1], epochs)
-            if epoch - self.best_epoch >= self.patience and epoch < epochs:
-                reporter.note(
-                    f"Stopped at epoch {epoch}: no better held-out loss since epoch "
-                    f"{self.best_epoch}."
-                )
-                break
+                reporter.epoch(self.member.history[-1], epochs, self.task.form.loss_unit)
+                after_epoch(self._pause)
+        except KeyboardInterrupt:
+            # Where no held-out loss has said otherwise, the latest weights are the best.
+            latest = self._stepper.weights()
+            if not (self.held_out and self.member.history) and divergence.are_finite(latest):
+                self.member = replace(self.member, weights=latest)
+            raise
         return None
+
+    def _epoch(self, epoch: int, reporter: Reporter) -> str | None:
+        task, epochs, per_epoch = self.task, self.settings.epochs, self.lessons.updates
+        for updates in self._stepper.epoch(epoch, self.random):
+            self.has_begun, loss = True, in_loss_unit(task, updates.mean_loss)
+            if cause := divergence.non_finite(task, self.member.weights, updates):
+                return cause
+            reporter.advance(epoch, epochs, updates.done / per_epoch, loss)
+
+        weights = self._stepper.weights()
+        probed = mean_loss(task, weights, self.lessons.probe)
+        if cause := divergence.runaway(task, weights, probed, self._first_loss):
+            return cause
+        valid = mean_loss(task, weights, self.held_out) if self.held_out else None
+        if valid is not None and not math.isfinite(valid):
+            return (
+                "the network overflows on held-out data. Bound its state, with tanh for instance."
+            )
+        (rate,) = self.settings.rates(
+            np.array([epoch * per_epoch - 1]), epochs * per_epoch
+        ).tolist()
+        self._record(weights, epoch=epoch, train_loss=loss, valid_loss=valid, learning_rate=rate)
+        return None
+
+    def _record(self, weights: Weights, **record: float | None) -> None:
+        member, valid = self.member, record["valid_loss"]
+        history = [*member.history, record]
+        if valid is None or not member.history or valid < member.best_loss:
+            member = replace(member, weights=weights, best_epoch=len(history))
+        self.member = replace(member, history=history)

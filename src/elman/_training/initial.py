@@ -1,45 +1,42 @@
 """The weights that training starts from."""
 
-from math import prod, sqrt
+from collections.abc import Mapping
 
 import numpy as np
-from numpy.typing import NDArray
 
-from elman._language.ir import Initialiser, Tensor
-from elman._model.predictor import Weights
-from elman._model.task import WordTask
+from elman._data.arrays import finite_array
+from elman._errors import ElmanError, suggestion
+from elman._language.ir import Initialiser
+from elman._network.initial import draw
+from elman._network.network import Network
+from elman._task.predictor import Weights
+from elman._task.task import Task
 
 
-def initial_weights(task: WordTask, random: np.random.Generator) -> Weights:
+def initial_weights(task: Task, random: np.random.Generator, width: float | None = None) -> Weights:
+    """With a `width`, every parameter is uniform in ±width, whatever the equations say."""
+    chosen = None if width is None else Initialiser("uniform", width)
     return {
-        name: np.asarray(_draw(task.forward.tensors[name], shape, random), np.float32)
+        name: np.asarray(draw(task.forward.tensors[name], shape, random, chosen), np.float32)
         for name, shape in task.shapes.items()
     }
 
 
-def _draw(
-    tensor: Tensor, shape: tuple[int, ...], random: np.random.Generator
-) -> NDArray[np.float64]:
-    start = tensor.initialiser or Initialiser("uniform", 1 / sqrt(_fan_in(tensor, shape)))
-    match start.rule:
-        case "constant":
-            return np.full(shape, start.value)
-        case "uniform":
-            return start.value * random.uniform(-1, 1, shape)
-        case "normal":
-            return random.normal(0, start.value, shape)
-        case "orthogonal":
-            *stacked, rows, columns = shape
-            q, r = np.linalg.qr(
-                random.normal(size=(*stacked, max(rows, columns), min(rows, columns)))
+def given_weights(task: Task, network: object, given: object) -> Weights:
+    """Those that the network carries, and over them those of `initial_weights`."""
+    if not isinstance(given, Mapping | None):
+        raise ElmanError("initial_weights maps the names of parameters to arrays or numbers.")
+    carried, weights = network.weights if isinstance(network, Network) else {}, {}
+    for name, values in {
+        **{n: w for n, w in carried.items() if n in task.shapes},
+        **(given or {}),
+    }.items():
+        if name not in task.shapes:
+            raise ElmanError(
+                f"There is no parameter `{name}`. {suggestion(str(name), task.shapes)}"
             )
-            # The factorisation's own choice of signs would make some matrices likelier.
-            q = q * np.sign(np.diagonal(r, axis1=-2, axis2=-1))[..., None, :]
-            return np.asarray(q if rows >= columns else np.swapaxes(q, -1, -2))
-
-
-def _fan_in(tensor: Tensor, shape: tuple[int, ...]) -> int:
-    """The slots marked `in`; else all but the `out` ones, or the first; a vector's own size."""
-    directions = tensor.directions or ("out", *[""] * len(shape))
-    wanted = "in" if "in" in directions else ""
-    return prod([n for n, d in zip(shape, directions, strict=False) if d == wanted] or shape)
+        array, shape = finite_array(f"initial_weights for `{name}`", values), task.shapes[name]
+        if array.shape not in ((), shape):
+            raise ElmanError(f"`{name}` has shape {shape}, but was given {array.shape}.")
+        weights[name] = np.full(shape, array, np.float32)
+    return weights

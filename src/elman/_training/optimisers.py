@@ -69,6 +69,11 @@ def constants(settings: Settings) -> dict[str, float]:
     return {f"update.{name}": value for name, value in values.items() if value}
 
 
+def scheduled(settings: Settings) -> list[str]:
+    """The inputs that change from one update to the next."""
+    return list(per_update(settings, np.zeros(1, np.int64), 1))
+
+
 def per_update(
     settings: Settings, updates: NDArray[np.int64], total: int
 ) -> dict[str, NDArray[np.float64]]:

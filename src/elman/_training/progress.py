@@ -33,8 +33,13 @@ class Reporter:
         self.member = ""  # which of an ensemble is being trained
         self._last_line = -_SECONDS_BETWEEN_LINES
 
+    @property
+    def is_shown(self) -> bool:
+        return not self._console.quiet
+
     def note(self, *lines: str) -> None:
-        self._console.print("\n".join(lines))
+        if self.is_shown:
+            self._console.print("\n".join(lines))
 
     @contextmanager
     def showing_bar(self) -> Iterator[None]:
@@ -44,19 +49,27 @@ class Reporter:
             with self._bar:
                 yield
 
-    def advance(self, epoch: int, epochs: int, fraction: float, bits: float) -> None:
-        description = f"{self.member}epoch {epoch}/{epochs}  loss {bits:.3f} bits"
+    def advance(self, epoch: int, epochs: int, fraction: float, loss: float) -> None:
+        description = f"{self.member}epoch {epoch}/{epochs}  loss {loss:#.4g}"
         self._bar.update(
             self._task, description=description, total=epochs, completed=epoch - 1 + fraction
         )
 
-    def epoch(self, record: Mapping[str, Any], epochs: int) -> None:
+    def count(self, things: str, done: int, total: int) -> None:
+        """With no terminal for a bar, a line now and then."""
+        description = f"{done:,} of {total:,} {things}"
+        self._bar.update(self._task, description=description, total=total, completed=done)
+        if self._bar.disable and monotonic() - self._last_line > 10 * _SECONDS_BETWEEN_LINES:
+            self._last_line = monotonic()
+            self.note(description)
+
+    def epoch(self, record: Mapping[str, Any], epochs: int, unit: str) -> None:
         """Epochs that pass in an instant are not all shown."""
         if record["epoch"] < epochs and monotonic() - self._last_line < _SECONDS_BETWEEN_LINES:
             return
-        self._last_line = monotonic()
-        held_out = "" if record["valid_bits"] is None else f", held-out {record['valid_bits']:.3f}"
+        self._last_line, valid = monotonic(), record["valid_loss"]
         self.note(
-            f"{self.member}epoch {record['epoch']}/{epochs}: "
-            f"loss {record['train_bits']:.3f}{held_out} bits per symbol"
+            f"{self.member}epoch {record['epoch']}/{epochs}: loss {record['train_loss']:#.4g}"
+            + ("" if valid is None else f", held-out {valid:#.4g}")
+            + f" {unit}"
         )

@@ -27,6 +27,14 @@ class Settings:
     recurrent_dropout: float
     schedule: str
     bptt: int | None
+    update_every: int | None = None  # steps; only a stream has it
+    reduction: str = "mean"
+    freeze: tuple[str, ...] = ()
+
+    @property
+    def cut(self) -> int | None:
+        """`bptt`, unless a stream's chunks end as soon anyway."""
+        return None if (self.update_every or np.inf) <= (self.bptt or 0) else self.bptt
 
     def rates(self, updates: NDArray[np.int64], total: int) -> NDArray[np.float64]:
         """The learning rate at each of `updates`, which count from 0 to `total`."""
@@ -38,7 +46,12 @@ class Settings:
         return np.asarray(self.learning_rate * rise * fall)
 
 
-def resolve(given: Mapping[str, Any], defaults: Defaults) -> Settings:
+def random_streams(seed: int) -> list[np.random.Generator]:
+    """For the split, the first weights and the order. None depends on what another draws."""
+    return np.random.default_rng(seed).spawn(3)
+
+
+def resolve(given: Mapping[str, Any], defaults: Defaults, freeze: tuple[str, ...]) -> Settings:
     """`given` has each field of Settings, as None where the caller left it open."""
 
     def option(name: str, default: object) -> object:
@@ -48,7 +61,9 @@ def resolve(given: Mapping[str, Any], defaults: Defaults) -> Settings:
     is_sgd = optimizer == "sgd"
     if not is_sgd and given["momentum"] is not None:
         raise ElmanError("momentum is an option of the optimizer sgd, and adamw has none to set.")
-    bptt = option("bptt", "full")
+    bptt: Any = option("bptt", "full")
+    bptt = None if bptt == "full" else whole_number("bptt, unless it is `full`,", bptt)
+    chunk = option("update_every", defaults.update_every and (bptt or defaults.update_every))
     dropout = real_number("dropout", option("dropout", defaults.dropout), below=1)
     return Settings(
         epochs=whole_number("epochs", option("epochs", defaults.epochs)),
@@ -67,9 +82,12 @@ def resolve(given: Mapping[str, Any], defaults: Defaults) -> Settings:
         dropout=dropout,
         recurrent_dropout=real_number(
             "recurrent_dropout",
-            option("recurrent_dropout", min(dropout, defaults.dropout)),
+            option("recurrent_dropout", min(dropout, defaults.recurrent_dropout)),
             below=1,
         ),
         schedule=one_of("schedule", given["schedule"], ("linear", "cosine", "constant")),
-        bptt=None if bptt == "full" else whole_number("bptt, unless it is `full`,", bptt),
+        bptt=bptt,
+        update_every=None if chunk is None else whole_number("update_every", chunk),
+        reduction=one_of("reduction", given["reduction"], ("mean", "sum")),
+        freeze=freeze,
     )

@@ -1,6 +1,6 @@
-"""The compiled training step, run over an epoch's batches on one thread or several."""
+"""The compiled step, run over an epoch's batches on one thread or several."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
@@ -8,140 +8,110 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._backends.native.driver import Batches, Driver, Job
-from elman._backends.native.frame import Ports
-from elman._backends.native.plan.lower import Routine
+from elman._backends.native.driver import Batches, Job
 from elman._backends.native.team import Team
-from elman._graph.differentiate import differentiate
-from elman._model.predictor import Weights
-from elman._model.task import (
-    DROPOUT,
-    LOSS,
-    NEXT,
-    RECURRENT_DROPOUT,
-    SEED,
-    SEEN,
-    SHARE,
-    SHIFT,
-    WordTask,
-    with_symbols,
-)
+from elman._task.examples import Examples
+from elman._task.parts import DROPOUT, LOSS, RECURRENT_DROPOUT, SEED, SHARE
+from elman._task.predictor import Weights
+from elman._task.task import Task
 from elman._training import optimisers
-from elman._training.optimisers import SQUARED_NORM
-from elman._training.presentations import Presentations
+from elman._training.lessons import Lesson, Lessons, Streamed
 from elman._training.settings import Settings
+from elman._training.step import step_for
 
 _SECONDS_PER_CALL = 0.05  # Ctrl-C and the progress bar wait for native code to return
 
 
 @dataclass(frozen=True)
 class Updates:
-    """An epoch so far. The updates in `latest` have just run."""
+    """A lesson so far. The updates in `latest` have just run."""
 
-    batches: Batches
+    lesson: Lesson
     latest: slice
-    losses: NDArray[np.float32]  # of each batch, in nats per symbol
+    losses: NDArray[np.float32]  # of each batch
     squared_norms: NDArray[np.float32]  # of each gradient; zero without clipping
+    done: int  # in this epoch
+    mean_loss: float  # for each target of this epoch
 
-    @property
-    def mean_bits(self) -> float:
-        counts = np.diff(self.batches.bounds[: self.latest.stop + 1])
-        return float(np.average(self.losses[: self.latest.stop], weights=counts) / np.log(2))
-
-    def words_of(self, batch: int) -> NDArray[np.int64]:
-        return self.batches.order[self.batches.bounds[batch] : self.batches.bounds[batch + 1]]
+    def examples_of(self, batch: int) -> Examples:
+        batches = self.lesson.batches
+        chosen = batches.order[batches.bounds[batch] : batches.bounds[batch + 1]]
+        return self.lesson.examples.take(chosen)
 
 
 class Stepper:
-    """Holds the weights and the optimiser's state.
+    """Holds the weights, the optimiser's state and a stream's.
 
     Examples are isolated, so threads split each batch by rows. Each has its own activations and
     gradients; these are added in a fixed order, which keeps results reproducible.
     """
 
     def __init__(
-        self,
-        task: WordTask,
-        settings: Settings,
-        shown: Presentations,
-        weights: Weights,
-        threads: int,
+        self, task: Task, settings: Settings, lessons: Lessons, weights: Weights, threads: int
     ) -> None:
-        self._settings, self._shown, self._names, words = (
-            settings,
-            shown,
-            list(weights),
-            shown.words,
-        )
-        self._size = min(settings.batch_size, len(words))
-        self.updates_per_epoch = -(-len(words) // self._size)
-        self._done = 0
-        self._stride = 1
-
-        forward = task.equations(
-            settings.dropout > 0,
-            settings.recurrent_dropout > 0,
-            rows=self._size * words.lengths.mean() / threads,
-        )
-        derived = differentiate(forward, task.sizes, LOSS, self._names, settings.bptt, [SHIFT])
-        gradient = Routine(with_symbols(derived.program), (LOSS, *derived.gradients.values()))
-        update = optimisers.update_routine(forward, derived.gradients, settings)
-        feeds = (
-            SEEN,
-            NEXT,
-            SHARE,
-            *([SEED] if SEED in gradient.program.tensors else []),
-            *self._schedule(),
-        )
-        drains = (LOSS, *([SQUARED_NORM] if settings.clip else []))
-        self._driver = Driver(
-            [gradient, update], task.sizes, Ports(feeds, drains, gradient.outputs)
-        )
-
-        steps, examples = int(words.lengths.max()), -(-self._size // threads)
-        self._workspaces = [self._driver.workspace(steps, examples) for _ in range(threads)]
-        leader, *helpers = self._workspaces
-        for name, values in {
+        self._settings, self._lessons, self._first_weights = settings, lessons, weights
+        self._step = step = step_for(task, settings, lessons.size * lessons.mean_steps / threads)
+        self._stride, self._examples = 1, -(-lessons.size // threads)
+        self._workspaces = [
+            step.driver.workspace(lessons.steps, self._examples) for _ in range(threads)
+        ]
+        rates = {DROPOUT: settings.dropout, RECURRENT_DROPOUT: settings.recurrent_dropout}
+        shared: dict[str, Any] = {
             **weights,
             **task.constants,
             **optimisers.constants(settings),
-            DROPOUT: settings.dropout,
-            RECURRENT_DROPOUT: settings.recurrent_dropout,
-        }.items():
-            if name in self._driver.plan.buffers:
-                with np.errstate(over="ignore"):
-                    leader[name][...] = values
-                for helper in helpers:
-                    helper.share(name, leader)
+            **rates,
+        }
+        leader, *helpers = self._workspaces
+        leader.fill(shared)
+        for helper in helpers:
+            for name in shared.keys() & step.driver.plan.buffers.keys():
+                helper.share(name, leader)
 
     def weights(self) -> Weights:
-        return {name: np.array(self._workspaces[0][name], order="C") for name in self._names}
+        leader = self._workspaces[0]
+        trained = {name: np.array(leader[name], order="C") for name in self._step.trained}
+        return {**self._first_weights, **trained}
 
-    def epoch(self, random: np.random.Generator) -> Iterator[Updates]:
-        """One pass in a new order. Yields after each run of updates."""
-        words, emphasis = self._shown.words, self._shown.emphasis
-        batches = Batches.of(
-            self._size, random.permutation(len(words)), words.starts, words.lengths
-        )
-        # Dividing by the mean length, not the batch's own, gives each symbol the same weight.
-        shares, counts = np.empty(len(words)), np.diff(batches.bounds)
-        shares[batches.order] = 1 / (np.repeat(counts, counts) * (emphasis * words.lengths).mean())
-        seeds = random.integers(2**31, size=len(words))
-        feeds: dict[str, NDArray[Any]] = {
-            SEEN: words.stream,
-            NEXT: words.stream[1:],
-            SHARE: shares * emphasis,
-            SEED: seeds,
-            **self._schedule(),
-        }
-        parts = _split(batches, len(self._workspaces))
+    def state(self) -> dict[str, NDArray[Any]]:
+        """All that the next epoch depends on. `restore` takes it back."""
+        return {name: np.array(view, order="C") for name, view in self._views().items()}
+
+    def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
+        for name, view in self._views().items():
+            view[...] = state[name]
+
+    def epoch(self, number: int, random: np.random.Generator) -> Iterator[Updates]:
+        """Epochs count from 1. Yields after each run of updates."""
+        lessons, settings = self._lessons, self._settings
+        if isinstance(lessons, Streamed) and (lessons.restarts or number == 1):
+            state = self._step.first_state(self.weights(), self._examples)
+            for workspace in self._workspaces:
+                workspace.fill(state)
+        done, total, targets = 0, 0.0, 0.0
+        for lesson in lessons.epoch(random):
+            updates = (number - 1) * lessons.updates + done + np.arange(len(lesson.batches))
+            feeds = {
+                **lesson.examples.rows,
+                **optimisers.per_update(settings, updates, settings.epochs * lessons.updates),
+                SHARE: lesson.shares,
+                SEED: random.integers(2**31, size=len(lesson.examples)),
+            }
+            for latest, losses, norms in self._run(lesson.batches, feeds):
+                scales = 1 if settings.reduction == "sum" else lesson.targets[latest]
+                total += float(np.sum(losses[latest] * scales, dtype=np.float64))
+                targets += float(lesson.targets[latest].sum())
+                yield Updates(lesson, latest, losses, norms, done + latest.stop, total / targets)
+            done += len(lesson.batches)
+
+    def _run(
+        self, batches: Batches, feeds: Mapping[str, NDArray[Any]]
+    ) -> Iterator[tuple[slice, NDArray[np.float32], NDArray[np.float32]]]:
+        parts = zip(self._workspaces, _split(batches, len(self._workspaces)), strict=True)
         with np.errstate(over="ignore"):
-            jobs = [
-                Job(self._driver, w, part, feeds)
-                for w, part in zip(self._workspaces, parts, strict=True)
-            ]
+            jobs = [Job(self._step.driver, workspace, part, feeds) for workspace, part in parts]
         losses = jobs[0].drains[LOSS]
-        norms = jobs[0].drains.get(SQUARED_NORM, np.zeros_like(losses))
+        norms = jobs[0].drains.get(optimisers.SQUARED_NORM, np.zeros_like(losses))
         with Team(jobs) as team:
             first = 0
             while first < len(batches):
@@ -149,17 +119,23 @@ class Stepper:
                 team.run(first, stop)
                 pace = (stop - first) / max(perf_counter() - began, 1e-6)
                 self._stride = max(1, min(16 * self._stride, int(pace * _SECONDS_PER_CALL)))
-                yield Updates(batches, slice(first, stop), losses, norms)
+                yield slice(first, stop), losses, norms
                 first = stop
-        self._done += len(batches)
 
-    def _schedule(self) -> dict[str, NDArray[np.float64]]:
-        updates = np.arange(self._done, self._done + self.updates_per_epoch)
-        return optimisers.per_update(self._settings, updates, self._settings.epochs * len(updates))
+    def _views(self) -> dict[str, NDArray[Any]]:
+        step, leader = self._step, self._workspaces[0]
+        return {name: leader[name] for name in (*step.trained, *step.moments)} | {
+            f"{rank}/{name}": workspace[name]
+            for rank, workspace in enumerate(self._workspaces)
+            for name in step.carried
+        }
 
 
 def _split(batches: Batches, parts: int) -> list[Batches]:
-    """Deals out each batch from its longest word down, so that the parts take equal time."""
+    """Deals out each batch from its longest sequence down, so that the parts take equal time.
+
+    Equal lengths keep their order, so a stream's lane stays with the thread that has its state.
+    """
     if parts == 1:
         return [batches]
     counts = np.diff(batches.bounds)

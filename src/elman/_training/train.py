@@ -3,40 +3,61 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
-from elman._checks import real_number, seed_number, whole_number
-from elman._data.entries import WordSource
-from elman._data.features import read_features
-from elman._data.lexicon import read_lexicon
-from elman._data.reading import Reading, ReadingOptions
-from elman._errors import ElmanError
+from numpy.typing import ArrayLike
+
+from elman._checks import as_path, one_of, seed_number
+from elman._data.reading import ReadingOptions
+from elman._errors import ElmanError, suggestion
+from elman._model import archive
 from elman._model.contents import Contents
+from elman._model.loading import as_model, model_of
 from elman._model.model import Model
 from elman._network.network import Network
-from elman._training import baseline
-from elman._training.held_out import splitter_for
-from elman._training.networks import Trainer, random_streams
+from elman._training.architecture import task_of
+from elman._training.checkpoint import Checkpoint
+from elman._training.identity import identity
+from elman._training.kinds import baseline
+from elman._training.kinds.material import Material, Request
 from elman._training.outcomes import Diverged, Interrupted
 from elman._training.progress import Reporter
+from elman._training.trainer import Trainer
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_MOST_MEMBERS = 1_000
-# The options that mean something to the n-gram baseline as well as to a network.
-_SHARED = ("network", "order", "weight", "frequency", "valid", "seed", "threads", "progress")
+# Each kind's reader is imported on use, since that of series needs pandas.
+_MATERIALS = {
+    "words": "Words",
+    "text": "RunningText",
+    "vectors": "Vectors",
+    "series": "NumericSeries",
+}
+_EVERY_KIND = ("kind", "network", "valid", "seed", "threads", "progress", "checkpoint", "resume")
+_EVERY_NETWORK = (
+    *("hidden", "size", "layers", "epochs", "batch_size", "optimizer", "learning_rate", "momentum"),
+    *("weight_decay", "clip", "dropout", "recurrent_dropout", "schedule", "bptt", "patience"),
+    *("reduction", "freeze", "initial_context", "initial_range", "initial_weights", "ensemble"),
+    "start_from",
+)
+_BASELINE = ("order", "weight", "frequency", "fold")
 
 
 def train(
-    data: WordSource,
+    data: Any,
     *,
-    network: str | os.PathLike[str] | Network = "elman",
+    kind: Literal["words", "text", "vectors", "series"] | None = None,
+    network: str | os.PathLike[str] | Network | None = None,
     hidden: int | None = None,
     size: Mapping[str, int] | None = None,
-    layers: int = 1,
+    layers: int | None = None,
+    readout: Literal["softmax", "sigmoid", "linear"] | None = None,
+    loss: Literal["cross-entropy", "squared"] | None = None,
+    reduction: Literal["mean", "sum"] = "mean",
     epochs: int | None = None,
     batch_size: int | None = None,
     optimizer: Literal["adamw", "sgd"] = "adamw",
@@ -48,88 +69,120 @@ def train(
     recurrent_dropout: float | None = None,
     schedule: Literal["linear", "cosine", "constant"] = "linear",
     bptt: int | Literal["full"] | None = "full",
-    valid: float | WordSource | None = None,
+    update_every: int | None = None,
+    freeze: str | Sequence[str] | None = None,
+    initial_context: ArrayLike | None = None,
+    initial_range: float | None = None,
+    initial_weights: Mapping[str, ArrayLike] | None = None,
+    start_from: Model | str | os.PathLike[str] | None = None,
+    valid: Any = None,
     patience: int | None = None,
-    weight: Literal["row", "type", "token", "log"] = "row",
-    frequency: str | int | None = None,
-    features: str | os.PathLike[str] | pd.DataFrame | None = None,
-    ensemble: int = 1,
-    order: int | None = None,
-    mix: float = 0.0,
+    ensemble: int | None = None,
     seed: int = 0,
     threads: int | None = None,
     progress: bool | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    resume: bool = False,
+    # Words.
+    weight: Literal["row", "type", "token", "log"] = "row",
+    frequency: str | int | None = None,
+    features: str | os.PathLike[str] | pd.DataFrame | None = None,
+    order: int | None = None,
+    mix: float = 0.0,
+    fold: str | None = None,
+    # Text.
+    tokens: Literal["characters", "words"] | None = None,
+    vocabulary: int | None = None,
+    # Vectors.
+    targets: Any = None,
+    per: Literal["step", "sequence"] | None = None,
+    # Series.
+    time: str | int | None = None,
+    columns: str | Sequence[str | int] | None = None,
+    series: str | int | None = None,
+    date_format: str | None = None,
+    missing: Literal["refuse", "interpolate"] | None = None,
+    window: int | None = None,
     **reading: Unpack[ReadingOptions],
 ) -> Model:
-    """Trains a network to predict each next symbol of the words in `data`.
+    """Trains a network on words, on running text, on numeric series, or with `targets` on vectors.
 
-    `data` is a list of words, a DataFrame, a path, or "english". The options are those of
-    `elman train`, and any left as None is chosen to suit the amount of data. `progress` shows
-    notes and a bar on standard error; by default only on a terminal or in a notebook.
+    `data` is a path, "english", a list, a DataFrame or an array. The options are those of
+    `elman train`, and any left as None is chosen to suit the data. `progress` shows notes and a
+    bar on standard error; by default only on a terminal or in a notebook.
 
     Raises `Diverged` or, on Ctrl-C, `Interrupted`. Both carry the best model so far.
     """
-    options, is_baseline = dict(locals()), network == baseline.NAME
-    first, mix = seed_number(seed), real_number("mix", mix, below=1)
-    seeds = range(first, first + whole_number("ensemble", ensemble, most=_MOST_MEMBERS))
-    _refuse_idle_options(options, is_baseline)
-    how, reporter = Reading.of(reading), Reporter(progress)
-    lexicon = read_lexicon(data, how, weight, frequency)
-    reporter.note(*lexicon.notes)
-    record: dict[str, Any] = {"weight": weight, "stress": how.stress, "seed": first}
-    vectors = None
-    if features is not None:
-        table = read_features(features, lexicon.inventory.symbols, how.encoding)
-        reporter.note(table.note)
-        lexicon, vectors = lexicon.with_symbols(table.symbols), table.vectors
-        record["features"] = list(table.names)
-    splitter = splitter_for(lexicon, valid, how)
-    trainer = None if is_baseline else Trainer(options, splitter, vectors)
-
-    if is_baseline or mix:
-        parts = splitter.split(random_streams(first)[0])
-        order = baseline.choose_order(order, parts, len(lexicon.inventory.symbols), reporter)
-    record |= {"held_out": len(splitter), "order": order, "mix": mix}
-    contents = Contents(
-        lexicon.inventory, lexicon.words, lexicon.counts, record, order=order, mix=mix
+    request, material = prepare(dict(locals()))
+    contents = material.contents()
+    common = {"seed": seed_number(seed), "held_out": material.held_out}
+    contents = replace(contents, settings={**contents.settings, **common})
+    if network != baseline.NAME:
+        return _with_networks(request, material, contents)
+    return model_of(
+        replace(contents, settings={**contents.settings, **material.measured(contents)})
     )
-    if trainer is None:
-        return Model(contents)
-    reporter.note(splitter.note)
-    return _with_networks(contents, trainer, seeds, reporter)
 
 
-def _refuse_idle_options(options: Mapping[str, Any], is_baseline: bool) -> None:
-    if not is_baseline:
-        if options["order"] is not None and not options["mix"]:
-            raise ElmanError(f"order is an option of the network {baseline.NAME}, or of mix.")
-        return
+def prepare(given: Mapping[str, Any]) -> tuple[Request, Material]:
+    """Reads the data, and checks what options can be checked without a network."""
+    defaults = train.__kwdefaults__ or {}
+    options = {**defaults, **given}
+    reading = {**options.pop("reading", {})}
+    reading |= {name: options.pop(name) for name in options.keys() - {"data", *defaults}}
+    for name in reading.keys() - ReadingOptions.__annotations__:
+        known = [*defaults, *ReadingOptions.__annotations__]
+        raise ElmanError(f"There is no option `{name}`. {suggestion(name, known)}")
+    base = None if options["start_from"] is None else as_model(options["start_from"])._contents
+    usual = base.kind if base else "words" if options["targets"] is None else "vectors"
+    kind = one_of("kind", options["kind"] or usual, [*_MATERIALS])
+    if base and base.kind != kind:
+        raise ElmanError(f"The model to go on from is of {base.kind}, and not of {kind}.")
+    reader = getattr(import_module(f"elman._training.kinds.{kind}"), _MATERIALS[kind])
+    _refuse_idle_options(options, kind, reader.own_options)
+    reading = {name: value for name, value in reading.items() if value is not None}
+    request = Request({**options, "kind": kind}, reading, base, Reporter(options["progress"]))
+    return request, reader(request)
+
+
+def _refuse_idle_options(options: Mapping[str, Any], kind: str, own: Sequence[str]) -> None:
+    allowed, user = (*_EVERY_NETWORK, *own), f"networks for {kind}"
+    if options["network"] == baseline.NAME:
+        if kind != "words":
+            raise ElmanError(f"{baseline.NAME} is a model of words, and not of {kind}.")
+        allowed, user = _BASELINE, baseline.NAME
+    elif options["order"] is not None and not options["mix"]:
+        raise ElmanError(f"order is an option of the network {baseline.NAME}, or of mix.")
     for name, default in (train.__kwdefaults__ or {}).items():
         is_given = options[name] is not None if default is None else options[name] != default
-        if name not in _SHARED and is_given:
-            raise ElmanError(
-                f"{name} is an option of networks, and {baseline.NAME} has none to set."
-            )
+        if is_given and name not in (*_EVERY_KIND, *allowed):
+            raise ElmanError(f"{name} is an option of other models, but not of {user}.")
 
 
-def _with_networks(contents: Contents, trainer: Trainer, seeds: range, reporter: Reporter) -> Model:
-    def best_so_far() -> Model:
+def _with_networks(request: Request, material: Material, contents: Contents) -> Model:
+    task, reporter = task_of(request, material), request.reporter
+    trainer, run = Trainer(request, material, task), identity(request, material, task)
+    stamp = archive.checksum({k: v for k, v in run.items() if k != "start_from"}, {})
+    if request["resume"] and request.base and request.base.settings.get("run") == stamp:
+        reporter.note("This run has finished already.")
+        return model_of(request.base)
+
+    def best_so_far() -> Contents:
         settings = {**contents.settings, **trainer.record}
-        return Model(replace(contents, task=task, members=trainer.members, settings=settings))
+        return replace(contents, task=task, members=trainer.members, settings=settings)
 
-    task = trainer.task
     sizes = ", ".join(f"{axis} {count}" for axis, count in task.chosen_sizes.items())
-    reporter.note(f"Training {task.parameter_count:,} parameters ({sizes}).")
+    start = ", from the weights of the earlier model" if request.base else ""
+    reporter.note(material.note, f"Training {task.parameter_count:,} parameters ({sizes}){start}.")
+    path = None if request["checkpoint"] is None else as_path("A checkpoint", request["checkpoint"])
     try:
         with reporter.showing_bar():
-            for seed in seeds:
-                reporter.member = f"seed {seed} ({seed - seeds[0] + 1} of {len(seeds)}), " * bool(
-                    seeds[1:]
-                )
-                if message := trainer.fit(seed, reporter):
-                    raise Diverged(message, best_so_far())
+            if message := trainer.run(Checkpoint(path, run)):
+                raise Diverged(message, model_of(best_so_far()))
     except KeyboardInterrupt:
         if trainer.has_begun:
-            raise Interrupted(best_so_far()) from None
+            raise Interrupted(model_of(best_so_far())) from None
         raise
-    return best_so_far()
+    contents = best_so_far()
+    settings = {**contents.settings, **material.measured(contents), "run": stamp}
+    return model_of(replace(contents, settings=settings))

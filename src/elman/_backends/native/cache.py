@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import platformdirs
@@ -11,6 +11,7 @@ import platformdirs
 from elman._files import replace_atomically
 
 _DIGEST_SIZE = hashlib.sha256().digest_size
+_MOST_SECONDS_TO_WAIT = 20
 
 
 def cached(key: str, build: Callable[[], bytes]) -> bytes:
@@ -22,12 +23,23 @@ def cached(key: str, build: Callable[[], bytes]) -> bytes:
         # Covering the name too catches a sound entry that sits under another's name.
         return hashlib.sha256(name.encode() + code).digest()
 
-    with suppress(OSError):
-        stored = path.read_bytes()
-        if stored[:_DIGEST_SIZE] == checksum(stored[_DIGEST_SIZE:]):
-            return stored[_DIGEST_SIZE:]
-    code = build()
-    with suppress(OSError):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # its contents get executed
-        replace_atomically(path, checksum(code) + code)
+    def stored() -> bytes | None:
+        with suppress(OSError):
+            content = path.read_bytes()
+            if content[:_DIGEST_SIZE] == checksum(content[_DIGEST_SIZE:]):
+                return content[_DIGEST_SIZE:]
+        return None
+
+    if code := stored():
+        return code
+    from filelock import FileLock
+
+    with ExitStack() as held:
+        with suppress(OSError):  # so that the workers of a sweep compile each network once
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # its contents get executed
+            held.enter_context(FileLock(folder / f"{name[:2]}.lock", timeout=_MOST_SECONDS_TO_WAIT))
+        if not (code := stored()):
+            code = build()
+            with suppress(OSError):
+                replace_atomically(path, checksum(code) + code)
     return code

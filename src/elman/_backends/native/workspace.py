@@ -1,10 +1,11 @@
 """The memory that compiled code works in. It never sees a caller's array, only copies made here."""
 
+from collections.abc import Mapping
 from math import prod
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from elman._backends.extents import margin_for, require_memory
 from elman._backends.native.frame import LISTED_ROWS, Slot, slots
@@ -69,6 +70,12 @@ class Workspace:
     def _dtype(self, buffer: Buffer) -> np.dtype[Any]:
         is_integer = self.plan.program.tensors[buffer.name].integer
         return np.dtype("i4" if is_integer else f"f{self.plan.vectors.itemsize}")
+
+    def fill(self, arrays: Mapping[str, ArrayLike]) -> None:
+        """Copies in those arrays that the plan has a use for."""
+        for name in arrays.keys() & self.plan.buffers.keys():
+            with np.errstate(over="ignore"):
+                self[name][...] = arrays[name]
 
     def share(self, name: str, owner: "Workspace") -> None:
         """From now on the static tensor `name` is the very one in `owner`."""

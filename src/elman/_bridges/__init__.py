@@ -1,0 +1,1 @@
+"""Equations to PyTorch and ONNX, and their recurrent layers to equations."""

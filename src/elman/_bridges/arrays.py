@@ -1,0 +1,41 @@
+"""The few array operations that any program can be lowered to."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypeAlias
+
+Array: TypeAlias = Any  # a framework's own tensor, or the name of one in a graph
+Body: TypeAlias = Callable[[Any, list[Array]], tuple[list[Array], list[Array]]]
+
+
+class Operations(Protocol):
+    """Positions and sizes are 64-bit integers. Pointwise operations broadcast."""
+
+    def real(self, value: float) -> Array: ...
+
+    def integer(self, value: int) -> Array: ...
+
+    def as_real(self, array: Array) -> Array: ...
+
+    def apply(self, op: str, *args: Array) -> Array:
+        """An operation of the IR, or "and", "min" or "max". "if" takes truth values first."""
+
+    def size(self, array: Array, slot: int) -> Array: ...
+
+    def arange(self, start: Array, stop: Array) -> Array: ...
+
+    def take(self, array: Array, slot: int, positions: Array) -> Array:
+        """One position drops the slot, and a vector of them keeps it."""
+
+    def transpose(self, array: Array, order: Sequence[int]) -> Array: ...
+
+    def unsqueeze(self, array: Array, slots: Sequence[int]) -> Array: ...
+
+    def reduce(self, combine: str, array: Array, slots: Sequence[int]) -> Array: ...
+
+    def einsum(self, formula: str, *arrays: Array) -> Array: ...
+
+    def scan(self, body: Body, state: list[Array], steps: Array, is_backward: bool) -> list[Array]:
+        """`body(position, state)` gives the next state and some outputs, for each of `steps`.
+
+        Returns each output, stacked along a new first slot in order of position.
+        """

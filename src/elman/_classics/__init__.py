@@ -1,0 +1,1 @@
+"""`elman replicate`: the classic experiments, each over many seeds."""

@@ -1,0 +1,89 @@
+"""The commands that teach: `elman explain` and `elman replicate`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from click import argument, command, option
+
+import elman
+from elman._cli.options import check_output, json_option, quiet_option
+from elman._cli.output import note, print_json
+from elman._cli.training_options import given, numbers
+from elman._errors import ElmanError
+
+
+@command()
+@option("--inputs", metavar="X,...", type=numbers, help="One for each step; 1,0,1 unless given.")
+@option(
+    "--targets", metavar="X,...", type=numbers, help="For the last step, or each; 1 unless given."
+)
+@option("--hidden", type=int, help="Hidden units; 4 unless given.")
+@option("--activation", metavar="sigmoid|tanh|relu", help="Of the hidden units.")
+@option("--learning-rate", type=float, help="0.1 unless given.")
+@option("--initial-context", metavar="X,...", type=numbers, help="0 unless given.")
+@option("--weights", metavar="FILE.json", type=Path, help="Like `initial_weights` in --json.")
+@option("--set", "changes", metavar="'W_hh[0,1]=0.3'", multiple=True, help="Change one weight.")
+@option("--seed", type=int, help="Draw the weights at random.")
+@option("-o", "--output", metavar="PAGE.html", type=Path, help="Write a page to step through.")
+@json_option
+def explain(
+    weights: Path | None,
+    changes: tuple[str, ...],
+    output: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Work through Elman's network by the numbers, forward and back."""
+    check_output(output, weights and str(weights))
+    chosen = _read_weights(weights) if weights else {}
+    for name, _, value in (change.partition("=") for change in changes):
+        if len(numbers(value)) != 1:
+            raise ElmanError("--set takes one weight and one value, as in 'W_hh[0,1]=0.3'.")
+        (chosen[name.strip()],) = numbers(value)
+    tour = elman.explain(**given(options), weights=chosen)
+    if output:
+        tour.save(output)
+        note(f"Wrote {output}.")
+    if as_json:
+        print_json(tour.values)
+    elif not output:
+        print(tour)
+
+
+@command()
+@argument("name")
+@option("--seeds", type=int, help="How many; as many as the thresholds were set for, unless given.")
+@option("-o", "--output", metavar="FILE", type=Path, help="For the figure; NAME.svg unless given.")
+@quiet_option
+@json_option
+def replicate(
+    name: str, seeds: int | None, output: Path | None, quiet: bool, as_json: bool
+) -> None:
+    """Run a classic experiment over many seeds, and say what holds.
+
+    NAME is xor, letters, word-boundaries, lexical-classes, reber or memory-span.
+    """
+    from elman._classics.replicate import experiment_named
+    from elman._figures.style import check_figure_path
+
+    experiment_named(name)
+    check_figure_path(output := output or Path(f"{name}.svg"))
+    check_output(output)
+    result = elman.replicate(name, seeds=seeds, progress=not quiet)
+    if as_json:
+        print_json(result.values)
+    else:
+        print(result)
+    result.save(output)
+    note(f"Wrote {output}.")
+
+
+def _read_weights(path: Path) -> dict[str, Any]:
+    from elman._files import decode, read_bytes
+
+    try:
+        content = json.loads(decode(read_bytes(path), str(path)))
+        return dict(content.get("initial_weights", content))
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+        raise ElmanError(f"{path} is not a JSON object of weights by name ({error}).") from None

@@ -1,0 +1,60 @@
+"""`elman sweep`."""
+
+import sys
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from click import argument, command, option
+
+import elman
+from elman._cli.options import INTERRUPTED, json_option, parse_sizes, quiet_option
+from elman._cli.output import note, print_json, put_table
+from elman._cli.training_options import given, training_options
+from elman._errors import ElmanError
+
+
+@command()
+@argument("data", nargs=-1, required=True)
+@option("-o", "--output", metavar="FOLDER", type=Path, required=True, help="Where results go.")
+@option("--seeds", type=int, help="Train each setting with the seeds 0 to N - 1.")
+@option("--folds", type=int, help="Cross-validate, leaving out each of so many parts in turn.")
+@option(
+    "--test", metavar="FILE", multiple=True, help="Evaluate on this; one, or one for each DATA."
+)
+@option("--ratings", metavar="COLUMN", help="Correlate with this column, of --rated or of --test.")
+@option("--rated", metavar="FILE", multiple=True, help="Words with ratings; likewise.")
+@option("--by", metavar="COLUMN", help="And within each group of this column.")
+@option("--jobs", type=int, help="Trials at a time; as many as fill the cores unless given.")
+@option("--scheduler", metavar="ADDRESS", help="Run the trials on this Dask cluster.")
+@option("--size", metavar="AXIS=N", multiple=True, help="The size of an axis.")
+@training_options(repeatable=True)
+@quiet_option
+@json_option
+def sweep(output: Path, size: tuple[str, ...], quiet: bool, as_json: bool, **options: Any) -> None:
+    """Train a network for each file, combination of options and seed, and print a summary.
+
+    Repeat any option of `elman train` to vary it. Run the same command again to finish a sweep that
+    was cut off, or with more values or seeds to extend it.
+    """
+    from elman._sweep.summary import summarise
+
+    options = {n: list(v) if isinstance(v, tuple) else v for n, v in given(options).items()}
+    by_axis: dict[str, list[str]] = {}
+    for setting in size:
+        by_axis.setdefault(setting.partition("=")[0].strip(), []).append(setting)
+    if size:
+        options["size"] = list(map(parse_sizes, product(*by_axis.values())))
+    try:
+        files = {name: name for name in options.pop("data")}
+        results = elman.sweep(files, output, **options, progress=not quiet)
+    except KeyboardInterrupt:
+        note(f"Interrupted. Finished trials are in {output}; run the same command to go on.")
+        sys.exit(INTERRUPTED)
+    summary = summarise(results)
+    if as_json:
+        print_json({"trials": results.to_dict("records"), "summary": summary.to_dict("records")})
+    else:
+        put_table([{str(name): column.tolist() for name, column in summary.items()}])
+    if (results["status"] != "ok").all():
+        raise ElmanError(f"Every trial failed, the first like this: {results['message'][0]}")

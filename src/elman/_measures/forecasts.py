@@ -1,0 +1,81 @@
+"""Plain forecasts to hold a model's against, and the errors of each."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+_Reals: TypeAlias = NDArray[np.float64]
+_MOST_LAGS = 26
+
+
+def baselines(
+    values: _Reals,
+    origins: NDArray[np.int64],
+    steps: int,
+    period: int | None,
+    differenced: Sequence[bool],
+) -> dict[str, _Reals]:
+    """Each is [origin, step, column], from the rows before its origin alone."""
+    ahead = np.arange(steps)
+    columns = zip(values.T, differenced, strict=True)
+    return {
+        "naive": values[origins[:, None] - 1 + 0 * ahead],
+        **(
+            {"seasonal_naive": values[origins[:, None] - period + ahead % period]} if period else {}
+        ),
+        "autoregression": np.stack([_autoregression(*c, origins, steps) for c in columns], axis=-1),
+    }
+
+
+def errors(misses: Sequence[Mapping[str, _Reals]], columns: Sequence[str]) -> dict[str, Any]:
+    """`misses` has, for each series, what each forecaster was off by. NaN counts for nothing."""
+    pooled = {name: np.concatenate([each[name] for each in misses]) for name in misses[0]}
+
+    def measured(column: int, steps: slice) -> dict[str, float]:
+        found = {}
+        for name, miss in pooled.items():
+            known = np.ma.masked_invalid(miss[:, steps, column])
+            values = {"rmse": np.ma.sqrt((known**2).mean()), "mae": abs(known).mean()}
+            for measure, value in values.items():
+                found[f"{name}_{measure}".lstrip("_")] = float(np.ma.filled(value, np.nan))
+        return found
+
+    origins, steps, _ = pooled["naive"].shape
+    return {
+        "origins": origins,
+        **(measured(0, slice(None)) if len(columns) == 1 else {}),
+        "by_column": [{"column": c, **measured(n, slice(None))} for n, c in enumerate(columns)],
+        "by_step": [
+            {"column": column, "step": step + 1, **measured(n, slice(step, step + 1))}
+            for n, column in enumerate(columns)
+            for step in range(steps)
+        ],
+    }
+
+
+def _autoregression(
+    values: _Reals, on_changes: bool, origins: NDArray[np.int64], steps: int
+) -> _Reals:
+    """Fitted once, by least squares, to what precedes the first origin. AIC picks the order."""
+    seen = np.diff(values, prepend=np.nan) if on_changes else values
+    past = seen[int(on_changes) : origins[0]]
+    if (most := min(_MOST_LAGS, len(past) // 4)) < 1:
+        return np.full((len(origins), steps), np.nan)
+    centre = past.mean()
+    windows = sliding_window_view(past - centre, most + 1)
+
+    def fitted(lags: int) -> tuple[float, _Reals]:
+        design = np.column_stack([np.ones(len(windows)), windows[:, most - lags : most]])
+        weights = np.linalg.lstsq(design, windows[:, -1])[0]
+        variance = np.mean((design @ weights - windows[:, -1]) ** 2)
+        return len(windows) * np.log(variance + 1e-300) + 2 * lags, weights
+
+    offset, *weights = min(map(fitted, range(1, most + 1)), key=lambda fit: fit[0])[1]
+    line = seen[origins[:, None] + np.arange(-len(weights), 0)] - centre
+    for _ in range(steps):
+        line = np.column_stack([line, offset + line[:, -len(weights) :] @ weights])
+    ahead = line[:, -steps:] + centre
+    return np.asarray(values[origins - 1, None] + ahead.cumsum(axis=1) if on_changes else ahead)

@@ -1,0 +1,29 @@
+"""`elman.load`."""
+
+import os
+
+from elman._checks import as_path
+from elman._model import file
+from elman._model.contents import Contents, SymbolContents, VectorContents
+from elman._model.model import Model
+from elman._model.symbols import SymbolModel
+from elman._model.vectors import VectorModel
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Opens a model file, after checking that it is whole."""
+    return model_of(file.read(as_path("A model", path)))
+
+
+def as_model(model: Model | str | os.PathLike[str]) -> Model:
+    return model if isinstance(model, Model) else load(model)
+
+
+def model_of(contents: Contents) -> Model:
+    if isinstance(contents, SymbolContents):
+        return SymbolModel(contents)
+    if isinstance(contents, VectorContents):
+        return VectorModel(contents)
+    from elman._model.series import SeriesModel  # pandas is slow to import
+
+    return SeriesModel(contents)

@@ -1,0 +1,1 @@
+"""`elman report`: one page of pictures of a trained model."""

@@ -1,0 +1,1 @@
+"""`elman explain`: a tiny Elman network, number by number."""

@@ -1,0 +1,257 @@
+"""The tour in words and arithmetic: one list of scenes, for the terminal and for the page.
+
+Nothing here is worked out again. Each result is read from the example's values, and the arithmetic
+beside it shows where it comes from.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+_SLOPES = {"sigmoid": "{h} × (1 − {h})", "tanh": "(1 − {h}²)", "relu": "({h} > 0)"}
+
+
+@dataclass(frozen=True)
+class Scene:
+    chapter: str
+    title: str
+    text: str
+    lines: list[str] = field(default_factory=list)
+    # For the drawing: the numbers in each layer, and the weights that the edges have.
+    layers: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    weights: Mapping[str, Any] = field(default_factory=dict)
+    # What travels along which edges: from each source, times the weight unless it is the copy.
+    flows: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    is_backward: bool = False
+    chart: Mapping[str, Any] | None = None
+
+
+def shown(value: float) -> str:
+    """Six decimals, or four digits of a number too small or large for that."""
+    is_plain = not value or 1e-3 <= abs(value) < 1e6
+    text = f"{value:.6f}".rstrip("0").removesuffix(".") if is_plain else f"{value:.4g}"
+    return "0" if text == "-0" else text.replace("-", "−")
+
+
+def table(*rows: Sequence[str | float]) -> list[str]:
+    cells = [[cell if isinstance(cell, str) else shown(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def scenes(values: Mapping[str, Any]) -> list[Scene]:
+    forward = (s for step in range(len(values["steps"])) for s in _forward(values, step))
+    return [_opening(values), *forward, *_backward(values), *_update(values)]
+
+
+def _opening(values: Mapping[str, Any]) -> Scene:
+    weights, units = values["initial_weights"], len(values["initial_context"])
+    roles = (
+        "input to hidden",
+        "context to hidden",
+        "hidden biases",
+        "hidden to output",
+        "output bias",
+    )
+    lines = []
+    for (name, array), role in zip(weights.items(), roles, strict=True):
+        rows = array if name == "W_hh" else [np.ravel(array).tolist()]
+        lines += [f"{name}: {role} ({np.size(array)})", *(f"  {line}" for line in table(*rows))]
+    return Scene(
+        "Network",
+        f"A 1-{units}-1 network with {values['parameters']} parameters",
+        "It reads one number at a time. The context layer is its memory: a copy of the hidden "
+        "layer as it was one step ago. Weights are written [to, from]. "
+        f"The inputs are {', '.join(map(shown, values['inputs']))}.",
+        lines,
+        {"context": values["initial_context"]},
+        weights,
+    )
+
+
+def _forward(values: Mapping[str, Any], number: int) -> Iterator[Scene]:
+    step, weights = values["steps"][number], values["initial_weights"]
+    units, layers = range(len(step["hidden"])), {name: step[name] for name in ("input", "context")}
+
+    def scene(title: str, text: str, rows: list[list[Any]], **flows: Sequence[float]) -> Scene:
+        heading = f"Step {number + 1}: {title}"
+        return Scene("Forward", heading, text, table(*rows), dict(layers), weights, flows)
+
+    yield scene(
+        f"the input is {shown(step['input'][0])}",
+        "Each hidden unit gets the input, times the weight between them.",
+        [
+            [f"h{h}:", _products(weights["W_ih"][h], step["input"]), "=", step["input_contrib"][h]]
+            for h in units
+        ],
+        W_ih=step["input"],
+    )
+    yield scene(
+        "the context contributes",
+        "Each hidden unit also gets a weighted sum of all the context units.",
+        [
+            [
+                f"h{h}:",
+                _products(weights["W_hh"][h], step["context"]),
+                "=",
+                step["context_contrib"][h],
+            ]
+            for h in units
+        ],
+        W_hh=step["context"],
+    )
+    layers["hidden"] = step["hidden"]
+    nets = zip(step["input_contrib"], step["context_contrib"], weights["b_h"], strict=True)
+    yield scene(
+        "the hidden state",
+        f"The two contributions and the bias make the net input, and {values['activation']} of "
+        "that is the unit's activity.",
+        [
+            [
+                f"h{h}:",
+                " + ".join(map(_term, parts)),
+                "=",
+                step["hidden_net"][h],
+                "→",
+                step["hidden"][h],
+            ]
+            for h, parts in enumerate(nets)
+        ],
+    )
+    layers["output"] = step["output"]
+    total = f"{_products(weights['W_ho'][0], step['hidden'])} + {_term(weights['b_o'][0])}"
+    yield scene(
+        "the output",
+        "The output unit weighs the hidden units, adds its bias, and applies the sigmoid.",
+        [["net:", total], ["", f"= {shown(step['output_net'][0])} → {shown(step['output'][0])}"]],
+        W_ho=step["hidden"],
+    )
+    layers["context"] = step["hidden"]
+    yield scene(
+        "the copy to the context",
+        "The hidden state is copied as it is. These connections never learn.",
+        [[f"c{h}", "←", step["hidden"][h]] for h in units],
+        copy=step["hidden"],
+    )
+
+
+def _backward(values: Mapping[str, Any]) -> Iterator[Scene]:
+    steps, weights, full = values["steps"], values["initial_weights"], values["full_bptt"]
+    aims = {n: (steps[n]["output"][0], t) for n, t in enumerate(values["targets"]) if t is not None}
+    last = {name: steps[-1][name] for name in ("input", "context", "hidden", "output")}
+    squares = " + ".join(f"½ × ({shown(y)} − {_term(t)})²" for y, t in aims.values())
+    yield Scene(
+        "Backward",
+        "The loss",
+        "Half the squared difference between the output and its target, wherever there is one.",
+        [f"{squares} = {shown(values['loss'])}"],
+        last,
+        weights,
+    )
+    for number in reversed(range(len(steps))):
+        own, deltas = full["delta_output_by_step"][number], full["delta_hidden_by_step"]
+        later = deltas[number + 1] if number + 1 < len(steps) else None
+        if number in aims:
+            y, t = (shown(aims[number][0]), _term(aims[number][1]))
+            yield Scene(
+                "Backward",
+                f"Step {number + 1}: the output's delta",
+                "A unit's delta is how fast the loss rises with its net input: here, the error "
+                "times the slope of the sigmoid.",
+                [f"({y} − {t}) × {y} × (1 − {y}) = {shown(own[0])}"],
+                {"output": own},
+                weights,
+                is_backward=True,
+            )
+        rows: list[list[Any]] = [["", "", "", "BPTT", "one step"]]
+        for h, activity in enumerate(steps[number]["hidden"]):
+            sources = [_products([weights["W_ho"][0][h]], own)] * (number in aims)
+            sources += [_products([row[h] for row in weights["W_hh"]], later)] if later else []
+            slope = _SLOPES[values["activation"]].format(h=_term(activity))
+            cut = values["one_step"]["delta_hidden_by_step"][number][h]
+            rows.append(
+                [f"h{h}:", f"({' + '.join(sources)}) × {slope}", "=", deltas[number][h], cut]
+            )
+        yield Scene(
+            "Backward",
+            f"Step {number + 1}: the hidden deltas",
+            "Backpropagation through time (BPTT) also passes the next step's deltas back through "
+            "W_hh and the copy. Elman's one-step rule takes the context for a constant, and leaves "
+            "those terms out."
+            if later
+            else "The output's delta goes back along each weight, and is scaled by the unit's slope.",
+            _results_first(rows),
+            {"hidden": deltas[number], **({"output": own} if number in aims else {})},
+            weights,
+            {**({"W_ho": own} if number in aims else {}), **({"W_hh": later} if later else {})},
+            is_backward=True,
+        )
+
+
+def _update(values: Mapping[str, Any]) -> Iterator[Scene]:
+    old, cut, full = values["initial_weights"], values["one_step"], values["full_bptt"]
+    places = [(name, index) for name, array in old.items() for index in np.ndindex(np.shape(array))]
+
+    def rows(*sources: Mapping[str, Any]) -> Iterator[list[Any]]:
+        for name, index in places:
+            yield [
+                f"{name}[{','.join(map(str, index))}]",
+                *(np.array(s[name])[index] for s in sources),
+            ]
+
+    contexts = [step["context"][-1] for step in values["steps"]]
+    deltas, element = [d[0] for d in full["delta_hidden_by_step"]], f"W_hh[0,{len(old['b_h']) - 1}]"
+    yield Scene(
+        "Update",
+        "The gradients",
+        "A weight's gradient is the delta of the unit that it leads to, times the activity that it "
+        "comes from, summed over the steps. A bias's activity is 1. Nudging each weight "
+        "up and down "
+        f"confirms BPTT's gradients to within {full['max_abs_diff_from_central_differences']:.0e}.",
+        [
+            f"By BPTT, {element} has {_products(deltas, contexts)}",
+            "",
+            *table(["", "one step", "BPTT"], *rows(cut["gradients"], full["gradients"])),
+        ],
+        weights=old,
+    )
+    yield Scene(
+        "Update",
+        "The new weights",
+        "Each weight moves against its gradient: new = old − "
+        f"{shown(values['learning_rate'])} × gradient.",
+        table(
+            ["", "old", "one step", "BPTT"],
+            *rows(old, cut["updated_weights"], full["updated_weights"]),
+        ),
+        weights=full["updated_weights"],
+    )
+    outputs = [rule["output_after_update_replayed"] for rule in (cut, full)]
+    yield Scene(
+        "Update",
+        "What one update did",
+        "The same inputs again, with the new weights. Learning is many such small steps.",
+        table(
+            ["", "before", "one step", "BPTT"],
+            ["last output", values["steps"][-1]["output"][0], *outputs],
+            ["loss", values["loss"], *(rule["loss_after_update_replayed"] for rule in (cut, full))],
+        ),
+        {"output": outputs[1:]},
+        full["updated_weights"],
+    )
+
+
+def _results_first(rows: list[list[Any]]) -> list[str]:
+    """The arithmetic is long, so it goes under the two rules' results."""
+    results = table(*([row[0], row[4], row[3]] for row in rows))
+    return [*results, "", "By BPTT:", *(f"{row[0]} {row[1]}" for row in rows[1:])]
+
+
+def _term(value: float) -> str:
+    return f"({shown(value)})" if value < 0 else shown(value)
+
+
+def _products(left: Sequence[float], right: Sequence[float]) -> str:
+    return " + ".join(f"{_term(a)}×{_term(b)}" for a, b in zip(left, right, strict=True))

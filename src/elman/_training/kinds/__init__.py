@@ -1,0 +1,1 @@
+"""Each kind of data, read and made ready for the one trainer."""
