@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 
 import numpy as np
 
@@ -87,6 +88,13 @@ def lexicon(count, seed=0):
 
 def spaced(lexicon):
     return [" ".join(lexicon.inventory.symbols[n] for n in word) for word in lexicon.words]
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.005)
 
 
 def command(*arguments):

@@ -54,7 +54,7 @@ def test_small_and_large_batches_get_the_same_gradient(monkeypatch):
     folded = elman.train(lexicon(40), **options)
     task = type(folded._contents.task)
     equations = task.equations
-    monkeypatch.setattr(task, "equations", lambda *given, rows=0: equations(*given, rows=1))
+    monkeypatch.setattr(task, "equations", lambda *given: equations(*given[:3], rows=1))
     folded._contents.task._made.clear()
     for name, values in elman.train(lexicon(40), **options).weights.items():
         np.testing.assert_allclose(values, folded.weights[name], atol=1e-5)

@@ -44,7 +44,7 @@ def test_a_uniform_model_has_the_perplexity_of_its_inventory(model):
         "in_training": 0,
         "unscorable": 0,
     }
-    assert uniform.evaluate(["a", "b o l a"]) == pytest.approx(expected)
+    assert uniform.evaluate(["a", "b o l o"]) == pytest.approx(expected)
 
 
 def test_a_score_does_not_depend_on_neighbours(model):

@@ -2,10 +2,13 @@
 
 import platform
 import re
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from elman._model.task import NEXT, SEEN
 
 import elman
 from elman._backends.native import cache, jit, target
@@ -14,7 +17,6 @@ from elman._backends.native.emit.driver import emit_module
 from elman._backends.native.plan.lower import Routine, lower
 from elman._graph.differentiate import differentiate
 from elman._language.ir import FUNCTIONS
-from elman._model.task import NEXT, SEEN
 from support import WORDS, assert_same, random_arrays, with_loss
 
 EXACT = {
@@ -164,3 +166,16 @@ def test_nothing_out_of_range_reaches_native_code(model, symbol, length, example
     feeds = {SEEN: np.full(10, symbol), NEXT: np.ones(10, int)}
     with pytest.raises(ValueError, match=r"outside|do not fit"):
         Job(driver, driver.workspace(4, 1), batches, feeds)
+
+
+def test_compiled_code_can_be_collected_as_part_of_a_cycle():
+    script = """if True:
+        import gc
+        from elman._backends.native import jit, target
+        code = jit.compile_object("define void @run() { ret void }", target.host())
+        for _ in range(20):
+            library = jit.Library(code, target.host())
+            library.itself = library
+            gc.collect()
+    """
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

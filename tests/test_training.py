@@ -157,7 +157,7 @@ def test_layers_and_feedback_equal_a_plain_loop():
 
 
 def test_a_backward_layer_cannot_predict():
-    with pytest.raises(elman.ElmanError, match="see the symbol that it is to predict"):
+    with pytest.raises(elman.ElmanError, match="see what it is to predict"):
         elman.train(WORDS, network="bidirectional")
 
 
@@ -262,17 +262,17 @@ def test_divergence_from_the_rate_names_the_rate(rate, epochs):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("Y[t, b, h] = hidden[t, b, h]", "Y[t, b, h] = hidden[time - 1, b, h]", "see the symbol"),
-        ("Y[t, b, h] = hidden[t, b, h]", "Y[t, b, h] = sum[s](hidden[s, b, h])", "see the symbol"),
+        ("Y[t, b, h] = hidden[t, b, h]", "Y[t, b, h] = hidden[time - 1, b, h]", "see what it is"),
+        ("Y[t, b, h] = hidden[t, b, h]", "Y[t, b, h] = sum[s](hidden[s, b, h])", "see what it is"),
         (
             "Y[t, b, h] = hidden[t, b, h]",
             "Y[t, b, h] = hidden[t, b, h] + t / time",
-            "where the word ends",
+            "where the sequence ends",
         ),
         (
             "Y[t, b, h] = hidden[t, b, h]",
             "hidden[time, b, h] = 0; let Y[t, b, h] = hidden[t + 1, b, h]",
-            "see the symbol",
+            "see what it is",
         ),
         ("Y[t, b, h] =", "Y[t in 1..time, b, h] =", "every step"),
         ("Y[t, b, h] =", "Y[b, t, h] =", "time first"),
@@ -305,7 +305,7 @@ def test_networks_that_cannot_be_trained(old, new, message):
         ({"bptt": "half"}, "bptt"),
         ({"valid": 1.5}, "valid"),
         ({"valid": ["x y"]}, "training lacks"),
-        ({"valid": 0, "patience": 3}, "patience needs held-out words"),
+        ({"valid": 0, "patience": 3}, "patience needs held-out data"),
         ({"seed": -1}, "seed"),
         ({"threads": 0}, "threads"),
     ],

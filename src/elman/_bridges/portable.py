@@ -68,7 +68,9 @@ class Portable:
                     sizes[axis] = operations.size(array, slot)
         used = {axis for tensor in program.tensors.values() for axis in tensor.axes}
         if unsized := sorted(used - sizes.keys()):
-            raise ElmanError(f"No required input gives the size of the axis `{unsized[0]}`.")
+            raise ElmanError(
+                f"No required input gives the size of `{unsized[0]}`. Give it in `size`."
+            )
         if program.time in sizes and program.batch in sizes:
             steps = sizes[str(program.time)]
             examples = operations.arange(operations.integer(0), sizes[str(program.batch)])

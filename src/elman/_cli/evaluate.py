@@ -51,7 +51,7 @@ def evaluate(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Measure how well models predict words, agree with people and reject non-words, or forecast."""
+    """Measure how well models predict, agree with people, reject non-words or forecast."""
     if show in ("curve", "lengths") and options["negatives"] is None:
         raise ElmanError(f"--show {show} needs --negatives.")
     if plot and options["negatives"] is options["ratings"] is None:

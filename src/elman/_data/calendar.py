@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
@@ -12,9 +12,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from elman._data.numbers import number
+from elman._data.writing import DateText
 from elman._errors import ElmanError
 
-QUARTERS = "%YQ%q"
+_QUARTERS = "%YQ%q"
 _DAYS = [
     *(mark.join(order) for mark in "/.-" for order in (("%d", "%m", "%Y"), ("%m", "%d", "%Y"))),
     *(mark.join(order) for mark in "/.-" for order in (("%d", "%m", "%y"), ("%m", "%d", "%y"))),
@@ -44,11 +45,15 @@ class Times:
         if not self.are_dates:
             return int(value) if float(value).is_integer() else round(float(value), 9)
         time = pd.Timestamp(int(value), unit="us", tz=self.zone)
-        if self.spelling == _ISO:
-            return time.isoformat()
-        return (
-            time.strftime(self.spelling.replace("%q", str(time.quarter))) if self.spelling else time
-        )
+        if self.spelling is None:
+            return time
+        spelling = self.spelling.replace("%q", str(time.quarter))
+        return DateText(time.isoformat() if spelling == _ISO else time.strftime(spelling))
+
+    def as_text(self) -> "Times":
+        """Spelled as ISO has it, unless they came as text."""
+        usual = _ISO if self.are_dates and (self.values % _DAY).any() else "%Y-%m-%d"
+        return replace(self, spelling=self.spelling or usual)
 
 
 @dataclass(frozen=True)
@@ -151,7 +156,7 @@ def _without_spelling(cells: Sequence[Any], texts: list[str]) -> Times | None:
     """Quarters, dates run together as digits, and plain numbers."""
     if all(quarters := [_QUARTER.fullmatch(text) for text in texts]):
         months = [f"{q[1] or q[4]}-{3 * int(q[2] or q[3]) - 2}" for q in quarters if q]
-        return _of_dates(_parsed(months, "%Y-%m"), QUARTERS)
+        return _of_dates(_parsed(months, "%Y-%m"), _QUARTERS)
     spelling = _DIGITS.get(len(texts[0]))
     is_run_together = all(re.fullmatch(r"(1[6-9]|20)\d+", text) for text in texts)
     if spelling and is_run_together and (dates := _parsed(texts, spelling)).notna().all():

@@ -1,5 +1,6 @@
 """Numeric series from a table: its time, its series and its gaps."""
 
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -54,6 +55,8 @@ class Series:
         timing = self._time_columns(options.get("time"))
         self.time = self._name(timing[0]) if len(timing) == 1 else "date" if timing else None
         self.times = self._times(timing, options.get("date_format"))
+        if isinstance(source, str | os.PathLike):
+            self.times = self.times.as_text()
         naming = self._naming_column(options.get("series"), timing)
         self.series = None if naming is None else self._name(naming)
         numeric = self._value_columns(options.get("columns"), {*timing, naming})

@@ -19,6 +19,10 @@ _MOST_SHEET_ROWS = 1_048_576
 _CONVERTED = re.compile(r"\s*([-+=@].*|[\d.,:/%e -]*\d[\d.,:/%e -]*|true|false)", re.I | re.S)
 
 
+class DateText(str):
+    """A date that elman wrote, which a spreadsheet is welcome to take for one."""
+
+
 def rows_of(parts: Iterable[Columns]) -> Iterator[Sequence[Any]]:
     """The header, then every row, with None for a number that is not finite."""
     for number, columns in enumerate(parts):
@@ -45,7 +49,8 @@ def save_table(path: Path, parts: Iterable[Columns]) -> None:
 
 def _text(rows: Iterable[Sequence[Any]], suffix: str) -> bytes:
     def guarded(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and _CONVERTED.fullmatch(cell[:200]) else cell
+        is_text = isinstance(cell, str) and not isinstance(cell, DateText)
+        return f"'{cell}" if is_text and _CONVERTED.fullmatch(str(cell)[:200]) else cell
 
     text = io.StringIO()
     writer = csv.writer(text, delimiter="," if suffix == ".csv" else "\t")

@@ -71,7 +71,10 @@ def supply(program: Program, name: str, source: str | float) -> Program:
     """Defines the input `name` as a copy of another tensor, or as a constant."""
     element, domain = program.whole(name)
     body = replace(element, tensor=source) if isinstance(source, str) else Const(source)
-    tensors = {**program.tensors, name: Tensor(name, program.tensors[name].axes)}
+    axes = program.tensors[name].axes
+    tensors = {**program.tensors, name: Tensor(name, axes)}
+    if isinstance(source, str):
+        tensors.setdefault(source, Tensor(source, axes, "input"))
     return Program(program.axes, tensors, (Equation(element, domain, body), *program.equations))
 
 

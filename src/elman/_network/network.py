@@ -220,7 +220,7 @@ class Network:
 
         A parameter that has no array starts as in training, at the sizes in `size`.
         """
-        portable = self._portable(weights, observe, size or {})
+        portable = self._portable(weights, observe, size or {}, leaves_free=False)
         program, arrays = portable.program, dict(portable.weights)
         random = np.random.default_rng(seed_number(seed))
         dtype = np.result_type(np.float32, *arrays.values())
@@ -239,30 +239,33 @@ class Network:
         weights: Mapping[str, ArrayLike] | None = None,
         *,
         observe: str | Sequence[str] | None = None,
+        size: Mapping[str, int] | None = None,
     ) -> None:
         """Writes an ONNX file, in float32. A parameter that has no array becomes an input."""
-        self._portable(weights, observe, None).to_onnx(as_path("An ONNX model", path))
+        portable = self._portable(weights, observe, size or {}, leaves_free=True)
+        portable.to_onnx(as_path("An ONNX model", path))
 
     def _portable(
         self,
         weights: Mapping[str, ArrayLike] | None,
         observe: str | Sequence[str] | None,
-        size: Mapping[str, int] | None,
+        size: Mapping[str, int],
+        leaves_free: bool,
     ) -> Portable:
-        """Without `size`, an axis that a required array runs along is left free, default or not."""
+        """With `leaves_free`, a parameter that has no array overrules its axes' defaults."""
         from elman._bridges.portable import Portable
 
         names, arguments = self._observed(observe), self._arguments(weights or {}, None, "native")
         whole, arrays = self._program, arguments.arrays
         sizes = {a: n for a, n in arguments.sizes.items() if not whole.is_dynamic(a)}
         fixed = {axis for name in arrays for axis in whole.tensors[name].axes}
-        if clash := [a for a, n in (size or {}).items() if a in fixed and sizes.get(a) != n]:
+        if clash := [a for a, n in size.items() if a in fixed and sizes.get(a) != n]:
             raise ElmanError(f"size gives `{clash[0]}` another size than the weights do.")
-        sizes |= size or {}
+        sizes |= size
         program = prune(self._sound(self._sizes(sizes)), self._sizes(sizes), names)
-        if size is None:
+        if leaves_free:
             open_ = (program.tensors[n] for n in program.named("param") if n not in arrays)
-            free = {axis for tensor in open_ for axis in tensor.axes} - fixed
+            free = {axis for tensor in open_ for axis in tensor.axes} - fixed - size.keys()
             sizes = {axis: count for axis, count in sizes.items() if axis not in free}
         kept = {
             n: np.asarray(a, arguments.dtype) for n, a in arrays.items() if n in program.tensors

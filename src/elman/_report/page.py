@@ -83,7 +83,8 @@ def _sections(model: Model, words: Any) -> Iterator[str]:
         yield _weights(model, task)
         yield _equations(task.network)
     settings = json.dumps(model.settings, indent=1, ensure_ascii=False)
-    yield f"<h2>Settings</h2><details><summary>Show them</summary><pre>{escape(settings)}</pre></details>"
+    yield "<h2>Settings</h2>"
+    yield f"<details><summary>Show them</summary><pre>{escape(settings)}</pre></details>"
 
 
 def _section(heading: str, text: str, *pictures: Callable[[], Axes]) -> str:
@@ -97,7 +98,8 @@ def _section(heading: str, text: str, *pictures: Callable[[], Axes]) -> str:
 
 
 def _image(svg: bytes, description: str) -> str:
-    return f'<img alt="{description}" src="data:image/svg+xml;base64,{base64.b64encode(svg).decode()}">'
+    content = base64.b64encode(svg).decode()
+    return f'<img alt="{description}" src="data:image/svg+xml;base64,{content}">'
 
 
 def _weights(model: Model, task: Task) -> str:

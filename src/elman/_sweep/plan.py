@@ -111,7 +111,7 @@ def seeds_of(seeds: object, seed: object) -> object:
 
 
 def _data_sets(data: Any) -> list[tuple[str | None, Any]]:
-    """A dict names its sets. A list of strings is of files if one looks like that, else of words."""
+    """A dict names its sets. A list is of files if any item looks like one, else of words."""
 
     def is_file(item: object) -> bool:
         return isinstance(item, os.PathLike) or (

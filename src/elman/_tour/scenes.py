@@ -181,7 +181,7 @@ def _backward(values: Mapping[str, Any]) -> Iterator[Scene]:
             "W_hh and the copy. Elman's one-step rule takes the context for a constant, and leaves "
             "those terms out."
             if later
-            else "The output's delta goes back along each weight, and is scaled by the unit's slope.",
+            else "The output's delta goes back along each weight, times the unit's slope.",
             _results_first(rows),
             {"hidden": deltas[number], **({"output": own} if number in aims else {})},
             weights,

@@ -100,7 +100,7 @@ def _carry(forward: Program, handed: Mapping[str, str]) -> Routine:
     program, in_place = replace(forward, tensors={}, equations=()), {}
     for after, before in handed.items():
         axes, copy = forward.tensors[after].axes, f"{before}.next"
-        tensors = {name: Tensor(name, axes, "input") for name in (after, copy)}
-        program = supply(replace(program, tensors={**program.tensors, **tensors}), copy, after)
+        tensors = {**program.tensors, copy: Tensor(copy, axes)}
+        program = supply(replace(program, tensors=tensors), copy, after)
         in_place[copy] = before
     return Routine(program, tuple(in_place), in_place)

@@ -5,6 +5,7 @@ pass manager for each use, and a Library that keeps its engine alive.
 """
 
 import ctypes
+import weakref
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -20,9 +21,12 @@ _OPTIMISATION_LEVEL = 2
 
 class Library:
     def __init__(self, code: bytes, target: Target) -> None:
-        self._context = llvm.create_context()
-        empty = llvm.parse_assembly("", self._context)
-        self._engine = llvm.create_mcjit_compiler(empty, _machine(target))
+        context = llvm.create_context()
+        self._engine = llvm.create_mcjit_compiler(
+            llvm.parse_assembly("", context), _machine(target)
+        )
+        # The garbage collector frees a cycle in any order, and an engine must go first.
+        weakref.finalize(self, _release, self._engine, context).atexit = False
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         self._engine.finalize_object()
 
@@ -31,6 +35,11 @@ class Library:
         if not (address := self._engine.get_function_address(name)):
             raise ValueError(f"the module does not export {name}")
         return ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * arity)(address)
+
+
+def _release(engine: Any, context: Any) -> None:
+    engine.close()
+    context.close()
 
 
 @lru_cache(maxsize=32)

@@ -1,0 +1,186 @@
+"""Any network in PyTorch and in ONNX Runtime."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from hypothesis import given, settings
+
+import elman
+from elman._network.bundled import bundled_networks
+from programs import cases
+from support import HEADER, WORDS, assert_same, random_arrays, run_elman, with_loss
+
+onnxruntime.set_default_logger_severity(3)
+
+ODD = {
+    "a base case at 0": """param W[unit, feature]; param R[out unit, in unit];
+        let h[0, b, u] = 0.3;
+        let h[t in 1..time, b, u] = tanh(sum[i](W[u, i] * X[t, b, i])
+            + sum[k](R[u, k] * h[t - 1, b, k]));
+        let Y[t, b, u] = h[t, b, u] * R[u, u];""",
+    "a write ahead": """let h[0, b, i] = 1;
+        let h[t + 1 in 0..time, b, i] = sigmoid(h[t, b, i] * X[t, b, i]);
+        let Y[t, b, i] = h[t, b, i];""".replace("t + 1 in 0..time", "t + 1"),
+    "attention": """let score[t, s, b] = exp(sum[i](X[t, b, i] * X[s, b, i]));
+        let Y[t, b, i] = sum[s](score[t, s, b] * X[s, b, i]) / sum[s](score[t, s, b]);
+        let most[b] = max[t, i](Y[t, b, i]) / time;""",
+}
+
+
+def in_onnxruntime(path, inputs):
+    session = onnxruntime.InferenceSession(str(path))
+    names = [output.name for output in session.get_outputs()]
+    return dict(zip(names, session.run(None, inputs), strict=True))
+
+
+def parted(network, arrays):
+    weights = {name: arrays[name] for name in network._program.named("param")}
+    return weights, {name: array for name, array in arrays.items() if name not in weights}
+
+
+def static_sizes(network, arrays):
+    slots = (zip(network._program.tensors[n].axes, a.shape, strict=True) for n, a in arrays.items())
+    return {axis: size for each in slots for axis, size in each if axis not in ("time", "batch")}
+
+
+def assert_onnx_agrees(network, arrays, lengths, path, observe=None):
+    weights, inputs = parted(network, {n: a.astype(np.float32) for n, a in arrays.items()})
+    network.to_onnx(path, weights, observe=observe, size=static_sizes(network, arrays))
+    taken = {each.name for each in onnx.load(path).graph.input}
+    inputs = {n: a for n, a in {**inputs, "lengths": np.array(lengths)}.items() if n in taken}
+    expected = network.run(arrays, observe, lengths=lengths, backend="reference")
+    assert_same(in_onnxruntime(path, inputs), expected, 1e-5)
+
+
+def assert_torch_agrees(torch, network, arrays, lengths, observe):
+    weights, inputs = parted(network, arrays)
+    module = network.to_torch(weights, observe=observe, size=static_sizes(network, arrays))
+    taken = module._portable.program.tensors
+    outputs = module({n: torch.tensor(a) for n, a in inputs.items() if n in taken}, lengths=lengths)
+    expected = network.run(arrays, observe, lengths=lengths, backend="reference")
+    assert_same({name: value.detach().numpy() for name, value in outputs.items()}, expected)
+    if "loss" in outputs and outputs["loss"].requires_grad:
+        outputs["loss"].backward()
+        wanted = network.gradients(arrays, lengths=lengths, backend="reference")
+        found = {n: p.grad.numpy() for n, p in module.named_parameters() if p.grad is not None}
+        assert_same(
+            {name: found.get(name, 0 * wanted[name]) for name in weights},
+            {n: wanted[n] for n in weights},
+        )
+
+
+@pytest.mark.parametrize("name", bundled_networks())
+def test_bundled_networks_in_onnx_at_any_size(name, tmp_path):
+    network, sizes = elman.Network.load(name), {"feature": 3, "unit": 5, "target": 4}
+    weights, _ = parted(network, random_arrays(network, dtype=np.float32, time=1, batch=1, **sizes))
+    network.to_onnx(path := tmp_path / "n.onnx", weights)
+    onnx.checker.check_model(path)
+    for steps, examples in ((1, 1), (7, 3), (3, 7)):
+        arrays = random_arrays(network, 1, dtype=np.float32, time=steps, batch=examples, **sizes)
+        inputs, lengths = parted(network, arrays)[1], np.arange(examples) % steps + 1
+        expected = network.run(inputs | weights, lengths=lengths)
+        assert_same(in_onnxruntime(path, inputs | {"lengths": lengths}), expected, 1e-5)
+        required = {n: a for n, a in inputs.items() if n in ("X", "prediction")}
+        assert_same(in_onnxruntime(path, required), network.run(required | weights), 1e-5)
+
+
+@pytest.mark.parametrize("name", bundled_networks())
+def test_bundled_networks_under_autograd(torch, name):
+    network = with_loss(name)
+    arrays = random_arrays(network, time=5, batch=3, feature=2, unit=4, target=6)
+    arrays["X"][2:, 1] = np.nan
+    assert_torch_agrees(torch, network, arrays, [5, 2, 1], ["Y", "Y_h", "loss"])
+
+
+@pytest.mark.parametrize("name", ODD)
+def test_unusual_networks(torch, name, tmp_path):
+    network = elman.Network(HEADER + ODD[name])
+    arrays = random_arrays(network, time=5, batch=3, feature=2, unit=4)
+    assert_onnx_agrees(network, arrays, [5, 2, 3], tmp_path / "n.onnx")
+    assert_torch_agrees(torch, network, arrays, [5, 2, 3], None)
+
+
+@settings(max_examples=25)
+@given(cases)
+def test_any_program_in_onnx(tmp_path, case):
+    network = elman.Network(case.source)
+    arrays = random_arrays(network, **case.sizes)
+    assert_onnx_agrees(network, arrays, case.lengths, tmp_path / "n.onnx", [*case.families, "loss"])
+
+
+@settings(max_examples=25)
+@given(cases)
+def test_any_program_in_torch(torch, case):
+    network = elman.Network(case.source)
+    arrays = random_arrays(network, **case.sizes)
+    assert_torch_agrees(torch, network, arrays, case.lengths, [*case.families, "loss"])
+
+
+def test_a_custom_cell_trains_in_torch(torch):
+    module = elman.Network.load("lstm-peephole-norm").to_torch(size={"feature": 1, "unit": 8})
+    inputs = torch.randn(6, 16, 1, generator=torch.Generator().manual_seed(0))
+    optimiser, losses = torch.optim.Adam(module.parameters(), 0.05), []
+    for _ in range(40):
+        optimiser.zero_grad()
+        losses.append((module(inputs)["Y_h"][:, 0] - inputs[-2, :, 0].tanh() / 2).square().mean())
+        losses[-1].backward()
+        optimiser.step()
+    assert losses[-1] < losses[0] / 10
+    with pytest.raises(elman.ElmanError, match=r"`X` must be .*feature 1"):
+        module(torch.zeros(6, 16, 2))
+
+
+def test_a_module_stays_on_its_device(torch):
+    module = elman.Network.load("bidirectional").to_torch(size={"feature": 2, "unit": 3}).to("meta")
+    outputs = module(torch.zeros(4, 5, 2, device="meta"))
+    assert (outputs["Y"].device.type, outputs["Y"].shape) == ("meta", (4, 5, 2, 3))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"network": "jordan", "ensemble": 2},
+        {"layers": 2, "loss": "squared", "initial_context": 0.3},
+    ],
+)
+def test_a_model_keeps_its_probabilities_and_symbols(options, tmp_path):
+    model = elman.train(WORDS, hidden=5, epochs=5, **options)
+    model.save(tmp_path / "model")
+    assert run_elman("export", "model", "-o", "m.onnx", cwd=tmp_path).returncode == 0
+    metadata = {each.key: each.value for each in onnx.load(tmp_path / "m.onnx").metadata_props}
+    symbols = json.loads(metadata["symbols"])
+    inputs = np.eye(len(symbols), dtype=np.float32)[[symbols.index(s) for s in "#bo"], None]
+    found = in_onnxruntime(tmp_path / "m.onnx", {"X": inputs})["prediction"][-1, 0]
+    expected = model.predict("b o").set_index("symbol")["probability"][symbols]
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_a_model_of_vectors_keeps_its_units(torch):
+    inputs = np.random.default_rng(0).normal(50, 9, (20, 4, 3))
+    model = elman.train(
+        inputs, targets=inputs[..., :2] * 7, network="bidirectional", hidden=4, epochs=2
+    )
+    found = model.to_torch()(torch.tensor(inputs).float().transpose(0, 1))["prediction"]
+    np.testing.assert_allclose(found.detach().transpose(0, 1), model.predict(inputs), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("call", "module"),
+    [
+        ("from_torch(None)", "torch"),
+        ("Network.load('gru').to_onnx('x')", "onnx"),
+        ("sweep(['b a'], 'x', scheduler='tcp://127.0.0.1:1')", "distributed"),
+    ],
+)
+def test_a_missing_extra_is_named(call, module, tmp_path):
+    script = f"import sys, elman; sys.modules['{module}'] = None; elman.{call}"
+    result = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, cwd=tmp_path
+    )
+    assert f"pip install {module}" in result.stderr.splitlines()[-1]

@@ -1,0 +1,206 @@
+"""Sweeps, in real processes: here, and on a Dask cluster on loopback."""
+
+import os
+import socket
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+import scipy.stats
+from distributed import LocalCluster
+
+import elman
+from support import command, lexicon, run_elman, wait_for
+
+WORDS, TEST = lexicon(260)[:200], lexicon(260)[200:]
+STUDY = {"hidden": [4, 12], "epochs": 60, "seeds": 6}
+LINE = [
+    "sweep",
+    "words.txt",
+    "-o",
+    "out",
+    "--hidden",
+    4,
+    "--hidden",
+    12,
+    "--epochs",
+    60,
+    "--seeds",
+    6,
+    "-q",
+]
+posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder_with_words(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "words.txt").write_text("\n".join(WORDS))
+
+
+def results_in(folder):
+    return pd.read_csv(f"{folder}/results.csv").drop(columns="seconds")
+
+
+@pytest.fixture(scope="module")
+def expected(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("expected")
+    (folder / "words.txt").write_text("\n".join(WORDS))
+    elman.sweep(folder / "words.txt", folder / "out", **STUDY)
+    return folder / "out"
+
+
+def finished(tmp_path):
+    return len(list(tmp_path.glob("out/trials/*.json")))
+
+
+def test_a_trial_is_what_train_gives(expected, tmp_path):
+    table = results_in(expected)
+    assert list(table)[:3] == ["hidden", "seed", "bits_per_symbol"] and len(table) == 12
+    run_elman(
+        "train", "words.txt", "-o", "m", "--hidden", 12, "--epochs", 60, "--seed", 3, "--threads", 1
+    )
+    assert (expected / table["model"][9]).read_bytes() == (tmp_path / "m").read_bytes()
+    assert table["bits_per_symbol"][9] == pytest.approx(
+        min(e["valid_loss"] for e in elman.load("m").history)
+    )
+    summary, values = pd.read_csv(expected / "summary.csv"), table["bits_per_symbol"][6:]
+    interval = scipy.stats.ttest_1samp(values, 0).confidence_interval()
+    assert summary.loc[
+        1, ["bits_per_symbol_low", "bits_per_symbol_high"]
+    ].tolist() == pytest.approx(interval)
+    assert (expected / "plot.svg").exists()
+
+
+def test_folds_tests_ratings_and_a_failure(tmp_path):
+    rated = pd.DataFrame({"word": TEST, "rating": [-len(word) for word in TEST]})
+    rated.to_csv("rated.csv")
+    rates = {"optimizer": "sgd", "clip": 0, "learning_rate": [0.1, 1e30], "hidden": 4, "epochs": 5}
+    table = elman.sweep(WORDS, "out", folds=2, test="rated.csv", ratings="rating", **rates)
+    assert table["status"].tolist() == ["ok", "ok", "failed", "failed"]
+    assert "diverged" in table["message"][2]
+    first, second = (elman.load(tmp_path / "out" / name) for name in table["model"][:2])
+    assert len(first._contents.known_words | second._contents.known_words) == 200
+    left_out = list(map(second._contents.inventory.spell, second._contents.words))
+    result = first.evaluate(left_out)
+    assert (result["in_training"], result["bits_per_symbol"]) == (
+        0,
+        pytest.approx(table["bits_per_symbol"][0]),
+    )
+    assert table["spearman"][0] == first.evaluate(rated, ratings="rating")["spearman"]
+
+
+def test_a_sweep_can_grow_but_not_change(tmp_path):
+    options = {"network": "kneser-ney", "order": [2], "jobs": 1}
+    first = elman.sweep("words.txt", "out", **options)
+    grown = elman.sweep("words.txt", "out", **options | {"order": [2, 3]})
+    assert grown["seconds"][0] == first["seconds"][0] and grown["order"].tolist() == [2, 3]
+    for change, message in (
+        ({}, "order had the value 3"),
+        ({"order": [2, 3], "valid": 0.2}, "valid was not"),
+    ):
+        with pytest.raises(elman.ElmanError, match=message):
+            elman.sweep("words.txt", "out", **options | change)
+    (tmp_path / "words.txt").write_text("\n".join(WORDS[1:]))
+    with pytest.raises(elman.ElmanError, match=r"words\.txt has changed"):
+        elman.sweep("words.txt", "out", **options | {"order": [2, 3]})
+
+
+@pytest.mark.parametrize(
+    ("folder", "options", "message"),
+    [
+        ("out", {"hidden": [4, 0]}, "hidden must be"),
+        ("out", {"hiden": 4}, "Did you mean `hidden`"),
+        ("out", {"test": "words.txt", "ratings": "score"}, "no column `score`"),
+        ("words.txt/out", {}, "Cannot write"),
+        (".", {}, "other files"),
+    ],
+)
+def test_mistakes_are_found_before_any_training(folder, options, message, tmp_path):
+    with pytest.raises(elman.ElmanError, match=message):
+        elman.sweep("words.txt", folder, **options)
+    assert [path.name for path in tmp_path.iterdir()] == ["words.txt"]
+
+
+@contextmanager
+def under_way(tmp_path, *more):
+    """The command, once it has finished one more trial."""
+    before = finished(tmp_path)
+    with subprocess.Popen(command(*LINE, *more), stdout=subprocess.DEVNULL) as process:
+        try:
+            wait_for(lambda: finished(tmp_path) > before)
+            yield psutil.Process(process.pid)
+            process.wait(120)
+        finally:
+            process.kill()
+
+
+@posix
+def test_a_killed_sweep_ends_with_the_same_table(expected, tmp_path):
+    for delay in np.random.default_rng(0).uniform(0, 0.05, 2):
+        with under_way(tmp_path, "--jobs", 1) as process:
+            workers = process.children()
+            time.sleep(delay)
+            process.kill()
+        wait_for(lambda workers=workers: not any(map(is_alive, workers)))
+    kept = {path: path.stat().st_mtime_ns for path in tmp_path.glob("out/trials/*.json")}
+    assert 2 <= len(kept) < 12 and run_elman(*LINE).returncode == 0
+    assert kept == {path: path.stat().st_mtime_ns for path in kept}
+    pd.testing.assert_frame_equal(results_in("out"), results_in(expected))
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+@posix
+def test_a_second_sweep_is_turned_away_and_a_killed_worker_replaced(expected, tmp_path):
+    with under_way(tmp_path) as process:
+        process.suspend()
+        assert "Another sweep is running" in run_elman(*LINE).stderr
+        max(process.children(), key=lambda child: child.memory_info().rss).kill()
+        process.resume()
+    pd.testing.assert_frame_equal(results_in("out"), results_in(expected))
+
+
+@posix
+def test_a_full_disk_leaves_a_sweep_that_can_go_on(expected, tmp_path):
+    import resource
+
+    def room_for_small_models_only():
+        size = max((expected / name).stat().st_size for name in results_in(expected)["model"][:6])
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+    full = run_elman(*LINE, preexec_fn=room_for_small_models_only)
+    assert full.returncode == 1 and "Cannot write" in full.stderr and 0 < finished(tmp_path) < 12
+    for path in tmp_path.glob("out/trials/*.safetensors"):
+        elman.load(path)
+    run_elman(*LINE)
+    pd.testing.assert_frame_equal(results_in("out"), results_in(expected))
+
+
+@posix
+def test_a_cluster_gives_the_same_table_though_a_worker_is_killed(expected, tmp_path, monkeypatch):
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path / "elsewhere")  # where the workers will find no words.txt
+    loopback = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_port": 0}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster:
+        monkeypatch.chdir(tmp_path)
+        with under_way(tmp_path, "--scheduler", cluster.scheduler_address):
+            psutil.Process(cluster.workers[0].pid).kill()
+            assert finished(tmp_path) < 12
+    pd.testing.assert_frame_equal(results_in("out"), results_in(expected))
+
+
+def test_an_unreachable_scheduler_is_named(monkeypatch):
+    monkeypatch.setattr("elman._sweep.workers._SECONDS_TO_CONNECT", 0.5)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        with pytest.raises(elman.ElmanError, match="Cannot reach a Dask scheduler"):
+            elman.sweep("words.txt", "out", scheduler=f"tcp://127.0.0.1:{closed.getsockname()[1]}")
