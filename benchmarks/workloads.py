@@ -12,7 +12,8 @@ import numpy as np
 import elman
 from elman._data.inventory import Encoded
 from elman._data.lexicon import read_lexicon
-from elman._model.task import WordTask
+from elman._task.form import Form
+from elman._task.task import Task
 from elman._training.initial import initial_weights
 
 SYMBOLS = 40
@@ -77,8 +78,10 @@ class Problem:
     def __init__(self, work: Work, threads: int = 1) -> None:
         self.work, self.threads = work, threads
         random = np.random.default_rng(0)
-        symbols = 1 if work.is_stream else SYMBOLS
-        self.task = WordTask(elman.Network.load(work.network), symbols, {"unit": work.units}, 1)
+        form = (
+            Form(1, 1, "step", "sigmoid", "squared") if work.is_stream else Form(SYMBOLS, SYMBOLS)
+        )
+        self.task = Task(elman.Network.load(work.network), form, {"unit": work.units})
         self.weights = dict(initial_weights(self.task, random))
         if work.is_stream:
             self.bits = np.resize(np.array([1, 1, 0], np.float32), work.batches + 1)

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from elman._model.task import NEXT, SEEN
 
 import elman
 from elman._backends.native import cache, jit, target
@@ -17,6 +16,8 @@ from elman._backends.native.emit.driver import emit_module
 from elman._backends.native.plan.lower import Routine, lower
 from elman._graph.differentiate import differentiate
 from elman._language.ir import FUNCTIONS
+from elman._task.parts import ERROR, NEXT, SEEN
+from elman._task.predictor import forward_driver
 from support import WORDS, assert_same, random_arrays, with_loss
 
 EXACT = {
@@ -161,7 +162,7 @@ class TestCache:
     ("symbol", "length", "example"), [(99, 2, 0), (-1, 2, 0), (1, 9, 0), (1, 0, 0), (1, 2, 1)]
 )
 def test_nothing_out_of_range_reaches_native_code(model, symbol, length, example):
-    driver = model._predictor._driver
+    driver = forward_driver(model._contents.task, ERROR)
     batches = Batches.of(1, np.array([example]), np.array([0]), np.array([length]))
     feeds = {SEEN: np.full(10, symbol), NEXT: np.ones(10, int)}
     with pytest.raises(ValueError, match=r"outside|do not fit"):

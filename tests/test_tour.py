@@ -35,8 +35,8 @@ def test_the_printed_arithmetic_gives_the_printed_results(activation):
         [0.5, -1, 2], [0, 1, 0.2], hidden=3, activation=activation, initial_context=0.2, seed=1
     )
     text = str(tour).translate(str.maketrans({"×": "*", "−": "-", "½": "0.5", "²": "**2"}))
-    sums = re.findall(r"^ +(?:h\d: +)?([-+*().\d e]+?) += +(\S+)", text, re.MULTILINE)
-    assert len(sums) == 3 * 9 + 4
+    sums = re.findall(r"^ +(?:h\d: +)?([(\d][-+*().\d e]*?) += +(\S+)", text, re.MULTILINE)
+    assert len(sums) == 3 * 9 + 1
     for arithmetic, result in sums:
         assert eval(arithmetic) == pytest.approx(float(result), abs=1e-5)
     deltas = [

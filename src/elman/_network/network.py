@@ -262,7 +262,9 @@ class Network:
         if clash := [a for a, n in size.items() if a in fixed and sizes.get(a) != n]:
             raise ElmanError(f"size gives `{clash[0]}` another size than the weights do.")
         sizes |= size
-        program = prune(self._sound(self._sizes(sizes)), self._sizes(sizes), names)
+        # The first input stays even if nothing reads it, since it gives the time and batch sizes.
+        needed, everywhere = [*names, *whole.named("input")[:1]], self._sizes(sizes)
+        program = prune(self._sound(everywhere), everywhere, needed)
         if leaves_free:
             open_ = (program.tensors[n] for n in program.named("param") if n not in arrays)
             free = {axis for tensor in open_ for axis in tensor.axes} - fixed - size.keys()

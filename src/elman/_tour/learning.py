@@ -14,7 +14,7 @@ from elman._training.outcomes import Diverged
 from elman._training.train import train
 
 _NAMES = {"W_ih": "W", "W_hh": "R", "b_h": "bias", "W_ho": "readout.weight", "b_o": "readout.bias"}
-_RATE, _SHOWN = 0.5, slice(29, 41)
+_RATE, _MOMENTUM, _SHOWN = 0.5, 0.5, slice(29, 41)
 _CHAPTERS = {
     "Learn 1, 1, 0": (
         "The stream is 1, 1, 0 over and over, and each bit is the XOR of the two before it. The "
@@ -30,7 +30,7 @@ _CHAPTERS = {
         "first weights again, with BPTT and an update after every 10 bits.",
         xor_stream(1000).astype(float),
         10,
-        (0, 5, 10, 15, 20, 30, 40, 60, 100, 150, 200),
+        (0, 2, 4, 6, 8, 10, 15, 20, 30, 50, 100),
     ),
 }
 
@@ -39,6 +39,7 @@ def learning(example: Example) -> Iterator[Scene]:
     source = Network.load("elman").source.replace("tanh(drive", f"{example.activation}(drive")
     options: dict[str, Any] = CLASSIC | {
         "network": Network(source),
+        "momentum": _MOMENTUM,
         "hidden": len(example.context),
         "initial_context": example.context,
         "initial_weights": {_NAMES[name]: values for name, values in example.weights.items()},
@@ -66,7 +67,7 @@ def learning(example: Example) -> Iterator[Scene]:
             yield Scene(
                 chapter,
                 f"After {passes} pass{'es' * (passes != 1)} over {len(bits):,} bits",
-                f"{text} The rate is {_RATE}.",
+                f"{text} The rate is {_RATE}, and the momentum {_MOMENTUM}.",
                 ["On the bits that can be predicted:", *figures],
                 weights={ours: model.weights[name].tolist() for ours, name in _NAMES.items()},
                 chart={

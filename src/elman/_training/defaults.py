@@ -53,15 +53,9 @@ def for_vectors(sequences: int, is_stream: bool) -> Defaults:
     return Defaults(epochs=_within(10, 3_000 * size / sequences, 500), batch_size=size)
 
 
-def for_series(windows: int, values: int, parameters: int) -> Defaults:
-    size = _within(1, math.sqrt(windows), 32)
-    return Defaults(
-        epochs=_within(10, 1_000 * size / windows, 300),
-        batch_size=size,
-        learning_rate=0.005,
-        weight_decay=0.1,
-        dropout=min(_dropout(parameters, values), 0.2),
-    )
+def for_series(windows: int) -> Defaults:
+    epochs = _within(5, 20_000 / windows, 100)
+    return Defaults(epochs, batch_size=16, learning_rate=0.005, weight_decay=0.1, dropout=0.1, recurrent_dropout=0.1)
 
 
 def _dropout(parameters: int, steps: int) -> float:

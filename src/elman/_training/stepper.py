@@ -88,7 +88,7 @@ class Stepper:
             state = self._step.first_state(self.weights(), self._examples)
             for workspace in self._workspaces:
                 workspace.fill(state)
-        done, total, targets = 0, 0.0, 0.0
+        done, earlier = 0, np.zeros(2)
         for lesson in lessons.epoch(random):
             updates = (number - 1) * lessons.updates + done + np.arange(len(lesson.batches))
             feeds = {
@@ -97,12 +97,16 @@ class Stepper:
                 SHARE: lesson.shares,
                 SEED: random.integers(2**31, size=len(lesson.examples)),
             }
+            scales = np.ones(len(updates)) if settings.reduction == "sum" else lesson.targets
             for latest, losses, norms in self._run(lesson.batches, feeds):
-                scales = 1 if settings.reduction == "sum" else lesson.targets[latest]
-                total += float(np.sum(losses[latest] * scales, dtype=np.float64))
-                targets += float(lesson.targets[latest].sum())
+                # Summed afresh, so that the rounding does not depend on where the calls ended.
+                so_far = slice(latest.stop)
+                own = np.array(
+                    [(losses[so_far] * scales[so_far]).sum(), lesson.targets[so_far].sum()]
+                )
+                total, targets = (earlier + own).tolist()
                 yield Updates(lesson, latest, losses, norms, done + latest.stop, total / targets)
-            done += len(lesson.batches)
+            done, earlier = done + len(updates), earlier + own
 
     def _run(
         self, batches: Batches, feeds: Mapping[str, NDArray[Any]]

@@ -17,7 +17,9 @@ from elman._training.settings import Settings
 
 _SHARE, _FEWEST = 0.15, 10  # of each series' steps that are held out by default
 _FEWEST_ROWS = 3
-_WINDOW, _MOST_WINDOW, _MOST_WINDOWS = 48, 10_000, 5_000
+_WINDOW, _MOST_WINDOW = 32, 10_000
+_FEWEST_WINDOWS, _MOST_VALUES = 1_000, 20_000_000
+_STRETCH = 0.3  # the deviation of the logarithm of a window's factor
 
 
 class NumericSeries(Material):
@@ -60,10 +62,12 @@ class NumericSeries(Material):
         window = base.window if base else max(_WINDOW, 2 * (series.calendar.period or 0))
         chosen = window if request["window"] is None else request["window"]
         self._window = whole_number("window", chosen, least=2, most=_MOST_WINDOW)
-        self._windows = self._training_windows()
 
         self.form = Form(len(series.columns), len(series.columns), "next", "linear", "squared")
         self.steps = sum(self._kept)
+        # Enough to cover a long series twice, and no more than memory holds with ease.
+        wanted = max(_FEWEST_WINDOWS, 2 * self.steps // self._window)
+        self._window_count = max(1, min(wanted, _MOST_VALUES // (self._window * self.form.inputs)))
         self.held_out = sum(len(run.values) for run in runs) - self.steps
         self.note = (
             f"Holding out the last {self.held_out:,} steps, to decide when to stop."
@@ -76,7 +80,7 @@ class NumericSeries(Material):
         }
 
     def defaults(self, parameters: int) -> defaults.Defaults:
-        return defaults.for_series(len(self._windows), self.steps * self.form.targets, parameters)
+        return defaults.for_series(self._window_count)
 
     def split(self, random: np.random.Generator, settings: Settings) -> tuple[Lessons, Examples]:
         # Each piece of the held-out part comes after half a window that is only read.
@@ -91,7 +95,7 @@ class NumericSeries(Material):
         held_out = Examples.of_vectors(
             np.concatenate(inputs), np.concatenate([inputs[0], *targets]), lengths
         )
-        return Shuffled(self._windows, settings), held_out
+        return Shuffled(self._training_windows(random), settings), held_out
 
     def contents(self) -> Contents:
         return SeriesContents(
@@ -109,18 +113,25 @@ class NumericSeries(Material):
         last_time = run.times[-1].item() if self._series.time else None
         return Seen(scaling, last_time, run.values[-_FEWEST_ROWS:])
 
-    def _training_windows(self) -> Examples:
-        parts = [rows[: kept - 1] for rows, kept in zip(self._rows, self._kept, strict=True)]
-        whole = Examples.of_vectors(
-            np.concatenate([part[:-1] for part in parts]),
-            np.concatenate([part[1:] for part in parts]),
-            np.array([len(part) - 1 for part in parts]),
-        )
-        stride = min(int(whole.lengths.sum()) // _MOST_WINDOWS + 1, self._window // 2)
-        lengths = np.minimum(whole.lengths, self._window)
-        lasts = whole.starts + whole.lengths - lengths
-        starts = [np.arange(a, b - 1, -stride) for a, b in zip(lasts, whole.starts, strict=True)]
-        return Examples(whole.rows, np.concatenate(starts), lengths.repeat(list(map(len, starts))))
+    def _training_windows(self, random: np.random.Generator) -> Examples:
+        """Each is stretched by a factor of its own.
+
+        A short series shows few amplitudes, and a network would learn them by heart. This way it
+        has to take the amplitude from what it has just read.
+        """
+        inputs, targets = [], []
+        for rows, kept, run in zip(self._rows, self._kept, self._series.runs, strict=True):
+            part, steps = rows[: kept - 1], min(self._window, kept - 2)
+            share = max(1, round(self._window_count * kept / self.steps))
+            starts = np.linspace(len(part) - steps - 1, 0, share).round().astype(np.int64)
+            no_change = self._seen[run.name].scaling.apply(np.zeros(part.shape[1]))
+            anchor = np.where(self._differenced, no_change, part.min(axis=0))
+            factors = random.lognormal(0, _STRETCH, (share, 1, 1))
+            windows = anchor + factors * (part[starts[:, None] + np.arange(steps + 1)] - anchor)
+            inputs += list(windows[:, :-1])
+            targets += list(windows[:, 1:])
+        lengths = np.array(list(map(len, inputs)))
+        return Examples.of_vectors(np.concatenate(inputs), np.concatenate(targets), lengths)
 
 
 def _held_out(rows: int, share: float | None) -> int:
