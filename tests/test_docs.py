@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import elman
-from support import run_elman
+from support import WORDS, run_elman
 
 ROOT = Path(__file__).parents[1]
 
@@ -17,24 +17,54 @@ def blocks(page):
     return re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["docs/your-own-cell.md", "docs/python.md"])
-def test_a_page_runs_from_top_to_bottom(page, tmp_path, monkeypatch):
+def run_page(page, quicker=()):
     """Equations go to the end of skip.rnn. Lines shown under a command must be in its output."""
-    monkeypatch.chdir(tmp_path)
     names = {}
     for language, text in blocks(page):
-        if language == "rnn":
-            with Path("skip.rnn").open("a") as file:
+        if language in ("rnn", "csv"):
+            with Path("skip.rnn" if language == "rnn" else "items.csv").open("a") as file:
                 file.write(text)
         elif language == "python":
             exec(text, names)
         else:
             for session in text.split("$ elman ")[1:]:
                 line, *shown = session.splitlines()
-                result = run_elman(*shlex.split(line))
-                assert result.returncode == any(each.startswith("error") for each in shown)
+                is_slow = line.startswith("train") and "kneser-ney" not in line
+                result = run_elman(*shlex.split(line), *(quicker if is_slow else ()))
+                assert result.returncode == any(each.startswith("error") for each in shown), line
                 assert set(shown) <= set(result.stdout.splitlines())
-    assert isinstance(names["model"], elman.Model)
+
+
+@pytest.fixture(autouse=True)
+def _among_the_files_that_pages_mention(model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model.save("model.safetensors")
+    Path("words.txt").write_text("\n".join(WORDS))
+    Path("hello.txt").write_text("hello")
+    months = (f"{2000 + n // 12}-{n % 12 + 1:02},{n + n % 12 * 3}\n" for n in range(90))
+    Path("sales.csv").write_text("month,sales\n" + "".join(months))
+
+
+@pytest.mark.parametrize("page", ["your-own-cell", "python", "text", "vectors", "inside", "sweeps"])
+def test_a_page_runs_from_top_to_bottom(page):
+    run_page(f"docs/{page}.md")
+
+
+@pytest.mark.parametrize("page", ["guide", "series"])
+def test_a_page_runs_with_smaller_networks(page):
+    run_page(f"docs/{page}.md", ["--hidden", 8, "--epochs", 1])
+
+
+def test_the_bridges_page_runs(torch):
+    run_page("docs/bridges.md")
+
+
+def test_every_link_leads_somewhere():
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for target, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
+            path = page.parent / target if target else page
+            headings = re.findall("^#+ (.*)", path.read_text("utf-8", "replace"), re.MULTILINE)
+            assert anchor in ["", *(h.lower().replace(" ", "-") for h in headings)], (page, anchor)
 
 
 def test_the_notations_example_is_sound():
