@@ -6,6 +6,9 @@ The constants were chosen on development data. docs/training.md states the same 
 import math
 from dataclasses import dataclass
 
+# A large lexicon gets only so many multiply-adds in its forward passes: a few minutes' worth.
+_LARGE_LEXICON, _MOST_WORK = 50_000, 4e12
+
 
 @dataclass(frozen=True)
 class Defaults:
@@ -24,11 +27,14 @@ def units_for(steps: int, most: int, has_symbols: bool) -> int:
 
 
 def for_words(words: int, steps: int, parameters: int) -> Defaults:
-    dropout = _dropout(parameters, steps)
+    epochs = _within(1, 26 * (40_000 / words) ** 0.25, 150)
+    if words > _LARGE_LEXICON:
+        epochs = _within(4, _MOST_WORK / (parameters * steps), 12)
+    dropout = _dropout(parameters * epochs / 22, steps)
     return Defaults(
-        epochs=_within(4, 14 * (100_000 / words) ** (1 / 3), 150),
+        epochs=epochs,
         batch_size=16 * 2 ** sum(words >= step for step in (1_000, 8_000, 30_000)),
-        weight_decay=min(max(dropout, 0.01), 0.1),
+        weight_decay=round(min(max(300 / words, 0.02), 0.1), 3) if dropout else 0.01,
         dropout=dropout,
         recurrent_dropout=dropout,
     )
@@ -58,7 +64,7 @@ def for_series(windows: int) -> Defaults:
     return Defaults(epochs, batch_size=16, learning_rate=0.005, weight_decay=0.1, dropout=0.1, recurrent_dropout=0.1)
 
 
-def _dropout(parameters: int, steps: int) -> float:
+def _dropout(parameters: float, steps: int) -> float:
     """The more parameters there are to each step, the more the network must be held back."""
     return round(min(max(0.2 + 0.11 * math.log(parameters / steps), 0.0), 0.5), 2)
 

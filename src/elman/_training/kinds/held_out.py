@@ -17,7 +17,7 @@ from elman._errors import ElmanError
 # By default 3% of the forms are held out: enough to tell two epochs apart, and few enough to
 # miss. A small lexicon gives up to a tenth, and none if that would be too few to tell anything.
 _SHARE, _LARGEST_SHARE = 0.03, 0.1
-_FEWEST, _WANTED, _MOST = 10, 100, 3_000
+_FEWEST, _WANTED, _MOST = 10, 100, 1_000
 
 
 @dataclass(frozen=True)
