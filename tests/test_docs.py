@@ -61,7 +61,9 @@ def test_the_bridges_page_runs(torch):
 
 def test_every_link_leads_somewhere():
     for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
-        for target, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
+        for target, anchor in re.findall(
+            r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")
+        ):
             path = page.parent / target if target else page
             headings = re.findall("^#+ (.*)", path.read_text("utf-8", "replace"), re.MULTILINE)
             assert anchor in ["", *(h.lower().replace(" ", "-") for h in headings)], (page, anchor)

@@ -48,18 +48,6 @@ def test_a_phone_absent_from_training_behaves_like_its_class(model):
     assert onset > nucleus + 3
 
 
-def test_small_and_large_batches_get_the_same_gradient(monkeypatch):
-    """The table is folded into the weights only where a batch is large enough to repay that."""
-    options = {"features": FEATURES, "hidden": 5, "epochs": 2, "optimizer": "sgd", "dropout": 0}
-    folded = elman.train(lexicon(40), **options)
-    task = type(folded._contents.task)
-    equations = task.equations
-    monkeypatch.setattr(task, "equations", lambda *given: equations(*given[:3], rows=1))
-    folded._contents.task._made.clear()
-    for name, values in elman.train(lexicon(40), **options).weights.items():
-        np.testing.assert_allclose(values, folded.weights[name], atol=1e-5)
-
-
 @pytest.mark.parametrize(
     ("text", "message"),
     [

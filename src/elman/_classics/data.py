@@ -1,6 +1,7 @@
 """The data of the classic experiments. `elman.classics` is their public face."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
@@ -136,5 +137,4 @@ def delayed_cue(
 
 
 def _tosses(random: np.random.Generator) -> Iterator[int]:
-    while True:
-        yield from random.integers(2, size=4096).tolist()
+    return chain.from_iterable(iter(lambda: random.integers(2, size=4096).tolist(), None))

@@ -62,4 +62,6 @@ def within(
 ) -> Check:
     limits: Mapping[str, float] = {"at least": least, "at most": most}
     threshold = " and ".join(f"{name} {n:g}" for name, n in limits.items() if math.isfinite(n))
-    return Check(claim, f"{value:.3f}", control, threshold, bool(least <= value <= most))
+    return Check(
+        claim, f"{value:.3f}".removesuffix(".000"), control, threshold, bool(least <= value <= most)
+    )

@@ -26,7 +26,7 @@ CLASSIC: dict[str, Any] = {
 }
 RULES = {"one-step": 1, "BPTT-10": 10}  # the items between updates
 
-_MOST_STEPS_AN_EPOCH = 200_000
+_MOST_STEPS_AN_EPOCH = 40_000
 
 
 def next_item_model(stream: Reals, passes: int, rule: str, seed: int, **options: Any) -> Model:

@@ -42,7 +42,11 @@ class Replication:
     def __str__(self) -> str:
         def filled(text: str, first: str = "") -> str:
             return textwrap.fill(
-                text, 100, initial_indent=first, subsequent_indent=" " * len(first)
+                text,
+                100,
+                initial_indent=first,
+                subsequent_indent=" " * len(first),
+                break_on_hyphens=False,
             )
 
         values, checks = self.values, self.values["checks"]

@@ -27,10 +27,12 @@ def _run(seed: int) -> Iterator[Row]:
     streams = [xor_stream(1000, random).astype(float) for _ in range(2)]
     for setting, (rule, passes, options) in _SETTINGS.items():
         training, test = [np.tile([1.0, 1, 0], 1000)] * 2 if setting == _CYCLE else streams
-        errors = misses(next_item_model(training, passes, rule, seed, **options), test)
+        model = next_item_model(training, passes, rule, seed, **options)
+        errors = misses(model, test)
         triples = errors[_SKIPPED - 1 :].reshape(-1, 3)  # the XOR bit comes last in each
         yield {
             "setting": setting,
+            "training_mse": 2 * model.history[-1]["train_loss"],
             "xor_mse": np.mean(triples[:, 2] ** 2),
             "other_mse": np.mean(triples[:, :2] ** 2),
             "xor_accuracy": np.mean(np.abs(triples[:, 2]) < 0.5),
@@ -58,20 +60,22 @@ def _checks(results: Results) -> Iterator[Check]:
 
 def _remarks(results: Results) -> list[str]:
     small, cycle = results.of(_SMALL)["xor_accuracy"], results.of(_CYCLE)
+    learned = cycle["training_mse"] < 0.05
     solved = (cycle["xor_mse"] < 0.05) & (cycle["other_mse"] < 0.05)
     return [
         "The paper shows a dip in error at the XOR bit, and gives no accuracy. A dip is not a "
         f"solution: its 1-2-1 network gets 95% of those bits right in {np.sum(small >= 0.95)} of "
         f"{len(small)} seeds here.",
-        "The repeating stream 1, 1, 0 is only a cycle of three, in which every bit can "
-        "be predicted. "
-        f"Its squared error falls under 0.05 in {solved.sum()} of {len(solved)} seeds.",
+        "The repeating stream 1, 1, 0 is only a cycle of three, in which every bit can be "
+        f"predicted. By the end of training its squared error is under 0.05 in {learned.sum()} of "
+        f"{len(learned)} seeds, but from a fresh context only in {solved.sum()}. A network can "
+        "learn to keep the rhythm without listening to the input.",
     ]
 
 
 def _draw(results: Results, figure: Figure) -> None:
     axes, places = figure.add_subplot(ylabel="Mean squared error, over all seeds"), np.arange(1, 13)
-    for setting, marker in zip(_SETTINGS, "os^Dv", strict=True):
+    for setting, marker in zip([s for s in _SETTINGS if s != _CYCLE], "os^D", strict=True):
         axes.plot(
             places, results.of(setting)["_by_position"].mean(axis=0), marker + "-", label=setting
         )

@@ -15,6 +15,8 @@ from elman._errors import ElmanError
 Reals: TypeAlias = NDArray[np.float64]
 Label: TypeAlias = str | int | bool
 
+_LARGEST = 1e100  # so that a variance cannot overflow
+
 
 @dataclass(frozen=True)
 class Scaling:
@@ -26,16 +28,26 @@ class Scaling:
     @staticmethod
     def of(rows: Reals, leave_small: bool = False) -> "Scaling":
         """With `leave_small`, a column within ±1, such as one of bits, stays as it is."""
+        if leave_small and -1 <= rows.min() <= rows.max() <= 1:
+            return Scaling.none(rows.shape[1])
         centre, spread = rows.mean(axis=0), rows.std(axis=0)
         is_left = leave_small & (np.abs(rows).max(axis=0) <= 1)
         is_constant = spread <= 1e-14 * np.abs(centre)
         return Scaling(np.where(is_left, 0, centre), np.where(is_left | is_constant, 1, spread))
 
+    @staticmethod
+    def none(width: int) -> "Scaling":
+        return Scaling(np.zeros(width), np.ones(width))
+
     def apply(self, rows: Reals) -> Reals:
-        return (rows - self.centre) / self.spread
+        return rows if self._is_idle else (rows - self.centre) / self.spread
 
     def undo(self, rows: Reals) -> Reals:
-        return rows * self.spread + self.centre
+        return rows if self._is_idle else rows * self.spread + self.centre
+
+    @property
+    def _is_idle(self) -> bool:
+        return not self.centre.any() and bool((self.spread == 1).all())
 
 
 @dataclass(frozen=True)
@@ -60,16 +72,14 @@ def finite_array(what: str, values: object, allow_nan: bool = False) -> Reals:
     try:
         if np.iscomplexobj(array := np.asarray(values)) or array.dtype.kind in "SUMm":
             raise TypeError(f"it has the dtype {array.dtype}")
-        array = array.astype(np.float64)
+        array = array.astype(np.float64, copy=False)
     except (TypeError, ValueError, RuntimeError) as error:
         raise ElmanError(f"{what} is not an array of real numbers: {error}.") from None
-    if (
-        wrong := np.argwhere(
-            np.atleast_1d(~(np.abs(array) < 1e100) & ~(allow_nan & np.isnan(array)))
-        )
-    ).size:
-        place = tuple(wrong[0].tolist())
-        raise ElmanError(f"{what} has {np.atleast_1d(array)[place]} at {list(place)}.")
+    if -_LARGEST < array.min(initial=0) <= array.max(initial=0) < _LARGEST:
+        return array
+    is_wrong = np.abs(array) >= _LARGEST if allow_nan else ~(np.abs(array) < _LARGEST)
+    for place in np.argwhere(np.atleast_1d(is_wrong))[:1].tolist():
+        raise ElmanError(f"{what} has {np.atleast_1d(array)[tuple(place)]} at {place}.")
     return array
 
 
@@ -119,7 +129,7 @@ def read_targets(
         known = _classes(values) if classes is True else tuple(classes)
         return Targets(_placed(_one_hot(values, known), inputs, per), per, known, True)
     rows = finite_array("The list of all targets", values, allow_nan=True).reshape(len(values), -1)
-    if (np.isnan(rows).any(axis=1) != np.isnan(rows).all(axis=1)).any():
+    if (np.isnan(rows) != np.isnan(rows[:, :1])).any():
         raise ElmanError("A target is partly NaN. To leave a step without one, make it all NaN.")
     return Targets(_placed(rows, inputs, per), per, None, values.ndim == 1)
 
@@ -167,7 +177,7 @@ def _one_hot(values: NDArray[Any], classes: tuple[Label, ...]) -> Reals:
 
 
 def _placed(rows: Reals, inputs: Inputs, per: str) -> Reals:
-    if np.isnan(rows).all():
+    if np.isnan(rows[:, 0]).all():
         raise ElmanError("Every target is missing.")
     if per == "step":
         return rows

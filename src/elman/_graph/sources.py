@@ -9,6 +9,7 @@ from elman._language.ir import (
     Noise,
     Position,
     Program,
+    Range,
     Read,
     Tensor,
     substitute,
@@ -34,6 +35,17 @@ def from_symbols(program: Program, name: str, symbols: str) -> Program:
         equations = tuple(_with_lookup(equation, name, symbols) for equation in equations)
     source = Tensor(symbols, program.tensors[name].axes[:-1], "input", integer=True)
     return _computed(program, name, source, (one_hot, *equations))
+
+
+def from_table(program: Program, name: str, table: str, choice: str) -> Program:
+    """Makes the input `name[…, i]` the row of `table[s, i]` that is picked by `choice[…, s]`."""
+    element, domain = program.whole(name)
+    *place, column = element.indices
+    rows, row = program.tensors[table].axes[0], Index("s")
+    body = apply("*", Read(table, (row, column)), Read(choice, (*place, row)))
+    picked = Equation(element, (*domain, Range.whole("s", rows)), body)
+    source = Tensor(choice, (*program.tensors[name].axes[:-1], rows), "input")
+    return _computed(program, name, source, (picked, *program.equations))
 
 
 def from_noise(program: Program, name: str, seeds: str, stream: int) -> Program:

@@ -28,9 +28,11 @@ class Examples:
         inputs: NDArray[Any], targets: NDArray[Any], lengths: NDArray[np.int64]
     ) -> "Examples":
         """A step whose target is NaN has none."""
-        rows = {"X": inputs, WANTED: np.nan_to_num(targets), COUNTED: ~np.isnan(targets[:, 0])}
+        given = {"X": inputs, WANTED: targets, COUNTED: ~np.isnan(targets[:, 0])}
         with np.errstate(over="ignore"):
-            return Examples.in_turn({n: r.astype(np.float32) for n, r in rows.items()}, lengths)
+            rows = {name: values.astype(np.float32) for name, values in given.items()}
+        rows[WANTED][~given[COUNTED]] = 0
+        return Examples.in_turn(rows, lengths)
 
     @staticmethod
     def in_turn(rows: Mapping[str, NDArray[Any]], lengths: NDArray[np.int64]) -> "Examples":

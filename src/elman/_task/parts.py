@@ -42,28 +42,15 @@ READOUT = """
     let logit[t, b, v] = sum[{units}](weight[v, {units}] * Y[t, b, {units}]) + bias[v];
 """
 # With features, a symbol's logit is the sum of its features' scores, so a symbol that training
-# never met has one too. The folded form is the same, and quicker for many steps at a time.
-_FEATURE_WEIGHTS = """
+# never met has one too.
+FEATURE_READOUT = """
     input Y[time, batch, {axes}];
     input features[target, feature];
     param weight[feature, {axes}];
     param bias[feature] = 0.0;
-"""
-FEATURE_READOUT = (
-    _FEATURE_WEIGHTS
-    + """
     let score[t, b, f] = sum[{units}](weight[f, {units}] * Y[t, b, {units}]) + bias[f];
     let logit[t, b, v] = sum[f](features[v, f] * score[t, b, f]);
 """
-)
-FOLDED_READOUT = (
-    _FEATURE_WEIGHTS
-    + """
-    let folded[v, {units}] = sum[f](features[v, f] * weight[f, {units}]);
-    let offset[v] = sum[f](features[v, f] * bias[f]);
-    let logit[t, b, v] = sum[{units}](folded[v, {units}] * Y[t, b, {units}]) + offset[v];
-"""
-)
 
 _HEAD = "input logit[time, batch, target]; input wanted[time, batch, target];"
 OUTPUTS = {

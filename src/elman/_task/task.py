@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
-from math import inf, prod
+from math import prod
 from threading import RLock
 from typing import Any, TypeAlias, TypeVar
 
@@ -19,8 +19,7 @@ from elman._graph.dependencies import edges, prune
 from elman._graph.examples import sees_batch
 from elman._graph.recurrent_masks import mask_recurrence
 from elman._graph.schedule import knots
-from elman._graph.sources import from_noise, from_symbols
-from elman._graph.tables import from_table
+from elman._graph.sources import from_noise, from_symbols, from_table
 from elman._language.elaborate import FEEDBACK
 from elman._language.ir import Program, Sizes
 from elman._network.network import Network
@@ -132,20 +131,15 @@ class Task:
             return ERROR, PREDICTION
         return tuple(dict.fromkeys([ERROR, f"{self.choice}.error", LAST_LOGIT]))
 
-    def equations(
-        self, dropout: bool = False, recurrent_dropout: bool = False, rows: float = inf
-    ) -> Program:
-        """Up to each step's error, with real-valued inputs. `compilable` makes them lookups.
-
-        `rows` is about how many steps a batch has in all. It changes only the rounding.
-        """
-        program = self._whole(dropout, recurrent_dropout, fold=rows > self.sizes[TARGET])
+    def equations(self, dropout: bool = False, recurrent_dropout: bool = False) -> Program:
+        """Up to each step's error, with real-valued inputs. `compilable` makes them lookups."""
+        program = self._whole(dropout, recurrent_dropout)
         return prune(program, self.sizes, [*self.outputs, PREDICTION, self.top, one_hot(program)])
 
     def opened(self) -> tuple[Program, list[str]]:
         """For export: the first layer keeps its optional inputs. Also the last layer's outputs."""
         finals = [_prefix(self.layers) + name for name in self._fitted.finals]
-        return self._whole(False, False, fold=True, is_open=True), [self.top, *finals]
+        return self._whole(False, False, is_open=True), [self.top, *finals]
 
     def with_loss(self, program: Program) -> Program:
         return connect(program, self._part(parts.TOTAL, "task"))
@@ -170,9 +164,7 @@ class Task:
             and bool(lookahead(fitted.program, self.sizes, "Y"))
         )
 
-    def _whole(
-        self, dropout: bool, recurrent_dropout: bool, fold: bool, is_open: bool = False
-    ) -> Program:
+    def _whole(self, dropout: bool, recurrent_dropout: bool, is_open: bool = False) -> Program:
         pieces, feedbacks, below = [], [], None
         for number in range(1, self.layers + 1):
             prefix = _prefix(number)
@@ -190,8 +182,7 @@ class Task:
                 )
                 below = f"dropout{number}.kept"
         if self.has_readout:
-            tied = parts.FOLDED_READOUT if fold else parts.FEATURE_READOUT
-            source = tied if FEATURES in self.constants else parts.READOUT
+            source = parts.FEATURE_READOUT if FEATURES in self.constants else parts.READOUT
             pieces.append(self._part(source, "readout", Y=str(below), features=FEATURES))
             below = "readout.logit"
         program = connect(*pieces, *self._head(str(below)))
@@ -202,7 +193,7 @@ class Task:
                 f"The network cannot be ordered once `{FEEDBACK}` is fed back into it."
             )
         if FEATURES in self.constants:
-            program = from_table(program, "X", program.tensors[FEATURES], _SYMBOL, fold)
+            program = from_table(program, "X", FEATURES, _SYMBOL)
         return program
 
     def _head(self, logit: str) -> list[Program]:

@@ -7,7 +7,7 @@ import math
 from dataclasses import dataclass
 
 # A large lexicon gets only so many multiply-adds in its forward passes: a few minutes' worth.
-_LARGE_LEXICON, _MOST_WORK = 50_000, 4e12
+_LARGE_LEXICON, _MOST_WORK = 50_000, 3.6e12
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,14 @@ def for_vectors(sequences: int, is_stream: bool) -> Defaults:
 
 def for_series(windows: int) -> Defaults:
     epochs = _within(5, 20_000 / windows, 100)
-    return Defaults(epochs, batch_size=16, learning_rate=0.005, weight_decay=0.1, dropout=0.1, recurrent_dropout=0.1)
+    return Defaults(
+        epochs,
+        batch_size=16,
+        learning_rate=0.005,
+        weight_decay=0.1,
+        dropout=0.1,
+        recurrent_dropout=0.1,
+    )
 
 
 def _dropout(parameters: float, steps: int) -> float:

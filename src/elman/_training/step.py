@@ -17,7 +17,6 @@ from elman._graph.differentiate import differentiate
 from elman._graph.pieces import NotPiecewiseError, Pieces, in_pieces, opening, state_in, state_out
 from elman._language.ir import Program, Tensor
 from elman._task import parts
-from elman._task.contract import TARGET
 from elman._task.predictor import Weights
 from elman._task.task import Task, one_hot
 from elman._training import optimisers
@@ -50,8 +49,7 @@ class Step:
         return {names[name]: values for name, values in state.items()}
 
 
-def step_for(task: Task, settings: Settings, rows: float) -> Step:
-    """`rows` is about how many steps a thread takes for one update."""
+def step_for(task: Task, settings: Settings) -> Step:
     # Rates and the like are inputs, so only whether they are zero shapes the code.
     numbers = (settings.momentum, settings.weight_decay, settings.clip, settings.dropout)
     shape = (
@@ -59,13 +57,12 @@ def step_for(task: Task, settings: Settings, rows: float) -> Step:
         settings.optimizer,
         settings.cut,
         settings.freeze,
-        parts.FEATURES in task.constants and rows > task.sizes[TARGET],
     )
-    return task.once(shape, lambda: _compiled(task, settings, rows))
+    return task.once(shape, lambda: _compiled(task, settings))
 
 
-def _compiled(task: Task, settings: Settings, rows: float) -> Step:
-    forward = task.equations(settings.dropout > 0, settings.recurrent_dropout > 0, rows)
+def _compiled(task: Task, settings: Settings) -> Step:
+    forward = task.equations(settings.dropout > 0, settings.recurrent_dropout > 0)
     pieces = _in_pieces(task, forward) if settings.update_every else None
     forward, sizes = task.with_loss(pieces.later if pieces else forward), dict(task.sizes)
     handed = {state_out(name): state_in(name) for name in pieces.carried} if pieces else {}

@@ -50,7 +50,7 @@ class Stepper:
         self, task: Task, settings: Settings, lessons: Lessons, weights: Weights, threads: int
     ) -> None:
         self._settings, self._lessons, self._first_weights = settings, lessons, weights
-        self._step = step = step_for(task, settings, lessons.size * lessons.mean_steps / threads)
+        self._step = step = step_for(task, settings)
         self._stride, self._examples = 1, -(-lessons.size // threads)
         self._workspaces = [
             step.driver.workspace(lessons.steps, self._examples) for _ in range(threads)

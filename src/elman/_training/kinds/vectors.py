@@ -35,7 +35,7 @@ class Vectors(Material):
             targets = read_targets(request["targets"], inputs, request["per"], has_classes)
             self.form = _form(request, inputs.rows.shape[1], targets)
         known = _checked(targets, self.form)
-        plain = Scaling(np.zeros(self.form.targets), np.ones(self.form.targets))
+        plain = Scaling.none(self.form.targets)
         scaled = Scaling.of(known, leave_small=True) if self.form.output == "linear" else plain
         self._inputs = base.inputs if base else Scaling.of(inputs.rows, leave_small=True)
         self._scaling, self._targets = base.targets if base else scaled, targets
