@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -38,14 +39,37 @@ def test_everything_survives_a_round_trip(model, model_path, tmp_path):
     assert (tmp_path / "again").read_bytes() == model_path.read_bytes()
 
 
-def test_format_1_still_opens():
-    model = elman.load(Path(__file__).parent / "formats" / "1.safetensors")
-    assert model.symbols == ["#", "a", "iː", "k", "t͡ʃ"]
-    assert model.score(["t͡ʃ a", "k iː k"])["log_prob"].tolist() == pytest.approx(
-        [-4.709734, -6.279821], rel=1e-5
-    )
-    assert (len(model.history), model.settings["optimizer"]) == (20, "adamw")
-    assert "t͡ʃ a" not in model.sample(20, new=True, seed=0)
+FORMAT_1 = Path(__file__).parent / "formats" / "1"
+SERIES = {"year": [1, 2, 3], "x": [1, 2, 4]}
+
+
+@pytest.mark.parametrize(
+    ("name", "question", "answer"),
+    [
+        ("words", lambda m: m.score("k iː k")["log_prob"][0], -6.288444),
+        ("mixture", lambda m: m.score("k iː k")["log_prob"][0], -5.980502),
+        ("kneser-ney", lambda m: m.score("k iː k")["log_prob"][0], -4.779118),
+        ("text", lambda m: m.score("a dog")["log_prob"][0], -5.099897),
+        ("vectors", lambda m: m.predict([[3.0, 9]], probabilities=True)[0, 0], 0.5286356),
+        ("series", lambda m: m.forecast(SERIES)["x"][0], 6.431578),
+    ],
+)
+def test_format_1_still_opens(name, question, answer, tmp_path):
+    model = elman.load(FORMAT_1 / f"{name}.safetensors")
+    model.save(tmp_path / "again")
+    for each in (model, elman.load(tmp_path / "again")):
+        assert question(each) == pytest.approx(answer, rel=1e-5)
+        assert len(each.history) == 4 * len(each.members)
+
+
+@pytest.mark.filterwarnings("ignore:.*in the training data")
+def test_a_sweep_of_format_1_still_opens(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(FORMAT_1, tmp_path / "copy"))
+    stored = Path("sweep/results.csv").read_text()
+    results = elman.sweep("words.txt", "sweep", hidden=[2, 3], epochs=2, test="words.txt")
+    assert Path("sweep/results.csv").read_text() == stored  # the same times, so nothing ran again
+    bits = elman.load(f"sweep/{results['model'][1]}").evaluate("words.txt")["bits_per_symbol"]
+    assert bits == pytest.approx(2.287995, rel=1e-5)
 
 
 def test_any_damage_is_noticed(model_path, tmp_path):

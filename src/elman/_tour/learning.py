@@ -14,7 +14,7 @@ from elman._training.outcomes import Diverged
 from elman._training.train import train
 
 _NAMES = {"W_ih": "W", "W_hh": "R", "b_h": "bias", "W_ho": "readout.weight", "b_o": "readout.bias"}
-_RATE, _MOMENTUM, _SHOWN = 0.5, 0.5, slice(36, 48)
+_RATE, _MOMENTUM, _SHOWN = 0.5, 0.5, slice(38, 50)
 _CHAPTERS = {
     "Learn 1, 1, 0": (
         "The stream is 1, 1, 0 over and over, and each bit is the XOR of the two before it. The "
