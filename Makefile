@@ -12,10 +12,11 @@ demo: .venv/installed
 	@$(BIN)/elman sample english.safetensors -n 10 --new --seed 0
 
 test: .venv/installed
-	$(BIN)/pytest
+	$(BIN)/pip install --quiet --editable '.[test]'
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/installed
-	$(BIN)/pip install --quiet --editable '.[lint]'
+	$(BIN)/pip install --quiet --editable '.[lint]' torch==2.13.0
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -27,5 +28,5 @@ benchmark: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[test]'
+	$(BIN)/pip install --quiet --editable .
 	touch $@

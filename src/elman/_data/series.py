@@ -49,8 +49,8 @@ class Series:
     def __init__(self, source: object, reading: Reading, options: SeriesOptions) -> None:
         self._table = table = Table(_as_table(source), reading)
         self.origin, self._rows = table.origin, list(table)
-        if not self._rows:
-            raise ElmanError(f"No rows in {table.origin}.")
+        if not any(kind in ("number", "index") for kind in table.kinds):
+            raise ElmanError(f"No column of numbers in {table.origin}.")
         missing = one_of("missing", options.get("missing") or "refuse", ("refuse", "interpolate"))
         timing = self._time_columns(options.get("time"))
         self.time = self._name(timing[0]) if len(timing) == 1 else "date" if timing else None

@@ -27,7 +27,6 @@ from elman._language.ir import Program, Sizes
 from elman._language.parser import MAX_SOURCE_LENGTH
 from elman._network.arguments import Arguments, check_arguments
 from elman._network.bundled import bundled_networks
-from elman._network.initial import draw
 from elman._network.runner import Runner
 from elman._network.stream import Stream, block_steps
 
@@ -220,18 +219,10 @@ class Network:
 
         A parameter that has no array starts as in training, at the sizes in `size`.
         """
-        portable = self._portable(weights, observe, size or {}, leaves_free=False)
-        program, arrays = portable.program, dict(portable.weights)
-        random = np.random.default_rng(seed_number(seed))
-        dtype = np.result_type(np.float32, *arrays.values())
-        for tensor in (program.tensors[n] for n in program.named("param") if n not in arrays):
-            if unsized := [axis for axis in tensor.axes if axis not in portable.sizes]:
-                raise ElmanError(
-                    f'`{tensor.name}` needs a size: give weights, or size={{"{unsized[0]}": N}}.'
-                )
-            shape = tuple(portable.sizes[axis] for axis in tensor.axes)
-            arrays[tensor.name] = np.asarray(draw(tensor, shape, random), dtype)
-        return replace(portable, weights=arrays).to_torch()
+        from elman._network.exporting import with_first_weights
+
+        portable = self._portable(weights, observe, size or {})
+        return with_first_weights(portable, seed_number(seed)).to_torch()
 
     def to_onnx(
         self,
@@ -242,37 +233,22 @@ class Network:
         size: Mapping[str, int] | None = None,
     ) -> None:
         """Writes an ONNX file, in float32. A parameter that has no array becomes an input."""
-        portable = self._portable(weights, observe, size or {}, leaves_free=True)
-        portable.to_onnx(as_path("An ONNX model", path))
+        from elman._network.exporting import with_free_sizes
+
+        portable = with_free_sizes(self._portable(weights, observe, size or {}), size or {})
+        replace(portable, metadata={"equations": self._source}).to_onnx(as_path("A model", path))
 
     def _portable(
         self,
         weights: Mapping[str, ArrayLike] | None,
         observe: str | Sequence[str] | None,
         size: Mapping[str, int],
-        leaves_free: bool,
     ) -> Portable:
-        """With `leaves_free`, a parameter that has no array overrules its axes' defaults."""
-        from elman._bridges.portable import Portable
+        from elman._network.exporting import portable, settled_sizes
 
         names, arguments = self._observed(observe), self._arguments(weights or {}, None, "native")
-        whole, arrays = self._program, arguments.arrays
-        sizes = {a: n for a, n in arguments.sizes.items() if not whole.is_dynamic(a)}
-        fixed = {axis for name in arrays for axis in whole.tensors[name].axes}
-        if clash := [a for a, n in size.items() if a in fixed and sizes.get(a) != n]:
-            raise ElmanError(f"size gives `{clash[0]}` another size than the weights do.")
-        sizes |= size
-        # The first input stays even if nothing reads it, since it gives the time and batch sizes.
-        needed, everywhere = [*names, *whole.named("input")[:1]], self._sizes(sizes)
-        program = prune(self._sound(everywhere), everywhere, needed)
-        if leaves_free:
-            open_ = (program.tensors[n] for n in program.named("param") if n not in arrays)
-            free = {axis for tensor in open_ for axis in tensor.axes} - fixed - size.keys()
-            sizes = {axis: count for axis, count in sizes.items() if axis not in free}
-        kept = {
-            n: np.asarray(a, arguments.dtype) for n, a in arrays.items() if n in program.tensors
-        }
-        return Portable(program, sizes, kept, {n: n for n in names}, {"equations": self._source})
+        nominal = self._sizes(sizes := settled_sizes(self._program, arguments, size))
+        return portable(self._sound(nominal), nominal, sizes, arguments, names)
 
     def _repr_html_(self) -> str:
         from elman._views.svg import as_svg

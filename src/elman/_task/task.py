@@ -261,7 +261,8 @@ def task_for(
     request = (network.source, form, repr(sorted(sizes.items(), key=str)), layers, table, context)
     with _COMPILING:
         if not (kept := _slot(request)):
-            kept.append(Task(network, form, sizes, layers, features, context))
+            bare = Network(network.source) if network._weights else network  # a model has its own
+            kept.append(Task(bare, form, sizes, layers, features, context))
     return kept[0]
 
 
