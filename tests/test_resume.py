@@ -114,3 +114,10 @@ def test_a_model_goes_on_with_new_words(model, tmp_path):
     assert elman.load(tmp_path / "m").settings == later.settings
     with pytest.raises(elman.ElmanError, match="cannot change its size"):
         elman.train(new, start_from=model, hidden=13)
+
+
+@pytest.mark.parametrize("change", [{"tokens": "words"}, {"vocabulary": 2}, {"layers": 2}])
+def test_going_on_never_ignores_an_option(change):
+    first = elman.train(["abc"], kind="text", hidden=3, epochs=1)
+    with pytest.raises(elman.ElmanError, match=f"cannot change its {next(iter(change))}"):
+        elman.train(["abc"], start_from=first, **change)

@@ -1,5 +1,6 @@
 """`elman sweep`."""
 
+import logging
 import sys
 from itertools import product
 from pathlib import Path
@@ -40,6 +41,7 @@ def sweep(output: Path, size: tuple[str, ...], quiet: bool, as_json: bool, **opt
     from elman._sweep.summary import summarise
 
     options = {n: list(v) if isinstance(v, tuple) else v for n, v in given(options).items()}
+    logging.getLogger("distributed.client").disabled = True  # a lost scheduler gets our message
     by_axis: dict[str, list[str]] = {}
     for setting in size:
         by_axis.setdefault(setting.partition("=")[0].strip(), []).append(setting)

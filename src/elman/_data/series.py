@@ -127,6 +127,10 @@ class Series:
 
     def _times(self, columns: list[int], spelling: str | None) -> Times:
         if not columns:
+            if spelling:
+                raise ElmanError(
+                    f"date_format needs a column of {self.origin}. Name it with --time."
+                )
             return Times(np.array([number - self._rows[0][0] + 1.0 for number, _ in self._rows]))
         cells = self._cells(columns[0])
         if columns[1:]:

@@ -39,7 +39,7 @@ def report(
     destination, loaded = check_destination(as_path("A page", path)), as_model(model)
     if words is not None:
         inspection.example_words(
-            inspection.of_symbols(loaded, "words"), words
+            inspection.of_symbols(loaded, "--word"), words
         )  # any error comes first
     title = f"A model of {loaded.kind}" if model is loaded else Path(str(model)).name
     page = Template(Path(__file__).with_name("page.html").read_text("utf-8"))

@@ -138,8 +138,18 @@ def _choice(option: str, value: Any, label: str | None = None) -> Choice:
         return Choice(value, int(value.partition("/")[0]), json.dumps(value))
     text = json.dumps(_plain(value), sort_keys=True, ensure_ascii=False)
     key = text if len(text) <= 60 else _digest(text.encode(errors="surrogatepass"))
-    is_simple = isinstance(value, str | int | float | None)
-    return Choice(value, label or (value if is_simple else key.strip('"')), key)
+    return Choice(value, label or _label(value, key), key)
+
+
+def _label(value: Any, key: str) -> Any:
+    """As the command would spell it, if it can."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Mapping) and all(isinstance(n, int) for n in value.values()):
+        return " ".join(f"{axis}={size}" for axis, size in value.items())
+    if isinstance(value, tuple) and all(isinstance(item, str | int | float) for item in value):
+        return ",".join(map(str, value))
+    return value if isinstance(value, str | int | float | None) else key.strip('"')
 
 
 def _plain(value: Any) -> Any:

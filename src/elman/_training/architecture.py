@@ -51,7 +51,7 @@ def _carried_sizes(network: Network) -> dict[str, int]:
 
 def _unchanged(task: Task, request: Request, sizes: Mapping[str, int], context: Context) -> Task:
     """A model keeps its architecture, so an option may only repeat it."""
-    name = request["network"]
+    name, settings = request["network"], request.base.settings if request.base else {}
     agrees = {
         "network": name is None or _network(name).source == task.network.source,
         "size": sizes.items() <= task.chosen_sizes.items(),
@@ -59,7 +59,11 @@ def _unchanged(task: Task, request: Request, sizes: Mapping[str, int], context: 
         "initial_context": context in (None, task.context),
         "readout": request["readout"] in (None, task.form.output),
         "loss": request["loss"] in (None, task.form.loss),
-        "initial_range": request["initial_range"] is None,
+        "initial_range": request["initial_range"] in (None, settings.get("initial_range")),
+        "features": request["features"] is None or "features" in settings,
+        "tokens": request["tokens"] in (None, settings.get("tokens")),
+        "vocabulary": request["vocabulary"] in (None, settings.get("vocabulary")),
+        "per": request["per"] in (None, task.form.aim),
     }
     if changed := [option for option, is_same in agrees.items() if not is_same]:
         raise ElmanError(f"Going on from a model, training cannot change its {', '.join(changed)}.")

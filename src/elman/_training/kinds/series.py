@@ -28,8 +28,10 @@ class NumericSeries(Material):
     def __init__(self, request: Request) -> None:
         base = request.base if isinstance(request.base, SeriesContents) else None
         given = {n: request[n] for n in SeriesOptions.__annotations__ if request[n] is not None}
-        options = {**base.reading, **given, "columns": base.columns} if base else given
+        options = {**base.reading, "columns": base.columns, **given} if base else given
         self._series = series = read_series(request["data"], {**options, **request.reading})
+        if base and tuple(series.columns) != base.columns:
+            raise ElmanError("Going on from a model, training cannot change its columns.")
         self._reading = {name: value for name, value in options.items() if name != "columns"}
         self._reading |= {"series": series.series} if series.series else {}
         request.reporter.note(series.summary)

@@ -37,13 +37,14 @@ class RunningText(Material):
         if isinstance(request.base, SymbolContents):
             inventory = request.base.inventory
             self._vocabulary = Vocabulary(inventory.symbols, inventory.is_spaced)
-            counts = self._known_counts(text)
+            most, counts = request.base.settings.get("vocabulary"), self._known_counts(text)
         else:
             by_words = one_of("tokens", request["tokens"] or TOKENS[0], TOKENS) == "words"
             most = MAX_SYMBOLS if request["vocabulary"] is None else request["vocabulary"]
             most, counts = whole_number("vocabulary", most, most=MAX_SYMBOLS), text.counts(by_words)
             self._vocabulary = vocabulary_of(counts, by_words, most)
         self._tokens, symbols = TOKENS[self._vocabulary.is_spaced], len(self._vocabulary.symbols)
+        self._record = {"tokens": self._tokens, "vocabulary": most}
         rare = sum(counts[token] for token in counts.keys() - {"\n", *self._vocabulary.numbers})
         request.reporter.note(
             f"Read {counts.total():,} {self._tokens} and line ends from {text.origin}; "
@@ -79,7 +80,7 @@ class RunningText(Material):
         lines = Encoded.of(line[:_EXCERPT_LINE] for line in start if line)
         return SymbolContents(
             kind="text",
-            settings={"tokens": self._tokens},
+            settings=self._record,
             inventory=self._vocabulary,
             words=lines,
             counts=np.ones(len(lines)),
