@@ -148,7 +148,7 @@ class TestCache:
     @pytest.mark.parametrize("damage", [lambda b: b[:-1], lambda b: b"", lambda b: b[:-1] + b"?"])
     def test_damage_is_repaired(self, folder, damage):
         cache.cached("key", lambda: b"first")
-        (entry,) = folder.iterdir()
+        (entry,) = folder.glob("*.bin")
         entry.write_bytes(damage(entry.read_bytes()))
         assert cache.cached("key", lambda: b"second") == b"second"
         assert cache.cached("key", lambda: b"third") == b"second"

@@ -36,7 +36,7 @@ def test_the_printed_arithmetic_gives_the_printed_results(activation):
     )
     text = str(tour).translate(str.maketrans({"×": "*", "−": "-", "½": "0.5", "²": "**2"}))
     sums = re.findall(r"^ +(?:h\d: +)?([(\d][-+*().\d e]*?) += +(\S+)", text, re.MULTILINE)
-    assert len(sums) == 3 * 9 + 1
+    assert len(sums) == 3 * (9 + 1) + 1
     for arithmetic, result in sums:
         assert eval(arithmetic) == pytest.approx(float(result), abs=1e-5)
     deltas = [
