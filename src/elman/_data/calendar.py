@@ -194,5 +194,5 @@ def _date_unit(times: NDArray[np.int64]) -> str:
     if dates.day.nunique() == 1:
         return "month"
     is_daily = _DAY in np.diff(np.unique(times))
-    skips_weekends = (dates.dayofweek < 5).all() and np.ptp(times) > 9 * _DAY
+    skips_weekends = (dates.day_of_week < 5).all() and np.ptp(times) > 9 * _DAY
     return "weekday" if is_daily and skips_weekends else "microsecond"

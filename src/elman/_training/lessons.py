@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -81,6 +82,16 @@ class Streamed:
         self.probe = Examples(rows, starts, np.minimum(_PROBE_STEPS, total - starts)).copied()
 
     def epoch(self, random: np.random.Generator) -> Iterator[Lesson]:
+        if self._length * self.size > _STEPS_PER_LESSON:
+            return self._lessons()
+        return iter(self._kept_lessons)
+
+    @cached_property
+    def _kept_lessons(self) -> list[Lesson]:
+        """Laying a short stream out takes as long as a tiny network needs to learn from it."""
+        return list(self._lessons())
+
+    def _lessons(self) -> Iterator[Lesson]:
         span = max(1, _STEPS_PER_LESSON // (self.size * self.steps)) * self.steps
         for first in range(0, self._length, span):
             length = min(span, self._length - first)

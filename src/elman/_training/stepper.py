@@ -95,8 +95,9 @@ class Stepper:
                 **lesson.examples.rows,
                 **optimisers.per_update(settings, updates, settings.epochs * lessons.updates),
                 SHARE: lesson.shares,
-                SEED: random.integers(2**31, size=len(lesson.examples)),
             }
+            if not isinstance(lessons, Streamed) or SEED in self._step.driver.ports.feeds:
+                feeds[SEED] = random.integers(2**31, size=len(lesson.examples))
             scales = np.ones(len(updates)) if settings.reduction == "sum" else lesson.targets
             for latest, losses, norms in self._run(lesson.batches, feeds):
                 # Summed afresh, so that the rounding does not depend on where the calls ended.
