@@ -32,7 +32,7 @@ def score(
     from elman._model.scoring import tables
 
     check_output(output, model, file)
-    loaded = _of_symbols(model, "score")
+    loaded = _load(model, "score")
     entries = loaded._reader(file, loaded._reading(reading))
     parts = tables(loaded._score(entries), entries, per_symbol, typed=as_json or bool(output))
     put_table(parts, output, "scores" if as_json else None)
@@ -51,7 +51,7 @@ def predict(model: str, prefix: tuple[str, ...], output: Path | None, as_json: b
     """
     check_output(output, model)
     put_table(
-        [_of_symbols(model, "predict")._predict(" ".join(prefix))],
+        [_load(model, "predict")._predict(" ".join(prefix))],
         output,
         "next" if as_json else None,
     )
@@ -75,7 +75,7 @@ def predict(model: str, prefix: tuple[str, ...], output: Path | None, as_json: b
 def sample(model: str, output: Path | None, as_json: bool, **options: Any) -> None:
     """Generate words, one a line; with -o, a table of them and their scores."""
     check_output(output, model, str(options["exclude"]))
-    loaded = _of_symbols(model, "sample")
+    loaded = _load(model, "sample")
     words = loaded.sample(length=_lengths(options.pop("length")), **options)
     if output:
         is_spaced = loaded._contents.inventory.is_spaced
@@ -87,12 +87,10 @@ def sample(model: str, output: Path | None, as_json: bool, **options: Any) -> No
         print("".join(f"{word}\n" for word in words), end="")
 
 
-def _of_symbols(path: str, use: str) -> "SymbolModel":
-    from elman._model.symbols import SymbolModel
+def _load(path: str, use: str) -> "SymbolModel":
+    from elman._model.symbols import of_symbols
 
-    if not isinstance(model := elman.load(path), SymbolModel):
-        model._lacks(use)
-    return model
+    return of_symbols(elman.load(path), use)
 
 
 def _lengths(text: str | None) -> tuple[int, int] | None:

@@ -126,10 +126,9 @@ def _of_symbols(
 ) -> _Measuring:
     from elman._data.entries import Entries
     from elman._model.evaluation import nonwords_from
-    from elman._model.symbols import SymbolModel
+    from elman._model.symbols import of_symbols
 
-    if not isinstance(first, SymbolModel):
-        first._lacks("eval")
+    first = of_symbols(first, "eval")
     entries = first._reader(file, reading := first._reading(given))
     negatives = nonwords_from(options.pop("negatives"), reading, first._reader)
     if models > 1:

@@ -108,8 +108,7 @@ class Entries:
             return
         for column in (n for n in table.used if n != self.column):
             cells = [entry.cells[column] for entry in rows]
-            name = table.headings[column] or f"column_{column + 1}"
-            yield name, table.typed(column, cells) if typed else cells
+            yield table.name(column), table.typed(column, cells) if typed else cells
 
     def _one_each(self, values: Any, option: str) -> list[object]:
         listed = list(values) if isinstance(values, Iterable) else [values]

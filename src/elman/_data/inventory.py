@@ -61,14 +61,19 @@ class Encoded:
     ) -> "Encoded":
         """These words, in this order; with `lengths`, only their first `lengths - 1` symbols."""
         lengths = self.lengths[chosen] if lengths is None else lengths
-        shift = self.starts[chosen] - (np.cumsum(lengths) - lengths)
-        places = np.arange(lengths.sum()) + np.repeat(shift, lengths)
+        places = spans(self.starts[chosen], lengths)
         return Encoded(np.append(self.stream[places], np.int32(END)))
 
     @cached_property
     def depths(self) -> NDArray[np.int64]:
         """For each prediction, how many symbols of its word come before it."""
         return np.arange(len(self.stream) - 1) - np.repeat(self.starts, self.lengths)
+
+
+def spans(starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Every place from each start for its length, one span after another."""
+    shift = starts - (np.cumsum(lengths) - lengths)
+    return np.asarray(np.arange(lengths.sum()) + np.repeat(shift, lengths))
 
 
 @dataclass(frozen=True)

@@ -53,14 +53,14 @@ class Series:
             raise ElmanError(f"No column of numbers in {table.origin}.")
         missing = one_of("missing", options.get("missing") or "refuse", ("refuse", "interpolate"))
         timing = self._time_columns(options.get("time"))
-        self.time = self._name(timing[0]) if len(timing) == 1 else "date" if timing else None
+        self.time = self._table.name(timing[0]) if len(timing) == 1 else "date" if timing else None
         self.times = self._times(timing, options.get("date_format"))
         if isinstance(source, str | os.PathLike):
             self.times = self.times.as_text()
         naming = self._naming_column(options.get("series"), timing)
-        self.series = None if naming is None else self._name(naming)
+        self.series = None if naming is None else self._table.name(naming)
         numeric = self._value_columns(options.get("columns"), {*timing, naming})
-        self.columns = list(map(self._name, numeric))
+        self.columns = list(map(self._table.name, numeric))
         values = np.column_stack([table.numbers(column, self._rows) for column in numeric])
 
         groups = self._groups(naming)
@@ -95,12 +95,9 @@ class Series:
         ]
         return "; ".join(phrases) + "."
 
-    def _name(self, column: int) -> str:
-        return self._table.headings[column] or f"column_{column + 1}"
-
     def _find(self, wanted: object) -> int:
         """Also by the name that a column without a heading was given."""
-        unheaded = {self._name(n): n for n in self._table.used if not self._table.headings[n]}
+        unheaded = {self._table.name(n): n for n in self._table.used if not self._table.headings[n]}
         return unheaded[str(wanted)] if str(wanted) in unheaded else self._table.find(wanted)
 
     def _cells(self, column: int) -> list[Any]:
@@ -171,7 +168,7 @@ class Series:
                 "give the time or name the series. Name them with --columns."
             )
         for column in columns:
-            self._find(self._name(column))  # two of one name could not be told apart later
+            self._find(self._table.name(column))  # two of one name could not be told apart later
         return columns
 
     def _groups(self, naming: int | None) -> dict[str, NDArray[np.int64]]:

@@ -104,6 +104,9 @@ class Table:
             preferred=None if is_unclear or has_comma else ".",
         )
 
+    def name(self, column: int) -> str:
+        return self.headings[column] or f"column_{column + 1}"
+
     def typed(self, column: int, cells: list[Any]) -> list[Any]:
         """None for an empty cell. Text becomes a number if nothing is lost or guessed."""
         mark = self._decimal or ("," if self._grid.delimiter == ";" else ".")

@@ -12,6 +12,7 @@ from elman._figures.style import COLOURS, add_legend, figure_function, new_axes,
 from elman._measures.clusters import means_by
 from elman._model import inspection
 from elman._model.model import Model
+from elman._model.symbols import of_symbols
 
 _MOST_SYMBOLS, _CONTEXTS = 48, 3_000
 
@@ -46,7 +47,7 @@ def learning_curve(model: Model, axes: Axes | None = None) -> Axes:
 @figure_function
 def successors(model: Model, axes: Axes | None = None) -> Axes:
     """The mean probability of each next symbol after each symbol, over training's contexts."""
-    model = inspection.of_symbols(model, "successors")
+    model = of_symbols(model, "successors")
     chosen, words = [END, *inspection.commonest(model, _MOST_SYMBOLS)], model._contents.words
     # The same number of contexts for each symbol, so that rare ones are measured too.
     random, seen = np.random.default_rng(0), words.stream[:-1]
@@ -73,7 +74,7 @@ def successors(model: Model, axes: Axes | None = None) -> Axes:
 @figure_function
 def surprisal(model: Model, words: Any = None, axes: Axes | None = None) -> Axes:
     """How unexpected each symbol of each word is, and its end."""
-    model = inspection.of_symbols(model, "surprisal")
+    model = of_symbols(model, "surprisal")
     encoded, symbols = inspection.example_words(model, words), model.symbols
     bits = model._mixture.surprisal(encoded)["model"] / np.log(2)
     word = np.repeat(np.arange(len(encoded)), encoded.lengths)

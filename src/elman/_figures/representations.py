@@ -14,7 +14,7 @@ from elman._figures.trees import draw_tree, looks_of
 from elman._measures.clusters import Plane
 from elman._model import inspection
 from elman._model.model import Model
-from elman._model.symbols import SymbolModel
+from elman._model.symbols import SymbolModel, of_symbols
 from elman._task.examples import Examples
 
 MOST_SYMBOLS = 60
@@ -30,7 +30,7 @@ def cluster_tree(
 
     `groups` gives symbols a group to be marked by. By default these are vowel and consonant.
     """
-    model = inspection.of_symbols(model, "cluster_tree")
+    model = of_symbols(model, "cluster_tree")
     states = inspection.symbol_states(model, MOST_SYMBOLS)
     axes = axes or new_axes(5.6, 1 + 0.17 * max(12, len(states.symbols)))
     draw_tree(axes, states.means, states.symbols, _groups(model, groups))
@@ -42,7 +42,7 @@ def components(
     model: Model, axes: Axes | None = None, *, groups: Mapping[str, str] | None = None
 ) -> Axes:
     """The same mean states, on their first two principal components."""
-    model = inspection.of_symbols(model, "components")
+    model = of_symbols(model, "components")
     states, groups = inspection.symbol_states(model, MOST_SYMBOLS), _groups(model, groups)
     axes, plane, looks = axes or new_axes(5.6, 5), Plane.of(states.means), looks_of(groups)
     marks = {}

@@ -34,12 +34,6 @@ class SymbolStates:
     means: Reals
 
 
-def of_symbols(model: Model, purpose: str) -> SymbolModel:
-    if not isinstance(model, SymbolModel):
-        model._lacks(purpose)
-    return model
-
-
 def states_of(model: Model, examples: Examples) -> Reals:
     model._contents.require_task("look into")
     states = model._states(model._contents.members[0], examples)

@@ -230,3 +230,10 @@ class SymbolModel(Model):
     def _require_lexicon(self, option: str) -> None:
         if self.kind != "words":
             raise ElmanError(f"{option} needs the training words, which a model of text lacks.")
+
+
+def of_symbols(model: Model, use: str) -> SymbolModel:
+    """The model itself, or an error that says why a model of its kind has no such use."""
+    if not isinstance(model, SymbolModel):
+        model._lacks(use)
+    return model

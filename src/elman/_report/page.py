@@ -23,7 +23,7 @@ from elman._measures.clusters import branches, nearest_neighbours
 from elman._model import inspection
 from elman._model.loading import as_model
 from elman._model.model import Model
-from elman._model.symbols import SymbolModel
+from elman._model.symbols import SymbolModel, of_symbols
 from elman._network.network import Network
 from elman._task.task import Task
 from elman._views.svg import as_svg
@@ -38,9 +38,7 @@ def report(
     """Writes one self-contained page of `elman.figures`. `words` are the examples to follow."""
     destination, loaded = check_destination(as_path("A page", path)), as_model(model)
     if words is not None:
-        inspection.example_words(
-            inspection.of_symbols(loaded, "--word"), words
-        )  # any error comes first
+        inspection.example_words(of_symbols(loaded, "--word"), words)  # any error comes first
     title = f"A model of {loaded.kind}" if model is loaded else Path(str(model)).name
     page = Template(Path(__file__).with_name("page.html").read_text("utf-8"))
     text = page.substitute(title=escape(title), body="\n".join(_sections(loaded, words)))

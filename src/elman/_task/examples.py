@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._data.inventory import Encoded
+from elman._data.inventory import Encoded, spans
 from elman._task.parts import COUNTED, NEXT, SEEN, WANTED
 
 
@@ -46,8 +46,7 @@ class Examples:
 
     def copied(self) -> "Examples":
         """With rows of their own, one sequence after another."""
-        shift = self.starts - (np.cumsum(self.lengths) - self.lengths)
-        places = np.arange(self.lengths.sum()) + np.repeat(shift, self.lengths)
+        places = spans(self.starts, self.lengths)
         return Examples.in_turn({n: rows[places] for n, rows in self.rows.items()}, self.lengths)
 
     @property
