@@ -24,8 +24,8 @@ ODD = {
             + sum[k](R[u, k] * h[t - 1, b, k]));
         let Y[t, b, u] = h[t, b, u] * R[u, u];""",
     "a write ahead": """let h[0, b, i] = 1;
-        let h[t + 1 in 0..time, b, i] = sigmoid(h[t, b, i] * X[t, b, i]);
-        let Y[t, b, i] = h[t, b, i];""".replace("t + 1 in 0..time", "t + 1"),
+        let h[t + 1, b, i] = sigmoid(h[t, b, i] * X[t, b, i]);
+        let Y[t, b, i] = h[t, b, i];""",
     "attention": """let score[t, s, b] = exp(sum[i](X[t, b, i] * X[s, b, i]));
         let Y[t, b, i] = sum[s](score[t, s, b] * X[s, b, i]) / sum[s](score[t, s, b]);
         let most[b] = max[t, i](Y[t, b, i]) / time;""",

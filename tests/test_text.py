@@ -21,7 +21,7 @@ def spelled(content, tmp_path, by_words=False, most=100):
     return [vocabulary.symbols[n] for n in text.encode(vocabulary, counts.total())]
 
 
-@pytest.mark.parametrize("block", [3, 2**18])
+@pytest.mark.parametrize("block", [4, 2**18])
 @pytest.mark.parametrize(
     "content",
     [
@@ -32,7 +32,7 @@ def spelled(content, tmp_path, by_words=False, most=100):
     ],
 )
 def test_any_saving_of_a_text_reads_alike(content, block, tmp_path, monkeypatch):
-    monkeypatch.setattr(text_module, "_BLOCK", max(block, 4))
+    monkeypatch.setattr(text_module, "_BLOCK", block)
     assert "".join(spelled(content, tmp_path)).replace("<eol>", "\n") == f"\n{VERSE}\n"
     words = '<eol> Où est # le café ? <eol> <eol> " It\'s 3.5 km , " कहा . <eol> The end <eol>'
     assert spelled(content, tmp_path, by_words=True) == words.split()
