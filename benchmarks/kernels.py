@@ -10,8 +10,8 @@ import numpy as np
 
 import machine
 import with_elman
-from elman._backends.native.emit import routine
-from elman._backends.native.emit.llvm import I64, Function, Pointer
+from elman._compiler.backends.native.emit import routine
+from elman._compiler.backends.native.emit.llvm import I64, Function, Pointer
 from workloads import WORKS, Problem
 
 TICKS = np.zeros(1000, np.int64)

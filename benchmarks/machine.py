@@ -7,8 +7,8 @@ from time import perf_counter
 
 import numpy as np
 
-from elman._backends.native import jit, target
-from elman._backends.native.emit.llvm import I64, PTR, Module, Pointer, Type, Variable
+from elman._compiler.backends.native import jit, target
+from elman._compiler.backends.native.emit.llvm import I64, PTR, Module, Pointer, Type, Variable
 
 # What stops each peer's libraries at AVX2. ONNX Runtime has no such switch.
 WITHOUT_AVX512 = {

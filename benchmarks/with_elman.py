@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from elman._backends.native.driver import Batches, Job
+from elman._compiler.backends.native.driver import Batches, Job
 from elman._task.examples import Examples
 from elman._task.parts import ERROR
 from elman._task.predictor import forward_driver

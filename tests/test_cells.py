@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import elman
-from elman._network.bundled import bundled_networks
+from elman._compiler.network.bundled import bundled_networks
 from support import assert_matches_finite_differences, assert_same, random_arrays, with_loss
 
 SIZES = {

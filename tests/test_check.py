@@ -7,12 +7,12 @@ from xml.etree import ElementTree
 import pytest
 
 import elman
-from elman._network.bundled import bundled_networks
-from elman._views.backward import backward_source
-from elman._views.cell import cell_reads
-from elman._views.keeping import what_is_kept
-from elman._views.placement import place
-from elman._views.unrolled import unroll
+from elman._compiler.network.bundled import bundled_networks
+from elman._compiler.views.backward import backward_source
+from elman._compiler.views.cell import cell_reads
+from elman._compiler.views.keeping import what_is_kept
+from elman._compiler.views.placement import place
+from elman._compiler.views.unrolled import unroll
 from support import assert_same, random_arrays, run_elman, with_loss
 
 ELMAN = elman.Network.load("elman")

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 
 import elman
-from elman._network.bundled import bundled_networks
+from elman._compiler.network.bundled import bundled_networks
 from programs import cases
 from support import HEADER, WORDS, assert_same, random_arrays, run_elman, with_loss
 

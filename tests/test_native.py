@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 
 import elman
-from elman._backends.native import cache, jit, target
-from elman._backends.native.driver import Batches, Job
-from elman._backends.native.emit.driver import emit_module
-from elman._backends.native.plan.lower import Routine, lower
-from elman._graph.differentiate import differentiate
-from elman._language.ir import FUNCTIONS
+from elman._compiler.backends.native import cache, jit, target
+from elman._compiler.backends.native.driver import Batches, Job
+from elman._compiler.backends.native.emit.driver import emit_module
+from elman._compiler.backends.native.plan.lower import Routine, lower
+from elman._compiler.graph.differentiate import differentiate
+from elman._compiler.language.ir import FUNCTIONS
 from elman._task.parts import ERROR, NEXT, SEEN
 from elman._task.predictor import forward_driver
 from support import WORDS, assert_same, random_arrays, with_loss
@@ -172,7 +172,7 @@ def test_nothing_out_of_range_reaches_native_code(model, symbol, length, example
 def test_compiled_code_can_be_collected_as_part_of_a_cycle():
     script = """if True:
         import gc
-        from elman._backends.native import jit, target
+        from elman._compiler.backends.native import jit, target
         code = jit.compile_object("define void @run() { ret void }", target.host())
         for _ in range(20):
             library = jit.Library(code, target.host())

@@ -6,11 +6,11 @@ import numpy as np
 from hypothesis import given, settings, strategies
 
 import elman
-from elman._graph.audit import nominal_sizes
-from elman._graph.causality import lookahead
-from elman._language.printer import show_program
-from elman._network.bundled import bundled_networks
-from elman._views.backward import backward_source
+from elman._compiler.graph.audit import nominal_sizes
+from elman._compiler.graph.causality import lookahead
+from elman._compiler.language.printer import show_program
+from elman._compiler.network.bundled import bundled_networks
+from elman._compiler.views.backward import backward_source
 from programs import cases
 from support import assert_matches_finite_differences, assert_same, random_arrays
 

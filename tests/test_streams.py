@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import elman
-from elman._network.bundled import bundled_networks
+from elman._compiler.network.bundled import bundled_networks
 from support import assert_same, random_arrays
 
 SCALARS = "axis time: time; axis batch: batch; input x[time, batch];\n"

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import elman
-from elman._backends import reference
+from elman._compiler.backends import reference
+from elman._compiler.graph.dependencies import prune
+from elman._compiler.network.bundled import bundled_networks
 from elman._data.lexicon import read_lexicon
-from elman._graph.dependencies import prune
-from elman._network.bundled import bundled_networks
 from elman._task.examples import Examples
 from elman._task.form import Form
 from elman._task.parts import DROPOUT, LOSS, NEXT, SEED, SEEN, SHARE

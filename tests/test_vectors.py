@@ -5,7 +5,7 @@ import pytest
 
 import elman
 from elman._classics.regimen import CLASSIC
-from elman._network.bundled import bundled_networks
+from elman._compiler.network.bundled import bundled_networks
 from support import WORDS, assert_same
 
 RANDOM = np.random.default_rng(0)

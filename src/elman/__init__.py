@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from elman import classics, figures
     from elman._classics.replicate import replicate
+    from elman._compiler.language.findings import Finding
+    from elman._compiler.network.imported import from_onnx, from_torch
+    from elman._compiler.network.network import Network
     from elman._errors import ElmanError
-    from elman._language.findings import Finding
     from elman._model.loading import load
     from elman._model.model import Model
-    from elman._network.imported import from_onnx, from_torch
-    from elman._network.network import Network
     from elman._report.page import report
     from elman._sweep.sweep import sweep
     from elman._tour.tour import explain
@@ -44,13 +44,13 @@ __all__ = [
 _HOMES = {
     "Diverged": "_training.outcomes",
     "ElmanError": "_errors",
-    "Finding": "_language.findings",
+    "Finding": "_compiler.language.findings",
     "Interrupted": "_training.outcomes",
     "Model": "_model.model",
-    "Network": "_network.network",
+    "Network": "_compiler.network.network",
     "explain": "_tour.tour",
-    "from_onnx": "_network.imported",
-    "from_torch": "_network.imported",
+    "from_onnx": "_compiler.network.imported",
+    "from_torch": "_compiler.network.imported",
     "load": "_model.loading",
     "replicate": "_classics.replicate",
     "report": "_report.page",

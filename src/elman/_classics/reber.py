@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from elman._classics.data import REBER, reber_strings
 from elman._classics.experiment import Check, Experiment, Results, Row, in_most, within
 from elman._classics.regimen import CLASSIC
+from elman._compiler.network.network import Network
 from elman._data.arrays import Reals
 from elman._model.model import Model
-from elman._network.network import Network
 from elman._training.train import train
 
 _SYMBOLS, _ACCEPTED = "BTPSXVE", 0.3

@@ -10,11 +10,11 @@ from click import argument, command, option
 import elman
 from elman._cli.options import json_option, size_option
 from elman._cli.output import note, print_json
+from elman._compiler.network.bundled import bundled_networks
 from elman._errors import ElmanError, suggestion
-from elman._network.bundled import bundled_networks
 
 if TYPE_CHECKING:
-    from elman._language.ir import Sizes
+    from elman._compiler.language.ir import Sizes
 
 
 @command()
@@ -67,10 +67,10 @@ def _views(
     gradients: bool,
 ) -> tuple[dict[str, Any], list[str]]:
     """What was asked for, as JSON and as text."""
-    from elman._views.backward import backward_source
-    from elman._views.cell import cell_reads
-    from elman._views.keeping import what_is_kept
-    from elman._views.summary import section, summarise
+    from elman._compiler.views.backward import backward_source
+    from elman._compiler.views.cell import cell_reads
+    from elman._compiler.views.keeping import what_is_kept
+    from elman._compiler.views.summary import section, summarise
 
     program, outputs = network._sound(), network._observed(observe or None)
     summary = summarise(program, sizes, outputs)

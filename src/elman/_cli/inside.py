@@ -73,7 +73,7 @@ def export(model: str, output: Path) -> None:
 
     MODEL may also be a .rnn file or a bundled network, whose parameters then become inputs.
     """
-    from elman._network.bundled import bundled_networks
+    from elman._compiler.network.bundled import bundled_networks
 
     check_output(output, model)
     is_equations = model.endswith(".rnn") or (

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elman._checks import real_number, whole_number
+from elman._compiler.network.network import Network
 from elman._data.arrays import Reals, Scaling
 from elman._data.inventory import END, Encoded, Inventory
 from elman._data.text import Vocabulary
@@ -28,7 +29,6 @@ from elman._model.contents import (
     VectorContents,
 )
 from elman._model.ngram import MAX_ORDER
-from elman._network.network import Network
 from elman._task.form import Form
 from elman._task.parts import FEATURES
 from elman._task.task import Task, task_for

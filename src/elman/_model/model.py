@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elman._checks import as_path, seed_number
+from elman._compiler.network.network import Network
 from elman._errors import ElmanError, suggestion
 from elman._files import write_bytes
 from elman._model import file
 from elman._model.contents import Contents, Member
 from elman._model.lesions import Lesion
-from elman._network.network import Network
 from elman._task.examples import Examples
 from elman._task.predictor import compute
 
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import torch
 
-    from elman._bridges.portable import Portable
+    from elman._compiler.bridges.portable import Portable
 
 
 class Model:

@@ -15,6 +15,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from elman._checks import as_path
+from elman._compiler.network.network import Network
+from elman._compiler.views.svg import as_svg
+from elman._compiler.views.unrolled import unroll
 from elman._errors import ElmanError
 from elman._figures import behaviour, representations
 from elman._figures.style import render
@@ -24,10 +27,7 @@ from elman._model import inspection
 from elman._model.loading import as_model
 from elman._model.model import Model
 from elman._model.symbols import SymbolModel, of_symbols
-from elman._network.network import Network
 from elman._task.task import Task
-from elman._views.svg import as_svg
-from elman._views.unrolled import unroll
 
 _MOST_MATRICES = 9
 

@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 
 from elman._checks import whole_number
+from elman._compiler.network.bundled import bundled_networks
+from elman._compiler.network.network import Network
 from elman._errors import ElmanError
 from elman._files import Snapshot, read_bytes
 from elman._model import file
 from elman._model.loading import load
 from elman._model.model import Model
-from elman._network.bundled import bundled_networks
-from elman._network.network import Network
 
 MAX_TRIALS = 1_000_000
 PAIRED = ("test", "rated")  # there may be one for each data file

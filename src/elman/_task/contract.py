@@ -7,17 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elman._checks import whole_number
+from elman._compiler.graph.audit import nominal_sizes
+from elman._compiler.graph.causality import lookahead
+from elman._compiler.graph.dependencies import default_outputs, prune
+from elman._compiler.graph.regions import missed_element, region, whole_region
+from elman._compiler.language.elaborate import FEEDBACK
+from elman._compiler.language.findings import Span, excerpt
+from elman._compiler.language.ir import Program, Sizes
+from elman._compiler.language.printer import show
+from elman._compiler.network.arguments import axes_in_use
+from elman._compiler.network.network import Network
 from elman._errors import ElmanError, suggestion
-from elman._graph.audit import nominal_sizes
-from elman._graph.causality import lookahead
-from elman._graph.dependencies import default_outputs, prune
-from elman._graph.regions import missed_element, region, whole_region
-from elman._language.elaborate import FEEDBACK
-from elman._language.findings import Span, excerpt
-from elman._language.ir import Program, Sizes
-from elman._language.printer import show
-from elman._network.arguments import axes_in_use
-from elman._network.network import Network
 from elman._task.form import Form
 
 TARGET = "target"

@@ -7,10 +7,10 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._backends.native.driver import Batches, Driver, Job
-from elman._backends.native.frame import Ports
-from elman._backends.native.plan.lower import Routine
-from elman._graph.dependencies import prune
+from elman._compiler.backends.native.driver import Batches, Driver, Job
+from elman._compiler.backends.native.frame import Ports
+from elman._compiler.backends.native.plan.lower import Routine
+from elman._compiler.graph.dependencies import prune
 from elman._task.examples import Examples
 from elman._task.parts import ERROR
 from elman._task.task import Task

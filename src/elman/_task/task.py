@@ -10,19 +10,19 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._backends.extents import require_memory
 from elman._checks import as_list
+from elman._compiler.backends.extents import require_memory
+from elman._compiler.graph.causality import lookahead
+from elman._compiler.graph.compose import connect, rename, rename_axes, spread, supply, template
+from elman._compiler.graph.dependencies import edges, prune
+from elman._compiler.graph.examples import sees_batch
+from elman._compiler.graph.recurrent_masks import mask_recurrence
+from elman._compiler.graph.schedule import knots
+from elman._compiler.graph.sources import from_noise, from_symbols, from_table
+from elman._compiler.language.elaborate import FEEDBACK
+from elman._compiler.language.ir import Program, Sizes
+from elman._compiler.network.network import Network
 from elman._errors import ElmanError, suggestion
-from elman._graph.causality import lookahead
-from elman._graph.compose import connect, rename, rename_axes, spread, supply, template
-from elman._graph.dependencies import edges, prune
-from elman._graph.examples import sees_batch
-from elman._graph.recurrent_masks import mask_recurrence
-from elman._graph.schedule import knots
-from elman._graph.sources import from_noise, from_symbols, from_table
-from elman._language.elaborate import FEEDBACK
-from elman._language.ir import Program, Sizes
-from elman._network.network import Network
 from elman._task import parts
 from elman._task.contract import START, TARGET, Fitted
 from elman._task.form import Form

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elman._checks import one_of, real_number, seed_number, whole_number
+from elman._compiler.network.network import Network
 from elman._data.arrays import Reals, finite_array
 from elman._errors import ElmanError, suggestion
-from elman._network.network import Network
 
 Arrays: TypeAlias = Mapping[str, Reals]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from elman._classics.data import xor_stream
 from elman._classics.regimen import CLASSIC
-from elman._network.network import Network
+from elman._compiler.network.network import Network
 from elman._tour.example import Example
 from elman._tour.scenes import Scene, table
 from elman._training.outcomes import Diverged

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from elman._backends import reference
-from elman._graph.dependencies import prune
+from elman._compiler.backends import reference
+from elman._compiler.graph.dependencies import prune
 from elman._task.examples import Examples
 from elman._task.predictor import Weights
 from elman._task.task import Task

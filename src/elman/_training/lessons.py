@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._backends.native.driver import Batches
+from elman._compiler.backends.native.driver import Batches
 from elman._task.examples import Examples
 from elman._task.parts import COUNTED
 from elman._training.settings import Settings

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._backends.native.plan.lower import Routine
-from elman._graph.compose import connect, rename, rename_axes, template
-from elman._language.ir import Program, Tensor
+from elman._compiler.backends.native.plan.lower import Routine
+from elman._compiler.graph.compose import connect, rename, rename_axes, template
+from elman._compiler.language.ir import Program, Tensor
 from elman._training.settings import Settings
 
 SQUARED_NORM = "update.squared_norm"

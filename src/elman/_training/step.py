@@ -7,15 +7,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._backends import reference
-from elman._backends.native.driver import Driver
-from elman._backends.native.frame import Ports
-from elman._backends.native.plan.lower import Routine
+from elman._compiler.backends import reference
+from elman._compiler.backends.native.driver import Driver
+from elman._compiler.backends.native.frame import Ports
+from elman._compiler.backends.native.plan.lower import Routine
+from elman._compiler.graph.compose import supply
+from elman._compiler.graph.differentiate import differentiate
+from elman._compiler.graph.pieces import (
+    NotPiecewiseError,
+    Pieces,
+    in_pieces,
+    opening,
+    state_in,
+    state_out,
+)
+from elman._compiler.language.ir import Program, Tensor
 from elman._errors import ElmanError
-from elman._graph.compose import supply
-from elman._graph.differentiate import differentiate
-from elman._graph.pieces import NotPiecewiseError, Pieces, in_pieces, opening, state_in, state_out
-from elman._language.ir import Program, Tensor
 from elman._task import parts
 from elman._task.predictor import Weights
 from elman._task.task import Task, one_hot

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._backends.native.driver import Batches, Job
-from elman._backends.native.team import Team
+from elman._compiler.backends.native.driver import Batches, Job
+from elman._compiler.backends.native.team import Team
 from elman._task.examples import Examples
 from elman._task.parts import DROPOUT, LOSS, RECURRENT_DROPOUT, SEED, SHARE
 from elman._task.predictor import Weights

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 from numpy.typing import ArrayLike
 
 from elman._checks import as_path, one_of, seed_number
+from elman._compiler.network.network import Network
 from elman._data.reading import ReadingOptions
 from elman._errors import ElmanError, suggestion
 from elman._model import archive
 from elman._model.contents import Contents
 from elman._model.loading import as_model, model_of
 from elman._model.model import Model
-from elman._network.network import Network
 from elman._training.architecture import task_of
 from elman._training.checkpoint import Checkpoint
 from elman._training.identity import identity

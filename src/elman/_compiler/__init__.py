@@ -1,0 +1,1 @@
+"""The compiler: from equations to checked, differentiated, runnable code. It knows no data."""

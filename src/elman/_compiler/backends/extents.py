@@ -1,0 +1,50 @@
+"""How much room each tensor needs. Base cases lie beyond the ends of time."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from elman._compiler.graph.regions import region
+from elman._compiler.language.ir import Index, Program, Sizes
+from elman._errors import ElmanError
+
+_SURELY_FITS = 2**28
+
+
+@dataclass(frozen=True)
+class Margin:
+    """Steps -before .. time + after."""
+
+    before: int = 0
+    after: int = 0
+
+
+def margin_for(sides: Iterable[tuple[Index, Index]]) -> Margin:
+    """The margin that holds these ranges of time, at every length from 1 up."""
+    before = after = 0
+    for start, stop in sides:
+        before = max(before, -(start.offset + 1 if start.base else start.offset))
+        after = max(after, stop.offset if stop.base else stop.offset - 1)
+    return Margin(before, after)
+
+
+def margins(program: Program, sizes: Sizes) -> Mapping[str, Margin]:
+    """Room for every access, so that none can fall outside its array in time."""
+    sides: dict[str, list[tuple[Index, Index]]] = {name: [] for name in program.tensors}
+    for equation in program.equations:
+        for access in (equation.target, *equation.reads):
+            axes = program.tensors[access.tensor].axes
+            slots = zip(axes, region(program, sizes, equation, access), strict=True)
+            sides[access.tensor] += [side for axis, side in slots if axis == program.time]
+    return {name: margin_for(found) for name, found in sides.items()}
+
+
+def require_memory(size: int, what: str) -> None:
+    if size < _SURELY_FITS:
+        return
+    import psutil
+
+    if size > (installed := psutil.virtual_memory().total):
+        raise ElmanError(
+            f"{what} would need {size / 2**30:,.0f} GiB, and this machine has "
+            f"{installed / 2**30:,.0f} GiB. Use smaller sizes or a smaller batch."
+        )

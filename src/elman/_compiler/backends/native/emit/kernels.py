@@ -1,0 +1,166 @@
+"""The loops of each kind of kernel, around the register tile and the pointwise work."""
+
+from dataclasses import replace
+
+from elman._compiler.backends.native.emit.llvm import I64, PTR, Function, Module, Pointer, Value
+from elman._compiler.backends.native.emit.pointwise import emit_row
+from elman._compiler.backends.native.emit.scope import Scope
+from elman._compiler.backends.native.emit.tile import (
+    Listed,
+    Strided,
+    TileSpec,
+    block_sizes,
+    tile_function,
+)
+from elman._compiler.backends.native.frame import LISTED_ROWS
+from elman._compiler.backends.native.plan.fusion import Kernel
+from elman._compiler.backends.native.plan.lower import Plan
+from elman._compiler.backends.native.plan.nests import Statement
+from elman._compiler.language.ir import Range
+
+
+def buffers_of(plan: Plan, kernel: Kernel) -> list[str]:
+    accesses = (a for s in kernel.statements for a in (s.equation.target, *s.equation.reads))
+    return list(
+        dict.fromkeys(plan.buffers[a.tensor].name for a in accesses if a.tensor in plan.buffers)
+    )
+
+
+def kernel_function(module: Module, plan: Plan, kernel: Kernel) -> Function:
+    """`kernel(frame, first_row, stop_row, *buffers_of(kernel))`."""
+    names = buffers_of(plan, kernel)
+    function = module.private("kernel", [PTR, I64, I64, *(PTR for _ in names)])
+    _, begin, end, *pointers = function.parameters
+    scope = replace(Scope.of(plan, function), buffers=dict(zip(names, pointers, strict=True)))
+    first, lane = kernel.statements[0], kernel.nest.lane
+    if lane and first.form == "transpose":
+        _transpose(scope, first, lane)
+    elif lane and first.form == "outer product":
+        _outer_product(scope, first, lane, begin, end)
+    elif lane and kernel.products:
+        _products(scope, kernel, lane, begin, end)
+    else:
+        with (
+            function.loop(begin, end) as row,
+            scope.at_row(kernel.nest.rows, row).loops(kernel.nest.outer) as inner,
+        ):
+            emit_row(inner, kernel)
+    return function
+
+
+def _products(scope: Scope, kernel: Kernel, lane: Range, begin: Value, end: Value) -> None:
+    """For each tile, every product into scratch memory, then the pointwise work while it is hot.
+
+    Panels of columns are outermost, so each panel of weights is fetched once for all rows.
+    """
+    function, rows, span = scope.function, kernel.nest.rows, scope.extent(lane)
+    tile = scope.plan.vectors.tile(len(span))
+    counts = tuple(range(tile.rows, 0, -1)), block_sizes(len(span), tile.columns)
+    listed = scope.slot(("lists",)).follow(PTR)
+    scratch = scope.slot(("scratch",)).follow(scope.real)
+    results = {p: scratch + n * tile.rows * tile.columns for n, p in enumerate(kernel.products)}
+    with (
+        scope.loops(kernel.nest.outer) as scope,
+        function.blocks(span.start, span.stop, tile.columns) as (column, columns),
+        function.blocks(begin, end, tile.rows) as (first_row, row_count),
+    ):
+        for product, result in results.items():
+            data, weights = product.operands
+            start = scope.at_start(product.terms).bind(lane.variable, column)
+            with function.loop(0, row_count) as row:
+                (listed + row).store(start.at_row(rows, first_row + row).address(data).address)
+            loops = tuple(
+                (len(scope.extent(over)), scope.stride(data, over), scope.stride(weights, over))
+                for over in product.terms
+            )
+            depth = function.integer(loops[0][0])
+            if product.starts_at_zero:  # rows are in order of step, so the last one tells
+                step = rows.ranges[0]
+                last = scope.at_row(rows, first_row + row_count - 1).variables[step.variable]
+                depth = last.compare(">", step.start.offset).select(depth, 0)
+            spec = TileSpec(scope.real, tile, *counts, Strided(loops), tile.columns)
+            operands = listed.address, start.address(weights).address, result.address
+            function.call(
+                tile_function(function.module, spec), row_count, columns, depth, *operands, 0, 0, 0
+            )
+        with function.loop(0, row_count) as row:
+            done = {product: result + row * tile.columns for product, result in results.items()}
+            emit_row(scope.at_row(rows, first_row + row), kernel, (column, columns), done)
+
+
+def _outer_product(
+    scope: Scope, statement: Statement, lane: Range, begin: Value, end: Value
+) -> None:
+    """A weight gradient: the sum runs over the rows, in blocks small enough to stay in cache."""
+    function, target, (left, right) = scope.function, statement.equation.target, statement.operands
+    *outer, across = statement.nest.outer
+    columns, span = len(scope.extent(lane)), scope.extent(across)
+    tile = scope.plan.vectors.tile(columns)
+    step, result_stride = scope.stride(left, across), scope.stride(target, across)
+    counts = block_sizes(len(span), tile.rows), block_sizes(columns, tile.columns)
+    callee = tile_function(
+        function.module, TileSpec(scope.real, tile, *counts, Listed(step), result_stride)
+    )
+    lefts = scope.slot(("lists",)).follow(PTR)
+    rights = lefts + LISTED_ROWS
+    # With no rows at all, one empty block still has to write the zeros.
+    with (
+        scope.loops(outer) as scope,
+        function.loop(begin, end.at_least(begin + 1), LISTED_ROWS) as first_row,
+    ):
+        start, depth = scope.at_start([across, lane]), (end - first_row).at_most(LISTED_ROWS)
+        with function.loop(0, depth) as row:
+            at_row = start.at_row(statement.nest.rows, first_row + row)
+            (lefts + row).store(at_row.address(left).address)
+            (rights + row).store(at_row.address(right).address)
+        adds = first_row - begin if statement.assigns else 1
+        with (
+            function.blocks(0, columns, tile.columns) as (column, column_count),
+            function.blocks(0, len(span), tile.rows) as (row, row_count),
+        ):
+            result = start.address(target) + (row * result_stride + column)
+            operands = lefts.address, rights.address, result.address
+            function.call(
+                callee, row_count, column_count, depth, *operands, adds, row * step, column
+            )
+
+
+def _transpose(scope: Scope, statement: Statement, lane: Range) -> None:
+    """Square blocks, turned in registers by interleaving the two halves log2(width) times."""
+    function, target, (source,) = (
+        scope.function,
+        statement.equation.target,
+        statement.equation.reads,
+    )
+    *outer, across = statement.nest.outer
+    height, length = len(scope.extent(lane)), len(scope.extent(across))
+    width = min(map(scope.plan.vectors.width, (height, length)))
+    half = width // 2
+    with (
+        scope.loops(outer) as scope,
+        function.blocks(0, length, width) as (column, columns),
+        function.blocks(0, height, width) as (row, rows),
+    ):
+        corner = scope.bind(lane.variable, row).bind(across.variable, column)
+
+        def line(start: Pointer, number: int, count: Value, stride: int) -> Pointer:
+            """At a ragged edge, the last line that exists stands in for those past it."""
+            return start + (count - 1).at_most(number) * stride
+
+        origin, destination = corner.address(source), corner.address(target)
+        block = [
+            line(origin, n, rows, scope.stride(source, lane)).load(width) for n in range(width)
+        ]
+        for _ in range(width.bit_length() - 1):
+            block = [
+                block[n].shuffle(
+                    block[n + half], [start + k // 2 + k % 2 * width for k in range(width)]
+                )
+                for n in range(half)
+                for start in (0, half)
+            ]
+        for n in reversed(
+            range(width)
+        ):  # so that the real last line is written after its stand-ins
+            place = line(destination, n, columns, scope.stride(target, across))
+            place.store(block[n])

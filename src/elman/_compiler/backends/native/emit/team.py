@@ -1,0 +1,64 @@
+"""How threads share a batch.
+
+Each runs all routines but the last on its own examples. The leader, rank 0, waits for the others,
+adds their results to its own in order of rank, and runs the last routine alone: the update.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from elman._compiler.backends.native.emit.llvm import I64, VOID, Function, Pointer, Value, Variable
+from elman._compiler.backends.native.emit.scope import Scope
+from elman._compiler.backends.native.frame import TeamWord
+
+# Waits are short, so spinning beats sleeping, unless the awaited thread needs this very core.
+_SPINS_BEFORE_GIVING_WAY = 2000
+
+
+def share_batch(
+    scope: Scope,
+    summed: Sequence[str],
+    routines: Sequence[Function],
+    address: Value,
+    rank: Value,
+    turn: Value,
+) -> None:
+    """`turn` counts batches from the start of this call, when the team's counters were zero."""
+    function, team = scope.function, Pointer(address.cast("inttoptr", "ptr"), I64)
+    size = (team + TeamWord.SIZE).load()
+    _wait(function, team, TeamWord.UPDATES_DONE, turn)
+    for routine in routines[:-1]:
+        function.call(routine, scope.frame.address)
+    with function.when(rank.compare("!=", 0)):
+        function.emit(I64, f"atomicrmw add {(team + TeamWord.SHARES_DONE).address}, i64 1 release")
+    with function.when(rank.compare("==", 0)):
+        _wait(function, team, TeamWord.SHARES_DONE, (turn + 1) * (size - 1))
+        with function.loop(1, size) as other:
+            theirs = replace(scope, frame=(team + TeamWord.FRAMES + other).follow(I64))
+            for name in summed:
+                _add(scope, name, theirs.base(name))
+        function.call(routines[-1], scope.frame.address)
+        done = team + TeamWord.UPDATES_DONE
+        function.emit(VOID, f"store atomic {turn + 1}, {done.address} release, align 8")
+
+
+def _wait(function: Function, team: Pointer, counter: TeamWord, least: Value) -> None:
+    def is_behind() -> Value:
+        text = f"load atomic i64, {(team + counter).address} acquire, align 8"
+        return function.emit(I64, text).compare("<", least)
+
+    spins = Variable(function.integer(0))
+    with function.repeat(is_behind):
+        spins.set(spins.get() + 1)
+        with function.when(spins.get().compare(">", _SPINS_BEFORE_GIVING_WAY)):
+            function.emit(
+                VOID, f"call void {(team + TeamWord.GIVE_WAY).follow(I64).address.name}()"
+            )
+
+
+def _add(scope: Scope, name: str, theirs: Pointer) -> None:
+    """Whole buffers, padding and all. A last vector that runs over lands in the slack."""
+    size, own = scope.plan.buffers[name].row_size, scope.base(name)
+    width = scope.plan.vectors.width(size)
+    with scope.function.loop(0, size, width) as at:
+        (own + at).store((own + at).load(width) + (theirs + at).load(width))

@@ -1,0 +1,114 @@
+"""The register tile: the innermost loop of every matrix product.
+
+A block of rows × vectors accumulators stays in registers while the summed index runs. Each turn
+loads `vectors` vectors and broadcasts `rows` numbers, for rows × vectors multiply-adds. Ragged
+edges get smaller tiles of the same shape, never a scalar loop.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+from elman._compiler.backends.native.emit.llvm import (
+    I64,
+    PTR,
+    Function,
+    Module,
+    Pointer,
+    Type,
+    Variable,
+)
+from elman._compiler.backends.native.target import Tile, power_of_two
+
+
+@dataclass(frozen=True)
+class Strided:
+    """Sums over static variables. `a` lists each row's data, and `b` is the panel of weights.
+
+    `depth` stands in for the first extent, so that 0 skips the work.
+    """
+
+    loops: tuple[tuple[int, int, int], ...]  # each variable's extent, and its strides in a and b
+
+
+@dataclass(frozen=True)
+class Listed:
+    """Sums over `depth` rows of a table. `a` and `b` list each row's two operands."""
+
+    across: int  # the stride in a from one row of the tile to the next
+
+
+@dataclass(frozen=True)
+class TileSpec:
+    real: Type
+    tile: Tile
+    row_counts: tuple[int, ...]
+    column_counts: tuple[int, ...]
+    terms: Strided | Listed
+    result_stride: int
+
+
+def tile_function(module: Module, spec: TileSpec) -> Function:
+    """`tile(rows, columns, depth, a, b, result, adds, a_shift, b_shift)`.
+
+    Products of one shape share it. The last three parameters are for Listed terms alone.
+    """
+    if spec not in module.shared:
+        function = module.private("tile", [I64, I64, I64, PTR, PTR, PTR, I64, I64, I64])
+        for rows in function.cases(function.parameters[0], spec.row_counts):
+            for columns in function.cases(function.parameters[1], spec.column_counts):
+                _emit_tile(function, spec, rows, columns)
+        module.shared[spec] = function
+    return module.shared[spec]
+
+
+def block_sizes(total: int, size: int) -> tuple[int, ...]:
+    """The sizes that occur when `total` is cut into blocks of `size`."""
+    return tuple(n for n in dict.fromkeys([min(size, total), total % size]) if n)
+
+
+def _emit_tile(function: Function, spec: TileSpec, rows: int, columns: int) -> None:
+    # The last vector is no wider than it needs to be: some processors take a wide one in halves.
+    full = spec.tile.width
+    widths = {at: min(full, power_of_two(columns - at)) for at in range(0, columns, full)}
+    zeros = {at: function.constant(Type(spec.real.element, widths[at]), 0) for at in widths}
+    sums = {(row, at): Variable(zeros[at]) for row in range(rows) for at in widths}
+    with _terms(function, spec, rows) as (numbers, panel):
+        loaded = {at: (panel + at).load(width) for at, width in widths.items()}
+        for row, number in enumerate(numbers):
+            factor = number.load().splat(full)
+            for at, vector in loaded.items():
+                part = factor.shuffle(factor, range(widths[at])) if widths[at] < full else factor
+                sums[row, at].set(part.fma(vector, sums[row, at].get()))
+
+    result, adds = Pointer(function.parameters[5], spec.real), function.parameters[6]
+    places = {(row, at): result + (row * spec.result_stride + at) for row, at in sums}
+    if isinstance(spec.terms, Listed):
+        with function.when(adds.compare("!=", 0)):
+            for (row, at), total in sums.items():
+                total.set(total.get() + places[row, at].load(widths[at]))
+    for key, total in sums.items():
+        places[key].store(total.get())
+
+
+@contextmanager
+def _terms(
+    function: Function, spec: TileSpec, rows: int
+) -> Iterator[tuple[Sequence[Pointer], Pointer]]:
+    """The loop over the summed index: each row's number, and the vectors that they multiply."""
+    _, _, depth, a, b, _, _, a_shift, b_shift = function.parameters
+    match spec.terms:
+        case Strided(loops):
+            numbers = [(Pointer(a, PTR) + row).follow(spec.real) for row in range(rows)]
+            panel = Pointer(b, spec.real)
+            with ExitStack() as stack:
+                for level, (count, a_stride, b_stride) in enumerate(loops):
+                    term = stack.enter_context(function.loop(0, count if level else depth))
+                    numbers = [number + term * a_stride for number in numbers]
+                    panel += term * b_stride
+                yield numbers, panel
+        case Listed(across):
+            with function.loop(0, depth) as term:
+                left = (Pointer(a, PTR) + term).follow(spec.real) + a_shift
+                right = (Pointer(b, PTR) + term).follow(spec.real) + b_shift
+                yield [left + row * across for row in range(rows)], right

@@ -1,0 +1,49 @@
+"""What Python and the emitted code agree on. A frame is an array of 64-bit sizes and addresses."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import lru_cache
+from typing import TypeAlias
+
+from elman._compiler.backends.native.plan.lower import Plan
+from elman._compiler.backends.native.plan.nests import Rows
+
+Slot: TypeAlias = tuple[str] | tuple[str, str | Rows]
+
+# How many rows an outer product sums in one go.
+LISTED_ROWS = 96
+
+
+@dataclass(frozen=True)
+class Ports:
+    """The tensors that the driver fills before each batch, and those that it copies out after.
+
+    The array behind a port has a row for each step of each sequence if the tensor has a time
+    axis, else for each sequence if it has a batch axis, else for each batch.
+    """
+
+    feeds: tuple[str, ...]
+    drains: tuple[str, ...]
+    # When threads share a batch, the static tensors that are added up before the last routine.
+    summed: tuple[str, ...] = ()
+
+
+class TeamWord(IntEnum):
+    """The 64-bit words that threads share. The two counters have a cache line each."""
+
+    SIZE = 0
+    GIVE_WAY = 1  # the address of the system's function that yields the processor
+    UPDATES_DONE = 16
+    SHARES_DONE = 32
+    FRAMES = 48  # and on: the address of each thread's frame
+
+
+@lru_cache(maxsize=4)
+def slots(plan: Plan) -> Mapping[Slot, int]:
+    dynamic = [axis for axis in plan.program.axes if plan.program.is_dynamic(axis)]
+    listed: list[Slot] = [("lengths",), ("lists",), ("scratch",)]
+    listed += [(kind, axis) for axis in dynamic for kind in ("size", "capacity")]
+    listed += [(kind, rows) for rows in plan.tables for kind in ("table", "starts")]
+    listed += [("buffer", name) for name, buffer in plan.buffers.items() if buffer.name == name]
+    return {slot: position for position, slot in enumerate(listed)}

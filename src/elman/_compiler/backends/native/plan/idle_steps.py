@@ -1,0 +1,61 @@
+"""Steps at which a sum can be skipped: nothing reads its result, or a factor is known to be zero.
+
+A start state of zero makes one step of each recurrent product idle, in the forward pass, the
+backward pass and the weight gradient alike. A word has only a handful of steps.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from elman._compiler.backends.native.plan.layout import is_static
+from elman._compiler.graph.regions import demand, hull, region, shared_element
+from elman._compiler.language.algebra import ZERO, factors
+from elman._compiler.language.ir import Equation, Program, Range, Read, Sizes
+
+
+def without_idle_steps(program: Program, sizes: Sizes, outputs: Collection[str]) -> Program:
+    """Narrows the sums that lose no fusion by it: weight gradients, and adjoints of delays."""
+    wanted = demand(program, sizes, outputs)
+
+    def narrowed(equation: Equation) -> Equation:
+        step, target = program.step(equation), equation.target
+        if step is None or not equation.reduced:
+            return equation
+        if is_static(program, target.tensor) and starts_at_zero(program, sizes, equation):
+            return _over(equation, step, replace(step, start=step.start + 1))
+        if not (offset := program.step_offset(equation, target)):
+            return equation
+        read = next(
+            r for r in hull(program, target.tensor, wanted[target.tensor])[1] if r.axis == step.axis
+        )
+        start, stop = step.start, step.stop
+        if start.base is None:
+            start += max(0, read.start.offset - offset - start.offset)
+        if stop.base is not None:
+            stop += min(0, read.stop.offset - offset - stop.offset)
+        return _over(equation, step, replace(step, start=start, stop=stop))
+
+    return replace(program, equations=tuple(map(narrowed, program.equations)))
+
+
+def starts_at_zero(program: Program, sizes: Sizes, equation: Equation) -> bool:
+    """Whether, at its first step, a sum has a factor that only zeros are ever written to."""
+    step = program.step(equation)
+    if step is None or step.start.base is not None or equation.combine != "sum":
+        return False
+    first = _over(equation, step, replace(step, stop=step.start + 1))
+
+    def is_zero(read: Read) -> bool:
+        writers = (program.equations[position] for position in program.writers[read.tensor])
+        touched = region(program, sizes, first, read)
+        return not program.tensors[read.tensor].is_given and all(
+            (writer.body, writer.combine) == (ZERO, "sum")
+            or not shared_element(touched, region(program, sizes, writer, writer.target))
+            for writer in writers
+        )
+
+    return any(isinstance(part, Read) and is_zero(part) for part in factors(equation.body))
+
+
+def _over(equation: Equation, old: Range, new: Range) -> Equation:
+    return replace(equation, domain=tuple(new if r is old else r for r in equation.domain))

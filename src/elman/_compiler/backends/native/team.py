@@ -1,0 +1,50 @@
+"""Threads that run one job each, in step. `emit/team.py` has their side of it."""
+
+import ctypes
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+import numpy as np
+
+from elman._compiler.backends.native.driver import Job
+from elman._compiler.backends.native.frame import TeamWord
+
+
+class Team:
+    """The calling thread leads. Each job holds that thread's share of every batch."""
+
+    def __init__(self, jobs: Sequence[Job]) -> None:
+        self._jobs, self._pool = jobs, ThreadPoolExecutor(len(jobs))
+        self._words = np.zeros(TeamWord.FRAMES + len(jobs), np.int64)
+        self._words[[TeamWord.SIZE, TeamWord.GIVE_WAY]] = len(jobs), _give_way()
+        self._words[TeamWord.FRAMES :] = [job.workspace.address for job in jobs]
+
+    def __enter__(self) -> "Team":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # After Ctrl-C, helpers may be waiting for a leader that never started.
+        self._words[TeamWord.UPDATES_DONE] = np.iinfo(np.int64).max
+        self._pool.shutdown()
+
+    def run(self, first: int, stop: int) -> None:
+        self._words[[TeamWord.UPDATES_DONE, TeamWord.SHARES_DONE]] = 0
+        address, (leader, *helpers) = self._words.ctypes.data, self._jobs
+        running = [
+            self._pool.submit(job.run, first, stop, address, rank)
+            for rank, job in enumerate(helpers, 1)
+        ]
+        leader.run(first, stop, address, 0)
+        for helper in running:
+            helper.result()
+
+
+@cache
+def _give_way() -> int:
+    if sys.platform == "win32":
+        function = ctypes.windll.kernel32.SwitchToThread
+    else:
+        function = ctypes.CDLL(None).sched_yield
+    return ctypes.cast(function, ctypes.c_void_p).value or 0

@@ -1,0 +1,112 @@
+"""The memory that compiled code works in. It never sees a caller's array, only copies made here."""
+
+from collections.abc import Mapping
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from elman._compiler.backends.extents import margin_for, require_memory
+from elman._compiler.backends.native.frame import LISTED_ROWS, Slot, slots
+from elman._compiler.backends.native.plan.fusion import MAX_PRODUCTS
+from elman._compiler.backends.native.plan.lower import Plan
+from elman._compiler.backends.native.plan.storage import CACHE_LINE, Buffer
+from elman._compiler.backends.native.target import ceil_div
+from elman._compiler.language.ir import Sizes
+
+
+class Workspace:
+    """Room for a plan's tensors, for up to `capacity` steps and examples."""
+
+    def __init__(self, plan: Plan, capacity: Sizes) -> None:
+        self.plan, self.capacity = plan, capacity
+        needs = self._needs()
+        # A line of slack after each block lets a vector load run past the last element.
+        lines = {slot: ceil_div(size, CACHE_LINE) + 1 for slot, size in needs.items()}
+        self.size = (sum(lines.values()) + 1) * CACHE_LINE
+        require_memory(self.size, "This network")
+        memory = np.zeros(self.size, np.uint8)
+        start = -memory.ctypes.data % CACHE_LINE
+
+        self._slots = slots(plan)
+        self._frame = np.zeros(len(self._slots), np.int64)
+        self._blocks: dict[Slot, NDArray[np.uint8]] = {}
+        for slot, size in needs.items():
+            self._blocks[slot] = memory[start : start + size]
+            self._frame[self._slots[slot]] = memory.ctypes.data + start
+            start += lines[slot] * CACHE_LINE
+        for axis, size in capacity.items():
+            self._frame[[self._slots["size", axis], self._slots["capacity", axis]]] = size
+        self._views: dict[str, NDArray[Any]] = {}
+        self.address: int = self._frame.ctypes.data
+
+    def _needs(self) -> dict[Slot, int]:
+        """Bytes for each slot of the frame that holds an address."""
+        plan, program, target = self.plan, self.plan.program, self.plan.vectors.target
+        needs: dict[Slot, int] = {
+            ("lengths",): 8 * self.capacity.get(program.batch or "", 0),
+            ("lists",): 8 * 2 * LISTED_ROWS,
+            ("scratch",): MAX_PRODUCTS * target.registers * target.vector_bytes,
+        }
+        steps = self.capacity.get(program.time or "", 0) + plan.steps.before + plan.steps.after
+        for rows in plan.tables:
+            rooms = ((r.axis, margin_for([(r.start, r.stop)])) for r in rows.ranges)
+            count = prod(self.capacity[axis] + room.before + room.after for axis, room in rooms)
+            needs["table", rows] = 4 * len(rows.ranges) * count
+            needs["starts", rows] = 8 * (steps + 1)
+        for buffer in plan.buffers.values():
+            elements = prod(self._row_counts(buffer).values()) * buffer.row_size
+            needs["buffer", buffer.name] = elements * self._dtype(buffer).itemsize
+        return needs
+
+    def _row_counts(self, buffer: Buffer) -> dict[int, int]:
+        program, room = self.plan.program, buffer.margin.before + buffer.margin.after
+        axes = program.tensors[buffer.name].axes
+        return {
+            n: self.capacity[axes[n]] + room * (axes[n] == program.time) for n in buffer.dynamic
+        }
+
+    def _dtype(self, buffer: Buffer) -> np.dtype[Any]:
+        is_integer = self.plan.program.tensors[buffer.name].integer
+        return np.dtype("i4" if is_integer else f"f{self.plan.vectors.itemsize}")
+
+    def fill(self, arrays: Mapping[str, ArrayLike]) -> None:
+        """Copies in those arrays that the plan has a use for."""
+        for name in arrays.keys() & self.plan.buffers.keys():
+            with np.errstate(over="ignore"):
+                self[name][...] = arrays[name]
+
+    def share(self, name: str, owner: "Workspace") -> None:
+        """From now on the static tensor `name` is the very one in `owner`."""
+        slot = ("buffer", name)
+        self._views.clear()
+        self._blocks[slot] = owner._blocks[slot]
+        self._frame[self._slots[slot]] = self._blocks[slot].ctypes.data
+
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        return self._blocks[("lengths",)].view(np.int64)
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        """A view of an input or output, in its own order of axes and without base cases."""
+        if name not in self._views:
+            self._views[name] = self._view(name)
+        return self._views[name]
+
+    def _view(self, name: str) -> NDArray[Any]:
+        program, buffer = self.plan.program, self.plan.buffers[name]
+        axes, dtype = program.tensors[name].axes, self._dtype(buffer)
+        strides, size, origin = dict(buffer.strides), buffer.row_size, 0
+        for slot, count in reversed(self._row_counts(buffer).items()):
+            strides[slot] = size
+            origin += size * buffer.margin.before * (axes[slot] == program.time)
+            size *= count
+        sizes = {**self.plan.sizes, **self.capacity}
+        return np.ndarray(
+            [sizes[axis] for axis in axes],
+            dtype,
+            self._blocks["buffer", buffer.name],
+            origin * dtype.itemsize,
+            [strides[slot] * dtype.itemsize for slot in range(len(axes))],
+        )

@@ -1,0 +1,360 @@
+"""A program as whole-array operations and scans, for a framework that has no indexed equations.
+
+Every variable runs along the whole of its axis, and masks say where its equation holds. All
+tensors share one time axis, which is long enough for every base case. A tensor is then the sum of
+its masked equations, and a time loop is a scan whose state is the last few steps.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from elman._compiler.backends.extents import margin_for, margins
+from elman._compiler.bridges.arrays import Array, Operations
+from elman._compiler.bridges.labelled import Algebra, Labelled
+from elman._compiler.graph.dependencies import edges
+from elman._compiler.graph.schedule import schedule
+from elman._compiler.language.algebra import factors, product
+from elman._compiler.language.ir import (
+    COMPARISONS,
+    Apply,
+    Const,
+    Equation,
+    Expr,
+    Index,
+    Position,
+    Program,
+    Range,
+    Read,
+    Size,
+    Sizes,
+    substitute,
+    substitute_read,
+)
+
+_UNSAFE_OPERAND = {"log": 0, "sqrt": 0, "exp": 0, "/": 1}
+
+
+class Lowering:
+    """The order of a program's equations, worked out once and then run in any framework."""
+
+    def __init__(self, program: Program, sizes: Sizes) -> None:
+        self.program = program = replace(
+            program, equations=tuple(_writing_at_its_step(e) for e in program.equations)
+        )
+        self.stages = schedule(len(program.equations), edges(program, sizes))
+        ranges = [r for e in program.equations for r in e.domain if r.axis == program.time]
+        rooms = [*margins(program, sizes).values(), margin_for((r.start, r.stop) for r in ranges)]
+        self.before, self.after = max(r.before for r in rooms), max(r.after for r in rooms)
+
+    def run(
+        self,
+        operations: Operations,
+        sizes: Mapping[str, Array],
+        given: Mapping[str, Array],
+        lengths: Array,
+        outputs: Collection[str],
+    ) -> dict[str, Array]:
+        """An input may have size 1 along any slot, and is then the same all along it."""
+        arrays = _Arrays(self, Algebra(operations), sizes, lengths)
+        for name, array in given.items():
+            arrays.receive(name, array)
+        for stage in self.stages:
+            equations = [self.program.equations[position] for position in stage.equations]
+            if stage.direction:
+                arrays.loop(equations, stage.direction)
+            else:
+                arrays.execute(*equations)
+        return {name: arrays.visible(name) for name in outputs}
+
+
+@dataclass
+class _Step:
+    """One step of a loop. `recent[name][k]` is that tensor k steps ago, without its time slot."""
+
+    position: Array
+    direction: int
+    slots: Mapping[str, int]
+    recent: dict[str, list[Array]]
+
+
+@dataclass
+class _Arrays:
+    plan: Lowering
+    algebra: Algebra
+    sizes: Mapping[str, Array]
+    lengths: Array
+    values: dict[str, Array] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.program, self.operations = self.plan.program, self.algebra.operations
+        operations, integer = self.operations, self.operations.integer
+        self.coordinates = {a: operations.arange(integer(0), n) for a, n in self.sizes.items()}
+        self.last_positions = {
+            a: operations.apply("-", n, integer(1)) for a, n in self.sizes.items()
+        }
+        if (time := self.program.time) and time in self.sizes:
+            self.steps, room = self.coordinates[time], self.plan.before + self.plan.after
+            stop = operations.apply("+", self.sizes[time], integer(self.plan.after))
+            self.coordinates[time] = operations.arange(integer(-self.plan.before), stop)
+            self.last_positions[time] = operations.apply(
+                "+", self.last_positions[time], integer(room)
+            )
+
+    def receive(self, name: str, array: Array) -> None:
+        element, domain = self.program.whole(name)
+        for slot, over in enumerate(domain):
+            if over.axis == self.program.time:
+                last = self.operations.apply(
+                    "-", self.operations.size(array, slot), self.operations.integer(1)
+                )
+                array = self.operations.take(
+                    array, slot, self._clipped(self.coordinates[over.axis], last)
+                )
+        scope = _Scope(self, Equation(element, domain, element), None)
+        if self.program.tensors[name].kind == "input":
+            array = self.operations.apply("+", array, self.zeros([over.axis for over in domain]))
+        self.values[name] = scope.masked(Labelled(array, tuple(over.variable for over in domain)))
+
+    def visible(self, name: str) -> Array:
+        """Without its base cases, and zero beyond each sequence's length."""
+        element, domain = self.program.whole(name)
+        scope = _Scope(self, Equation(element, domain, element), None)
+        array = scope.masked(Labelled(self.whole(name), tuple(over.variable for over in domain)))
+        for slot, over in enumerate(domain):
+            if over.axis == self.program.time:
+                at = self.operations.apply(
+                    "+", self.steps, self.operations.integer(self.plan.before)
+                )
+                array = self.operations.take(array, slot, at)
+        return array
+
+    def whole(self, name: str) -> Array:
+        return (
+            self.values[name]
+            if name in self.values
+            else self.zeros(self.program.tensors[name].axes)
+        )
+
+    def zeros(self, axes: Sequence[str]) -> Array:
+        value, labels = self.algebra.real(0), tuple(map(str, range(len(axes))))
+        for label, axis in zip(labels, axes, strict=True):
+            along = Labelled(self.coordinates[axis], (label,))
+            value = self.algebra.where([self.algebra.apply("==", along, along)], value, 0)
+        return self.algebra.laid(value, labels)
+
+    def execute(self, equation: Equation) -> None:
+        name, part = equation.target.tensor, _Scope(self, equation, None).contribution()
+        so_far = self.values.get(name)
+        self.values[name] = part if so_far is None else self.operations.apply("+", so_far, part)
+
+    def loop(self, equations: Sequence[Equation], direction: int) -> None:
+        program, operations = self.program, self.operations
+        slots = {e.target.tensor: _step_slot(program, e, e.target) or 0 for e in equations}
+        depths = dict.fromkeys(slots, 0)
+        for equation in equations:
+            for read in (read for read in equation.reads if read.tensor in slots):
+                back = -direction * (program.step_offset(equation, read) or 0)
+                depths[read.tensor] = max(depths[read.tensor], back)
+        self.values |= {name: self.whole(name) for name in slots}
+        blank = {
+            n: self.zeros(_without(program.tensors[n].axes, slot)) for n, slot in slots.items()
+        }
+
+        def body(position: Array, state: list[Array]) -> tuple[list[Array], list[Array]]:
+            earlier = iter(state)
+            recent = {
+                name: [operations.take(self.values[name], slot, position)]
+                + [next(earlier) for _ in range(depths[name])]
+                for name, slot in slots.items()
+            }
+            for equation in equations:
+                part = _Scope(
+                    self, equation, _Step(position, direction, slots, recent)
+                ).contribution()
+                now = recent[equation.target.tensor]
+                now[0] = operations.apply("+", now[0], part)
+            return [a for each in recent.values() for a in each[:-1]], [
+                each[0] for each in recent.values()
+            ]
+
+        state = [blank[name] for name in slots for _ in range(depths[name])]
+        count = operations.size(self.coordinates[str(program.time)], 0)
+        for (name, slot), stacked in zip(
+            slots.items(), operations.scan(body, state, count, direction < 0), strict=True
+        ):
+            order = [*range(1, slot + 1), 0, *range(slot + 1, len(program.tensors[name].axes))]
+            self.values[name] = operations.transpose(stacked, order) if slot else stacked
+
+    def positions(self, axis: str, coordinates: Labelled) -> Labelled:
+        """Clipped, since a mask hides whatever an equation reads outside its own domain."""
+        at = self.algebra.shifted(coordinates, self.plan.before * (axis == self.program.time))
+        return replace(at, array=self._clipped(at.array, self.last_positions[axis]))
+
+    def _clipped(self, positions: Array, last: Array) -> Array:
+        apply = self.operations.apply
+        return apply("min", apply("max", positions, self.operations.integer(0)), last)
+
+
+class _Scope:
+    """One equation, over its whole domain or at one step of a loop."""
+
+    def __init__(self, arrays: _Arrays, equation: Equation, step: _Step | None) -> None:
+        self._arrays, self._equation, self._step = arrays, equation, step
+        self._algebra, self._program = arrays.algebra, arrays.program
+        self._variables = {
+            over.variable: Labelled(arrays.coordinates[over.axis], (over.variable,))
+            for over in equation.domain
+        }
+        if step and (own := self._program.step(equation)):
+            self._variables[own.variable] = self._algebra.shifted(
+                Labelled(step.position), -arrays.plan.before
+            )
+        self._live = {over.variable: self._within(over) for over in equation.domain}
+
+    def contribution(self) -> Array:
+        """What it adds to its target, in the target's own shape."""
+        equation, algebra = self._equation, self._algebra
+        reduced = [over.variable for over in equation.reduced]
+        kept = [c for name, live in self._live.items() if name not in reduced for c in live]
+        inner = [condition for name in reduced for condition in self._live[name]]
+        parts = factors(equation.body)
+        if reduced and not inner and equation.combine == "sum" and len(parts) > 1:
+            left, right = (self._value(part, kept) for part in (parts[0], product(parts[1:])))
+            value = algebra.contract(
+                self._along(left, set(reduced) - set(right.labels)), right, reduced
+            )
+        else:
+            value = self._along(self._value(equation.body, [*kept, *inner]), reduced)
+            value = algebra.where(inner, value, 0 if equation.combine == "sum" else -float("inf"))
+            value = algebra.reduce(equation.combine, value, reduced)
+        return self._placed(value, kept)
+
+    def masked(self, value: Labelled) -> Array:
+        live = [condition for conditions in self._live.values() for condition in conditions]
+        return self._algebra.laid(self._algebra.where(live, value, 0), value.labels)
+
+    def _placed(self, value: Labelled, conditions: list[Labelled]) -> Array:
+        """A slot that has no variable of its own gets one, and a mask that picks its position."""
+        target, labels = self._equation.target, list[str]()
+        for slot, axis in enumerate(self._program.tensors[target.tensor].axes):
+            index = target.indices[slot]
+            if isinstance(index.base, str) and index.base not in labels:
+                labels += self._variables[index.base].labels
+                continue
+            labels.append(f"slot {slot}")
+            along = Labelled(self._arrays.coordinates[axis], (labels[-1],))
+            conditions = [*conditions, self._algebra.apply("==", along, self._index(index))]
+        value = self._algebra.where(conditions, value, 0)
+        return self._algebra.laid(self._along(value, labels), labels)
+
+    def _along(self, value: Labelled, labels: Collection[str]) -> Labelled:
+        """Repeated along those of `labels` that it lacks."""
+        lacking = (self._variables[label] for label in labels if label not in value.labels)
+        return self._algebra.where([self._algebra.apply("==", v, v) for v in lacking], value, 0)
+
+    def _within(self, over: Range) -> list[Labelled]:
+        if over.is_whole and over.axis != self._program.time:
+            return []
+        apply, here = self._algebra.apply, self._variables[over.variable]
+        return [
+            apply(">=", here, self._index(over.start)),
+            apply("<", here, self._index(over.stop)),
+        ]
+
+    def _index(self, index: Index) -> Labelled:
+        match index.base:
+            case None:
+                return Labelled(self._algebra.operations.integer(index.offset))
+            case str(variable):
+                base = self._variables[variable]
+            case Size(axis, ()):
+                base = Labelled(self._arrays.sizes[axis])
+            case Size(_, (first, *others)):
+                base = Labelled(self._arrays.lengths, (first,))
+                for other in others:
+                    base = self._algebra.apply(
+                        "min", base, Labelled(self._arrays.lengths, (other,))
+                    )
+            case _:
+                raise ValueError(f"{index} is a lookup, which only compiled tasks have")
+        return self._algebra.shifted(base, index.offset)
+
+    def _value(self, expr: Expr, live: list[Labelled]) -> Labelled:
+        """Where not `live`, no operand may overflow: autograd would multiply its NaN by zero."""
+        algebra = self._algebra
+        match expr:
+            case Const(value):
+                return algebra.real(value)
+            case Position(index):
+                return self._as_real(self._index(index))
+            case Read():
+                return self._read(expr)
+            case Apply("if", (condition, then, otherwise)):
+                truth, zero = self._value(condition, live), algebra.real(0)
+                holds, fails = (algebra.apply(op, truth, zero) for op in ("!=", "=="))
+                branches = self._value(then, [*live, holds]), self._value(otherwise, [*live, fails])
+                return algebra.apply("if", holds, *branches)
+            case Apply(op, args):
+                values = [self._value(arg, live) for arg in args]
+                if (n := _UNSAFE_OPERAND.get(op)) is not None and values[n].labels:
+                    values[n] = algebra.where(live, values[n], 1)
+                result = algebra.apply(op, *values)
+                return self._as_real(result) if op in COMPARISONS else result
+        raise ValueError(f"{expr} is noise, which only compiled tasks have")
+
+    def _as_real(self, value: Labelled) -> Labelled:
+        return replace(value, array=self._algebra.operations.as_real(value.array))
+
+    def _read(self, read: Read) -> Labelled:
+        algebra, arrays = self._algebra, self._arrays
+        array, slots = self._source(read)
+        labels, picks = list[str](), []
+        for axis, index in slots:
+            at = self._index(index)
+            if at.labels and not (isinstance(index.base, str) and index.base not in labels):
+                # A diagonal, or each example's own last step.
+                along = Labelled(arrays.coordinates[axis], (f"slot {len(labels)}",))
+                picks.append(algebra.apply("==", along, at))
+                at = along
+            elif index.offset or not at.labels:
+                array = algebra.operations.take(
+                    array, len(labels), arrays.positions(axis, at).array
+                )
+            labels += at.labels
+        value = algebra.where(picks, Labelled(array, tuple(labels)), 0)
+        return algebra.reduce("sum", value, [n for n in labels if n.startswith("slot ")])
+
+    def _source(self, read: Read) -> tuple[Array, list[tuple[str, Index]]]:
+        """The array to index, which in a loop may be one recent step, with its axes and indices."""
+        slots = list(zip(self._program.tensors[read.tensor].axes, read.indices, strict=True))
+        if (step := self._step) and read.tensor in step.slots:
+            slot = step.slots[read.tensor]
+            back = -step.direction * read.indices[slot].offset
+            if slot == _step_slot(self._program, self._equation, read) and back >= 0:
+                return step.recent[read.tensor][back], [*slots[:slot], *slots[slot + 1 :]]
+        return self._arrays.whole(read.tensor), slots
+
+
+def _step_slot(program: Program, equation: Equation, access: Read) -> int | None:
+    step = program.step(equation)
+    return next((n for n, i in enumerate(access.indices) if step and i.base == step.variable), None)
+
+
+def _without(labels: tuple[str, ...], slot: int) -> tuple[str, ...]:
+    return labels[:slot] + labels[slot + 1 :]
+
+
+def _writing_at_its_step(equation: Equation) -> Equation:
+    """`h[t + 1] = f(t)` becomes `h[t] = f(t - 1)`."""
+    shifts = {
+        i.base: i.offset for i in reversed(equation.target.indices) if isinstance(i.base, str)
+    }
+    values = {variable: Index(variable, -offset) for variable, offset in shifts.items()}
+    domain = tuple(
+        replace(
+            r, start=r.start + shifts.get(r.variable, 0), stop=r.stop + shifts.get(r.variable, 0)
+        )
+        for r in equation.domain
+    )
+    target, body = substitute_read(equation.target, values), substitute(equation.body, values)
+    return replace(equation, target=target, domain=domain, body=body)

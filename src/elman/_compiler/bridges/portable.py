@@ -1,0 +1,81 @@
+"""A program with its weights, on its way to another framework."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import NDArray
+
+from elman._compiler.bridges.arrays import Array, Operations
+from elman._compiler.bridges.lowering import Lowering
+from elman._compiler.graph.audit import nominal_sizes
+from elman._compiler.language.ir import Program, Sizes
+from elman._errors import ElmanError
+from elman._extras import require
+from elman._files import write_bytes
+
+if TYPE_CHECKING:
+    import torch
+
+LENGTHS = "lengths"
+
+
+@dataclass(frozen=True)
+class Portable:
+    program: Program
+    sizes: Sizes  # of the static axes that are settled
+    weights: Mapping[str, NDArray[Any]]  # for parameters, and for any inputs that are fixed
+    outputs: Mapping[str, str]  # the tensor behind each name that users see
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+
+    def to_torch(self) -> torch.nn.Module:
+        require("torch", "torch", "to_torch")
+        from elman._compiler.bridges.to_torch import Equations
+
+        return Equations(self)
+
+    def to_onnx(self, path: Path) -> None:
+        require("onnx", "onnx", "Export")
+        from elman._compiler.bridges.to_onnx import as_onnx
+
+        write_bytes(path, as_onnx(self).SerializeToString())
+
+    @cached_property
+    def _lowering(self) -> Lowering:
+        return Lowering(self.program, {**nominal_sizes(self.program), **self.sizes})
+
+    def default(self, name: str) -> float | None:
+        tensor = self.program.tensors[name]
+        return tensor.initialiser.value if tensor.kind == "input" and tensor.initialiser else None
+
+    def run(
+        self,
+        operations: Operations,
+        given: Mapping[str, Array],
+        defaults: Mapping[str, Array],
+        lengths: Array | None,
+    ) -> dict[str, Array]:
+        """Free sizes come from `given`. `defaults` and `lengths` may have size 1 along any slot."""
+        program, apply = self.program, operations.apply
+        sizes = {axis: operations.integer(size) for axis, size in self.sizes.items()}
+        for name, array in given.items():
+            for slot, axis in enumerate(program.tensors[name].axes):
+                if axis not in sizes:
+                    sizes[axis] = operations.size(array, slot)
+        used = {axis for tensor in program.tensors.values() for axis in tensor.axes}
+        if unsized := sorted(used - sizes.keys()):
+            raise ElmanError(
+                f"No required input gives the size of `{unsized[0]}`. Give it in `size`."
+            )
+        if program.time in sizes and program.batch in sizes:
+            steps = sizes[str(program.time)]
+            examples = operations.arange(operations.integer(0), sizes[str(program.batch)])
+            wanted = steps if lengths is None else apply("min", lengths, steps)
+            lengths = apply("+", wanted, apply("-", examples, examples))
+        arrays, names = {**defaults, **given}, set(self.outputs.values())
+        results = self._lowering.run(operations, sizes, arrays, lengths, sorted(names))
+        return {name: results[tensor] for name, tensor in self.outputs.items()}

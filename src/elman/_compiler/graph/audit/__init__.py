@@ -1,0 +1,44 @@
+"""The audit: what is wrong with a network, from its source alone.
+
+It applies to the equations that a user wrote. Derived ones transpose matrices and sum over the
+batch by design.
+"""
+
+from elman._compiler.graph.audit.bounds import overlaps, undefined_reads, unread_inputs
+from elman._compiler.graph.audit.direction import transposed_reads
+from elman._compiler.graph.audit.isolation import mixed_examples
+from elman._compiler.graph.audit.order import cycles
+from elman._compiler.graph.regions import LARGE
+from elman._compiler.language.elaborate import Elaborated
+from elman._compiler.language.findings import Problem
+from elman._compiler.language.ir import Program, Sizes
+
+
+def audit(elaborated: Elaborated, sizes: Sizes) -> list[Problem]:
+    program = elaborated.program
+    problems = [
+        *elaborated.problems,
+        *unsafe_accesses(program, sizes, elaborated.incomplete),
+        *transposed_reads(program),
+        *mixed_examples(program),
+    ]
+    # A read that was dropped for a mistake would make its input look unread.
+    if not elaborated.problems:
+        problems += unread_inputs(program, sizes)
+    return sorted(dict.fromkeys(problems), key=lambda problem: problem.span)
+
+
+def unsafe_accesses(
+    program: Program, sizes: Sizes, incomplete: frozenset[str] = frozenset()
+) -> list[Problem]:
+    """The findings that depend on sizes. Nothing runs until this is empty at its real sizes."""
+    return [
+        *undefined_reads(program, sizes, incomplete),
+        *overlaps(program, sizes),
+        *cycles(program, sizes),
+    ]
+
+
+def nominal_sizes(program: Program) -> Sizes:
+    """Each axis at its default size, or else large."""
+    return {name: axis.default or LARGE for name, axis in program.axes.items()}

@@ -1,0 +1,102 @@
+"""How far into the future of a sequence each equation can see."""
+
+from dataclasses import dataclass
+from math import inf
+
+from elman._compiler.graph.dependencies import edges
+from elman._compiler.language.ir import Equation, Index, Position, Program, Read, Size, Sizes, walk
+
+
+@dataclass(frozen=True)
+class Lookahead:
+    """At step t an equation sees up to step t + `steps`, because of `access` in `equation`.
+
+    An equation with no step of its own counts as being at step 0. Seeing where a sequence ends
+    counts as seeing all of it.
+    """
+
+    steps: float
+    equation: Equation
+    access: Read | None
+
+
+def lookahead(program: Program, sizes: Sizes, tensor: str) -> Lookahead | None:
+    """What lets `tensor` at some step depend on a later step of an input, if anything does."""
+    equations = program.equations
+    seen = [_direct(program, equation) for equation in equations]
+    graph = edges(program, sizes)
+    # A longest-path search. Whatever still grows after a round for each equation is on a cycle
+    # that reads ahead, and so sees to the end.
+    for round_ in range(2 * len(equations) + 1):
+        before = list(seen)
+        for edge in graph:
+            source, equation = seen[edge.writer], equations[edge.reader]
+            shift = _shift(program, equation, edge.read)
+            steps = _settled(program, equations[edge.writer], source.steps) + shift
+            if steps > seen[edge.reader].steps:
+                blame = source if source.steps > 0 else Lookahead(steps, equation, edge.read)
+                steps = steps if round_ < len(equations) else inf
+                seen[edge.reader] = Lookahead(steps, blame.equation, blame.access)
+        if seen == before:
+            break
+    clauses = [position for position in program.writers[tensor] if _is_visible(program, position)]
+    ahead = (p for p in clauses if _settled(program, equations[p], seen[p].steps) > 0)
+    return next((seen[position] for position in ahead), None)
+
+
+def _is_visible(program: Program, position: int) -> bool:
+    """False for a base case before step 0."""
+    equation = program.equations[position]
+    step = program.step(equation)
+    stops = [i + 1 for i in program.indices_on(program.time, equation.target)]
+    stop = step.stop if step else next(iter(stops), Index(None, 1))
+    return stop.base is not None or stop.offset > 0
+
+
+def _settled(program: Program, equation: Equation, steps: float) -> float:
+    """`steps`, counted from the step that the equation writes if that is a fixed one."""
+    written = program.indices_on(program.time, equation.target)
+    return steps - written[0].offset if written and written[0].base is None else steps
+
+
+def sees_the_end(program: Program, equation: Equation) -> bool:
+    """Whether an equation itself depends on where its sequence ends."""
+    times = [over for over in equation.domain if over.axis == program.time]
+    ends = [
+        *(node.index for node in walk(equation.body) if isinstance(node, Position)),
+        *(over.stop if over in equation.reduced else over.start for over in times),
+        *(
+            i
+            for a in (equation.target, *equation.reads)
+            for i in program.indices_on(program.time, a)
+        ),
+    ]
+    return any(isinstance(end.base, Size) and end.base.axis == program.time for end in ends)
+
+
+def _direct(program: Program, equation: Equation) -> Lookahead:
+    if sees_the_end(program, equation):
+        return Lookahead(inf, equation, None)
+    found = [
+        Lookahead(_shift(program, equation, read), equation, read)
+        for read in equation.reads
+        if program.tensors[read.tensor].is_given and program.indices_on(program.time, read)
+    ]
+    return max(found, key=lambda each: each.steps, default=Lookahead(-inf, equation, None))
+
+
+def _shift(program: Program, equation: Equation, read: Read) -> float:
+    """How far the step that `read` reaches can lie after the equation's own step."""
+    step = program.step(equation)
+    own = step if step and step not in equation.reduced else None
+    first = own.start.offset if own else 0
+    shifts: list[float] = []
+    for index in program.indices_on(program.time, read) or [Index(None)]:
+        if own and index.base == own.variable:
+            shifts.append(index.offset)
+            continue
+        last = index
+        if isinstance(index.base, str):
+            last = equation.range_of(index.base).stop + (index.offset - 1)
+        shifts.append(inf if last.base else last.offset - first)
+    return max(shifts)

@@ -1,0 +1,60 @@
+"""The derivative of each pointwise operation, and the chain rule within one expression."""
+
+from collections.abc import Container, Iterator
+
+from elman._compiler.language.algebra import ONE, ZERO, apply
+from elman._compiler.language.ir import COMPARISONS, Apply, Const, Expr, Read
+
+
+def pull_back(
+    expr: Expr, gradient: Expr, active: Container[str], stored: Expr | None = None
+) -> Iterator[tuple[Read, Expr]]:
+    """Each read of an active tensor in `expr`, with its share of `gradient`.
+
+    `stored` is where the value of `expr` can be read, to save computing it again.
+    """
+    match expr:
+        case Read(tensor) if tensor in active:
+            yield expr, gradient
+        case Apply("if", (condition, first, second)):
+            # The selection goes outermost, so that a NaN in the branch not taken stays there.
+            for read, share in pull_back(first, gradient, active):
+                yield read, Apply("if", (condition, share, ZERO))
+            for read, share in pull_back(second, gradient, active):
+                yield read, Apply("if", (condition, ZERO, share))
+        case Apply(op, args) if op not in COMPARISONS:
+            for arg, share in zip(args, _shares(op, args, stored or expr, gradient), strict=True):
+                yield from pull_back(arg, share, active)
+
+
+def _shares(op: str, args: tuple[Expr, ...], y: Expr, g: Expr) -> tuple[Expr, ...]:
+    """The gradient of each argument of `y = op(*args)`, given the gradient `g` of `y`."""
+    x = args[0]
+    match op:
+        case "+":
+            return g, g
+        case "-":
+            return g, apply("neg", g)
+        case "neg":
+            return (apply("neg", g),)
+        case "*":
+            return apply("*", g, args[1]), apply("*", g, x)
+        case "/":
+            return apply("/", g, args[1]), apply("neg", apply("/", apply("*", g, y), args[1]))
+        case "tanh":
+            return (apply("*", g, apply("-", ONE, apply("*", y, y))),)
+        case "sigmoid":
+            return (apply("*", apply("*", g, y), apply("-", ONE, y)),)
+        case "relu":
+            return (apply("if", apply("<=", y, ZERO), ZERO, g),)
+        case "softplus":
+            return (apply("*", g, apply("sigmoid", x)),)
+        case "exp":
+            return (apply("*", g, y),)
+        case "log":
+            return (apply("/", g, x),)
+        case "sqrt":
+            return (apply("/", g, apply("*", Const(2.0), y)),)
+        case "abs":
+            return (apply("*", g, apply("-", apply(">", x, ZERO), apply("<", x, ZERO))),)
+    raise ValueError(f"no derivative for {op}")

@@ -1,0 +1,150 @@
+"""Reverse-mode differentiation, from IR to IR.
+
+The adjoint of an equation swaps a read with the write, over the same domain:
+
+    y[i] += f(x[j])    gives    d_x[j] += d_y[i] * f'(x[j])
+
+A read at t - 1 thus becomes a write at t - 1, and the scheduler, which knows nothing of
+gradients, finds the loop that runs backward: backpropagation through time.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+from elman._compiler.graph.dependencies import (
+    edges,
+    prune,
+    reachable,
+    recurrent_edges,
+    tensor_readers,
+)
+from elman._compiler.graph.derivatives import pull_back
+from elman._compiler.graph.products import expose_products
+from elman._compiler.graph.simplify import simplify
+from elman._compiler.language.algebra import ONE, ZERO, apply, total
+from elman._compiler.language.builder import Builder
+from elman._compiler.language.ir import (
+    FUNCTIONS,
+    Apply,
+    Const,
+    Equation,
+    Expr,
+    Program,
+    Read,
+    Sizes,
+    Tensor,
+    Truncation,
+)
+
+
+@dataclass(frozen=True)
+class Differentiated:
+    """The forward equations and their adjoints, and the name of each gradient asked for."""
+
+    program: Program
+    gradients: Mapping[str, str]
+    adjoints: Collection[str]
+    forward: Collection[str]
+
+
+def differentiate(
+    program: Program,
+    sizes: Sizes,
+    of: str,
+    wrt: Collection[str],
+    bptt: int | None = None,
+    constants: Collection[str] = (),
+) -> Differentiated:
+    """The gradient of the scalar `of`. `constants` are kept, and none flows through them.
+
+    With `bptt`, none crosses a recurrent edge from one chunk of that many steps to another.
+    """
+    given = {name: program.tensors[name] for name in wrt}
+    program = prune(program, sizes, [of, *constants])
+    # Truncation cuts the edges that the user wrote, so these must not be inlined elsewhere.
+    cut = recurrent_edges(edges(program, sizes)) if bptt else []
+    kept = [of, *constants, *(program.equations[edge.reader].target.tensor for edge in cut)]
+    program = simplify(program, sizes, kept, copies_only=True)
+    program = _name_intermediates(expose_products(program))
+    program = replace(program, tensors={**given, **program.tensors})
+
+    readers = {
+        name: [reader for reader in found if reader not in constants]
+        for name, found in tensor_readers(program).items()
+    }
+    active = reachable(wrt, readers)
+    builder = Builder(program)
+    builder.equations += program.equations
+    adjoint = {
+        name: builder.declare(Tensor(f"d_{name}", tensor.axes))
+        for name, tensor in program.tensors.items()
+        if name in active
+    }
+    if of in active:
+        builder.equations.append(Equation(Read(adjoint[of]), (), ONE))
+    recurrent = {(edge.reader, edge.read) for edge in recurrent_edges(edges(program, sizes))}
+    for position, equation in reversed(list(enumerate(program.equations))):
+        if equation.target.tensor not in active:
+            continue
+        for read, share in _shares(builder, equation, adjoint).items():
+            truncation = None
+            if bptt and (position, read) in recurrent:
+                truncation = Truncation(bptt, program.step_offset(equation, read) or 0)
+            target = Read(adjoint[read.tensor], read.indices)
+            builder.equations.append(
+                Equation(target, equation.domain, share, "sum", truncation, equation.origin)
+            )
+    gradients = {name: adjoint[name] for name in wrt}
+    return Differentiated(builder.program(), gradients, adjoint.values(), program.tensors.keys())
+
+
+def _shares(builder: Builder, equation: Equation, adjoint: Mapping[str, str]) -> dict[Read, Expr]:
+    """What each read of `equation` adds to the gradient of the tensor that it reads."""
+    result, body = equation.target, equation.body
+    gradient: Expr = Read(adjoint[result.tensor], result.indices)
+    if equation.combine == "max":
+        # Equal maxima share the gradient equally.
+        wins = apply("==", body, result)
+        kept = [over for over in equation.domain if over not in equation.reduced]
+        ties = builder.define(
+            f"{result.tensor}_ties", wins, kept, equation.origin, equation.reduced
+        )
+        gradient = apply("if", wins, apply("/", gradient, ties), ZERO)
+    shares: dict[Read, list[Expr]] = {}
+    for read, share in pull_back(body, gradient, adjoint, None if equation.reduced else result):
+        shares.setdefault(read, []).append(share)
+    return {read: total(parts) for read, parts in shares.items()}
+
+
+def _name_intermediates(program: Program) -> Program:
+    """Names the argument and the result of each function, and the operand of each maximum.
+
+    An argument's adjoint (the classic delta) is then computed once for all who need it, and a
+    result is read rather than computed again.
+    """
+    builder = Builder(program)
+
+    def named(expr: Expr, equation: Equation, role: str) -> Expr:
+        if isinstance(expr, Read | Const):
+            return expr
+        name = f"{equation.target.tensor}_{role}"
+        return builder.define(name, expr, equation.domain, equation.origin)
+
+    def split(expr: Expr, equation: Equation) -> Expr:
+        match expr:
+            case Apply(op, (argument,)) if op in FUNCTIONS:
+                call = Apply(op, (named(split(argument, equation), equation, "net"),))
+                return call if expr is equation.body else named(call, equation, op)
+            case Apply(op, args) if op != "if":  # what a branch computes must stay in it
+                return Apply(op, tuple(split(arg, equation) for arg in args))
+            case _:
+                return expr
+
+    for equation in program.equations:
+        body = equation.body
+        if equation.combine == "max":
+            body = named(body, equation, "operand")
+        elif not equation.reduced:
+            body = split(body, equation)
+        builder.equations.append(replace(equation, body=body))
+    return builder.program()

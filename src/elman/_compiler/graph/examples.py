@@ -1,0 +1,40 @@
+"""How far a program treats the examples of a batch as separate sequences."""
+
+from collections.abc import Iterator
+
+from elman._compiler.language.ir import Equation, Position, Program, Read, Size, walk
+
+
+def sees_batch(program: Program) -> bool:
+    """Whether an example's result could depend on its neighbours, their number or its place."""
+    for equation in program.equations:
+        examples = [over for over in equation.domain if over.axis == program.batch]
+        counts = {Size(program.batch or ""), *(over.variable for over in examples)}
+        if (
+            equation.origin.mixes_batch
+            or not all(over.is_whole and over not in equation.reduced for over in examples)
+            or any(isinstance(n, Position) and n.index.base in counts for n in walk(equation.body))
+            or any(_unowned(program, equation))
+        ):
+            return True
+    return False
+
+
+def needing_equal_lengths(program: Program) -> Read | None:
+    """An access that has no meaning unless every sequence has the same length."""
+    return next((a for equation in program.equations for a in _unowned(program, equation)), None)
+
+
+def _unowned(program: Program, equation: Equation) -> Iterator[Read]:
+    for access in (equation.target, *equation.reads):
+        examples = program.indices_on(program.batch, access)
+        picks_example = any(not isinstance(i.base, str) or i.offset for i in examples)
+        if picks_example and program.indices_on(program.time, access):
+            yield access
+    # Elements placed relative to the end of a sequence must say of which.
+    step = program.step(equation)
+    starts = [step.start] if step else program.indices_on(program.time, equation.target)
+    is_placed = program.indices_on(program.time, equation.target)
+    owners = program.indices_on(program.batch, equation.target)
+    if is_placed and len(owners) != 1 and any(isinstance(s.base, Size) for s in starts):
+        yield equation.target

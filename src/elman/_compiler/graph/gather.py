@@ -1,0 +1,167 @@
+"""Adjoints as ordinary clauses, which the notation can express.
+
+An adjoint adds to the step that its forward equation read: `d_h[t - 1] += f(t)`. Here each is
+shifted to `… [t] = f(t + 1)`, and those that add to one tensor are gathered into one sum, with
+zeros at the steps that one of them does not reach.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import combinations
+
+from elman._compiler.graph.regions import Region, covers, demand, hull, region, shared_element
+from elman._compiler.language.algebra import ZERO, apply, total
+from elman._compiler.language.builder import Builder, fresh
+from elman._compiler.language.ir import (
+    Equation,
+    Expr,
+    Index,
+    Position,
+    Program,
+    Range,
+    Read,
+    Sizes,
+    Tensor,
+    map_equation,
+    rename_variables,
+    substitute,
+    substitute_index,
+    substitute_read,
+)
+
+
+def gather(
+    program: Program, sizes: Sizes, outputs: Collection[str], names: Collection[str]
+) -> Program:
+    """Rewrites the tensors in `names`, and any other that several equations add to."""
+    builder, wanted = Builder(program), demand(program, sizes, outputs)
+    written = [region(program, sizes, equation, equation.target) for equation in program.equations]
+    for position, equation in enumerate(program.equations):
+        name = equation.target.tensor
+        pairs = combinations(program.writers[name], 2)
+        if name not in names and not any(shared_element(written[a], written[b]) for a, b in pairs):
+            builder.equations.append(equation)
+        elif position == program.writers[name][-1]:
+            parts = [_plain_target(program.equations[writer]) for writer in program.writers[name]]
+            _gather(builder, sizes, name, parts, wanted[name])
+    for name in names:
+        if name in program.tensors and not program.writers[name]:
+            _gather(builder, sizes, name, [], wanted[name])
+    return builder.program()
+
+
+def _plain_target(equation: Equation) -> Equation:
+    """The same equation, with each variable of its target there once and without an offset."""
+    for slot in range(len(equation.target.indices)):
+        indices = equation.target.indices
+        if not isinstance(variable := indices[slot].base, str):
+            continue
+        over, offset = equation.range_of(variable), indices[slot].offset
+        moved = replace(over, start=over.start + offset, stop=over.stop + offset)
+        if any(index.base == variable for index in indices[:slot]):  # a diagonal
+            moved = replace(moved, variable=fresh(variable, [r.variable for r in equation.domain]))
+            is_on = apply("==", Position(Index(moved.variable)), Position(indices[slot]))
+            target = Read(
+                equation.target.tensor,
+                (*indices[:slot], Index(moved.variable), *indices[slot + 1 :]),
+            )
+            body = apply("if", is_on, equation.body, ZERO)
+            equation = replace(equation, target=target, domain=(*equation.domain, moved), body=body)
+        elif offset:
+            back = partial(substitute_index, values={variable: Index(variable, -offset)})
+            domain = tuple(moved if r is over else r for r in equation.domain)
+            equation = map_equation(replace(equation, domain=domain), back)
+    return equation
+
+
+def _gather(
+    builder: Builder, sizes: Sizes, name: str, parts: Sequence[Equation], wanted: list[Region]
+) -> None:
+    program = builder.program()
+    groups: dict[Region, list[Equation]] = {}
+    for part in parts:
+        groups.setdefault(region(program, sizes, part, part.target), []).append(part)
+    if len(parts) == 1 and covers(groups, wanted):
+        builder.equations += parts
+        return
+
+    whole = Equation(*hull(program, name, wanted), ZERO)
+    names = {over.variable: over.variable for over in whole.domain}
+    for slot, own in enumerate(list(names)):  # borrow the user's names for the variables
+        used = (part.target.indices[slot].base for part in parts)
+        names[own] = next((v for v in used if isinstance(v, str) and v not in names.values()), own)
+    whole = rename_variables(whole, names)
+    terms: list[Expr] = []
+    for written, group in groups.items():
+        if covers([written], [region(program, sizes, whole, whole.target)]):
+            terms += (_as_term(builder, part, whole.target) for part in group)
+            continue
+        first = group[0]
+        share = builder.declare(
+            Tensor(f"{name}_{_route(program, first)}", program.tensors[name].axes)
+        )
+        if len(group) > 1:
+            body = total([_as_term(builder, part, first.target) for part in group])
+            first = replace(
+                first, domain=tuple(r for r in first.domain if r not in first.reduced), body=body
+            )
+        builder.equations.append(replace(first, target=replace(first.target, tensor=share)))
+        builder.equations += _zeros_around(
+            first, replace(whole, target=replace(whole.target, tensor=share))
+        )
+        terms.append(replace(whole.target, tensor=share))
+    builder.equations.append(replace(whole, body=total(terms) if terms else ZERO))
+
+
+def _route(program: Program, part: Equation) -> str:
+    if step := next(
+        (program.step_offset(part, read) for read in part.reads if program.step_offset(part, read)),
+        0,
+    ):
+        return "later" if step > 0 else "earlier"
+    return "part"
+
+
+def _as_term(builder: Builder, part: Equation, at: Read) -> Expr:
+    """What `part` adds to the element `at`."""
+    if not part.reduced:
+        pairs = zip(part.target.indices, at.indices, strict=True)
+        return substitute(
+            part.body, {own.base: to for own, to in pairs if isinstance(own.base, str)}
+        )
+    tensors = builder.tensors
+    weights = [read.tensor for read in part.reads if tensors[read.tensor].kind == "param"]
+    label = f"{at.tensor}_via_{weights[0]}" if weights else f"{at.tensor}_sum"
+    name = builder.declare(Tensor(label, tensors[at.tensor].axes))
+    builder.equations.append(replace(part, target=replace(part.target, tensor=name)))
+    return replace(at, tensor=name)
+
+
+def _zeros_around(part: Equation, whole: Equation) -> Iterator[Equation]:
+    """Clauses for the elements of `whole` that `part` does not write, a slot at a time."""
+    domain = list(whole.domain)
+    for slot, index in enumerate(part.target.indices):
+        over = domain[slot]
+        inner = (
+            part.range_of(index.base)
+            if isinstance(index.base, str)
+            else replace(over, start=index, stop=index + 1)
+        )
+        for start, stop in ((over.start, inner.start), (inner.stop, over.stop)):
+            if bool(start.base) != bool(stop.base) or start.offset < stop.offset:
+                yield _zero(
+                    whole,
+                    [*domain[:slot], replace(over, start=start, stop=stop), *domain[slot + 1 :]],
+                )
+        domain[slot] = replace(over, start=inner.start, stop=inner.stop)
+
+
+def _zero(whole: Equation, domain: list[Range]) -> Equation:
+    single = {
+        r.variable: r.start
+        for r in domain
+        if bool(r.start.base) == bool(r.stop.base) and r.stop.offset == r.start.offset + 1
+    }
+    target = substitute_read(whole.target, single)
+    return Equation(target, tuple(over for over in domain if over.variable not in single), ZERO)

@@ -1,0 +1,279 @@
+"""Source text to syntax tree. Refuses, with the fix, whatever is wrong in form alone."""
+
+import math
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any
+
+import lark
+from lark import Token
+from lark.lark import PostLex
+from lark.tree import Meta
+
+from elman._compiler.language import syntax
+from elman._compiler.language.findings import Code, Problem, Span
+from elman._compiler.language.ir import Axis, Initialiser, Tensor
+from elman._compiler.language.syntax import Name, Node, Number, Offset, Operation, Subscript
+
+MAX_SOURCE_LENGTH = 50_000
+MAX_NESTING = 100
+MAX_RANK = 8
+MAX_INTEGER = 1_000_000_000
+
+_CHARACTER_FIXES = {
+    "#": "Comments start with `//`.",
+    "%": "Comments start with `//`, and there is no remainder operator.",
+    "^": "There is no power operator: write `x * x`, or `exp(p * log(x))`.",
+    "@": "Write a matrix product as a sum: `sum[k](R[h, k] * x[t, b, k])`.",
+    "'": "Names hold letters, digits and `_`: write `h_prev`.",
+    "×": "Write `*`.",
+    "·": "Write `*`.",
+    "–": "Write `-`.",
+}
+_TERMINALS = {"NAME": "a name", "NUMBER": "a number", "$END": "the end of the file"}
+_OPERATORS = {"PLUS", "TIMES", "OVER", "COMPARISON"}
+
+
+class ParseError(Exception):
+    def __init__(self, span: Span, cause: str, fix: str, code: Code = "syntax") -> None:
+        self.problem = Problem(code, span, cause, fix)
+
+
+def parse(source: str) -> syntax.File:
+    if len(source) > MAX_SOURCE_LENGTH:
+        cause = f"The source is longer than the limit of {MAX_SOURCE_LENGTH:,} characters"
+        raise ParseError(Span(), cause, "Check that this is a file of equations.")
+    try:
+        tree = _parser().parse(source)
+    except lark.UnexpectedCharacters as error:
+        fix = _CHARACTER_FIXES.get(error.char, "Remove it.")
+        cause = f"{error.char!r} (U+{ord(error.char):04X}) is not part of the notation"
+        raise ParseError(Span(error.line, error.column), cause, fix) from None
+    except lark.UnexpectedToken as error:
+        raise _unexpected(error, source) from None
+    _limit_nesting(tree)
+    try:
+        return _ToSyntax().transform(tree)
+    except lark.exceptions.VisitError as error:
+        raise error.orig_exc from None
+
+
+class _WholeWords(PostLex):
+    """Where only a keyword is expected, lark would otherwise read `inputs` as `input s`."""
+
+    always_accept = ("NAME",)
+
+    def process(self, stream: Iterator[Token]) -> Iterator[Token]:
+        return stream
+
+
+@cache
+def _parser() -> lark.Lark:
+    return lark.Lark.open(
+        "grammar.lark", __file__, parser="lalr", postlex=_WholeWords(), propagate_positions=True
+    )
+
+
+def _unexpected(error: lark.UnexpectedToken, source: str) -> ParseError:
+    token, accepted = error.token, error.accepts or error.expected
+    at_end = token.type == "$END"
+    found = _TERMINALS["$END"] if at_end else f"`{token}`"
+    span = _span(token)
+    closer = next((c for c in ("RPAR", "RSQB", "RBRACE", "SEMICOLON") if c in accepted), None)
+    starts_line = not source[: token.start_pos].rpartition("\n")[2].strip()
+    if closer and (at_end or starts_line or token.type in ("SEMICOLON", "RBRACE")):
+        # What is missing belongs after the previous token, which may be lines above.
+        before = list(_parser().lex(source if at_end else source[: token.start_pos]))[-1]
+        span = Span(before.end_line or 1, before.end_column or 1)
+        return ParseError(
+            span, f"Expected {_describe([closer])} before {found}", "Add it at the caret."
+        )
+    if token == "*" and source[: token.start_pos].endswith("*"):
+        return ParseError(span, "`**` is not part of the notation", _CHARACTER_FIXES["^"])
+    if "AXIS" in accepted:
+        fix = "Start a statement with `axis`, `input`, `param` or `let`."
+    elif token == "," and closer == "RPAR":
+        fix = "A function takes one argument. For the larger of two, use `relu` or `if`."
+    elif token.type == "RBRACE" and "LET" in accepted:
+        fix = "End a block with its value, with no `;` after it."
+    else:
+        fix = f"Write {_describe(accepted)} here."
+    return ParseError(span, f"Did not expect {found}", fix)
+
+
+def _describe(terminals: Iterable[str]) -> str:
+    names = set(terminals)
+    if {"NAME", "NUMBER"} <= names:
+        return "a value"
+    shown = ["an operator"] if names & _OPERATORS else []
+    for name in sorted(names - _OPERATORS - {"MINUS"}):
+        shown.append(_TERMINALS.get(name) or f"`{_parser().get_terminal(name).pattern.value}`")
+    return " or ".join(shown)
+
+
+def _limit_nesting(tree: lark.Tree[Token]) -> None:
+    pending = [(tree, 0)]
+    while pending:
+        node, depth = pending.pop()
+        if depth > MAX_NESTING:
+            cause = f"This expression nests deeper than the limit of {MAX_NESTING} operations"
+            raise ParseError(_span(node.meta), cause, "Name its parts with `let`.")
+        pending += [(child, depth + 1) for child in node.children if isinstance(child, lark.Tree)]
+
+
+def _span(place: Meta | Token) -> Span:
+    line, column = place.line or 1, place.column or 1
+    same_line = place.end_line == line and place.end_column
+    return Span(line, column, same_line - column if same_line else MAX_SOURCE_LENGTH)
+
+
+def _offset(node: Node) -> Offset:
+    match node:
+        case Name(name):
+            return Offset(name, 0)
+        case Number(value) if value.is_integer() and abs(value) <= MAX_INTEGER:
+            return Offset(None, int(value))
+        case Operation("+" | "-" as op, (left, right)):
+            a, b = _offset(left), _offset(right)
+            if b.name is None:
+                return Offset(a.name, a.amount + (b.amount if op == "+" else -b.amount))
+            if a.name is None and op == "+":
+                return Offset(b.name, a.amount + b.amount)
+    raise ParseError(
+        node.span,
+        f"An index is one name plus or minus a whole number of at most {MAX_INTEGER:,}",
+        "Write it like `t`, `t - 1`, `0` or `time - 1`.",
+    )
+
+
+def _initialiser(node: Node, kind: syntax.Kind) -> Initialiser:
+    match node, kind:
+        case Number(value), _:
+            return Initialiser("constant", value)
+        case Name("orthogonal"), "param":
+            return Initialiser("orthogonal")
+        case syntax.Call("uniform" | "normal" as rule, Number(width)), "param" if width >= 0:
+            return Initialiser("uniform" if rule == "uniform" else "normal", width)
+        case _, "input":
+            raise ParseError(node.span, "An input's default is a number", "Write `= 0.0`.")
+    fix = "Write a number, `uniform(0.1)`, `normal(0.1)` or `orthogonal`."
+    raise ParseError(node.span, "This is not a way to start a parameter", fix)
+
+
+@lark.v_args(meta=True)
+class _ToSyntax(lark.Transformer[Token, syntax.File]):
+    """One method for each rule of the grammar."""
+
+    def start(self, _: Meta, statements: list[object]) -> syntax.File:
+        return syntax.File(
+            tuple(s for s in statements if isinstance(s, syntax.AxisDeclaration)),
+            tuple(s for s in statements if isinstance(s, Tensor)),
+            tuple(s for s in statements if isinstance(s, syntax.Clause)),
+        )
+
+    def axis(self, _: Meta, parts: list[Any]) -> syntax.AxisDeclaration:
+        name, role, size = parts
+        if role not in (None, "time", "batch"):
+            raise ParseError(_span(role), f"`{role}` is not a role", "Write `time` or `batch`.")
+        default = None
+        if size is not None:
+            if role:
+                cause = f"The data sets the size of the {role} axis"
+                raise ParseError(size.span, cause, "Remove the size.")
+            if not isinstance(size, Number) or (default := _offset(size).amount) < 1:
+                raise ParseError(size.span, "A size is a whole number", "Write 1 or more.")
+        return syntax.AxisDeclaration(Axis(str(name), role and role.value, default), _span(name))
+
+    def declaration(self, _: Meta, parts: list[Any]) -> Tensor:
+        kind, name, slots, value = parts
+        directions = tuple(direction for direction, _ in slots or ())
+        return Tensor(
+            name=str(name),
+            axes=tuple(axis for _, axis in slots or ()),
+            kind=kind,
+            initialiser=None if value is None else _initialiser(value, kind),
+            directions=directions if any(directions) else (),
+            span=_span(name),
+        )
+
+    def kind(self, _: Meta, parts: list[Token]) -> str:
+        return str(parts[0])
+
+    def slot(self, _: Meta, parts: list[Any]) -> tuple[str, str]:
+        first, second = parts
+        if second is not None and first not in ("out", "in"):
+            fix = "Write `out` or `in`, or put a comma between two axes."
+            raise ParseError(_span(first), f"`{first}` is not a direction", fix)
+        return ("", str(first)) if second is None else (str(first), str(second))
+
+    def indices(self, meta: Meta, parts: list[Any]) -> tuple[Any, ...]:
+        if len(parts) > MAX_RANK:
+            cause = f"This has more indices than the limit of {MAX_RANK}"
+            raise ParseError(_span(meta), cause, "Split it into several tensors.")
+        return tuple(parts)
+
+    slots = indices
+
+    def clause(self, meta: Meta, parts: list[Any]) -> syntax.Clause:
+        mixes, name, subscripts, body = parts
+        span = _span(name)
+        if subscripts and (last := subscripts[-1].span).line == span.line:
+            span = Span(span.line, span.column, last.column + last.width + 1 - span.column)
+        return syntax.Clause(syntax.Element(str(name), subscripts or (), span), body, mixes)
+
+    def mixes(self, _: Meta, parts: list[Token]) -> Name:
+        return Name(str(parts[0]), _span(parts[0]))
+
+    def index(self, meta: Meta, parts: list[Any]) -> Subscript:
+        at, start, stop = parts
+        bounds = None if start is None else (_offset(start), _offset(stop))
+        return Subscript(_offset(at), bounds, _span(meta))
+
+    def binary(self, meta: Meta, parts: list[Any]) -> Node:
+        left, op, right = parts
+        return Operation("-" if op.type == "MINUS" else str(op), (left, right), _span(meta))
+
+    def negative(self, meta: Meta, parts: list[Any]) -> Node:
+        if isinstance(operand := parts[1], Number):
+            return Number(-operand.value, _span(meta))
+        return Operation("neg", (operand,), _span(meta))
+
+    def number(self, meta: Meta, parts: list[Token]) -> Node:
+        if math.isinf(value := float(parts[0])):
+            raise ParseError(_span(meta), "This number is too large", "Keep it below 1e308.")
+        return Number(value, _span(meta))
+
+    def name(self, meta: Meta, parts: list[Token]) -> Node:
+        return Name(str(parts[0]), _span(meta))
+
+    def element(self, meta: Meta, parts: list[Any]) -> Node:
+        return syntax.Element(str(parts[0]), parts[1], _span(meta))
+
+    def reduction(self, meta: Meta, parts: list[Any]) -> Node:
+        name, binders, body = parts
+        if name not in ("sum", "max"):
+            fix = "Write `sum` or `max`; for a mean, divide a sum by the axis's name."
+            raise ParseError(_span(name), f"`{name}` is not a reduction", fix, "unknown-name")
+        return syntax.Reduction(name.value, binders, body, _span(meta))
+
+    def call(self, meta: Meta, parts: list[Any]) -> Node:
+        name, argument, subscripts = parts
+        if name == "transposed" or subscripts:
+            if name == "transposed" and isinstance(argument, Name) and len(subscripts or ()) >= 2:
+                swapped = (*subscripts[:-2], subscripts[-1], subscripts[-2])
+                return syntax.Element(argument.name, swapped, _span(meta), transposed=True)
+            cause = "Only a name, or a transposed matrix, takes indices"
+            raise ParseError(_span(meta), cause, "Write `R[h, k]` or `transposed(R)[h, k]`.")
+        if name in ("sum", "max"):
+            cause = f"`{name}` does not say what it runs over"
+            raise ParseError(_span(name), cause, f"Write `{name}[i](…)`.")
+        return syntax.Call(str(name), argument, _span(name))
+
+    def block(self, meta: Meta, parts: list[Any]) -> Node:
+        return syntax.Block(tuple(parts[:-1]), parts[-1], _span(meta))
+
+    def binding(self, _: Meta, parts: list[Any]) -> tuple[Name, Node]:
+        return Name(str(parts[0]), _span(parts[0])), parts[1]
+
+    def conditional(self, meta: Meta, parts: list[Node]) -> Node:
+        return Operation("if", tuple(parts), _span(meta))

@@ -1,0 +1,127 @@
+"""A caller's arrays, checked against the declarations of a program."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from elman._compiler.language.ir import Position, Program, Size, Tensor, walk
+from elman._errors import ElmanError, suggestion
+
+
+@dataclass(frozen=True)
+class Arguments:
+    arrays: Mapping[str, NDArray[Any]]
+    dtype: np.dtype[Any]
+    sizes: Mapping[str, int]  # of the axes that the arrays or the defaults settle
+    lengths: NDArray[np.int64]
+    is_ragged: bool
+
+    def complete(self, program: Program) -> dict[str, NDArray[Any]]:
+        """An array for everything that `program` takes, with defaults filled in."""
+        tensors = [tensor for tensor in program.tensors.values() if tensor.is_given]
+        defaults = {
+            t.name: t.initialiser.value for t in tensors if t.kind == "input" and t.initialiser
+        }
+        if missing := [t for t in tensors if t.name not in {*self.arrays, *defaults}]:
+            raise ElmanError(f"No array was given for {', '.join(map(_declared, missing))}.")
+        return {
+            t.name: self.arrays[t.name] if t.name in self.arrays else np.array(defaults[t.name])
+            for t in tensors
+        }
+
+
+def axes_in_use(program: Program) -> list[str]:
+    used = {axis for tensor in program.tensors.values() for axis in tensor.axes}
+    for equation in program.equations:
+        used.update(over.axis for over in equation.domain)
+        numbers = (node.index.base for node in walk(equation.body) if isinstance(node, Position))
+        used.update(base.axis for base in numbers if isinstance(base, Size))
+    return [axis for axis in program.axes if axis in used]
+
+
+def check_arguments(
+    program: Program,
+    given: Mapping[str, ArrayLike],
+    lengths: ArrayLike | None,
+    carried: Mapping[str, NDArray[Any]] | None = None,
+) -> Arguments:
+    """`carried` arrays stand in for those not given, and take on the precision of the rest."""
+    if not isinstance(given, Mapping):
+        raise ElmanError('Pass the arrays by name, as in {"X": x, "W": w}.')
+    names = program.named("input", "param")
+    arrays: dict[str, NDArray[Any]] = {}
+    precisions: dict[int, str] = {}
+    sizes: dict[str, tuple[int, str]] = {}
+    for name, value in {**(carried or {}), **given}.items():
+        if name not in names:
+            fix = suggestion(str(name), names)
+            raise ElmanError(f"The network has no input or parameter `{name}`. {fix}")
+        array = arrays[name] = as_array(name, value)
+        if name in given and hasattr(
+            value, "dtype"
+        ):  # Python's own numbers take the precision of the rest
+            precisions.setdefault(array.dtype.itemsize, name)
+        tensor = program.tensors[name]
+        if array.ndim != len(tensor.axes):
+            raise ElmanError(
+                f"`{name}` has shape {array.shape}, but is declared {_declared(tensor)}."
+            )
+        for axis, size in zip(tensor.axes, array.shape, strict=True):
+            expected, source = sizes.setdefault(axis, (size, name))
+            if size == 0:
+                raise ElmanError(f"`{name}` has shape {array.shape}: the axis `{axis}` is empty.")
+            if size != expected:
+                raise ElmanError(
+                    f"{_declared(tensor)} has shape {array.shape}, which makes `{axis}` {size}, "
+                    f"but `{source}` makes it {expected}."
+                )
+    if len(precisions) > 1:
+        raise ElmanError(
+            f"`{precisions[4]}` is float32 but `{precisions[8]}` is float64. "
+            "Convert the arrays to one precision, with `astype`."
+        )
+    defaults = {axis.name: axis.default for axis in program.axes.values() if axis.default}
+    settled = defaults | {axis: size for axis, (size, _) in sizes.items()}
+    steps, examples = (settled.get(axis or "", 0) for axis in (program.time, program.batch))
+    checked = _check_lengths(lengths, steps, examples)
+    usual = max((array.itemsize for array in (carried or {}).values()), default=8)
+    dtype = np.dtype(f"f{next(iter(precisions), usual)}")
+    return Arguments(arrays, dtype, settled, checked, bool((checked < steps).any()))
+
+
+def _check_lengths(lengths: ArrayLike | None, steps: int, examples: int) -> NDArray[np.int64]:
+    if lengths is None:
+        return np.full(examples, steps, np.int64)
+    if not (steps and examples):
+        raise ElmanError("`lengths` needs arrays with both a time axis and a batch axis.")
+    array = _numbers("lengths", lengths)
+    if array.dtype.kind not in "iu" or array.shape != (examples,):
+        raise ElmanError(
+            f"`lengths` must hold a whole number for each of the {examples} examples, "
+            f"but is {array.dtype} with shape {array.shape}."
+        )
+    if wrong := [int(length) for length in array if not 1 <= length <= steps]:
+        raise ElmanError(f"`lengths` must lie between 1 and {steps} steps, but holds {wrong[0]}.")
+    return array.astype(np.int64)
+
+
+def as_array(name: str, value: ArrayLike) -> NDArray[Any]:
+    array = _numbers(name, value)
+    is_real = array.dtype.kind == "f" and array.dtype.itemsize in (4, 8)
+    if not (is_real or (array.dtype.kind in "iu" and not hasattr(value, "dtype"))):
+        raise ElmanError(f"`{name}` has dtype {array.dtype}. Arrays must be float32 or float64.")
+    return array
+
+
+def _numbers(name: str, value: ArrayLike) -> NDArray[Any]:
+    try:
+        return np.asarray(value)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise ElmanError(f"`{name}` is not an array of numbers: {error}") from None
+
+
+def _declared(tensor: Tensor) -> str:
+    return f"{tensor.name}[{', '.join(tensor.axes)}]" if tensor.axes else tensor.name

@@ -1,0 +1,63 @@
+"""A network and the arrays at hand, made ready for another framework."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from elman._compiler.bridges.portable import Portable
+from elman._compiler.graph.dependencies import prune
+from elman._compiler.language.ir import Program, Sizes
+from elman._compiler.network.arguments import Arguments
+from elman._compiler.network.initial import draw
+from elman._errors import ElmanError
+
+
+def settled_sizes(
+    program: Program, arguments: Arguments, given: Mapping[str, int]
+) -> dict[str, int]:
+    """From the arrays, else as given, else the defaults."""
+    if clash := [
+        a for a in _fixed(program, arguments) & given.keys() if arguments.sizes[a] != given[a]
+    ]:
+        raise ElmanError(f"size gives `{clash[0]}` another size than the weights do.")
+    return {a: n for a, n in arguments.sizes.items() if not program.is_dynamic(a)} | {**given}
+
+
+def portable(
+    whole: Program, nominal: Sizes, sizes: Sizes, arguments: Arguments, outputs: Sequence[str]
+) -> Portable:
+    # The first input stays even if nothing reads it, since it gives the time and batch sizes.
+    program = prune(whole, nominal, [*outputs, *whole.named("input")[:1]])
+    arrays = {name: array for name, array in arguments.arrays.items() if name in program.tensors}
+    weights = {name: np.asarray(array, arguments.dtype) for name, array in arrays.items()}
+    return Portable(program, sizes, weights, {name: name for name in outputs})
+
+
+def with_first_weights(network: Portable, seed: int) -> Portable:
+    """A parameter that has no array starts as in training."""
+    arrays, random = dict(network.weights), np.random.default_rng(seed)
+    dtype = np.result_type(np.float32, *arrays.values())
+    for name in _unfilled(network):
+        tensor = network.program.tensors[name]
+        if unsized := [axis for axis in tensor.axes if axis not in network.sizes]:
+            raise ElmanError(f'`{name}` needs a size: give weights, or size={{"{unsized[0]}": N}}.')
+        shape = tuple(network.sizes[axis] for axis in tensor.axes)
+        arrays[name] = np.asarray(draw(tensor, shape, random), dtype)
+    return replace(network, weights=arrays)
+
+
+def with_free_sizes(network: Portable, given: Mapping[str, int]) -> Portable:
+    """A parameter that has no array is an input, and overrules the defaults of its axes."""
+    tensors = network.program.tensors
+    free = {axis for name in _unfilled(network) for axis in tensors[name].axes} - given.keys()
+    free -= {axis for name in network.weights for axis in tensors[name].axes}
+    return replace(network, sizes={a: n for a, n in network.sizes.items() if a not in free})
+
+
+def _fixed(program: Program, arguments: Arguments) -> set[str]:
+    return {axis for name in arguments.arrays for axis in program.tensors[name].axes}
+
+
+def _unfilled(network: Portable) -> list[str]:
+    return [name for name in network.program.named("param") if name not in network.weights]

@@ -1,0 +1,39 @@
+"""A parameter's first values, by its initialiser or the default rule."""
+
+from math import prod, sqrt
+
+import numpy as np
+from numpy.typing import NDArray
+
+from elman._compiler.language.ir import Initialiser, Tensor
+
+
+def draw(
+    tensor: Tensor,
+    shape: tuple[int, ...],
+    random: np.random.Generator,
+    chosen: Initialiser | None = None,
+) -> NDArray[np.float64]:
+    start = chosen or tensor.initialiser or Initialiser("uniform", 1 / sqrt(_fan_in(tensor, shape)))
+    match start.rule:
+        case "constant":
+            return np.full(shape, start.value)
+        case "uniform":
+            return start.value * random.uniform(-1, 1, shape)
+        case "normal":
+            return random.normal(0, start.value, shape)
+        case "orthogonal":
+            *stacked, rows, columns = shape
+            q, r = np.linalg.qr(
+                random.normal(size=(*stacked, max(rows, columns), min(rows, columns)))
+            )
+            # The factorisation's own choice of signs would make some matrices likelier.
+            q = q * np.sign(np.diagonal(r, axis1=-2, axis2=-1))[..., None, :]
+            return np.asarray(q if rows >= columns else np.swapaxes(q, -1, -2))
+
+
+def _fan_in(tensor: Tensor, shape: tuple[int, ...]) -> int:
+    """The slots marked `in`; else all but the `out` ones, or the first; a vector's own size."""
+    directions = tensor.directions or ("out", *[""] * len(shape))
+    wanted = "in" if "in" in directions else ""
+    return prod([n for n, d in zip(shape, directions, strict=False) if d == wanted] or shape)

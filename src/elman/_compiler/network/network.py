@@ -1,0 +1,335 @@
+"""`elman.Network`."""
+
+from __future__ import annotations
+
+import html
+import os
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from elman._checks import as_path, one_of, seed_number, whole_number
+from elman._compiler.graph.audit import audit, nominal_sizes, unsafe_accesses
+from elman._compiler.graph.dependencies import default_outputs, prune
+from elman._compiler.graph.differentiate import differentiate
+from elman._compiler.graph.pieces import NotPiecewiseError, in_pieces
+from elman._compiler.language.elaborate import elaborate
+from elman._compiler.language.findings import Finding, Problem
+from elman._compiler.language.ir import Program, Sizes
+from elman._compiler.language.parser import MAX_SOURCE_LENGTH
+from elman._compiler.network.arguments import Arguments, check_arguments
+from elman._compiler.network.bundled import bundled_networks
+from elman._compiler.network.runner import Runner
+from elman._compiler.network.stream import Stream, block_steps
+from elman._errors import ElmanError, suggestion
+from elman._files import decode, read_bytes, write_bytes
+
+if TYPE_CHECKING:
+    import torch
+
+    from elman._compiler.bridges.portable import Portable
+
+Backend = Literal["native", "reference"]
+
+
+_Prepared = TypeVar("_Prepared")
+
+
+class Network:
+    """A network's equations, ready to be audited, run and differentiated.
+
+    Mistakes in `source` do not raise here: `audit` lists them, and running raises. `weights` are
+    arrays for it to carry, which stand in for any that a call leaves out.
+    """
+
+    __module__ = "elman"
+
+    def __init__(self, source: str, weights: Mapping[str, ArrayLike] | None = None) -> None:
+        if not isinstance(source, str):
+            raise ElmanError(
+                "A Network takes the text of its equations. For a file, use Network.load."
+            )
+        text = unicodedata.normalize("NFC", source.removeprefix("\ufeff"))
+        self._source = text.replace("\r\n", "\n").replace("\r", "\n")
+        self._name = "The network"
+        self._elaborated = elaborate(self._source)
+        self._program = self._elaborated.program
+        self._problems = audit(self._elaborated, nominal_sizes(self._program))
+        self._prepared: dict[object, Any] = {}
+        checked = None if weights is None else check_arguments(self._sound(), weights, None)
+        arrays = checked.arrays.items() if checked else ()
+        self._weights = {
+            name: np.array(values, checked and checked.dtype) for name, values in arrays
+        }
+
+    @classmethod
+    def load(cls, name: str | os.PathLike[str]) -> Network:
+        """A bundled network, such as "gru", or the one in a file."""
+        if not isinstance(name, str | os.PathLike):
+            raise ElmanError(f"A network is a bundled name or a path, not {type(name).__name__}.")
+        bundled = bundled_networks()
+        path = bundled.get(name, Path(name)) if isinstance(name, str) else Path(name)
+        if not os.path.lexists(path):
+            raise ElmanError(
+                f"`{name}` is neither a file nor a bundled network. "
+                f"{suggestion(path.stem, bundled)}"
+            )
+        network = cls(decode(read_bytes(path, limit=4 * MAX_SOURCE_LENGTH), str(path)))
+        network._name = os.fspath(name)
+        return network
+
+    @property
+    def source(self) -> str:
+        return self._source
+
+    @property
+    def weights(self) -> dict[str, NDArray[Any]]:
+        """A copy of the arrays that it carries."""
+        return {name: values.copy() for name, values in self._weights.items()}
+
+    def __reduce__(self) -> tuple[type[Network], tuple[Any, ...]]:
+        return Network, (self._source, self._weights or None)  # compiled code cannot be pickled
+
+    def audit(self) -> list[Finding]:
+        """Every error and warning, from the source alone, in order of position."""
+        return [problem.located(self._source) for problem in self._problems]
+
+    def run(
+        self,
+        arrays: Mapping[str, ArrayLike],
+        observe: str | Sequence[str] | None = None,
+        *,
+        lengths: ArrayLike | None = None,
+        backend: Backend = "native",
+    ) -> dict[str, NDArray[Any]]:
+        """The values of the `let`s named in `observe`; by default, of those that nothing reads.
+
+        `arrays` holds the inputs and parameters by name, all float32 or all float64. `lengths`
+        gives each example's number of steps; beyond it, inputs are ignored and outputs are zero.
+        """
+        names, arguments = self._observed(observe), self._arguments(arrays, lengths, backend)
+        program = self._program
+
+        def prepare(sizes: Sizes) -> Runner:
+            return Runner(
+                prune(program, sizes, names), {n: n for n in names}, sizes, arguments.dtype
+            )
+
+        is_long = arguments.sizes.get(program.time or "", 0) > block_steps(arguments)
+        if is_long and all(program.time not in program.tensors[name].axes for name in names):
+            stream = self._stream(names, arguments)
+            if isinstance(stream, Stream) and (
+                stream.allows_ragged_blocks or not arguments.is_ragged
+            ):
+                return stream.in_blocks(backend, arguments)
+        return self._once(("run", names), arguments, prepare)(backend, arguments)
+
+    def advance(
+        self,
+        arrays: Mapping[str, ArrayLike],
+        state: Mapping[str, ArrayLike] | None = None,
+        observe: str | Sequence[str] | None = None,
+        *,
+        lengths: ArrayLike | None = None,
+        backend: Backend = "native",
+    ) -> tuple[dict[str, NDArray[Any]], dict[str, NDArray[Any]]]:
+        """Runs one piece of a stream, and returns its outputs and the state to pass to the next.
+
+        The state holds the last steps of each `let` that is read at a delay, and takes the place
+        of the base cases. Outputs with no time axis cover the whole stream so far.
+        """
+        names, arguments = self._observed(observe), self._arguments(arrays, lengths, backend)
+
+        stream = self._stream(names, arguments)
+        if isinstance(stream, str):
+            raise ElmanError(f"{self._name} cannot be run in pieces: {stream}.")
+        return stream.advance(backend, arguments, state)
+
+    def gradients(
+        self,
+        arrays: Mapping[str, ArrayLike],
+        of: str = "loss",
+        bptt: int | None = None,
+        *,
+        lengths: ArrayLike | None = None,
+        backend: Backend = "native",
+    ) -> dict[str, NDArray[Any]]:
+        """The gradient of the scalar `of` with respect to every parameter and input, by name.
+
+        With `bptt=k`, gradients flow back only within chunks of k steps; 1 is Elman's rule.
+        """
+        program = self._sound()
+        if axes := program.tensors[self._let(of)].axes:
+            raise ElmanError(
+                f"`{of}` runs along {', '.join(axes)}, and a gradient needs one number. "
+                "Add an equation such as `let loss = sum[…](…);`."
+            )
+        chunk = None if bptt is None else whole_number("bptt", bptt)
+        arguments = self._arguments(arrays, lengths, backend)
+
+        def prepare(sizes: Sizes) -> Runner:
+            # An array that the loss ignores gets zeros, provided that its shape is known.
+            needed = prune(program, sizes, [of]).tensors
+            wrt = [
+                name
+                for name in program.named("param", "input")
+                if name in needed or set(program.tensors[name].axes) <= arguments.sizes.keys()
+            ]
+            derived = differentiate(program, sizes, of, wrt, chunk)
+            adjoints = prune(derived.program, sizes, derived.gradients.values())
+            return Runner(adjoints, derived.gradients, sizes, arguments.dtype)
+
+        return self._once(("gradients", of, chunk), arguments, prepare)(backend, arguments)
+
+    def describe(self) -> str:
+        """What `elman check` says: the axes, the edges, the order and the number of parameters."""
+        from elman._compiler.views.summary import (
+            summarise,  # views load on use: scoring starts sooner
+        )
+
+        program = self._sound()
+        return str(summarise(program, nominal_sizes(program), default_outputs(program)))
+
+    def draw(self, path: str | os.PathLike[str]) -> None:
+        """Draws the graph over a few steps, with any findings marked, as .svg or as .dot."""
+        from elman._compiler.views.dot import as_dot
+        from elman._compiler.views.svg import as_svg
+        from elman._compiler.views.unrolled import unroll
+
+        path = as_path("A picture", path)
+        formats = {".svg": as_svg, ".dot": as_dot, ".gv": as_dot}
+        if path.suffix.lower() not in formats:
+            raise ElmanError(f"Cannot draw to {path}: its name must end in .svg or .dot.")
+        text = formats[path.suffix.lower()](unroll(self._program, self._problems))
+        write_bytes(path, text.encode())
+
+    def to_torch(
+        self,
+        weights: Mapping[str, ArrayLike] | None = None,
+        *,
+        observe: str | Sequence[str] | None = None,
+        size: Mapping[str, int] | None = None,
+        seed: int = 0,
+    ) -> torch.nn.Module:
+        """A module that takes the inputs, and returns the observed `let`s by name.
+
+        A parameter that has no array starts as in training, at the sizes in `size`.
+        """
+        from elman._compiler.network.exporting import with_first_weights
+
+        portable = self._portable(weights, observe, size or {})
+        return with_first_weights(portable, seed_number(seed)).to_torch()
+
+    def to_onnx(
+        self,
+        path: str | os.PathLike[str],
+        weights: Mapping[str, ArrayLike] | None = None,
+        *,
+        observe: str | Sequence[str] | None = None,
+        size: Mapping[str, int] | None = None,
+    ) -> None:
+        """Writes an ONNX file, in float32. A parameter that has no array becomes an input."""
+        from elman._compiler.network.exporting import with_free_sizes
+
+        portable = with_free_sizes(self._portable(weights, observe, size or {}), size or {})
+        replace(portable, metadata={"equations": self._source}).to_onnx(as_path("A model", path))
+
+    def _portable(
+        self,
+        weights: Mapping[str, ArrayLike] | None,
+        observe: str | Sequence[str] | None,
+        size: Mapping[str, int],
+    ) -> Portable:
+        from elman._compiler.network.exporting import portable, settled_sizes
+
+        names, arguments = self._observed(observe), self._arguments(weights or {}, None, "native")
+        nominal = self._sizes(sizes := settled_sizes(self._program, arguments, size))
+        return portable(self._sound(nominal), nominal, sizes, arguments, names)
+
+    def _repr_html_(self) -> str:
+        from elman._compiler.views.svg import as_svg
+        from elman._compiler.views.unrolled import unroll
+
+        texts = [self._source.strip(), *map(str, self.audit())]
+        page = "".join(f"<pre>{html.escape(text)}</pre>" for text in texts)
+        with suppress(ElmanError):  # too large to draw, or too broken
+            page += as_svg(unroll(self._program, self._problems))
+        return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-x: auto">{page}</div>'
+
+    def _sizes(self, given: Sizes) -> Sizes:
+        """A size for every axis: as given, else its default, else large."""
+        program = self._program
+        static = [axis for axis in program.axes if not program.is_dynamic(axis)]
+        for axis, size in given.items() if program.axes else ():
+            if axis not in static:
+                raise ElmanError(
+                    f"There is no axis `{axis}` whose size can be set. {suggestion(axis, static)}"
+                )
+            whole_number(f"The size of `{axis}`", size)
+        return {**nominal_sizes(program), **given}
+
+    def _findings(self, sizes: Sizes) -> list[Finding]:
+        return [problem.located(self._source) for problem in audit(self._elaborated, sizes)]
+
+    def _sound(self, sizes: Sizes | None = None) -> Program:
+        """The program, unless it has errors in its source or at these sizes."""
+        self._refuse(self._problems)
+        if sizes is not None:
+            self._refuse(unsafe_accesses(self._program, {**nominal_sizes(self._program), **sizes}))
+        return self._program
+
+    def _refuse(self, problems: Iterable[Problem]) -> None:
+        findings = (problem.located(self._source) for problem in dict.fromkeys(problems))
+        if errors := [str(finding) for finding in findings if finding.severity == "error"]:
+            count = "an error" if len(errors) == 1 else f"{len(errors)} errors"
+            if len(self._source.split()) == 1 and ";" not in self._source:
+                errors.append("If that is a name or a path, use Network.load.")
+            raise ElmanError("\n\n".join([f"{self._name} has {count}.", *errors]))
+
+    def _let(self, name: object) -> str:
+        known = self._program.named("let", "local")
+        if not isinstance(name, str) or name not in known:
+            raise ElmanError(f"No `let` defines `{name}`. {suggestion(str(name), known)}")
+        return name
+
+    def _observed(self, observe: str | Sequence[str] | None) -> tuple[str, ...]:
+        program = self._sound()
+        if observe is None:
+            return tuple(default_outputs(program))
+        is_list = isinstance(observe, Iterable) and not isinstance(observe, str)
+        return tuple(dict.fromkeys(map(self._let, observe if is_list else [observe])))
+
+    def _arguments(
+        self, arrays: Mapping[str, ArrayLike], lengths: ArrayLike | None, backend: str
+    ) -> Arguments:
+        one_of("backend", backend, ("native", "reference"))
+        return check_arguments(self._program, arrays, lengths, self._weights)
+
+    def _stream(self, names: tuple[str, ...], arguments: Arguments) -> Stream | str:
+        """A way to run in pieces, or the reason that there is none."""
+
+        def prepare(sizes: Sizes) -> Stream | str:
+            try:
+                return Stream(in_pieces(self._program, sizes, names), names, sizes, arguments.dtype)
+            except NotPiecewiseError as error:
+                return str(error)
+
+        return self._once(("pieces", names), arguments, prepare)
+
+    def _once(
+        self, request: object, arguments: Arguments, prepare: Callable[[Sizes], _Prepared]
+    ) -> _Prepared:
+        """Prepares a request the first time that it comes with these static sizes."""
+        program = self._program
+        static = {a: size for a, size in arguments.sizes.items() if not program.is_dynamic(a)}
+        key = (request, arguments.dtype, frozenset(static.items()), frozenset(arguments.sizes))
+        if key not in self._prepared:
+            self._prepared[key] = prepare({**nominal_sizes(self._sound(static)), **static})
+        prepared: _Prepared = self._prepared[key]
+        return prepared

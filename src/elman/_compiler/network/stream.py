@@ -1,0 +1,127 @@
+"""Feeding a sequence to a network a piece at a time."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from elman._compiler.graph.examples import sees_batch
+from elman._compiler.graph.pieces import BLOCK_ROWS, Pieces, state_in, state_out
+from elman._compiler.language.ir import Sizes
+from elman._compiler.network.arguments import Arguments, as_array
+from elman._compiler.network.runner import Arrays, Runner
+from elman._errors import ElmanError
+
+
+def block_steps(arguments: Arguments) -> int:
+    return max(1, BLOCK_ROWS // max(1, len(arguments.lengths)))
+
+
+class Stream:
+    def __init__(
+        self, pieces: Pieces, outputs: Collection[str], sizes: Sizes, dtype: np.dtype[Any]
+    ) -> None:
+        self._pieces, self._outputs = pieces, outputs
+        results = {name: name for name in (*outputs, *map(state_out, pieces.carried))}
+        self._first, self._later = (
+            Runner(program, results, {**sizes, **pieces.sizes}, dtype)
+            for program in (pieces.first, pieces.later)
+        )
+
+    def advance(
+        self, backend: str, arguments: Arguments, state: Mapping[str, ArrayLike] | None
+    ) -> tuple[Arrays, Arrays]:
+        """The outputs of one piece, and the state after it."""
+        pieces = self._pieces
+        arguments = replace(arguments, sizes={**arguments.sizes, **pieces.sizes})
+        if state is None:
+            steps = arguments.sizes.get(pieces.first.time or "", pieces.shortest_first)
+            if arguments.lengths.min(initial=steps) < pieces.shortest_first:
+                raise ElmanError(
+                    f"The first piece needs {pieces.shortest_first} steps, to get past the base "
+                    "cases."
+                )
+            results = self._first(backend, arguments)
+        else:
+            arrays = {**arguments.arrays, **self._checked(state, arguments)}
+            results = self._later(backend, replace(arguments, arrays=arrays))
+        after = {name: results[state_out(name)] for name in pieces.carried}
+        return {name: results[name] for name in self._outputs}, after
+
+    @cached_property
+    def allows_ragged_blocks(self) -> bool:
+        """Finished examples leave the batch, so everything must belong to one example."""
+        program = self._pieces.first
+        timed = [name for name, tensor in program.tensors.items() if program.time in tensor.axes]
+        names = [*timed, *self._outputs, *self._pieces.carried]
+        return all(program.batch in program.tensors[n].axes for n in names) and not sees_batch(
+            program
+        )
+
+    def in_blocks(self, backend: str, arguments: Arguments) -> Arrays:
+        """The outputs, which have no time axis, without ever holding more than a block of steps."""
+        program, size = self._pieces.later, self._block_steps(arguments)
+        arguments = replace(arguments, sizes={**arguments.sizes, **self._pieces.sizes})
+        steps = (
+            int(arguments.lengths.max())
+            if arguments.is_ragged
+            else arguments.sizes[str(program.time)]
+        )
+        results = self._first(backend, self._block(arguments, 0, size)[0])
+        for start in range(size, steps, size):
+            state = {state_in(name): results[state_out(name)] for name in self._pieces.carried}
+            block, live = self._block(
+                replace(arguments, arrays={**arguments.arrays, **state}), start, size
+            )
+            for name, values in self._later(backend, block).items():
+                results[name][self._window(program.tensors[name].axes, slice(None), live)] = values
+        return {name: results[name] for name in self._outputs}
+
+    def _block_steps(self, arguments: Arguments) -> int:
+        return max(self._pieces.shortest_first, block_steps(arguments))
+
+    def _block(
+        self, arguments: Arguments, start: int, size: int
+    ) -> tuple[Arguments, NDArray[np.int64] | slice]:
+        """The arguments for some steps of the unfinished examples, and which those are."""
+        first, later = self._pieces.first, self._pieces.later
+        live = np.flatnonzero(arguments.lengths > start) if arguments.is_ragged else slice(None)
+        size = min(size, arguments.sizes[str(first.time)] - start)
+        lengths = np.minimum(arguments.lengths[live] - start, size)
+        tensors, arrays = {**first.tensors, **later.tensors}, dict(arguments.arrays)
+        for name in arrays.keys() & tensors.keys():
+            if any(map(later.is_dynamic, tensors[name].axes)):
+                arrays[name] = arrays[name][
+                    self._window(tensors[name].axes, slice(start, start + size), live)
+                ]
+        sizes = {**arguments.sizes, str(first.time): size}
+        if first.batch in sizes:
+            sizes[first.batch] = len(lengths)
+        return Arguments(
+            arrays, arguments.dtype, sizes, lengths, bool((lengths < size).any())
+        ), live
+
+    def _window(
+        self, axes: tuple[str, ...], steps: slice, examples: NDArray[np.int64] | slice
+    ) -> tuple[Any, ...]:
+        chosen = {self._pieces.first.time: steps, self._pieces.first.batch: examples}
+        return (*(chosen.get(axis, slice(None)) for axis in axes), ...)
+
+    def _checked(self, state: Mapping[str, ArrayLike], arguments: Arguments) -> Arrays:
+        names = list(self._pieces.carried)
+        if not isinstance(state, Mapping) or set(state) != set(names):
+            raise ElmanError(
+                f"The state must hold {', '.join(names) or 'nothing'}: "
+                "pass what `advance` returned for the same `observe`."
+            )
+        arrays = {name: as_array(name, state[name]) for name in names}
+        for name, array in arrays.items():
+            axes = self._pieces.later.tensors[state_out(name)].axes
+            if array.shape != (shape := tuple(arguments.sizes.get(axis) for axis in axes)):
+                raise ElmanError(
+                    f"The state `{name}` has shape {array.shape}, and this piece needs {shape}."
+                )
+        return {state_in(name): array for name, array in arrays.items()}

@@ -1,0 +1,91 @@
+"""Backpropagation through time, written out in the notation. The text is itself a network."""
+
+from dataclasses import replace
+
+from elman._compiler.graph.audit.direction import transposed_reads
+from elman._compiler.graph.audit.isolation import mixed_examples
+from elman._compiler.graph.dependencies import default_outputs, edges
+from elman._compiler.graph.differentiate import differentiate
+from elman._compiler.graph.gather import gather
+from elman._compiler.graph.schedule import schedule
+from elman._compiler.graph.simplify import simplify
+from elman._compiler.language.algebra import apply, replace_reads
+from elman._compiler.language.builder import Builder
+from elman._compiler.language.findings import Span
+from elman._compiler.language.ir import Equation, Expr, Origin, Program, Read, Sizes, Tensor
+from elman._compiler.language.printer import show_program
+from elman._errors import ElmanError
+
+
+def backward_source(program: Program, sizes: Sizes, of: str | None = None) -> str:
+    """Differentiates `of`: by default `loss`, else `Y`, else the first output."""
+    outputs = default_outputs(program)
+    of = of or next((name for name in ("loss", "Y") if name in program.named("let")), outputs[0])
+    title = f"// d_NAME is the gradient of {of} with respect to NAME."
+    if program.tensors[of].axes:
+        builder = Builder(program)
+        given = builder.declare(Tensor(f"d_{of}", program.tensors[of].axes, "input"))
+        title = (
+            f"// Given {given}, the gradient of some loss with respect to {of}, d_NAME is that of "
+            "NAME."
+        )
+        (clause, *_), (element, domain) = program.writers[of], program.whole(of)
+        own = program.equations[clause]
+        if len(program.writers[of]) == 1:  # its own variables make for better reading
+            element, domain = own.target, tuple(r for r in own.domain if r not in own.reduced)
+        builder.equations += program.equations
+        weighted = apply("*", replace(element, tensor=given), element)
+        of = builder.define("loss", weighted, (), Origin(element), domain).tensor
+        program = builder.program()
+
+    wrt = program.named("param") or [n for n in program.named("input") if not n.startswith("d_")]
+    if not wrt:
+        raise ElmanError("There is no parameter or input to take a gradient for.")
+    derived = differentiate(program, sizes, of, wrt)
+    gradients = list(derived.gradients.values())
+    taken = {name: tensor for name, tensor in program.tensors.items() if tensor.is_given}
+    program = simplify(derived.program, sizes, gradients, copies_only=True)
+    program = _as_deliberate(gather(program, sizes, gradients, derived.adjoints))
+    program = replace(program, tensors={**taken, **program.tensors})  # the same arrays will do
+    stages = schedule(len(program.equations), edges(program, sizes))
+    in_order = [program.equations[position] for stage in stages for position in stage.equations]
+    forward = [e for e in program.equations if e.target.tensor in derived.forward]
+    backward = [e for e in in_order if e.target.tensor not in derived.forward]
+    program, first = replace(program, equations=(*forward, *backward)), len(forward)
+    notes = {
+        0: "Forward, with the values that the backward pass needs given names",
+        first: "Backward",
+    }
+    return f"{title}\n{show_program(program, notes)}"
+
+
+def _as_deliberate(program: Program) -> Program:
+    """Says `transposed` and `mixes batch` wherever the audit would otherwise object."""
+
+    def numbered(equation: Equation, line: int) -> Equation:
+        places = {
+            read: Span(line, column) for column, read in enumerate(dict.fromkeys(equation.reads))
+        }
+        body = replace_reads(
+            equation.body, lambda read: replace(read, span=places[read], transposed=False)
+        )
+        return replace(
+            equation, body=body, origin=Origin(replace(equation.target, span=Span(line)))
+        )
+
+    program = replace(
+        program, equations=tuple(numbered(e, n) for n, e in enumerate(program.equations))
+    )
+    backwards = {problem.span for problem in transposed_reads(program)}
+    mixing = {problem.span.line for problem in mixed_examples(program)}
+
+    def marked(read: Read) -> Expr:
+        return replace(read, transposed=read.span in backwards)
+
+    equations = (
+        replace(
+            e, body=replace_reads(e.body, marked), origin=replace(e.origin, mixes_batch=n in mixing)
+        )
+        for n, e in enumerate(program.equations)
+    )
+    return replace(program, equations=tuple(equations))

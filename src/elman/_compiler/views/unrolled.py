@@ -1,0 +1,135 @@
+"""The graph unrolled over a few steps, with findings attached. Both picture formats start here."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from elman._compiler.graph.audit import nominal_sizes
+from elman._compiler.graph.dependencies import default_outputs
+from elman._compiler.language.findings import Problem, Span
+from elman._compiler.language.ir import Index, Program, Read, Sizes, extent, fixed_value
+from elman._compiler.views.clauses import Clause, Link, clauses
+from elman._errors import ElmanError
+
+STEPS = 3
+_MOST_BEYOND = 3  # steps shown past either end
+_MOST_ARROWS = 400
+
+
+@dataclass(frozen=True)
+class Node:
+    """A tensor at one step or, if it has no time axis, whole."""
+
+    tensor: str
+    step: int | None
+
+    def __str__(self) -> str:
+        return self.tensor if self.step is None else f"{self.tensor}[{self.step}]"
+
+
+@dataclass
+class Box:
+    role: Literal["input", "computed", "output", "undefined"]
+    parameters: list[str] = field(default_factory=list)  # those that no arrow carries
+    faults: set[str] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class Arrow:
+    source: Node
+    target: Node
+    weights: str
+    faults: tuple[str, ...]
+
+    @property
+    def is_recurrent(self) -> bool:
+        steps = self.source.step, self.target.step
+        return None not in steps and steps[0] != steps[1]
+
+    @property
+    def label(self) -> str:
+        return ": ".join(filter(None, [self.weights, ", ".join(self.faults)]))
+
+
+@dataclass(frozen=True)
+class Unrolled:
+    boxes: dict[Node, Box]
+    arrows: list[Arrow]
+    notes: list[str]
+
+
+def unroll(program: Program, problems: Sequence[Problem]) -> Unrolled:
+    if not program.equations:
+        raise ElmanError("There is no graph to draw until the source parses and has an equation.")
+    sizes = {**nominal_sizes(program), str(program.time): STEPS}
+    outputs = default_outputs(program)
+    found = [
+        (clause, node) for clause in clauses(program) for node in _nodes(program, sizes, clause)
+    ]
+    boxes: dict[Node, Box] = {}
+    for clause, node in found:
+        box = boxes.setdefault(node, Box("output" if node.tensor in outputs else "computed"))
+        box.faults.update(_faults(problems, clause.head.span))
+
+    arrows: dict[Arrow, None] = {}
+    for clause, node in found:
+        for link in clause.links:
+            faults = _faults(problems, *(read.span for read in (link.source, *link.via)))
+            if program.tensors[link.source.tensor].kind == "param":
+                boxes[node].parameters = list(
+                    dict.fromkeys([*boxes[node].parameters, link.source.tensor])
+                )
+                boxes[node].faults.update(faults)
+                continue
+            for source in _sources(program, sizes, clause, link, node):
+                is_given = program.tensors[source.tensor].is_given and source.step in (
+                    None,
+                    *range(STEPS),
+                )
+                box = boxes.setdefault(source, Box("input" if is_given else "undefined"))
+                # Of a read that is undefined at some steps, mark only those.
+                shown = (f for f in faults if f != "undefined-read" or box.role == "undefined")
+                arrows[Arrow(source, node, " · ".join(map(_weight, link.via)), tuple(shown))] = None
+    if len(arrows) > _MOST_ARROWS:
+        raise ElmanError(
+            f"The graph has {len(arrows):,} arrows, and the limit for a picture is {_MOST_ARROWS}."
+        )
+    notes = [f"line {problem.span.line}, {problem.code}: {problem.cause}" for problem in problems]
+    return Unrolled(boxes, list(arrows), notes)
+
+
+def _weight(read: Read) -> str:
+    return f"{read.tensor}ᵀ" if read.transposed else read.tensor
+
+
+def _faults(problems: Sequence[Problem], *spans: Span) -> list[str]:
+    return sorted({problem.code for problem in problems if problem.span in spans})
+
+
+def _nodes(program: Program, sizes: Sizes, clause: Clause) -> Iterator[Node]:
+    link = Link(clause.head, (), clause.equation.domain)
+    return _sources(program, sizes, clause, link, Node("", None))
+
+
+def _sources(
+    program: Program, sizes: Sizes, clause: Clause, link: Link, at: Node
+) -> Iterator[Node]:
+    """The nodes that `link` reaches when its clause defines the node `at`."""
+    places, own = (
+        program.indices_on(program.time, access)[:1] for access in (link.source, clause.head)
+    )
+    if not places:
+        yield Node(link.source.tensor, None)
+        return
+    (place,) = places
+    if not isinstance(place.base, str):
+        start = fixed_value(place, sizes)
+        stop = start + 1
+    elif at.step is not None and own == [Index(place.base)]:
+        start = at.step + place.offset
+        stop = start + 1
+    else:
+        steps = extent(next(over for over in link.domain if over.variable == place.base), sizes)
+        start, stop = steps.start + place.offset, steps.stop + place.offset
+    for step in range(max(start, -_MOST_BEYOND), min(stop, STEPS + _MOST_BEYOND)):
+        yield Node(link.source.tensor, step)
