@@ -15,7 +15,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import elman
-from elman._figures.style import COLOURS, save, styled
+from elman._common.plots import COLOURS, save, styled
 
 REGIMEN = {
     "network": "elman-sigmoid",

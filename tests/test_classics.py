@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import elman
-from elman._classics.experiment import Results
-from elman._classics.replicate import Replication, experiment_named
+from elman._studies.classics.experiment import Results
+from elman._studies.classics.replicate import Replication, experiment_named
 from support import run_elman
 
 
@@ -52,7 +52,7 @@ def test_a_failed_check_is_reported():
 
 
 def test_memory_grows_with_bptt_and_size(monkeypatch):
-    monkeypatch.setattr("elman._classics.memory_span._DELAYS", (10,))
+    monkeypatch.setattr("elman._studies.classics.memory_span._DELAYS", (10,))
     found = {row["setting"]: row["accuracy"] for row in experiment_named("memory-span").run(0)}
     assert found["stream, BPTT, 32"] > 0.95 > found["stream, BPTT, 8"]
     assert found["stream, one-step, 32"] < 0.65 and found["cue, LSTM, 8"] > 0.9

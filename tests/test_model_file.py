@@ -10,7 +10,7 @@ import safetensors
 import safetensors.numpy
 
 import elman
-from elman._model.archive import checksum
+from elman._common.archive import checksum
 from support import WORDS, assert_same
 
 

@@ -7,8 +7,8 @@ import pytest
 
 import elman
 from elman._data.lexicon import read_lexicon
-from elman._data.reading import Reading
-from elman._data.segments import segment
+from elman._tables.reading import Reading
+from elman._tables.segments import segment
 from support import WORDS, spaced
 
 TEXT = "\n".join(WORDS) + "\n"

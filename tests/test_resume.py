@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import elman
+from elman._common.progress import Reporter
 from elman._training import checkpoint
-from elman._training.progress import Reporter
 from support import WORDS, lexicon, run_elman, wait_for
 
 # The real command, but with a checkpoint after every epoch, so that kills land in saves too.

@@ -10,8 +10,8 @@ import pytest
 
 import elman
 from elman._data.lexicon import read_lexicon
-from elman._data.reading import Reading
-from elman._data.writing import save_table
+from elman._tables.reading import Reading
+from elman._tables.writing import save_table
 from support import WORDS, run_elman, spaced
 
 COUNTS = [12.5, 1200, 3, 40, 7, 1, 65, 2]

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import elman
-from elman._classics.regimen import CLASSIC
 from elman._compiler.network.bundled import bundled_networks
+from elman._studies.classics.regimen import CLASSIC
 from support import WORDS, assert_same
 
 RANDOM = np.random.default_rng(0)

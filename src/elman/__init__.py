@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from elman import classics, figures
-    from elman._classics.replicate import replicate
+    from elman._common.errors import ElmanError
     from elman._compiler.language.findings import Finding
     from elman._compiler.network.imported import from_onnx, from_torch
     from elman._compiler.network.network import Network
-    from elman._errors import ElmanError
     from elman._model.loading import load
     from elman._model.model import Model
-    from elman._report.page import report
-    from elman._sweep.sweep import sweep
-    from elman._tour.tour import explain
+    from elman._studies.classics.replicate import replicate
+    from elman._studies.report.page import report
+    from elman._studies.sweep.sweep import sweep
+    from elman._studies.tour.tour import explain
     from elman._training.outcomes import Diverged, Interrupted
     from elman._training.train import train
 
@@ -43,18 +43,18 @@ __all__ = [
 # Each is imported on first use, so that `elman --help` waits for neither NumPy nor LLVM.
 _HOMES = {
     "Diverged": "_training.outcomes",
-    "ElmanError": "_errors",
+    "ElmanError": "_common.errors",
     "Finding": "_compiler.language.findings",
     "Interrupted": "_training.outcomes",
     "Model": "_model.model",
     "Network": "_compiler.network.network",
-    "explain": "_tour.tour",
+    "explain": "_studies.tour.tour",
     "from_onnx": "_compiler.network.imported",
     "from_torch": "_compiler.network.imported",
     "load": "_model.loading",
-    "replicate": "_classics.replicate",
-    "report": "_report.page",
-    "sweep": "_sweep.sweep",
+    "replicate": "_studies.classics.replicate",
+    "report": "_studies.report.page",
+    "sweep": "_studies.sweep.sweep",
     "train": "_training.train",
 }
 

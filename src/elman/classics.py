@@ -1,6 +1,6 @@
 """The data of the classic experiments. A `seed` is a number or a NumPy generator."""
 
-from elman._classics.data import (
+from elman._studies.classics.data import (
     alphabet_bits,
     delayed_cue,
     delayed_stream,

@@ -13,7 +13,7 @@ import click
 
 from elman._cli import ask, check, evaluate, forecast, inside, learn, sweep, train
 from elman._cli.output import note
-from elman._errors import ElmanError
+from elman._common.errors import ElmanError
 
 
 class _InOrderOfUse(click.Group):

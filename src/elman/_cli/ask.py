@@ -9,7 +9,7 @@ from click import argument, command, option
 import elman
 from elman._cli.options import check_output, json_option, reading_options, table_option
 from elman._cli.output import note, print_json, put_table
-from elman._errors import ElmanError
+from elman._common.errors import ElmanError
 
 if TYPE_CHECKING:
     from elman._model.symbols import SymbolModel

@@ -10,8 +10,8 @@ from click import argument, command, option
 import elman
 from elman._cli.options import json_option, size_option
 from elman._cli.output import note, print_json
+from elman._common.errors import ElmanError, suggestion
 from elman._compiler.network.bundled import bundled_networks
-from elman._errors import ElmanError, suggestion
 
 if TYPE_CHECKING:
     from elman._compiler.language.ir import Sizes

@@ -18,7 +18,7 @@ from elman._cli.options import (
     take_reading,
 )
 from elman._cli.output import as_columns, note, print_json, put_table
-from elman._errors import ElmanError
+from elman._common.errors import ElmanError
 
 # What measures one model, and the files that will have been read once it has run.
 _Measuring: TypeAlias = tuple[Callable[[Any], dict[str, Any]], list[Any]]
@@ -62,8 +62,8 @@ def evaluate(
     if show == "steps" and any("by_step" not in result for result in results.values()):
         raise ElmanError("--show steps is for a model of series.")
     if plot:
+        from elman._common.plots import save
         from elman._figures.evaluation import overview
-        from elman._figures.style import save
 
         save(overview(results), plot)
         note(f"Wrote {plot}.")

@@ -45,8 +45,8 @@ def forecast(
     note(series.summary)
     table = loaded._forecast(series, steps)
     if plot:
+        from elman._common.plots import save
         from elman._figures.forecasts import continued
-        from elman._figures.style import save
 
         save(continued(series, table), plot)
         note(f"Wrote {plot}.")

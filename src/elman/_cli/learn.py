@@ -10,7 +10,7 @@ import elman
 from elman._cli.options import check_output, json_option, quiet_option
 from elman._cli.output import note, print_json
 from elman._cli.training_options import given, numbers
-from elman._errors import ElmanError
+from elman._common.errors import ElmanError
 
 
 @command()
@@ -64,8 +64,8 @@ def replicate(
 
     NAME is xor, letters, word-boundaries, lexical-classes, reber or memory-span.
     """
-    from elman._classics.replicate import experiment_named
-    from elman._figures.style import check_figure_path
+    from elman._common.plots import check_figure_path
+    from elman._studies.classics.replicate import experiment_named
 
     experiment_named(name)
     check_figure_path(output := output or Path(f"{name}.svg"))
@@ -80,7 +80,7 @@ def replicate(
 
 
 def _read_weights(path: Path) -> dict[str, Any]:
-    from elman._files import decode, read_bytes
+    from elman._common.files import decode, read_bytes
 
     try:
         content = json.loads(decode(read_bytes(path), str(path)))

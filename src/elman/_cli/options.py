@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from elman._errors import ElmanError
+from elman._common.errors import ElmanError
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
 
@@ -78,7 +78,7 @@ def take_reading(options: dict[str, Any]) -> dict[str, Any]:
 
 def check_output(output: Path | None, *inputs: object) -> None:
     """Before any work is done: it can be written, and is none of the inputs."""
-    from elman._files import check_destination
+    from elman._common.files import check_destination
 
     if output and check_destination(output).exists():
         for name in inputs:

@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from elman._data.writing import Columns, or_none, rows_of, save_table
+from elman._tables.writing import Columns, or_none, rows_of, save_table
 
 _ROWS_AT_A_TIME = 10_000  # in one write, even if the output is unbuffered
 

@@ -12,7 +12,7 @@ import elman
 from elman._cli.options import INTERRUPTED, json_option, parse_sizes, quiet_option
 from elman._cli.output import note, print_json, put_table
 from elman._cli.training_options import given, training_options
-from elman._errors import ElmanError
+from elman._common.errors import ElmanError
 
 
 @command()
@@ -38,7 +38,7 @@ def sweep(output: Path, size: tuple[str, ...], quiet: bool, as_json: bool, **opt
     Repeat any option of `elman train` to vary it. Run the same command again to finish a sweep that
     was cut off, or with more values or seeds to extend it.
     """
-    from elman._sweep.summary import summarise
+    from elman._studies.sweep.summary import summarise
 
     options = {n: list(v) if isinstance(v, tuple) else v for n, v in given(options).items()}
     logging.getLogger("distributed.client").disabled = True  # a lost scheduler gets our message

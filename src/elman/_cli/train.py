@@ -11,7 +11,7 @@ import elman
 from elman._cli.options import INTERRUPTED, check_output, json_option, quiet_option, size_option
 from elman._cli.output import note, print_json
 from elman._cli.training_options import given, training_options
-from elman._errors import ElmanError
+from elman._common.errors import ElmanError
 
 
 @command()

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import click
 
 from elman._cli.options import READING, SERIES
-from elman._errors import ElmanError
+from elman._common.errors import ElmanError
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
 

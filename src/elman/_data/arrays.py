@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._checks import one_of
+from elman._common.checks import one_of
+from elman._common.errors import ElmanError
 from elman._data.inventory import MAX_SYMBOLS
-from elman._errors import ElmanError
 
 Reals: TypeAlias = NDArray[np.float64]
 Label: TypeAlias = str | int | bool

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from elman._data.numbers import number
-from elman._data.writing import DateText
-from elman._errors import ElmanError
+from elman._common.errors import ElmanError
+from elman._tables.numbers import number
+from elman._tables.writing import DateText
 
 _QUARTERS = "%YQ%q"
 _DAYS = [

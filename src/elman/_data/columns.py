@@ -1,8 +1,8 @@
 """Which column of a table holds the words, and which their frequencies."""
 
-from elman._data.headings import COUNTS, PHONES, WORDS, mentions
-from elman._data.table import Table
-from elman._errors import ElmanError
+from elman._common.errors import ElmanError
+from elman._tables.headings import COUNTS, PHONES, WORDS, mentions
+from elman._tables.table import Table
 
 
 def word_column(table: Table, wanted: object) -> int:

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from elman._common.errors import ElmanError
 from elman._data.columns import word_column
-from elman._data.grid import is_tabular
-from elman._data.numbers import column_of_numbers
-from elman._data.reading import Changes, Reading
-from elman._data.segments import STRESS, TIE
-from elman._data.table import Table
-from elman._errors import ElmanError
+from elman._tables.grid import is_tabular
+from elman._tables.numbers import column_of_numbers
+from elman._tables.reading import Changes, Reading
+from elman._tables.segments import STRESS, TIE
+from elman._tables.table import Table
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from elman._common.errors import ElmanError
 from elman._data.entries import BOUNDARY, Entries
-from elman._data.grid import Row, is_tabular
 from elman._data.inventory import MAX_SYMBOLS, describe
-from elman._data.numbers import is_missing
-from elman._data.reading import AS_FOUND, Reading
-from elman._data.table import Table
-from elman._errors import ElmanError
+from elman._tables.grid import Row, is_tabular
+from elman._tables.numbers import is_missing
+from elman._tables.reading import AS_FOUND, Reading
+from elman._tables.table import Table
 
 _MINUS_SIGNS = str.maketrans("−–—", "---")
 

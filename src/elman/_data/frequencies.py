@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._checks import one_of
+from elman._common.checks import one_of
+from elman._common.errors import ElmanError
 from elman._data.columns import frequency_columns
 from elman._data.entries import Entries, Entry
-from elman._data.table import Table
-from elman._errors import ElmanError
+from elman._tables.table import Table
 
 _MEANINGS = {
     "row": "Each row counts once",

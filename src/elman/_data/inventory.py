@@ -10,9 +10,9 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from elman._common.errors import ElmanError
 from elman._data.entries import BOUNDARY, Entry
-from elman._data.segments import segment
-from elman._errors import ElmanError
+from elman._tables.segments import segment
 
 Word: TypeAlias = tuple[int, ...]
 

@@ -9,12 +9,12 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
+from elman._common.errors import ElmanError
 from elman._data.entries import BOUNDARY, Entries, Entry, WordSource
 from elman._data.frequencies import weigh
 from elman._data.inventory import MAX_SYMBOLS, Encoded, Inventory, check_length
-from elman._data.reading import AS_FOUND, Reading
-from elman._data.segments import segment
-from elman._errors import ElmanError
+from elman._tables.reading import AS_FOUND, Reading
+from elman._tables.segments import segment
 
 _SHOWN_SYMBOLS = 80
 

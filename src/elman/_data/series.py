@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from elman._checks import as_list, one_of
+from elman._common.checks import as_list, one_of
+from elman._common.errors import ElmanError
 from elman._data.arrays import Reals
 from elman._data.calendar import Calendar, Times, is_date, read_times
-from elman._data.grid import is_tabular
-from elman._data.headings import is_among
-from elman._data.reading import Reading
-from elman._data.table import Table
-from elman._errors import ElmanError
+from elman._tables.grid import is_tabular
+from elman._tables.headings import is_among
+from elman._tables.reading import Reading
+from elman._tables.table import Table
 
 _TIME = "time t date datetime timestamp ds day week month quarter year period step"
 _MOST_NAMED = 5

@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from elman._common.errors import ElmanError
+from elman._common.files import decode_in_blocks
 from elman._data.entries import Entries, Entry
-from elman._data.grid import read_source
 from elman._data.inventory import END, Inventory
-from elman._data.reading import Reading
-from elman._errors import ElmanError
-from elman._files import decode_in_blocks
+from elman._tables.grid import read_source
+from elman._tables.reading import Reading
 
 LINE_END, UNKNOWN_TOKEN = "<eol>", "<unk>"
 TOKENS = ("characters", "words")

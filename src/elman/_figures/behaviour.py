@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.ticker import FormatStrFormatter, MaxNLocator, NullFormatter
 
+from elman._common.plots import COLOURS, add_legend, figure_function, new_axes, visible
 from elman._data.inventory import END, Encoded
-from elman._figures.style import COLOURS, add_legend, figure_function, new_axes, visible
 from elman._measures.clusters import means_by
 from elman._model import inspection
 from elman._model.model import Model

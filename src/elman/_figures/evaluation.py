@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
-from elman._figures.style import COLOURS, styled
+from elman._common.plots import COLOURS, styled
 
 _Results: TypeAlias = Mapping[str, Mapping[str, Any]]
 _ERRORS = {"words_rejected": "-", "nonwords_accepted": "--"}

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from elman._common.plots import styled
 from elman._data.series import Series
-from elman._figures.style import styled
 
 _MOST_PANELS = 8
 _FEWEST_PAST_STEPS = 60

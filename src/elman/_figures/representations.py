@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
+from elman._common.errors import ElmanError, suggestion
+from elman._common.plots import COLOURS, add_legend, figure_function, new_axes, visible
 from elman._data.arrays import Reals
-from elman._errors import ElmanError, suggestion
-from elman._figures.style import COLOURS, add_legend, figure_function, new_axes, visible
 from elman._figures.trees import draw_tree, looks_of
 from elman._measures.clusters import Plane
 from elman._model import inspection

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 from scipy.cluster.hierarchy import dendrogram
 
-from elman._figures.style import COLOURS, add_legend, visible
+from elman._common.plots import COLOURS, add_legend, visible
 from elman._measures.clusters import ward
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from elman._common.errors import ElmanError
 from elman._data.inventory import Word
-from elman._errors import ElmanError
 
 _CURVE_POINTS = 200
 _FEWEST_NONWORDS = 4_000

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from elman._common.errors import ElmanError
 from elman._data.arrays import Label, Reals, Scaling
 from elman._data.inventory import Encoded, Inventory, Word
-from elman._errors import ElmanError
 from elman._task.predictor import Weights
 from elman._task.task import Task
 

@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from elman._common.errors import ElmanError
 from elman._data.entries import Entries
 from elman._data.inventory import Word
-from elman._data.reading import AS_FOUND, Reading
-from elman._errors import ElmanError
 from elman._measures.acceptance import Items, acceptance, make_nonwords
 from elman._measures.ratings import agreement, spearman
 from elman._model.contents import SymbolContents
 from elman._model.mixture import Mixture
 from elman._model.scoring import Scores, score
+from elman._tables.reading import AS_FOUND, Reading
 
 _MOST_GROUPS = 100
 

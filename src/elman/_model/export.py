@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from elman._common.errors import ElmanError
 from elman._compiler.bridges.portable import Portable
 from elman._compiler.graph.compose import connect, rename, rename_axes, template
 from elman._compiler.graph.dependencies import prune
 from elman._compiler.language.ir import Program
-from elman._errors import ElmanError
 from elman._model.contents import Contents, SeriesContents, SymbolContents, VectorContents
 from elman._task.task import Task, one_hot
 

@@ -12,14 +12,14 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._checks import real_number, whole_number
+from elman._common import archive
+from elman._common.archive import Arrays, Header
+from elman._common.checks import real_number, whole_number
+from elman._common.errors import ElmanError
 from elman._compiler.network.network import Network
 from elman._data.arrays import Reals, Scaling
 from elman._data.inventory import END, Encoded, Inventory
 from elman._data.text import Vocabulary
-from elman._errors import ElmanError
-from elman._model import archive
-from elman._model.archive import Arrays, Header
 from elman._model.contents import (
     Contents,
     Member,

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from elman._common.errors import ElmanError
 from elman._compiler.graph.compose import connect, rename, rename_axes, template
 from elman._compiler.graph.dependencies import prune
 from elman._compiler.graph.differentiate import differentiate
@@ -13,7 +14,6 @@ from elman._compiler.network.arguments import Arguments
 from elman._compiler.network.runner import Runner
 from elman._data.arrays import Reals
 from elman._data.inventory import END, Encoded
-from elman._errors import ElmanError
 from elman._measures.clusters import means_by
 from elman._model.model import Model
 from elman._model.symbols import SymbolModel

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from elman._checks import as_list, real_number, whole_number
-from elman._errors import ElmanError
+from elman._common.checks import as_list, real_number, whole_number
+from elman._common.errors import ElmanError
 from elman._task.predictor import Weights
 from elman._task.task import Task
 

@@ -2,7 +2,7 @@
 
 import os
 
-from elman._checks import as_path
+from elman._common.checks import as_path
 from elman._model import file
 from elman._model.contents import Contents, SymbolContents, VectorContents
 from elman._model.model import Model

@@ -6,8 +6,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from elman._common.errors import ElmanError
 from elman._data.inventory import Encoded
-from elman._errors import ElmanError
 from elman._model.contents import SymbolContents
 from elman._model.ngram import KneserNey
 from elman._task.examples import Examples

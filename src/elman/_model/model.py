@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._checks import as_path, seed_number
+from elman._common.checks import as_path, seed_number
+from elman._common.errors import ElmanError, suggestion
+from elman._common.files import write_bytes
 from elman._compiler.network.network import Network
-from elman._errors import ElmanError, suggestion
-from elman._files import write_bytes
 from elman._model import file
 from elman._model.contents import Contents, Member
 from elman._model.lesions import Lesion

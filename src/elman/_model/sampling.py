@@ -8,9 +8,9 @@ from numbers import Real
 
 import numpy as np
 
-from elman._checks import whole_number
+from elman._common.checks import whole_number
+from elman._common.errors import ElmanError
 from elman._data.inventory import END, MAX_WORD_LENGTH, Encoded, Word
-from elman._errors import ElmanError
 from elman._model.mixture import Mixture
 
 _WORDS_AT_A_TIME = 2048

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from elman._data.entries import Entries, Entry
 from elman._data.inventory import END, UNKNOWN, Encoded, Inventory, describe
-from elman._data.segments import STRESS
+from elman._tables.segments import STRESS
 
 Columns: TypeAlias = dict[str, list[Any]]
 _Surprisal: TypeAlias = Callable[[Encoded], dict[str, NDArray[np.float64]]]

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from elman._checks import whole_number
+from elman._common.checks import whole_number
+from elman._common.errors import ElmanError, suggestion
 from elman._data.arrays import Reals
-from elman._data.reading import Reading
 from elman._data.series import Run, Series, SeriesOptions
-from elman._errors import ElmanError, suggestion
 from elman._measures import forecasts
 from elman._model.contents import Seen, SeriesContents
 from elman._model.model import Model
 from elman._model.vectors import mean_prediction, unlabelled
+from elman._tables.reading import Reading
 from elman._task.examples import Examples
 
 _MOST_STEPS = 10_000

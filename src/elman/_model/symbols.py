@@ -11,12 +11,11 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from elman._checks import real_number, seed_number, whole_number
+from elman._common.checks import real_number, seed_number, whole_number
+from elman._common.errors import ElmanError
 from elman._data.entries import BOUNDARY, Entries, WordSource
 from elman._data.inventory import MAX_WORD_LENGTH, Encoded, Word, describe
-from elman._data.reading import Reading, ReadingOptions
 from elman._data.text import Lines
-from elman._errors import ElmanError
 from elman._measures.successors import distance, successors
 from elman._model import scoring
 from elman._model.contents import Contents, Member, SymbolContents
@@ -24,6 +23,7 @@ from elman._model.evaluation import Evaluation, nonwords_from
 from elman._model.mixture import Mixture
 from elman._model.model import Model
 from elman._model.sampling import Sampler, Wanted
+from elman._tables.reading import Reading, ReadingOptions
 from elman._task.examples import Examples
 
 if TYPE_CHECKING:

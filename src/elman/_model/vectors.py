@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from elman._common.errors import ElmanError
 from elman._data.arrays import Inputs, Reals, read_inputs, read_targets
-from elman._errors import ElmanError
 from elman._model.contents import Contents, VectorContents
 from elman._model.model import Model
 from elman._task.examples import Examples

@@ -6,7 +6,8 @@ from typing import NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._checks import whole_number
+from elman._common.checks import whole_number
+from elman._common.errors import ElmanError, suggestion
 from elman._compiler.graph.audit import nominal_sizes
 from elman._compiler.graph.causality import lookahead
 from elman._compiler.graph.dependencies import default_outputs, prune
@@ -17,7 +18,6 @@ from elman._compiler.language.ir import Program, Sizes
 from elman._compiler.language.printer import show
 from elman._compiler.network.arguments import axes_in_use
 from elman._compiler.network.network import Network
-from elman._errors import ElmanError, suggestion
 from elman._task.form import Form
 
 TARGET = "target"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from elman._errors import ElmanError
+from elman._common.errors import ElmanError
 from elman._task.parts import ERRORS
 
 

@@ -10,7 +10,8 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._checks import as_list
+from elman._common.checks import as_list
+from elman._common.errors import ElmanError, suggestion
 from elman._compiler.backends.extents import require_memory
 from elman._compiler.graph.causality import lookahead
 from elman._compiler.graph.compose import connect, rename, rename_axes, spread, supply, template
@@ -22,7 +23,6 @@ from elman._compiler.graph.sources import from_noise, from_symbols, from_table
 from elman._compiler.language.elaborate import FEEDBACK
 from elman._compiler.language.ir import Program, Sizes
 from elman._compiler.network.network import Network
-from elman._errors import ElmanError, suggestion
 from elman._task import parts
 from elman._task.contract import START, TARGET, Fitted
 from elman._task.form import Form

@@ -4,11 +4,11 @@ import os
 from collections.abc import Mapping
 from functools import lru_cache
 
-from elman._checks import whole_number
+from elman._common.checks import whole_number
+from elman._common.errors import ElmanError
 from elman._compiler.network.bundled import bundled_networks
 from elman._compiler.network.network import Network
 from elman._data.arrays import finite_array
-from elman._errors import ElmanError
 from elman._model.file import MAX_LAYERS
 from elman._task.contract import TARGET
 from elman._task.task import Context, Task, task_for

@@ -7,9 +7,9 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
-from elman._errors import ElmanError
-from elman._files import write_bytes
-from elman._model import archive
+from elman._common import archive
+from elman._common.errors import ElmanError
+from elman._common.files import write_bytes
 from elman._model.contents import Member
 from elman._model.file import members_part, read_members
 from elman._task.task import Task

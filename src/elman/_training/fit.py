@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from elman._common.progress import Reporter
 from elman._model.contents import Member
 from elman._task.examples import Examples
 from elman._task.predictor import Weights, in_loss_unit, mean_loss
@@ -13,7 +14,6 @@ from elman._task.task import Task
 from elman._training import divergence
 from elman._training.checkpoint import Paused
 from elman._training.lessons import Lessons
-from elman._training.progress import Reporter
 from elman._training.settings import Settings
 from elman._training.stepper import Stepper
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from elman._model.archive import checksum
+from elman._common.archive import checksum
 from elman._model.file import members_part
 from elman._task.task import Task
 from elman._training.initial import given_weights

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from elman._common.errors import ElmanError, suggestion
 from elman._compiler.language.ir import Initialiser
 from elman._compiler.network.initial import draw
 from elman._compiler.network.network import Network
 from elman._data.arrays import finite_array
-from elman._errors import ElmanError, suggestion
 from elman._task.predictor import Weights
 from elman._task.task import Task
 

@@ -1,6 +1,6 @@
 """The two ways that training can end early. Both carry the best model so far."""
 
-from elman._errors import ElmanError
+from elman._common.errors import ElmanError
 from elman._model.model import Model
 
 

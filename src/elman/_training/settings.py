@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._checks import one_of, real_number, whole_number
-from elman._errors import ElmanError
+from elman._common.checks import one_of, real_number, whole_number
+from elman._common.errors import ElmanError
 from elman._training.defaults import Defaults
 
 _WARM_UP = 0.03  # the share of all updates over which a falling rate first rises

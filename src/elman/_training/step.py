@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from elman._common.errors import ElmanError
 from elman._compiler.backends import reference
 from elman._compiler.backends.native.driver import Driver
 from elman._compiler.backends.native.frame import Ports
@@ -22,7 +23,6 @@ from elman._compiler.graph.pieces import (
     state_out,
 )
 from elman._compiler.language.ir import Program, Tensor
-from elman._errors import ElmanError
 from elman._task import parts
 from elman._task.predictor import Weights
 from elman._task.task import Task, one_hot

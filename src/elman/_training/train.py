@@ -10,21 +10,21 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from numpy.typing import ArrayLike
 
-from elman._checks import as_path, one_of, seed_number
+from elman._common import archive
+from elman._common.checks import as_path, one_of, seed_number
+from elman._common.errors import ElmanError, suggestion
+from elman._common.progress import Reporter
 from elman._compiler.network.network import Network
-from elman._data.reading import ReadingOptions
-from elman._errors import ElmanError, suggestion
-from elman._model import archive
 from elman._model.contents import Contents
 from elman._model.loading import as_model, model_of
 from elman._model.model import Model
+from elman._tables.reading import ReadingOptions
 from elman._training.architecture import task_of
 from elman._training.checkpoint import Checkpoint
 from elman._training.identity import identity
 from elman._training.kinds import baseline
 from elman._training.kinds.material import Material, Request
 from elman._training.outcomes import Diverged, Interrupted
-from elman._training.progress import Reporter
 from elman._training.trainer import Trainer
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from typing import Any
 
 import psutil
 
-from elman._checks import real_number, seed_number, whole_number
-from elman._errors import ElmanError
+from elman._common.checks import real_number, seed_number, whole_number
+from elman._common.errors import ElmanError
 from elman._model.contents import Member
 from elman._task.task import Task
 from elman._training.checkpoint import Checkpoint, Paused

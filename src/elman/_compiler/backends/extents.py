@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from elman._common.errors import ElmanError
 from elman._compiler.graph.regions import region
 from elman._compiler.language.ir import Index, Program, Sizes
-from elman._errors import ElmanError
 
 _SURELY_FITS = 2**28
 

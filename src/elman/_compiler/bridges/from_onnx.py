@@ -10,9 +10,9 @@ from google.protobuf.message import DecodeError
 from numpy.typing import ArrayLike, NDArray
 from onnx import helper, numpy_helper
 
+from elman._common.errors import ElmanError
+from elman._common.files import read_bytes
 from elman._compiler.bridges.standard_cells import Equations, Pass, by_gate
-from elman._errors import ElmanError
-from elman._files import read_bytes
 
 _CELLS = {
     "RNN": ("hidden", ["Tanh"]),

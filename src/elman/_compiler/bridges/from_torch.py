@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from numpy.typing import NDArray
 
+from elman._common.errors import ElmanError
 from elman._compiler.bridges.standard_cells import Equations, Pass, by_gate
-from elman._errors import ElmanError
 
 _CELLS = {
     "RNN_TANH": ("hidden", ["tanh"]),

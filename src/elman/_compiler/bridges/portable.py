@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
+from elman._common.errors import ElmanError
+from elman._common.extras import require
+from elman._common.files import write_bytes
 from elman._compiler.bridges.arrays import Array, Operations
 from elman._compiler.bridges.lowering import Lowering
 from elman._compiler.graph.audit import nominal_sizes
 from elman._compiler.language.ir import Program, Sizes
-from elman._errors import ElmanError
-from elman._extras import require
-from elman._files import write_bytes
 
 if TYPE_CHECKING:
     import torch

@@ -9,9 +9,9 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from elman._common.errors import ElmanError
 from elman._compiler.bridges.arrays import Body
 from elman._compiler.bridges.portable import LENGTHS, Portable
-from elman._errors import ElmanError
 
 _OPSET, _IR_VERSION = 17, 8  # old enough for any current runtime
 _POINTWISE = {

@@ -5,9 +5,9 @@ from typing import Any
 
 import torch
 
+from elman._common.errors import ElmanError, suggestion
 from elman._compiler.bridges.arrays import Body
 from elman._compiler.bridges.portable import Portable
-from elman._errors import ElmanError, suggestion
 
 _POINTWISE: Mapping[str, Callable[..., torch.Tensor]] = {
     "+": torch.add,

@@ -8,12 +8,12 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from elman._common.errors import suggestion
 from elman._compiler.language import syntax
 from elman._compiler.language.findings import Code, Problem, Span
 from elman._compiler.language.ir import FUNCTIONS, Axis, Tensor
 from elman._compiler.language.parser import ParseError
 from elman._compiler.language.syntax import Clause, Element, Name, Node, Subscript
-from elman._errors import suggestion
 
 MAX_CLAUSES = 64  # each pair of one name is checked for overlap
 

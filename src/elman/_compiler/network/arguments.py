@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from elman._common.errors import ElmanError, suggestion
 from elman._compiler.language.ir import Position, Program, Size, Tensor, walk
-from elman._errors import ElmanError, suggestion
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from elman._common.errors import ElmanError
 from elman._compiler.bridges.portable import Portable
 from elman._compiler.graph.dependencies import prune
 from elman._compiler.language.ir import Program, Sizes
 from elman._compiler.network.arguments import Arguments
 from elman._compiler.network.initial import draw
-from elman._errors import ElmanError
 
 
 def settled_sizes(

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
-from elman._checks import as_path
+from elman._common.checks import as_path
+from elman._common.extras import require
 from elman._compiler.network.network import Network
-from elman._extras import require
 
 if TYPE_CHECKING:
     import onnx

@@ -14,7 +14,9 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from elman._checks import as_path, one_of, seed_number, whole_number
+from elman._common.checks import as_path, one_of, seed_number, whole_number
+from elman._common.errors import ElmanError, suggestion
+from elman._common.files import decode, read_bytes, write_bytes
 from elman._compiler.graph.audit import audit, nominal_sizes, unsafe_accesses
 from elman._compiler.graph.dependencies import default_outputs, prune
 from elman._compiler.graph.differentiate import differentiate
@@ -27,8 +29,6 @@ from elman._compiler.network.arguments import Arguments, check_arguments
 from elman._compiler.network.bundled import bundled_networks
 from elman._compiler.network.runner import Runner
 from elman._compiler.network.stream import Stream, block_steps
-from elman._errors import ElmanError, suggestion
-from elman._files import decode, read_bytes, write_bytes
 
 if TYPE_CHECKING:
     import torch

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from elman._common.errors import ElmanError
 from elman._compiler.backends import reference
 from elman._compiler.backends.native.executable import Executable
 from elman._compiler.backends.native.plan.lower import Routine
@@ -14,7 +15,6 @@ from elman._compiler.graph.examples import needing_equal_lengths
 from elman._compiler.language.ir import Program, Sizes
 from elman._compiler.language.printer import show
 from elman._compiler.network.arguments import Arguments, axes_in_use
-from elman._errors import ElmanError
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from elman._common.errors import ElmanError
 from elman._compiler.graph.examples import sees_batch
 from elman._compiler.graph.pieces import BLOCK_ROWS, Pieces, state_in, state_out
 from elman._compiler.language.ir import Sizes
 from elman._compiler.network.arguments import Arguments, as_array
 from elman._compiler.network.runner import Arrays, Runner
-from elman._errors import ElmanError
 
 
 def block_steps(arguments: Arguments) -> int:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from elman._common.errors import ElmanError
 from elman._compiler.graph.audit.direction import transposed_reads
 from elman._compiler.graph.audit.isolation import mixed_examples
 from elman._compiler.graph.dependencies import default_outputs, edges
@@ -14,7 +15,6 @@ from elman._compiler.language.builder import Builder
 from elman._compiler.language.findings import Span
 from elman._compiler.language.ir import Equation, Expr, Origin, Program, Read, Sizes, Tensor
 from elman._compiler.language.printer import show_program
-from elman._errors import ElmanError
 
 
 def backward_source(program: Program, sizes: Sizes, of: str | None = None) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from elman._common.errors import ElmanError, suggestion
 from elman._compiler.graph.regions import LARGE
 from elman._compiler.language import syntax
 from elman._compiler.language.ir import (
@@ -19,7 +20,6 @@ from elman._compiler.language.ir import (
 from elman._compiler.language.parser import ParseError, parse
 from elman._compiler.language.printer import show, show_index
 from elman._compiler.views.clauses import Clause, clauses
-from elman._errors import ElmanError, suggestion
 
 
 def cell_reads(program: Program, sizes: Sizes, text: str) -> tuple[str, list[str]]:

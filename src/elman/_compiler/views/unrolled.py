@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from elman._common.errors import ElmanError
 from elman._compiler.graph.audit import nominal_sizes
 from elman._compiler.graph.dependencies import default_outputs
 from elman._compiler.language.findings import Problem, Span
 from elman._compiler.language.ir import Index, Program, Read, Sizes, extent, fixed_value
 from elman._compiler.views.clauses import Clause, Link, clauses
-from elman._errors import ElmanError
 
 STEPS = 3
 _MOST_BEYOND = 3  # steps shown past either end

@@ -2,7 +2,7 @@
 
 import math
 
-from elman._checks import whole_number
+from elman._common.checks import whole_number
 from elman._model.ngram import MAX_ORDER, KneserNey
 from elman._training.kinds.held_out import Split
 

@@ -7,12 +7,12 @@ from numbers import Real
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._checks import real_number
+from elman._common.checks import real_number
+from elman._common.errors import ElmanError
 from elman._data.entries import Entries
 from elman._data.inventory import Encoded, describe
 from elman._data.lexicon import Lexicon
-from elman._data.reading import Reading
-from elman._errors import ElmanError
+from elman._tables.reading import Reading
 
 # By default 3% of the forms are held out: enough to tell two epochs apart, and few enough to
 # miss. A small lexicon gives up to a tenth, and none if that would be too few to tell anything.

@@ -9,15 +9,15 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._checks import real_number
+from elman._common.checks import real_number
+from elman._common.errors import ElmanError
+from elman._common.progress import Reporter
 from elman._data.inventory import describe
-from elman._errors import ElmanError
 from elman._model.contents import Contents
 from elman._task.examples import Examples
 from elman._task.form import Form
 from elman._training.defaults import Defaults
 from elman._training.lessons import Lessons
-from elman._training.progress import Reporter
 from elman._training.settings import Settings
 
 EXCERPT_STEPS = 200  # of vectors, which a model keeps for its report

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from elman._checks import whole_number
+from elman._common.checks import whole_number
+from elman._common.errors import ElmanError
 from elman._data.arrays import Reals, Scaling
 from elman._data.series import Run, SeriesOptions
-from elman._errors import ElmanError
 from elman._model.contents import Contents, Seen, SeriesContents
 from elman._model.series import changes, read_series, seen_in
 from elman._task.examples import Examples

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._checks import one_of, whole_number
+from elman._common.checks import one_of, whole_number
+from elman._common.errors import ElmanError
 from elman._data.inventory import END, MAX_SYMBOLS, Encoded
-from elman._data.reading import Reading
 from elman._data.text import TOKENS, UNKNOWN_TOKEN, Text, Vocabulary, vocabulary_of
-from elman._errors import ElmanError
 from elman._model.contents import Contents, SymbolContents
+from elman._tables.reading import Reading
 from elman._task.examples import Examples, symbol_rows
 from elman._training import defaults
 from elman._training.kinds.material import Material, Request, unknown_symbols

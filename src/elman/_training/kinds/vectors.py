@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from elman._common.errors import ElmanError
 from elman._data.arrays import Scaling, Targets, read_inputs, read_targets
-from elman._errors import ElmanError
 from elman._model.contents import Contents, VectorContents
 from elman._task.examples import Examples
 from elman._task.form import Form

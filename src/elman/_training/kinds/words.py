@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from elman._checks import real_number, seed_number
+from elman._common.checks import real_number, seed_number
+from elman._common.errors import ElmanError
 from elman._data.features import read_features
 from elman._data.inventory import Encoded
 from elman._data.lexicon import Lexicon, read_lexicon
-from elman._data.reading import Reading
-from elman._errors import ElmanError
 from elman._model.contents import Contents, SymbolContents
 from elman._model.mixture import Mixture
+from elman._tables.reading import Reading
 from elman._task.examples import Examples
 from elman._task.parts import FEATURES
 from elman._training import defaults

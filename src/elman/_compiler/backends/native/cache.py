@@ -8,7 +8,7 @@ from pathlib import Path
 
 import platformdirs
 
-from elman._files import replace_atomically
+from elman._common.files import replace_atomically
 
 _DIGEST_SIZE = hashlib.sha256().digest_size
 _MOST_SECONDS_TO_WAIT = 20

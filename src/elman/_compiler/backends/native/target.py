@@ -5,7 +5,7 @@ from functools import cache
 
 import llvmlite.binding as llvm
 
-from elman._errors import ElmanError
+from elman._common.errors import ElmanError
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Plumbing that every room uses: errors, options, files, processes, progress and plots."""

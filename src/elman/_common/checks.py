@@ -1,0 +1,52 @@
+"""Checks on the options that a caller passes. Messages suit both Python and the command."""
+
+import math
+import os
+from collections.abc import Iterable, Sequence
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+from elman._common.errors import ElmanError
+
+
+def whole_number(name: str, value: object, least: int = 1, most: int = 10**9) -> int:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
+        raise ElmanError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
+    return int(value)
+
+
+def real_number(
+    name: str, value: object, *, positive: bool = False, below: float = math.inf
+) -> float:
+    number = math.nan if isinstance(value, bool) or not isinstance(value, Real) else float(value)
+    if not 0 <= number < below or (positive and number == 0):
+        floor = "above 0" if positive else "0 or more"
+        ceiling = "" if below == math.inf else f" and below {below:g}"
+        raise ElmanError(f"{name} must be a finite number, {floor}{ceiling}, not {value!r}.")
+    return number
+
+
+def one_of(name: str, value: object, options: Sequence[str]) -> str:
+    if not isinstance(value, str) or value not in options:
+        raise ElmanError(f"{name} must be one of {', '.join(options)}, not {value!r}.")
+    return value
+
+
+def as_list(value: object) -> list[Any]:
+    """One value or several. A string is one."""
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def as_path(what: str, value: object) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise ElmanError(f"{what}'s file is given by its path, not as {type(value).__name__}.")
+    return Path(value)
+
+
+def seed_number(value: object) -> int:
+    return whole_number("seed", value, least=0, most=2**64 - 1)

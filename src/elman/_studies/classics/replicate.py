@@ -1,0 +1,127 @@
+"""`elman.replicate`."""
+
+import os
+import textwrap
+from dataclasses import asdict
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from elman._common.checks import as_path, one_of, whole_number
+from elman._common.plots import save, styled
+from elman._common.processes import process_pool
+from elman._common.progress import Reporter
+from elman._studies.classics.experiment import Experiment, Results, Row
+from elman._training.trainer import cores
+
+NAMES = ("xor", "letters", "word-boundaries", "lexical-classes", "reber", "memory-span")
+
+
+class Replication:
+    """Print it for the verdicts and every seed's figures. `values` has the same, unrounded."""
+
+    def __init__(self, name: str, results: Results) -> None:
+        self._experiment, self._results = experiment_named(name), results
+        checks = [asdict(check) for check in self._experiment.checks(results)]
+        self.passed: bool = all(check["passed"] for check in checks)
+        self.values: dict[str, Any] = {
+            "name": name,
+            "passed": self.passed,
+            "seeds": len(set(results["seed"])),
+            "checks": checks,
+            "remarks": list(self._experiment.remarks(results)),
+            "results": [
+                {key: np.asarray(value).item() for key, value in row.items() if key[0] != "_"}
+                for row in results.rows
+            ],
+        }
+
+    def __str__(self) -> str:
+        def filled(text: str, first: str = "") -> str:
+            return textwrap.fill(
+                text,
+                100,
+                initial_indent=first,
+                subsequent_indent=" " * len(first),
+                break_on_hyphens=False,
+            )
+
+        values, checks = self.values, self.values["checks"]
+        parts = [f"{self._experiment.title}, {values['seeds']} seeds", *self._tables()]
+        for check in checks:
+            lines = [
+                filled(check[key], f"      {key:<10} ")
+                for key in ("measured", "control", "threshold")
+            ]
+            parts.append(
+                "\n".join(
+                    [filled(check["claim"], "pass  " if check["passed"] else "FAIL  "), *lines]
+                )
+            )
+        passed = sum(check["passed"] for check in checks)
+        return "\n\n".join(
+            [*parts, *map(filled, values["remarks"]), f"{passed} of {len(checks)} checks pass."]
+        )
+
+    @styled()
+    def figure(self) -> Figure:
+        figure = Figure(figsize=(8, 4.4), layout="constrained")
+        figure.suptitle(self._experiment.title)
+        self._experiment.draw(self._results, figure)
+        return figure
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """The figure, as .svg, .pdf or .png."""
+        save(self.figure(), as_path("A figure", path))
+
+    def _tables(self) -> list[str]:
+        """One for each setting, with a row for each seed."""
+        rows, tables = self.values["results"], []
+        for setting in dict.fromkeys(row["setting"] for row in rows):
+            table = pd.DataFrame([row for row in rows if row["setting"] == setting]).drop(
+                columns="setting"
+            )
+            if "delay" in table:
+                table = (
+                    table.pivot_table("accuracy", "seed", "delay")
+                    .add_prefix("delay ")
+                    .reset_index()
+                )
+            tables.append(
+                f"{setting}\n{table.to_string(index=False, float_format='{:.3f}'.format)}"
+            )
+        return tables
+
+
+def replicate(name: str, *, seeds: int | None = None, progress: bool | None = None) -> Replication:
+    """Runs a classic experiment with the seeds 0 to `seeds - 1`, on all cores.
+
+    The names are xor, letters, word-boundaries, lexical-classes, reber and memory-span.
+    """
+    usual, reporter, rows = experiment_named(name).seeds, Reporter(progress), list[Row]()
+    count = usual if seeds is None else whole_number("seeds", seeds, most=1_000)
+    pool = process_pool(min(cores(), count))
+    try:
+        with reporter.showing_bar():
+            reporter.count("seeds", 0, count)
+            for done, found in enumerate(pool.map(_one_seed, [name] * count, range(count)), 1):
+                rows += found
+                reporter.count("seeds", done, count)
+    finally:
+        pool.shutdown(kill_workers=True)
+    return Replication(name, Results(rows))
+
+
+def experiment_named(name: str) -> Experiment:
+    module = import_module(
+        f"elman._studies.classics.{one_of('The name', name, NAMES).replace('-', '_')}"
+    )
+    experiment: Experiment = module.EXPERIMENT
+    return experiment
+
+
+def _one_seed(name: str, seed: int) -> list[Row]:
+    return [{"seed": seed, **row} for row in experiment_named(name).run(seed)]

@@ -1,0 +1,182 @@
+"""Which trials a sweep has, and what makes two of them the same."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from elman._common.checks import whole_number
+from elman._common.errors import ElmanError
+from elman._common.files import Snapshot, read_bytes
+from elman._compiler.network.bundled import bundled_networks
+from elman._compiler.network.network import Network
+from elman._model import file
+from elman._model.loading import load
+from elman._model.model import Model
+
+MAX_TRIALS = 1_000_000
+PAIRED = ("test", "rated")  # there may be one for each data file
+_FILES = ("data", "network", "valid", "features", "start_from", *PAIRED)
+_FILE_NAME = re.compile(r"\w\.(txt|csv|tsv|xlsx|dict)$")
+_OPENERS: dict[str, Callable[[Any], object]] = {"network": Network.load, "start_from": load}
+_NAMES = {"data": ("english",), "network": (*bundled_networks(), "kneser-ney")}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One value of one option."""
+
+    value: Any
+    label: Any  # for the table
+    key: str  # equal for equal values, in any process and release
+
+
+@dataclass(frozen=True)
+class Trial:
+    picks: Mapping[str, int]  # for each option, the position of its value
+    key: str
+
+
+class Plan:
+    """Every combination of the options' values. A list holds several values, and a tuple is one."""
+
+    def __init__(self, data: object, options: Mapping[str, Any]) -> None:
+        sets = _data_sets(data)
+        self.choices = {"data": [_choice("data", value, name) for name, value in sets]}
+        for name, given in options.items():
+            values = list(given) if isinstance(given, list | range) else [given]
+            if not values:
+                raise ElmanError(f"{name} has no value.")
+            if name in PAIRED and len(values) not in (1, len(sets)):
+                raise ElmanError(
+                    f"Give one {name} file, or one for each of the {len(sets)} data files."
+                )
+            self.choices[name] = [_choice(name, value) for value in values]
+        self._crossed = {n: values for n, values in self.choices.items() if n not in PAIRED}
+        for name, choices in self._crossed.items():
+            if len({choice.key for choice in choices}) < len(choices):
+                raise ElmanError(f"{name} has the same value twice.")
+        if len(self) > MAX_TRIALS:
+            raise ElmanError(f"That makes {len(self):,} trials, and the limit is {MAX_TRIALS:,}.")
+
+    def __len__(self) -> int:
+        return prod(map(len, self._crossed.values()))
+
+    def __iter__(self) -> Iterator[Trial]:
+        for positions in product(*(range(len(values)) for values in self._crossed.values())):
+            yield self._trial(dict(zip(self._crossed, positions, strict=True)))
+
+    def samples(self) -> Iterator[Trial]:
+        """A few trials that between them have every value but the seeds and the folds."""
+        first = dict.fromkeys(self._crossed, 0)
+        yield self._trial(first)
+        for name in (name for name in self._crossed if name not in ("seed", "fold")):
+            yield from (self._trial({**first, name: n}) for n in range(1, len(self._crossed[name])))
+
+    def labels(self, trial: Trial) -> dict[str, Any]:
+        """The columns that tell it from the others."""
+        varied = (n for n, values in self._crossed.items() if values[1:] or n in ("seed", "fold"))
+        return {name: self.choices[name][trial.picks[name]].label for name in varied}
+
+    @property
+    def values(self) -> dict[str, list[Any]]:
+        return {name: [choice.value for choice in values] for name, values in self.choices.items()}
+
+    @property
+    def record(self) -> dict[str, dict[str, Any]]:
+        """For each option, its values' labels by key."""
+        return {name: {c.key: c.label for c in values} for name, values in self.choices.items()}
+
+    def _trial(self, picks: dict[str, int]) -> Trial:
+        paired = {n: picks["data"] % len(self.choices[n]) for n in PAIRED if n in self.choices}
+        picks = {**picks, **paired}
+        keys = {name: self.choices[name][position].key for name, position in picks.items()}
+        return Trial(picks, _digest(json.dumps(keys, sort_keys=True).encode()))
+
+
+def seeds_of(seeds: object, seed: object) -> object:
+    if seeds is not None and seed is not None:
+        raise ElmanError("Give seeds, which is how many, or seed, which is which. Not both.")
+    if seed is not None or isinstance(seeds, list | range):
+        return seeds if seed is None else seed
+    return range(whole_number("seeds", 1 if seeds is None else seeds, most=MAX_TRIALS))
+
+
+def _data_sets(data: Any) -> list[tuple[str | None, Any]]:
+    """A dict names its sets. A list is of files if any item looks like one, else of words."""
+
+    def is_file(item: object) -> bool:
+        return isinstance(item, os.PathLike) or (
+            isinstance(item, str) and bool(_FILE_NAME.search(item))
+        )
+
+    if isinstance(data, Mapping) and data:
+        return [(str(name), value) for name, value in data.items()]
+    is_listing = isinstance(data, list | tuple) and any(map(is_file, data))
+    return [(None, item) for item in (data if is_listing else [data])]
+
+
+def _choice(option: str, value: Any, label: str | None = None) -> Choice:
+    is_named = isinstance(value, str) and value in _NAMES.get(option, ())
+    if option in _FILES and isinstance(value, str | os.PathLike) and not is_named:
+        # Files are read once, here, since a worker may not share this disk.
+        label = label or os.fspath(value)
+        if option in _OPENERS:
+            value = _OPENERS[option](value)
+        else:
+            content = read_bytes(Path(value))
+            return Choice(Snapshot(os.fspath(value), content), label, _digest(content))
+    if option == "fold" and isinstance(value, str) and value.partition("/")[0].isdecimal():
+        return Choice(value, int(value.partition("/")[0]), json.dumps(value))
+    text = json.dumps(_plain(value), sort_keys=True, ensure_ascii=False)
+    key = text if len(text) <= 60 else _digest(text.encode(errors="surrogatepass"))
+    return Choice(value, label or _label(value, key), key)
+
+
+def _label(value: Any, key: str) -> Any:
+    """As the command would spell it, if it can."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Mapping) and all(isinstance(n, int) for n in value.values()):
+        return " ".join(f"{axis}={size}" for axis, size in value.items())
+    if isinstance(value, tuple) and all(isinstance(item, str | int | float) for item in value):
+        return ",".join(map(str, value))
+    return value if isinstance(value, str | int | float | None) else key.strip('"')
+
+
+def _plain(value: Any) -> Any:
+    """As JSON, in which 1 and 1.0 are alike."""
+    match value:
+        case float() | np.floating() if float(value).is_integer():
+            return int(value)
+        case str() | int() | float() | None:
+            return value
+        case np.generic():
+            return value.item()
+        case Network():
+            return _digest(json.dumps([value.source, _plain(value.weights)]).encode())
+        case Model():
+            return _digest(file.as_bytes(value._contents))
+        case Mapping():
+            return {str(name): _plain(item) for name, item in value.items()}
+        case _ if hasattr(value, "to_csv"):
+            return value.to_csv()
+        case np.ndarray() if value.dtype != object:
+            return _digest(repr((value.dtype.str, value.shape)).encode() + value.tobytes())
+        case Sequence() | np.ndarray():
+            return list(map(_plain, value))
+    raise ElmanError(
+        f"A sweep cannot keep track of a {type(value).__name__}. Pass a list or a path."
+    )
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:20]

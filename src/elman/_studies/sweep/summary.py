@@ -1,0 +1,71 @@
+"""A sweep's results: the table of trials, their means and intervals, and a plot."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from elman._tables.writing import save_table
+
+_REPEATS = ("fold", "seed")
+_LAST = ("parameters", "best_epoch", "seconds", "status", "message", "model")
+
+
+def table_of(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+    """What was varied, then the fold and the seed, then the measures, and last the bookkeeping."""
+    names = [name for name in dict.fromkeys(n for row in rows for n in row) if name not in _LAST]
+    table = pd.DataFrame(list(rows), columns=[*names, *_LAST], dtype=object)
+    return table.infer_objects().astype({"parameters": "Int64", "best_epoch": "Int64"})
+
+
+def summarise(results: pd.DataFrame) -> pd.DataFrame:
+    """For each setting: its trials, and each measure's mean with Student's 95% interval."""
+    rows = []
+    for setting, group in _by_setting(results):
+        done = group[group["status"] == "ok"]
+        row = {**setting, "trials": len(done), "failed": len(group) - len(done)}
+        for measure in measures_of(results):
+            values = done[measure].dropna().to_numpy(float)
+            mean = values.mean() if len(values) else np.nan
+            deviation = values.std(ddof=1) if len(values) > 1 else np.nan
+            reach = stats.t.ppf(0.975, len(values) - 1) * deviation / np.sqrt(max(len(values), 1))
+            row |= {measure: mean, f"{measure}_sd": deviation}
+            row |= {f"{measure}_low": mean - reach, f"{measure}_high": mean + reach}
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def measures_of(results: pd.DataFrame) -> list[str]:
+    names = list(results.columns)
+    return [name for name in names[names.index("seed") + 1 :] if name not in _LAST]
+
+
+def write_results(folder: Path, results: pd.DataFrame, is_final: bool) -> None:
+    _save(folder / "results.csv", results)
+    if is_final:
+        from elman._common.plots import save
+        from elman._studies.sweep.figures import spreads
+
+        _save(folder / "summary.csv", summary := summarise(results))
+        groups = [
+            (setting, group[group["status"] == "ok"]) for setting, group in _by_setting(results)
+        ]
+        shown = [name for name in measures_of(results) if results[name].notna().any()]
+        save(spreads(groups, summary, shown), folder / "plot.svg")
+
+
+def _by_setting(results: pd.DataFrame) -> list[tuple[dict[str, Any], pd.DataFrame]]:
+    names = list(results.columns)
+    varied = [name for name in names[: names.index("seed")] if name not in _REPEATS]
+    if not varied:
+        return [({}, results)]
+    groups = results.groupby(varied, sort=False, dropna=False)
+    return [({name: group[name].tolist()[0] for name in varied}, group) for _, group in groups]
+
+
+def _save(path: Path, table: pd.DataFrame) -> None:
+    plain = table.astype(object).where(table.notna(), None)
+    save_table(path, [{str(name): column.tolist() for name, column in plain.items()}])

@@ -1,0 +1,123 @@
+"""`elman.sweep`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+from elman._common.checks import as_list, as_path, seed_number, whole_number
+from elman._common.errors import ElmanError
+from elman._common.progress import Reporter
+from elman._studies.sweep import trial
+from elman._studies.sweep.folder import Folder
+from elman._studies.sweep.plan import Plan, Trial, seeds_of
+from elman._studies.sweep.summary import table_of, write_results
+from elman._studies.sweep.workers import Cluster, Local, Workers, outcomes
+from elman._training.trainer import cores
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SECONDS_BETWEEN_TABLES = 5.0
+_MOST_SHARE_OF_TIME = 0.02
+_MOST_FOLDS = 10_000
+
+
+def sweep(
+    data: Any,
+    folder: str | os.PathLike[str],
+    *,
+    seeds: int | Sequence[int] | None = None,
+    folds: int | None = None,
+    test: Any = None,
+    ratings: str | None = None,
+    rated: Any = None,
+    by: str | None = None,
+    jobs: int | None = None,
+    scheduler: Any = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Trains a model for each data set, combination of `options`, fold and seed.
+
+    `options` are those of `train`; a list holds several values to try. `data` is what `train`
+    takes, a list of paths, or a dict of data sets by name. `scheduler` is a Dask scheduler's
+    address, or a client. Trials that `folder` already has are not run again.
+
+    Returns the table of FOLDER/results.csv, with a row for each trial.
+    """
+    for name in {"checkpoint", "resume"} & options.keys():
+        raise ElmanError(f"{name} is an option of train. A sweep resumes when it is run again.")
+    if folds is not None:
+        count = whole_number("folds", folds, least=2, most=_MOST_FOLDS)
+        options["fold"] = [f"{number + 1}/{count}" for number in range(count)]
+    testing = {"test": test, "ratings": ratings, "rated": rated, "by": by}
+    repeats = {
+        "fold": options.pop("fold", None),
+        "seed": seeds_of(seeds, options.pop("seed", None)),
+    }
+    repeats["seed"] = list(map(seed_number, as_list(repeats["seed"])))
+    given = {n: v for n, v in {**options, **testing, **repeats}.items() if v is not None}
+    plan, reporter = Plan(data, given), Reporter(progress)
+    jobs = None if jobs is None else whole_number("jobs", jobs, most=100_000)
+    for sample in plan.samples():
+        is_first_of_its_data = not any(
+            n for name, n in sample.picks.items() if name not in ("data", *testing)
+        )
+        trial.check(plan.values, sample.picks, reporter.is_shown and is_first_of_its_data)
+
+    place = Folder(as_path("A sweep", folder))
+    with place.holding(plan):
+        study = _Study(plan, place, reporter)
+        if missing := study.missing:
+            with closing(_workers(plan, len(missing), jobs, scheduler)) as workers:
+                study.run(workers)
+        write_results(place.path, results := study.table, is_final=True)
+    failed = int((results["status"] != "ok").sum())
+    reporter.note(f"Wrote {place.path}: {len(results):,} trials, of which {failed:,} failed.")
+    return results
+
+
+def _workers(plan: Plan, trials: int, jobs: int | None, scheduler: Any) -> Workers:
+    if scheduler is not None:
+        return Cluster(plan.values, scheduler, jobs)
+    threads = max(count or 1 for count in plan.values.get("threads", [1]))
+    return Local(plan.values, min(trials, jobs or max(1, cores() // threads)))
+
+
+class _Study:
+    def __init__(self, plan: Plan, folder: Folder, reporter: Reporter) -> None:
+        self._plan, self._folder, self._reporter, self._trials = plan, folder, reporter, list(plan)
+        self._rows = {each.key: row for each in self._trials if (row := folder.row(each))}
+
+    @property
+    def missing(self) -> list[Trial]:
+        return [each for each in self._trials if each.key not in self._rows]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        done = (each for each in self._trials if each.key in self._rows)
+        return table_of([self._plan.labels(each) | self._rows[each.key] for each in done])
+
+    def run(self, workers: Workers) -> None:
+        total, due = len(self._trials), monotonic() + _SECONDS_BETWEEN_TABLES
+        self._reporter.note(f"{total:,} trials, of which {len(self._rows):,} are done already.")
+        try:
+            with self._reporter.showing_bar():
+                self._reporter.count("trials", len(self._rows), total)
+                for each, outcome in outcomes(workers, self.missing):
+                    # A lost trial is not kept, so that the next run tries it again.
+                    lost = trial.failure("Its worker died each time, perhaps for want of memory.")
+                    self._rows[each.key] = self._folder.keep(each, outcome) if outcome else lost.row
+                    self._reporter.count("trials", len(self._rows), total)
+                    if (began := monotonic()) > due:
+                        write_results(self._folder.path, self.table, is_final=False)
+                        pause = (monotonic() - began) / _MOST_SHARE_OF_TIME
+                        due = monotonic() + max(_SECONDS_BETWEEN_TABLES, pause)
+        except (KeyboardInterrupt, ElmanError):
+            with suppress(ElmanError):
+                write_results(self._folder.path, self.table, is_final=False)
+            raise

@@ -1,0 +1,82 @@
+"""Tables to files, in such a way that a spreadsheet shows text as text."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from elman._common.errors import ElmanError
+from elman._common.files import check_destination, write_bytes
+
+Columns: TypeAlias = Mapping[str, Sequence[Any]]
+
+_MOST_SHEET_ROWS = 1_048_576
+# What a spreadsheet would take for a formula, a number, a date or a truth value.
+_CONVERTED = re.compile(r"\s*([-+=@].*|[\d.,:/%e -]*\d[\d.,:/%e -]*|true|false)", re.I | re.S)
+
+
+class DateText(str):
+    """A date that elman wrote, which a spreadsheet is welcome to take for one."""
+
+
+def rows_of(parts: Iterable[Columns]) -> Iterator[Sequence[Any]]:
+    """The header, then every row, with None for a number that is not finite."""
+    for number, columns in enumerate(parts):
+        if not number:
+            yield list(columns)
+        yield from zip(*(map(or_none, column) for column in columns.values()), strict=True)
+
+
+def or_none(value: object) -> object:
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def check_table_path(path: Path) -> None:
+    if path.suffix.lower() not in (".csv", ".tsv", ".xlsx"):
+        raise ElmanError(f"Cannot write a table to {path}: end its name in .csv, .tsv or .xlsx.")
+    check_destination(path)
+
+
+def save_table(path: Path, parts: Iterable[Columns]) -> None:
+    check_table_path(path)
+    rows, suffix = rows_of(parts), path.suffix.lower()
+    write_bytes(path, _workbook(rows) if suffix == ".xlsx" else _text(rows, suffix))
+
+
+def _text(rows: Iterable[Sequence[Any]], suffix: str) -> bytes:
+    def guarded(cell: object) -> object:
+        is_text = isinstance(cell, str) and not isinstance(cell, DateText)
+        return f"'{cell}" if is_text and _CONVERTED.fullmatch(str(cell)[:200]) else cell
+
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter="," if suffix == ".csv" else "\t")
+    writer.writerows(map(guarded, row) for row in rows)
+    content = text.getvalue()
+    # Without a byte-order mark, Excel takes anything beyond ASCII for the local code page.
+    return content.encode("utf-8" if content.isascii() else "utf-8-sig", "backslashreplace")
+
+
+def _workbook(rows: Iterator[Sequence[Any]]) -> bytes:
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+
+    def cell_for(value: Any) -> object:
+        if not isinstance(value, str):
+            return value
+        cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
+        cell.data_type = "s"  # openpyxl would make a formula of `=a`
+        return cell
+
+    listed = list(islice(rows, _MOST_SHEET_ROWS + 1))
+    if len(listed) > _MOST_SHEET_ROWS:
+        raise ElmanError(f"A sheet holds {_MOST_SHEET_ROWS:,} rows. Write this table as CSV.")
+    book, content = Workbook(write_only=True), io.BytesIO()
+    sheet = book.create_sheet()
+    for row in listed:
+        sheet.append([cell_for(value) for value in row])
+    book.save(content)
+    return content.getvalue()
