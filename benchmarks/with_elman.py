@@ -5,11 +5,11 @@ from types import SimpleNamespace
 import numpy as np
 
 from elman._compiler.backends.native.driver import Batches, Job
-from elman._task.examples import Examples
-from elman._task.parts import ERROR
-from elman._task.predictor import forward_driver
-from elman._training.lessons import Shuffled, Streamed
-from elman._training.settings import Settings
+from elman._kinds.task.predictor import forward_driver
+from elman._kinds.task.templates import ERROR
+from elman._training.dataset import Examples
+from elman._training.options import Settings
+from elman._training.samplers import Shuffled, Streamed
 from elman._training.stepper import Stepper
 from workloads import RATES, WEIGHT_DECAY
 

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 import elman
-from elman._data.inventory import Encoded
-from elman._data.lexicon import read_lexicon
-from elman._task.form import Form
-from elman._task.task import Task
-from elman._training.initial import initial_weights
+from elman._kinds.symbols.inventory import Encoded
+from elman._kinds.task.initial import initial_weights
+from elman._kinds.task.spec import Form
+from elman._kinds.task.task import Task
+from elman._kinds.words.lexicon import read_lexicon
 
 SYMBOLS = 40
 PADDING = -1

@@ -9,7 +9,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import elman
-from elman._model.inspection import gradient_by_distance
+from elman._kinds.base.inspection import gradient_by_distance
 from support import HEADER, WORDS, lexicon, run_elman
 
 

@@ -16,8 +16,8 @@ from elman._compiler.backends.native.emit.driver import emit_module
 from elman._compiler.backends.native.plan.lower import Routine, lower
 from elman._compiler.graph.differentiate import differentiate
 from elman._compiler.language.ir import FUNCTIONS
-from elman._task.parts import ERROR, NEXT, SEEN
-from elman._task.predictor import forward_driver
+from elman._kinds.task.predictor import forward_driver
+from elman._kinds.task.templates import ERROR, NEXT, SEEN
 from support import WORDS, assert_same, random_arrays, with_loss
 
 EXACT = {

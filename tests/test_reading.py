@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import elman
-from elman._data.lexicon import read_lexicon
+from elman._kinds.words.lexicon import read_lexicon
 from elman._tables.reading import Reading
 from elman._tables.segments import segment
 from support import WORDS, spaced

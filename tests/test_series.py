@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import elman
-from elman._measures.forecasts import baselines
-from elman._model.series import read_series
+from elman._kinds.series.measures import baselines
+from elman._kinds.series.model import read_series
 from support import run_elman
 
 STEPS = np.arange(200)

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import elman
-from elman._data.lexicon import read_lexicon
+from elman._kinds.words.lexicon import read_lexicon
 from elman._tables.reading import Reading
 from elman._tables.writing import save_table
 from support import WORDS, run_elman, spaced

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import elman
-from elman._data import text as text_module
-from elman._data.text import Text, vocabulary_of
+from elman._kinds.text import reading as text_module
+from elman._kinds.text.reading import Text, vocabulary_of
 from support import run_elman
 
 VERSE = 'Où est # le café?\n\n"It\'s 3.5 km," कहा.\nThe end'

@@ -7,14 +7,14 @@ import elman
 from elman._compiler.backends import reference
 from elman._compiler.graph.dependencies import prune
 from elman._compiler.network.bundled import bundled_networks
-from elman._data.lexicon import read_lexicon
-from elman._task.examples import Examples
-from elman._task.form import Form
-from elman._task.parts import DROPOUT, LOSS, NEXT, SEED, SEEN, SHARE
-from elman._task.task import Task
-from elman._training.initial import initial_weights
-from elman._training.lessons import Shuffled
-from elman._training.settings import Settings
+from elman._kinds.task.initial import initial_weights
+from elman._kinds.task.spec import Form
+from elman._kinds.task.task import Task
+from elman._kinds.task.templates import DROPOUT, LOSS, NEXT, SEED, SEEN, SHARE
+from elman._kinds.words.lexicon import read_lexicon
+from elman._training.dataset import Examples
+from elman._training.options import Settings
+from elman._training.samplers import Shuffled
 from elman._training.stepper import Stepper
 from support import HEADER, WORDS, assert_same, lexicon
 

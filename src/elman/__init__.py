@@ -12,14 +12,14 @@ if TYPE_CHECKING:
     from elman._compiler.language.findings import Finding
     from elman._compiler.network.imported import from_onnx, from_torch
     from elman._compiler.network.network import Network
-    from elman._model.loading import load
-    from elman._model.model import Model
+    from elman._kinds.base.model import Model
+    from elman._kinds.base.outcomes import Diverged, Interrupted
+    from elman._kinds.load import load
+    from elman._kinds.train import train
     from elman._studies.classics.replicate import replicate
     from elman._studies.report.page import report
     from elman._studies.sweep.sweep import sweep
     from elman._studies.tour.tour import explain
-    from elman._training.outcomes import Diverged, Interrupted
-    from elman._training.train import train
 
 __all__ = [
     "Diverged",
@@ -42,20 +42,20 @@ __all__ = [
 
 # Each is imported on first use, so that `elman --help` waits for neither NumPy nor LLVM.
 _HOMES = {
-    "Diverged": "_training.outcomes",
+    "Diverged": "_kinds.base.outcomes",
     "ElmanError": "_common.errors",
     "Finding": "_compiler.language.findings",
-    "Interrupted": "_training.outcomes",
-    "Model": "_model.model",
+    "Interrupted": "_kinds.base.outcomes",
+    "Model": "_kinds.base.model",
     "Network": "_compiler.network.network",
     "explain": "_studies.tour.tour",
     "from_onnx": "_compiler.network.imported",
     "from_torch": "_compiler.network.imported",
-    "load": "_model.loading",
+    "load": "_kinds.load",
     "replicate": "_studies.classics.replicate",
     "report": "_studies.report.page",
     "sweep": "_studies.sweep.sweep",
-    "train": "_training.train",
+    "train": "_kinds.train",
 }
 
 

@@ -4,8 +4,8 @@ Save one with `axes.figure.savefig("name.pdf")`. Of an ensemble, a picture of st
 shows the first member.
 """
 
-from elman._figures.behaviour import gradient_fade, learning_curve, successors, surprisal
-from elman._figures.representations import cluster_tree, components, hinton, trajectories
+from elman._kinds.base.figures import cluster_tree, components, hinton, trajectories
+from elman._kinds.symbols.figures import gradient_fade, learning_curve, successors, surprisal
 
 __all__ = [
     "cluster_tree",

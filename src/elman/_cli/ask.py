@@ -12,7 +12,7 @@ from elman._cli.output import note, print_json, put_table
 from elman._common.errors import ElmanError
 
 if TYPE_CHECKING:
-    from elman._model.symbols import SymbolModel
+    from elman._kinds.symbols.model import SymbolModel
 
 
 @command()
@@ -29,7 +29,7 @@ def score(
 
     FILE is a list or a table of words, or lines of text; - is standard input.
     """
-    from elman._model.scoring import tables
+    from elman._kinds.symbols.scoring import tables
 
     check_output(output, model, file)
     loaded = _load(model, "score")
@@ -88,7 +88,7 @@ def sample(model: str, output: Path | None, as_json: bool, **options: Any) -> No
 
 
 def _load(path: str, use: str) -> "SymbolModel":
-    from elman._model.symbols import of_symbols
+    from elman._kinds.symbols.model import of_symbols
 
     return of_symbols(elman.load(path), use)
 

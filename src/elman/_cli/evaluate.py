@@ -63,7 +63,7 @@ def evaluate(
         raise ElmanError("--show steps is for a model of series.")
     if plot:
         from elman._common.plots import save
-        from elman._figures.evaluation import overview
+        from elman._kinds.symbols.evaluation_figures import overview
 
         save(overview(results), plot)
         note(f"Wrote {plot}.")
@@ -124,9 +124,9 @@ def _of_series(file: str, reading: dict[str, Any], ahead: dict[str, int]) -> _Me
 def _of_symbols(
     first: "elman.Model", file: str, given: dict[str, Any], options: dict[str, Any], models: int
 ) -> _Measuring:
-    from elman._data.entries import Entries
-    from elman._model.evaluation import nonwords_from
-    from elman._model.symbols import of_symbols
+    from elman._kinds.symbols.entries import Entries
+    from elman._kinds.symbols.evaluation import nonwords_from
+    from elman._kinds.symbols.model import of_symbols
 
     first = of_symbols(first, "eval")
     entries = first._reader(file, reading := first._reading(given))

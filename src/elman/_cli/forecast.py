@@ -35,7 +35,7 @@ def forecast(
     **reading: Any,
 ) -> None:
     """Continue the series in FILE, as CSV."""
-    from elman._model.series import SeriesModel
+    from elman._kinds.series.model import SeriesModel
 
     for path in (output, plot):
         check_output(path, model, file)
@@ -46,7 +46,7 @@ def forecast(
     table = loaded._forecast(series, steps)
     if plot:
         from elman._common.plots import save
-        from elman._figures.forecasts import continued
+        from elman._kinds.series.figures import continued
 
         save(continued(series, table), plot)
         note(f"Wrote {plot}.")

@@ -10,9 +10,9 @@ from typing import Any
 from elman._common import archive
 from elman._common.errors import ElmanError
 from elman._common.files import write_bytes
-from elman._model.contents import Member
-from elman._model.file import members_part, read_members
-from elman._task.task import Task
+from elman._kinds.base.contents import Member
+from elman._kinds.base.file import members_part, read_members
+from elman._kinds.task.task import Task
 
 _SECONDS_BETWEEN = 2.0
 _MOST_SHARE_OF_TIME = 0.05

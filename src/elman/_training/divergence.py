@@ -4,9 +4,9 @@ import numpy as np
 
 from elman._compiler.backends import reference
 from elman._compiler.graph.dependencies import prune
-from elman._task.examples import Examples
-from elman._task.predictor import Weights
-from elman._task.task import Task
+from elman._kinds.task.predictor import Weights
+from elman._kinds.task.task import Task
+from elman._training.dataset import Examples
 from elman._training.stepper import Updates
 
 _LOWER_THE_RATE = "Lower the learning rate, or clip the gradient harder."

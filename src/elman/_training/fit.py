@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from elman._common.progress import Reporter
-from elman._model.contents import Member
-from elman._task.examples import Examples
-from elman._task.predictor import Weights, in_loss_unit, mean_loss
-from elman._task.task import Task
+from elman._kinds.base.contents import Member
+from elman._kinds.task.predictor import Weights, in_loss_unit, mean_loss
+from elman._kinds.task.task import Task
 from elman._training import divergence
 from elman._training.checkpoint import Paused
-from elman._training.lessons import Lessons
-from elman._training.settings import Settings
+from elman._training.dataset import Examples
+from elman._training.options import Settings
+from elman._training.samplers import Lessons
 from elman._training.stepper import Stepper
 
 

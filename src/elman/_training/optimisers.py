@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from elman._compiler.backends.native.plan.lower import Routine
 from elman._compiler.graph.compose import connect, rename, rename_axes, template
 from elman._compiler.language.ir import Program, Tensor
-from elman._training.settings import Settings
+from elman._training.options import Settings
 
 SQUARED_NORM = "update.squared_norm"
 

@@ -23,11 +23,11 @@ from elman._compiler.graph.pieces import (
     state_out,
 )
 from elman._compiler.language.ir import Program, Tensor
-from elman._task import parts
-from elman._task.predictor import Weights
-from elman._task.task import Task, one_hot
+from elman._kinds.task import templates as parts
+from elman._kinds.task.predictor import Weights
+from elman._kinds.task.task import Task, one_hot
 from elman._training import optimisers
-from elman._training.settings import Settings
+from elman._training.options import Settings
 
 _FED = ("X", parts.SEEN, parts.NEXT, parts.WANTED, parts.COUNTED, parts.SHARE, parts.SEED)
 

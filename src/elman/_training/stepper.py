@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from elman._compiler.backends.native.driver import Batches, Job
 from elman._compiler.backends.native.team import Team
-from elman._task.examples import Examples
-from elman._task.parts import DROPOUT, LOSS, RECURRENT_DROPOUT, SEED, SHARE
-from elman._task.predictor import Weights
-from elman._task.task import Task
+from elman._kinds.task.predictor import Weights
+from elman._kinds.task.task import Task
+from elman._kinds.task.templates import DROPOUT, LOSS, RECURRENT_DROPOUT, SEED, SHARE
 from elman._training import optimisers
-from elman._training.lessons import Lesson, Lessons, Streamed
-from elman._training.settings import Settings
+from elman._training.dataset import Examples
+from elman._training.options import Settings
+from elman._training.samplers import Lesson, Lessons, Streamed
 from elman._training.step import step_for
 
 _SECONDS_PER_CALL = 0.05  # Ctrl-C and the progress bar wait for native code to return

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.stats import ortho_group
 
+from elman._kinds.train import train
 from elman._studies.classics.data import delayed_cue, delayed_stream
 from elman._studies.classics.experiment import Check, Experiment, Results, Row, within
-from elman._training.train import train
 
 _DELAYS = (2, 5, 10, 15, 20)
 _TASKS = {"stream": (delayed_stream, 1), "cue": (delayed_cue, 4)}  # with the sequences an update

@@ -9,12 +9,12 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from elman._compiler.network.network import Network
-from elman._data.arrays import Reals
-from elman._model.model import Model
+from elman._kinds.base.model import Model
+from elman._kinds.train import train
+from elman._kinds.vectors.reading import Reals
 from elman._studies.classics.data import REBER, reber_strings
 from elman._studies.classics.experiment import Check, Experiment, Results, Row, in_most, within
 from elman._studies.classics.regimen import CLASSIC
-from elman._training.train import train
 
 _SYMBOLS, _ACCEPTED = "BTPSXVE", 0.3
 _SETTINGS = {

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from elman._data.arrays import Reals
-from elman._model.model import Model
-from elman._training.train import train
+from elman._kinds.base.model import Model
+from elman._kinds.train import train
+from elman._kinds.vectors.reading import Reals
 
 CLASSIC: dict[str, Any] = {
     "network": "elman-sigmoid",

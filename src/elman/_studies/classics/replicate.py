@@ -14,8 +14,8 @@ from elman._common.checks import as_path, one_of, whole_number
 from elman._common.plots import save, styled
 from elman._common.processes import process_pool
 from elman._common.progress import Reporter
+from elman._kinds.run import cores
 from elman._studies.classics.experiment import Experiment, Results, Row
-from elman._training.trainer import cores
 
 NAMES = ("xor", "letters", "word-boundaries", "lexical-classes", "reber", "memory-span")
 

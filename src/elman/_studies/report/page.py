@@ -21,13 +21,14 @@ from elman._common.plots import render
 from elman._compiler.network.network import Network
 from elman._compiler.views.svg import as_svg
 from elman._compiler.views.unrolled import unroll
-from elman._figures import behaviour, representations
-from elman._measures.clusters import branches, nearest_neighbours
-from elman._model import inspection
-from elman._model.loading import as_model
-from elman._model.model import Model
-from elman._model.symbols import SymbolModel, of_symbols
-from elman._task.task import Task
+from elman._kinds.base import figures as representations
+from elman._kinds.base import inspection
+from elman._kinds.base.clusters import branches, nearest_neighbours
+from elman._kinds.base.model import Model
+from elman._kinds.load import as_model
+from elman._kinds.symbols import figures as behaviour
+from elman._kinds.symbols.model import SymbolModel, of_symbols
+from elman._kinds.task.task import Task
 
 _MOST_MATRICES = 9
 

@@ -18,9 +18,9 @@ from elman._common.errors import ElmanError
 from elman._common.files import Snapshot, read_bytes
 from elman._compiler.network.bundled import bundled_networks
 from elman._compiler.network.network import Network
-from elman._model import file
-from elman._model.loading import load
-from elman._model.model import Model
+from elman._kinds.base import file
+from elman._kinds.base.model import Model
+from elman._kinds.load import load
 
 MAX_TRIALS = 1_000_000
 PAIRED = ("test", "rated")  # there may be one for each data file

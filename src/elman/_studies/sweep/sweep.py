@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 from elman._common.checks import as_list, as_path, seed_number, whole_number
 from elman._common.errors import ElmanError
 from elman._common.progress import Reporter
+from elman._kinds.run import cores
 from elman._studies.sweep import trial
 from elman._studies.sweep.folder import Folder
 from elman._studies.sweep.plan import Plan, Trial, seeds_of
 from elman._studies.sweep.summary import table_of, write_results
 from elman._studies.sweep.workers import Cluster, Local, Workers, outcomes
-from elman._training.trainer import cores
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,16 +8,16 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from elman._common.errors import ElmanError
-from elman._model import file
-from elman._model.contents import SymbolContents
-from elman._model.loading import model_of
-from elman._model.model import Model
+from elman._kinds.base import file
+from elman._kinds.base.architecture import task_of
+from elman._kinds.base.contents import SymbolContents
+from elman._kinds.base.model import Model
+from elman._kinds.load import model_of
+from elman._kinds.run import Trainer
+from elman._kinds.train import prepare, train
+from elman._kinds.words import baseline
 from elman._studies.sweep.plan import PAIRED
 from elman._tables.reading import ReadingOptions
-from elman._training.architecture import task_of
-from elman._training.kinds import baseline
-from elman._training.train import prepare, train
-from elman._training.trainer import Trainer
 
 Values: TypeAlias = Mapping[str, Sequence[Any]]  # each option's, as a plan lists them
 

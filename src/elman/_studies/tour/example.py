@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from elman._common.checks import one_of, real_number, seed_number, whole_number
 from elman._common.errors import ElmanError, suggestion
 from elman._compiler.network.network import Network
-from elman._data.arrays import Reals, finite_array
+from elman._kinds.vectors.reading import Reals, finite_array
 
 Arrays: TypeAlias = Mapping[str, Reals]
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from elman._compiler.network.network import Network
+from elman._kinds.base.outcomes import Diverged
+from elman._kinds.train import train
 from elman._studies.classics.data import xor_stream
 from elman._studies.classics.regimen import CLASSIC
 from elman._studies.tour.example import Example
 from elman._studies.tour.scenes import Scene, table
-from elman._training.outcomes import Diverged
-from elman._training.train import train
 
 _NAMES = {"W_ih": "W", "W_hh": "R", "b_h": "bias", "W_ho": "readout.weight", "b_o": "readout.bias"}
 _RATE, _MOMENTUM, _SHOWN = 0.5, 0.5, slice(38, 50)

@@ -1,1 +1,0 @@
-"""From files and lists to sequences of symbols. Knows nothing of networks."""

@@ -1,0 +1,1 @@
+"""What every kind builds on: the shared options, the dataset's interface, `Model` and its file."""

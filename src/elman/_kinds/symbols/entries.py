@@ -1,0 +1,192 @@
+"""The words of a table or a list, one clean string each, before they are cut into symbols."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from elman._common.errors import ElmanError
+from elman._kinds.symbols.columns import word_column
+from elman._tables.grid import is_tabular
+from elman._tables.numbers import column_of_numbers
+from elman._tables.reading import Changes, Reading
+from elman._tables.segments import STRESS, TIE
+from elman._tables.table import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+WordSource: TypeAlias = (
+    "str | os.PathLike[str] | Iterable[str] | Iterable[Sequence[str]] | Mapping[str, float] "
+    "| pd.DataFrame"
+)
+
+BOUNDARY = "#"
+_TIE_BELOW = "\u035c"
+
+
+class Entry(NamedTuple):
+    """`text` is NFC, with single spaces. `is_cut` says that only its spaces divide symbols."""
+
+    text: str
+    is_cut: bool
+    source: str
+    number: int
+    cells: Sequence[Any] = ()  # its whole row, if it is in a table
+
+    @property
+    def place(self) -> str:
+        return f"{self.source} {self.number}"
+
+
+class Entries:
+    """Iterate once. Afterwards `count` says how many there were, and `summary` how they were read.
+
+    A string as `source` names a bundled lexicon, a file, or with "-" standard input.
+    """
+
+    noun = "word"
+
+    def __init__(
+        self, source: object, reading: Reading, origin: str = "the list", unit: str = "item"
+    ) -> None:
+        self._reading, self.count = reading, 0
+        self.table: Table | None = None
+        self._kept: list[Entry] | None = None
+        if is_tabular(source):
+            self.table = table = Table(source, reading)
+            self.column = word_column(table, reading.column)
+            self.origin, unit, self.changes = table.origin, table.unit, table.changes
+        elif isinstance(source, Iterable) and not isinstance(source, bytes):
+            # A set's order changes from one process to the next, and no seed would fix it.
+            is_set = isinstance(source, set | frozenset)
+            self._items = sorted(source, key=str) if is_set else source
+            self.origin, self.changes = origin, Changes(unit)
+        else:
+            raise ElmanError(
+                f"Pass the words as a list, a DataFrame or a path, not as {type(source).__name__}."
+            )
+        self._source = f"{self.origin}, {unit}"
+
+    @classmethod
+    def of_words(cls, words: object, reading: Reading) -> "Entries":
+        """A string is one word, unless it has an extension or a folder and that file exists."""
+        if isinstance(words, str) and not (re.search(r"[./\\]", words) and os.path.isfile(words)):
+            return cls([words], reading, f"the {cls.noun}")
+        return cls(words, reading)
+
+    def __iter__(self) -> Iterator[Entry]:
+        return self._read() if self._kept is None else iter(self._kept)
+
+    def keep(self) -> list[Entry]:
+        """Reads them all, so that they can be gone through again."""
+        self._kept = list(self)
+        return self._kept
+
+    def numbers(self, given: object, option: str) -> NDArray[np.float64]:
+        """A number for each entry: from the column that `given` names, or `given` itself."""
+        if not isinstance(given, str | int):
+            cells = self._one_each(given, option)
+            return column_of_numbers(cells, lambda row: f"{option}, item {row + 1}", ".", None)
+        table = self.require_table(f"{option}, as the name of a column,")
+        return table.numbers(table.find(given), [(e.number, e.cells) for e in self.keep()])
+
+    def labels(self, given: object, option: str) -> list[str]:
+        """Likewise, but text."""
+        if not isinstance(given, str | int):
+            return list(map(str, self._one_each(given, option)))
+        column = self.require_table(f"{option}, as the name of a column,").find(given)
+        return [" ".join(str(entry.cells[column]).split()) for entry in self.keep()]
+
+    def other_columns(self, rows: Sequence[Entry], typed: bool) -> Iterator[tuple[str, list[Any]]]:
+        """Their cells as they stand or, if `typed`, with plain numbers as numbers."""
+        if (table := self.table) is None:
+            return
+        for column in (n for n in table.used if n != self.column):
+            cells = [entry.cells[column] for entry in rows]
+            yield table.name(column), table.typed(column, cells) if typed else cells
+
+    def _one_each(self, values: Any, option: str) -> list[object]:
+        listed = list(values) if isinstance(values, Iterable) else [values]
+        if len(listed) != len(self.keep()):
+            raise ElmanError(f"{option} has {len(listed):,} values, for {self.count:,} words.")
+        return listed
+
+    def _read(self) -> Iterator[Entry]:
+        if self.table is None:
+            for number, item in enumerate(self._items, 1):
+                self.count += 1
+                yield self._item(item, number)
+            return
+        keeps_empty = len(self.table.used) > 1 or self.table.unit != "line"
+        for number, cells in self.table:
+            entry = self._entry(str(cells[self.column]), number, cells)
+            if entry.text or keeps_empty:
+                self.count += 1
+                yield entry
+
+    def require_table(self, purpose: str) -> Table:
+        if self.table is None:
+            raise ElmanError(f"{purpose} needs a table, such as a CSV file or a DataFrame.")
+        return self.table
+
+    def require_words(self) -> None:
+        if not self.count:
+            raise ElmanError(f"No words in {self.origin}. Give one word a line, or a table.")
+
+    def summary(self, distinct: int | None = None, *details: str) -> str:
+        table, where = self.table, self.origin
+        if table is not None:
+            where += f" ({table.form})" if table.form else ""
+            where += f", {table.label(self.column)}" if len(table.used) > 1 else ""
+        counted = f"{self.count:,} {self.noun}{'s' * (self.count != 1)}"
+        counted += "" if distinct is None else f" ({distinct:,} distinct)"
+        return "; ".join([f"Read {counted} from {where}", *details, *self.changes.phrases()]) + "."
+
+    def _item(self, item: Any, number: int) -> Entry:
+        if isinstance(item, str):
+            return self._entry(item, number)
+        is_list = isinstance(item, Iterable) and not isinstance(item, bytes)
+        symbols = list(item) if is_list else [item]
+        if not all(isinstance(symbol, str) and len(symbol.split()) == 1 for symbol in symbols):
+            raise ElmanError(
+                f"{self._source} {number} is {item!r:.60}. "
+                "A word is a string, or a list of symbols that are strings without spaces."
+            )
+        return Entry(self._clean(" ".join(symbols), number), True, self._source, number)
+
+    def _entry(self, raw: str, number: int, cells: Sequence[Any] = ()) -> Entry:
+        text, spacing = self._clean(raw, number), self._reading.spacing
+        if len(text) > 2 and text[0] + text[-1] in ("//", "[]"):
+            self.changes.note("removed the slashes or brackets around the word", number)
+            text = text[1:-1].strip()
+        if text.endswith(BOUNDARY):
+            self.changes.note(f"removed the boundary mark {BOUNDARY}", number)
+            text = text[:-1].removeprefix(BOUNDARY).strip()
+        if spacing == "unspaced":
+            text = text.replace(" ", "")
+        return Entry(text, spacing == "spaced" or " " in text, self._source, number, cells)
+
+    def _clean(self, raw: str, number: int) -> str:
+        if self._reading.stress == "drop" and (plain := STRESS.sub("", raw)) != raw:
+            self.changes.note("dropped stress", number)
+            raw = plain
+        text = " ".join(raw.split())
+        if not text.isprintable():
+            if broken := [c for c in text if unicodedata.category(c) in ("Cc", "Cs")]:
+                raise ElmanError(
+                    f"{self._source} {number} holds U+{ord(broken[0]):04X}, which is not text. "
+                    "Save the words as UTF-8 text, or name their encoding with --encoding."
+                )
+            visible = "".join(c for c in text if unicodedata.category(c) != "Cf")
+            if visible != text:
+                self.changes.note("removed an invisible character", number)
+            text = " ".join(visible.split())
+        if _TIE_BELOW in text:
+            self.changes.note("read a tie bar below as one above", number)
+            text = text.replace(_TIE_BELOW, TIE)
+        return unicodedata.normalize("NFC", text)

@@ -1,0 +1,132 @@
+"""The symbols that a model knows, and words as arrays of their numbers."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, pairwise, repeat
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from elman._common.errors import ElmanError
+from elman._kinds.symbols.entries import BOUNDARY, Entry
+from elman._tables.segments import segment
+
+Word: TypeAlias = tuple[int, ...]
+
+MAX_WORD_LENGTH = 2_000
+MAX_SYMBOLS = 10_000
+END = 0  # the number of the boundary, which both starts a word and ends it
+UNKNOWN = -1
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """Words as one stream with a boundary before each and after the last: # p a # t i k #."""
+
+    stream: NDArray[np.int32]
+
+    @staticmethod
+    def of(words: Iterable[Iterable[int]]) -> "Encoded":
+        numbers = chain([END], chain.from_iterable(chain(word, [END]) for word in words))
+        return Encoded(np.fromiter(numbers, np.int32))
+
+    @cached_property
+    def _boundaries(self) -> NDArray[np.int64]:
+        return np.flatnonzero(self.stream == END)
+
+    @property
+    def starts(self) -> NDArray[np.int64]:
+        return self._boundaries[:-1]
+
+    @cached_property
+    def lengths(self) -> NDArray[np.int64]:
+        """The predictions that each word takes: one for each symbol, and one for its end."""
+        return np.diff(self._boundaries)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __iter__(self) -> Iterator[Word]:
+        numbers, edges = self.stream.tolist(), self._boundaries.tolist()
+        return (tuple(numbers[a + 1 : b]) for a, b in pairwise(edges))
+
+    def subset(self, chosen: NDArray[np.bool_]) -> "Encoded":
+        return Encoded(self.stream[np.append(np.repeat(chosen, self.lengths), True)])
+
+    def take(
+        self, chosen: NDArray[np.int64], lengths: NDArray[np.int64] | None = None
+    ) -> "Encoded":
+        """These words, in this order; with `lengths`, only their first `lengths - 1` symbols."""
+        lengths = self.lengths[chosen] if lengths is None else lengths
+        places = spans(self.starts[chosen], lengths)
+        return Encoded(np.append(self.stream[places], np.int32(END)))
+
+    @cached_property
+    def depths(self) -> NDArray[np.int64]:
+        """For each prediction, how many symbols of its word come before it."""
+        return np.arange(len(self.stream) - 1) - np.repeat(self.starts, self.lengths)
+
+
+def spans(starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Every place from each start for its length, one span after another."""
+    shift = starts - (np.cumsum(lengths) - lengths)
+    return np.asarray(np.arange(lengths.sum()) + np.repeat(shift, lengths))
+
+
+@dataclass(frozen=True)
+class Inventory:
+    symbols: tuple[str, ...]  # the boundary comes first
+    is_spaced: bool
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        """The boundary has none here, since it cannot stand inside a word."""
+        return {symbol: number for number, symbol in enumerate(self.symbols) if number != END}
+
+    @cached_property
+    def _longest(self) -> int:
+        return max(len(segment(symbol)) for symbol in self.symbols)
+
+    def cut(self, entry: Entry) -> list[str]:
+        """The user's own spacing wins. Without any, the longest known symbol does."""
+        pieces = entry.text.split() if entry.is_cut else segment(entry.text)
+        check_length(pieces, entry)
+        if entry.is_cut or self._longest == 1:
+            return pieces
+        symbols, start = [], 0
+        while start < len(pieces):
+            stops = range(min(start + self._longest, len(pieces)), start + 1, -1)
+            stop = next((s for s in stops if "".join(pieces[start:s]) in self.numbers), start + 1)
+            symbols.append("".join(pieces[start:stop]))
+            start = stop
+        return symbols
+
+    def encode(self, words: Sequence[Sequence[str]]) -> Encoded:
+        """A symbol that is not in the inventory becomes UNKNOWN."""
+        numbers = map(self.numbers.get, chain.from_iterable(words), repeat(UNKNOWN))
+        ends = np.cumsum([0, *map(len, words)])
+        return Encoded(np.insert(np.fromiter(numbers, np.int32), ends, END))
+
+    def spell(self, numbers: Iterable[int]) -> str:
+        return (" " if self.is_spaced else "").join(self.symbols[number] for number in numbers)
+
+
+def check_length(word: Sequence[str], entry: Entry) -> None:
+    if len(word) > MAX_WORD_LENGTH:
+        raise ElmanError(
+            f"{entry.place} has {len(word):,} symbols, and the limit for a word is "
+            f"{MAX_WORD_LENGTH:,}. "
+            "Put one word on each line."
+        )
+
+
+def describe(symbol: str) -> str:
+    """Spelled out, since symbols that look alike may differ: Latin a and Cyrillic а."""
+    if symbol == BOUNDARY:
+        return f"`{symbol}` (in words, the boundary)"
+    points = " ".join(f"U+{ord(character):04X}" for character in symbol[:6])
+    name = unicodedata.name(symbol, "") if len(symbol) == 1 else ""
+    return f"`{symbol[:40]}` ({f'{points} {name}'.strip()})"

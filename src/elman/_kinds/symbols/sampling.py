@@ -1,0 +1,116 @@
+"""Drawing words from a model, a symbol at a time."""
+
+import math
+import warnings
+from collections.abc import Container
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from elman._common.checks import whole_number
+from elman._common.errors import ElmanError
+from elman._kinds.symbols.inventory import END, MAX_WORD_LENGTH, Encoded, Word
+from elman._kinds.symbols.mixture import Mixture
+
+_WORDS_AT_A_TIME = 2048
+_FRUITLESS_DRAWS = 50_000  # in a row, after which a search gives up
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The draws to keep. Both ranges include their ends."""
+
+    lengths: tuple[float, float]
+    log_probs: tuple[float, float]
+    left_out: Container[Word]
+    is_distinct: bool
+
+    @staticmethod
+    def of(
+        length: object,
+        least: object,
+        most: object,
+        left_out: Container[Word],
+        new: bool,
+        prefix: int,
+    ) -> "Wanted":
+        lengths: tuple[float, float] = (0, math.inf)
+        if length is not None:
+            pair = length if isinstance(length, tuple | list) and len(length) == 2 else [length] * 2
+            shortest = whole_number("length", pair[0], most=MAX_WORD_LENGTH)
+            name = "The greatest length" if shortest >= prefix else "With this prefix, length"
+            lengths = shortest, whole_number(name, pair[1], max(shortest, prefix), MAX_WORD_LENGTH)
+        if not (isinstance(least, Real) and isinstance(most, Real) and least < min(float(most), 0)):
+            raise ElmanError(
+                "min_log_prob must be a negative number that is less than max_log_prob, as in -20 "
+                f"and -15. They are {least!r} and {most!r}."
+            )
+        return Wanted(lengths, (float(least), float(most)), left_out, new)
+
+
+@dataclass(frozen=True)
+class Sampler:
+    mixture: Mixture
+    random: np.random.Generator
+    prefix: Word
+    temperature: float
+    max_length: int
+
+    def sample(self, count: int, wanted: Wanted) -> list[Word]:
+        found: list[Word] = []
+        seen: set[Word] = set()
+        drawn = fruitless = 0
+        while len(found) < count:
+            if fruitless >= _FRUITLESS_DRAWS:
+                raise ElmanError(
+                    f"Found only {len(found):,} {'new ' * wanted.is_distinct}words of the "
+                    f"{count:,} asked for: the last {fruitless:,} draws gave none. Ask for fewer, "
+                    "widen the limits, or change the temperature."
+                )
+            # As many as the rate so far says that it will take.
+            size = min((count - len(found)) * (drawn + 1) // (len(found) + 1), _WORDS_AT_A_TIME)
+            kept = self._within(self._draw(size, wanted.lengths[1]), wanted)
+            if wanted.is_distinct:
+                kept = [word for word in dict.fromkeys(kept) if word not in seen]
+                seen.update(kept)
+            found += kept[: count - len(found)]
+            drawn, fruitless = drawn + size, 0 if kept else fruitless + size
+        if cut := sum(len(word) >= self.max_length for word in found):
+            message = f"{cut:,} of {count:,} words were cut off at {self.max_length} symbols."
+            warnings.warn(message, stacklevel=3)
+        return found
+
+    def _within(self, words: list[Word], wanted: Wanted) -> list[Word]:
+        shortest, longest = wanted.lengths
+        words = [w for w in words if shortest <= len(w) <= longest and w not in wanted.left_out]
+        if not words or wanted.log_probs == (-math.inf, math.inf):
+            return words
+        encoded, (least, most) = Encoded.of(words), wanted.log_probs
+        log_probs = -np.add.reduceat(self.mixture.surprisal(encoded)["model"], encoded.starts)
+        return [
+            word for word, value in zip(words, log_probs, strict=True) if least <= value <= most
+        ]
+
+    def _draw(self, count: int, longest: float) -> list[Word]:
+        """A word that outgrows `longest` is of no use, and is not finished."""
+        # Each row is a boundary and the symbols so far. Rows leave as their words end.
+        rows = np.tile(np.array([END, *self.prefix], np.int32), (count, 1))
+        places = np.arange(count)
+        finished: dict[int, Word] = {}
+        while len(rows) and rows.shape[1] <= min(self.max_length, longest + 1):
+            logits = self.mixture.next_log_chances(Encoded(np.append(rows, np.int32(END))))
+            if rows.shape[1] == 1:
+                logits[:, END] = -np.inf  # a word has at least one symbol
+            with np.errstate(over="ignore"):
+                odds = np.exp((logits - logits.max(axis=1, keepdims=True)) / self.temperature)
+            cumulative = odds.cumsum(axis=1)
+            chances = self.random.random((len(rows), 1)) * cumulative[:, -1:]
+            chosen = (cumulative <= chances).sum(axis=1, dtype=np.int32)
+            ends = chosen == END
+            finished.update(
+                zip(places[ends].tolist(), map(tuple, rows[ends, 1:].tolist()), strict=True)
+            )
+            rows, places = np.column_stack([rows, chosen])[~ends], places[~ends]
+        finished.update(zip(places.tolist(), map(tuple, rows[:, 1:].tolist()), strict=True))
+        return [finished[place] for place in range(count)]

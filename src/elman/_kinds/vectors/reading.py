@@ -1,0 +1,186 @@
+"""Sequences of vectors and their targets, from arrays or ragged lists."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from elman._common.checks import one_of
+from elman._common.errors import ElmanError
+from elman._kinds.symbols.inventory import MAX_SYMBOLS
+
+Reals: TypeAlias = NDArray[np.float64]
+Label: TypeAlias = str | int | bool
+
+_LARGEST = 1e100  # so that a variance cannot overflow
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """To and from standard scores, in float64, so that a large offset costs no precision."""
+
+    centre: Reals
+    spread: Reals
+
+    @staticmethod
+    def of(rows: Reals, leave_small: bool = False) -> "Scaling":
+        """With `leave_small`, a column within ±1, such as one of bits, stays as it is."""
+        if leave_small and -1 <= rows.min() <= rows.max() <= 1:
+            return Scaling.none(rows.shape[1])
+        centre, spread = rows.mean(axis=0), rows.std(axis=0)
+        is_left = leave_small & (np.abs(rows).max(axis=0) <= 1)
+        is_constant = spread <= 1e-14 * np.abs(centre)
+        return Scaling(np.where(is_left, 0, centre), np.where(is_left | is_constant, 1, spread))
+
+    @staticmethod
+    def none(width: int) -> "Scaling":
+        return Scaling(np.zeros(width), np.ones(width))
+
+    def apply(self, rows: Reals) -> Reals:
+        return rows if self._is_idle else (rows - self.centre) / self.spread
+
+    def undo(self, rows: Reals) -> Reals:
+        return rows if self._is_idle else rows * self.spread + self.centre
+
+    @property
+    def _is_idle(self) -> bool:
+        return not self.centre.any() and bool((self.spread == 1).all())
+
+
+@dataclass(frozen=True)
+class Inputs:
+    rows: Reals  # [step, feature], one sequence after another
+    lengths: NDArray[np.int64]
+
+    @property
+    def last_rows(self) -> NDArray[np.int64]:
+        return np.cumsum(self.lengths) - 1
+
+
+@dataclass(frozen=True)
+class Targets:
+    rows: Reals  # [step, target], and NaN at a step that has none
+    per: str
+    classes: tuple[Label, ...] | None  # the rows are then one-hot
+    is_flat: bool  # each target was given as one number, not as a vector
+
+
+def finite_array(what: str, values: object, allow_nan: bool = False) -> Reals:
+    try:
+        if np.iscomplexobj(array := np.asarray(values)) or array.dtype.kind in "SUMm":
+            raise TypeError(f"it has the dtype {array.dtype}")
+        array = array.astype(np.float64, copy=False)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise ElmanError(f"{what} is not an array of real numbers: {error}.") from None
+    if -_LARGEST < array.min(initial=0) <= array.max(initial=0) < _LARGEST:
+        return array
+    is_wrong = np.abs(array) >= _LARGEST if allow_nan else ~(np.abs(array) < _LARGEST)
+    for place in np.argwhere(np.atleast_1d(is_wrong))[:1].tolist():
+        raise ElmanError(f"{what} has {np.atleast_1d(array)[tuple(place)]} at {place}.")
+    return array
+
+
+def read_inputs(data: object, width: int | None = None) -> Inputs:
+    """`data` lists sequences. Each has a vector, or one number, for every step."""
+    items = _listed("The inputs", data)
+    width = width or prod(items[0].shape[1:])
+    for number, shape in enumerate(item.shape for item in items):
+        if len(shape) not in (1, 2) or 0 in shape or prod(shape[1:]) != width:
+            raise ElmanError(
+                f"Input sequence {number} has shape {shape}, where [steps, {width}] was expected. "
+                "The inputs are a list of sequences, even if there is only one."
+            )
+    lengths = np.array(list(map(len, items)))
+    try:
+        rows = finite_array("The inputs", np.concatenate([i.reshape(-1, width) for i in items]))
+    except (ElmanError, TypeError):  # one at a time, to say which
+        rows = np.concatenate([finite_array(f"Input sequence {n}", i) for n, i in enumerate(items)])
+    return Inputs(rows.reshape(-1, width), lengths)
+
+
+def read_targets(
+    data: object, inputs: Inputs, per: str | None, classes: Sequence[Label] | bool | None
+) -> Targets:
+    """`classes` lists them, or says whether there are any. With None, single whole numbers are."""
+    items, lengths = _listed("The targets", data), inputs.lengths
+    if len(items) != len(lengths):
+        raise ElmanError(
+            f"There are {len(items):,} targets for {len(lengths):,} input sequences. Give each "
+            "sequence one target, or a sequence of them."
+        )
+    misfits = [n for n, item in enumerate(items) if item.shape[:1] != (lengths[n],)]
+    is_alike = all(item.shape == items[0].shape and item.ndim < 2 for item in items)
+    per = per or ("sequence" if misfits and is_alike else "step")
+    if one_of("per", per, ("step", "sequence")) == "step" and misfits:
+        raise ElmanError(
+            f"Sequence {misfits[0]} has {lengths[misfits[0]]} steps, but its targets have shape "
+            f"{items[misfits[0]].shape}."
+        )
+    items = items if per == "step" else [item[None] for item in items]
+    if items[0].ndim > 2 or any(item.shape[1:] != items[0].shape[1:] for item in items):
+        raise ElmanError("Each target must be a number, a label or a vector, and all alike.")
+    values = np.concatenate(items)
+    if classes is None:
+        classes = values.ndim == 1 and (values.dtype.kind in "biuU" or _has_text(values))
+    if classes and values.ndim == 1:
+        known = _classes(values) if classes is True else tuple(classes)
+        return Targets(_placed(_one_hot(values, known), inputs, per), per, known, True)
+    rows = finite_array("The list of all targets", values, allow_nan=True).reshape(len(values), -1)
+    if (np.isnan(rows) != np.isnan(rows[:, :1])).any():
+        raise ElmanError("A target is partly NaN. To leave a step without one, make it all NaN.")
+    return Targets(_placed(rows, inputs, per), per, None, values.ndim == 1)
+
+
+def _listed(what: str, data: Any) -> list[NDArray[Any]]:
+    if isinstance(data, str | bytes | Mapping) or not isinstance(data, Iterable):
+        raise ElmanError(f"{what} are an array or a list, not {type(data).__name__}.")
+    try:
+        items = list(map(np.asarray, data.to_numpy() if hasattr(data, "to_numpy") else data))
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise ElmanError(f"{what} are not a list of arrays: {error}") from None
+    if not items:
+        raise ElmanError(f"{what} are empty.")
+    return items
+
+
+def _has_text(values: NDArray[Any]) -> bool:
+    return values.dtype == object and any(isinstance(value, str) for value in values)
+
+
+def _is_label(value: object) -> bool:
+    return value is not None and value == value  # NaN is none
+
+
+def _classes(values: NDArray[Any]) -> tuple[Label, ...]:
+    found = sorted(set(filter(_is_label, values.tolist())), key=lambda v: (isinstance(v, str), v))
+    if not 2 <= len(found) <= MAX_SYMBOLS:
+        raise ElmanError(
+            f"The targets make {len(found):,} classes, and there must be 2 to {MAX_SYMBOLS:,}. "
+            'If they are quantities, give readout="linear".'
+        )
+    return tuple(found)
+
+
+def _one_hot(values: NDArray[Any], classes: tuple[Label, ...]) -> Reals:
+    numbers, rows = {c: n for n, c in enumerate(classes)}, np.zeros((len(values), len(classes)))
+    for row, value in zip(rows, values.tolist(), strict=True):
+        if value in numbers:
+            row[numbers[value]] = 1
+        elif _is_label(value):
+            raise ElmanError(f"The target {value!r} is none of the classes {list(classes[:20])}.")
+        else:
+            row[:] = np.nan
+    return rows
+
+
+def _placed(rows: Reals, inputs: Inputs, per: str) -> Reals:
+    if np.isnan(rows[:, 0]).all():
+        raise ElmanError("Every target is missing.")
+    if per == "step":
+        return rows
+    placed = np.full((len(inputs.rows), rows.shape[1]), np.nan)
+    placed[inputs.last_rows] = rows
+    return placed

@@ -1,0 +1,91 @@
+"""Choosing the words that decide when to stop."""
+
+import warnings
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+from numpy.typing import NDArray
+
+from elman._common.checks import real_number
+from elman._common.errors import ElmanError
+from elman._kinds.symbols.entries import Entries
+from elman._kinds.symbols.inventory import Encoded, describe
+from elman._kinds.words.lexicon import Lexicon
+from elman._tables.reading import Reading
+
+# By default 3% of the forms are held out: enough to tell two epochs apart, and few enough to
+# miss. A small lexicon gives up to a tenth, and none if that would be too few to tell anything.
+_SHARE, _LARGEST_SHARE = 0.03, 0.1
+_FEWEST, _WANTED, _MOST = 10, 100, 1_000
+
+
+@dataclass(frozen=True)
+class Split:
+    training: Encoded
+    counts: NDArray[np.float64]  # of the training words
+    held_out: Encoded
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """Holds out `forms` of the lexicon's distinct words, or else the `given` ones."""
+
+    lexicon: Lexicon
+    note: str
+    forms: int = 0
+    given: Encoded | None = None
+
+    def __len__(self) -> int:
+        return self.forms if self.given is None else len(self.given)
+
+    def split(self, random: np.random.Generator) -> Split:
+        words, counts = self.lexicon.words, self.lexicon.counts
+        chosen = self.lexicon.held_out(self.forms, random)
+        held_out = words.subset(chosen & (counts > 0)) if self.given is None else self.given
+        return Split(words.subset(~chosen), counts[~chosen], held_out)
+
+
+def splitter_for(lexicon: Lexicon, valid: object, reading: Reading) -> Splitter:
+    distinct = lexicon.distinct
+    if valid is None:
+        count = round(min(max(_SHARE * distinct, _WANTED), _LARGEST_SHARE * distinct, _MOST))
+        if count < _FEWEST:
+            reason = f"Too few distinct words ({distinct}) to hold any out, so every epoch runs."
+            return Splitter(lexicon, reason)
+    elif isinstance(valid, Real | int):
+        share = real_number("valid, as a fraction,", valid, below=1)
+        if share == 0:
+            return Splitter(lexicon, "No words are held out, so every epoch runs.")
+        count = min(max(round(share * distinct), 1), distinct - 1)
+        if count == 0:
+            reason = (
+                "A single distinct word cannot be split, so none is held out and every epoch runs."
+            )
+            return Splitter(lexicon, reason)
+    else:
+        return _given(lexicon, Entries(valid, reading))
+    note = f"Holding out {count:,} of the {distinct:,} distinct words, to decide when to stop."
+    return Splitter(lexicon, note, count)
+
+
+def _given(lexicon: Lexicon, entries: Entries) -> Splitter:
+    inventory = lexicon.inventory
+    words = [inventory.cut(entry) for entry in entries]
+    usable = [word for word in words if word and all(s in inventory.numbers for s in word)]
+    unknown = list(dict.fromkeys(s for word in words for s in word if s not in inventory.numbers))
+    named = ", ".join(map(describe, unknown[:5]))
+    if not usable:
+        reason = (
+            f"each has a symbol that training lacks, such as {named}" if unknown else "it is empty"
+        )
+        raise ElmanError(f"No words to hold out in {entries.origin}: {reason}.")
+    if unknown:
+        left = len(words) - len(usable)
+        warnings.warn(
+            f"{left:,} held-out words are left out, since training lacks {named}.", stacklevel=4
+        )
+    held_out = inventory.encode(usable)
+    if shared := len(set(held_out) & set(lexicon.words)):
+        warnings.warn(f"{shared:,} held-out words are in the training data too.", stacklevel=4)
+    return Splitter(lexicon, entries.summary(None, "they decide when to stop"), given=held_out)

@@ -1,0 +1,130 @@
+"""Training words: their inventory, how much each counts, and how they were read."""
+
+import warnings
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from elman._common.errors import ElmanError
+from elman._kinds.symbols.entries import BOUNDARY, Entries, Entry, WordSource
+from elman._kinds.symbols.inventory import MAX_SYMBOLS, Encoded, Inventory, check_length
+from elman._kinds.words.frequencies import weigh
+from elman._tables.reading import AS_FOUND, Reading
+from elman._tables.segments import segment
+
+_SHOWN_SYMBOLS = 80
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    inventory: Inventory
+    words: Encoded
+    counts: NDArray[np.float64]  # how much each word counts in training
+    # Equal words have equal numbers here.
+    forms: NDArray[np.int64]
+    notes: list[str]
+
+    @cached_property
+    def _counted_forms(self) -> NDArray[np.int64]:
+        return np.flatnonzero(np.bincount(self.forms, self.counts))
+
+    @property
+    def distinct(self) -> int:
+        """How many forms count for anything."""
+        return len(self._counted_forms)
+
+    def held_out(self, count: int, random: np.random.Generator) -> NDArray[np.bool_]:
+        """Marks the words of `count` forms, so that no homophone is on both sides."""
+        return np.isin(self.forms, self._counted_forms[random.permutation(self.distinct) < count])
+
+    def fold(self, number: int, folds: int) -> NDArray[np.bool_]:
+        """Marks the words of one of `folds` equal parts, which are the same for every seed."""
+        order = np.random.default_rng(0).permutation(self.distinct)
+        return np.isin(self.forms, self._counted_forms[order % folds == number - 1])
+
+    def subset(self, chosen: NDArray[np.bool_]) -> "Lexicon":
+        words, counts, forms = self.words.subset(chosen), self.counts[chosen], self.forms[chosen]
+        return replace(self, words=words, counts=counts, forms=forms)
+
+    def with_symbols(self, symbols: tuple[str, ...]) -> "Lexicon":
+        """The same words, numbered by an inventory that includes theirs."""
+        numbers = np.array([symbols.index(old) for old in self.inventory.symbols], np.int32)
+        inventory = replace(self.inventory, symbols=symbols)
+        return replace(self, inventory=inventory, words=Encoded(numbers[self.words.stream]))
+
+
+def read_lexicon(
+    source: WordSource,
+    reading: Reading = AS_FOUND,
+    weight: str = "row",
+    frequency: str | int | None = None,
+) -> Lexicon:
+    reader = Entries(source, reading)
+    entries = list(reader)
+    if empty := [entry for entry in entries if not entry.text]:
+        warnings.warn(
+            f"Left out {len(empty):,} with no word, the first being {empty[0].place}.", stacklevel=3
+        )
+        entries = [entry for entry in entries if entry.text]
+        reader.count = len(entries)
+    reader.require_words()
+    is_spaced = _is_spaced(entries) if reading.spacing == "auto" else reading.spacing == "spaced"
+    words = [_cut(entry, is_spaced) for entry in entries]
+
+    counts = Counter(chain.from_iterable(words))
+    if len(counts) > MAX_SYMBOLS:
+        raise ElmanError(
+            f"{reader.origin} has {len(counts):,} different symbols, and the limit is "
+            f"{MAX_SYMBOLS:,}. Check that each line is one word, with nothing beside it."
+        )
+    inventory = Inventory((BOUNDARY, *sorted(counts)), is_spaced)
+    numbers: dict[str, int] = {}
+    forms = np.array([numbers.setdefault(" ".join(word), len(numbers)) for word in words])
+    weights, weighting = weigh(reader, entries, forms, weight, frequency)
+    spacing = "with symbols between spaces" if is_spaced else "unspaced"
+    notes = [reader.summary(len(numbers), spacing), *_inventory_notes(counts), *weighting]
+    return Lexicon(inventory, inventory.encode(words), weights, forms, notes)
+
+
+def _cut(entry: Entry, is_spaced: bool) -> list[str]:
+    word = entry.text.split() if is_spaced else segment(entry.text.replace(" ", ""))
+    check_length(word, entry)
+    if BOUNDARY in word:
+        raise ElmanError(
+            f"{entry.place} has `{BOUNDARY}` inside a word, where it would end the word. "
+            "Put a comment on a line of its own, or use another symbol."
+        )
+    return word
+
+
+def _is_spaced(entries: list[Entry]) -> bool:
+    spaced = [entry for entry in entries if entry.is_cut]
+    if not spaced:
+        return False
+    # Among spaced words a line without spaces may be a word of one symbol, such as `SH`.
+    seen = {symbol for entry in spaced for symbol in entry.text.split()}
+    unseen = ((e, len(segment(e.text))) for e in entries if not e.is_cut and e.text not in seen)
+    solid = [(entry, size) for entry, size in unseen if size > 1]
+    longest = max(3, *(len(segment(symbol)) for symbol in seen))
+    odd = [entry for entry, size in solid if size > longest or len(solid) > len(spaced)]
+    if odd:
+        raise ElmanError(
+            f"{spaced[0].place} (`{spaced[0].text[:40]}`) has spaces, but {odd[0].place} "
+            f"(`{odd[0].text[:40]}`) has none. Correct one, or set --spacing to `unspaced` to "
+            "ignore the spaces, or to `spaced` if only spaces divide symbols."
+        )
+    return True
+
+
+def _inventory_notes(counts: Counter[str]) -> list[str]:
+    def listed(symbols: list[str]) -> str:
+        return " ".join(symbols[:_SHOWN_SYMBOLS]) + (" …" if len(symbols) > _SHOWN_SYMBOLS else "")
+
+    notes = [f"{len(counts):,} symbols: {listed(sorted(counts))}"]
+    if rare := sorted(symbol for symbol, count in counts.items() if count == 1):
+        notes.append(f"Seen only once: {listed(rare)}")
+    return notes

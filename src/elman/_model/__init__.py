@@ -1,1 +1,0 @@
-"""A trained model: the task that it was trained on, its file, and what it can answer."""

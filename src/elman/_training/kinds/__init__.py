@@ -1,1 +1,0 @@
-"""Each kind of data, read and made ready for the one trainer."""
