@@ -1,25 +1,17 @@
 """A program with its weights, on its way to another framework."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from numpy.typing import NDArray
 
 from elman._common.errors import ElmanError
-from elman._common.extras import require
-from elman._common.files import write_bytes
 from elman._compiler.bridges.arrays import Array, Operations
 from elman._compiler.bridges.lowering import Lowering
 from elman._compiler.graph.audit import nominal_sizes
 from elman._compiler.language.ir import Program, Sizes
-
-if TYPE_CHECKING:
-    import torch
 
 LENGTHS = "lengths"
 
@@ -31,18 +23,6 @@ class Portable:
     weights: Mapping[str, NDArray[Any]]  # for parameters, and for any inputs that are fixed
     outputs: Mapping[str, str]  # the tensor behind each name that users see
     metadata: Mapping[str, Any] = field(default_factory=dict)
-
-    def to_torch(self) -> torch.nn.Module:
-        require("torch", "torch", "to_torch")
-        from elman._compiler.bridges.to_torch import Equations
-
-        return Equations(self)
-
-    def to_onnx(self, path: Path) -> None:
-        require("onnx", "onnx", "Export")
-        from elman._compiler.bridges.to_onnx import as_onnx
-
-        write_bytes(path, as_onnx(self).SerializeToString())
 
     @cached_property
     def _lowering(self) -> Lowering:

@@ -221,10 +221,11 @@ class Network:
 
         A parameter that has no array starts as in training, at the sizes in `size`.
         """
+        from elman._compiler.bridges.export import as_module
         from elman._compiler.network.exporting import with_first_weights
 
         portable = self._portable(weights, observe, size or {})
-        return with_first_weights(portable, seed_number(seed)).to_torch()
+        return as_module(with_first_weights(portable, seed_number(seed)))
 
     def to_onnx(
         self,
@@ -235,10 +236,13 @@ class Network:
         size: Mapping[str, int] | None = None,
     ) -> None:
         """Writes an ONNX file, in float32. A parameter that has no array becomes an input."""
+        from elman._compiler.bridges.export import write_onnx
         from elman._compiler.network.exporting import with_free_sizes
 
         portable = with_free_sizes(self._portable(weights, observe, size or {}), size or {})
-        replace(portable, metadata={"equations": self._source}).to_onnx(as_path("A model", path))
+        write_onnx(
+            replace(portable, metadata={"equations": self._source}), as_path("A model", path)
+        )
 
     def _portable(
         self,

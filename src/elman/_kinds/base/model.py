@@ -144,11 +144,15 @@ class Model:
 
     def to_torch(self) -> torch.nn.Module:
         """The network and its readout as a module, from `X` to `prediction`."""
-        return self._portable().to_torch()
+        from elman._compiler.bridges.export import as_module
+
+        return as_module(self._portable())
 
     def to_onnx(self, path: str | os.PathLike[str]) -> None:
         """The same as an ONNX file, with the model's symbols, classes or columns as metadata."""
-        self._portable().to_onnx(as_path("An ONNX model", path))
+        from elman._compiler.bridges.export import write_onnx
+
+        write_onnx(self._portable(), as_path("An ONNX model", path))
 
     def _portable(self) -> Portable:
         from elman._kinds.task.export import portable
