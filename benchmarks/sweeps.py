@@ -75,7 +75,7 @@ def torch_trial(words, symbols, units, epochs, settings):
 
 def with_torch(models):
     trials = [
-        (list(m._contents.words), len(m.symbols), len(m.weights["R"]), len(m.history), m.settings)
+        (list(m._words), len(m.symbols), len(m.weights["R"]), len(m.history), m.settings)
         for m in models
     ]
     began = perf_counter()

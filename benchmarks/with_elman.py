@@ -4,10 +4,9 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from elman._compiler.backends.native.driver import Batches, Job
-from elman._kinds.task.predictor import forward_driver
-from elman._kinds.task.templates import ERROR
-from elman._training.dataset import Examples
+from elman._compiler.backends.native import Batches, Job
+from elman._kinds.base.numeric import vector_dataset
+from elman._kinds.symbols.data import word_dataset
 from elman._training.options import Settings
 from elman._training.samplers import Shuffled, Streamed
 from elman._training.stepper import Stepper
@@ -28,18 +27,19 @@ def _training(problem):
         momentum=0,
         weight_decay=WEIGHT_DECAY if work.optimizer == "adamw" else 0,
         clip=0,
-        dropout=0,
-        recurrent_dropout=0,
+        reduction="mean",
+        freeze=(),
         schedule="constant",
         bptt=None,
         update_every=1 if work.is_stream else None,
     )
     if work.is_stream:
-        stream = Examples.of_vectors(problem.bits[:-1, None], problem.bits[1:, None], np.zeros(0))
-        lessons = Streamed(stream.rows, settings, restarts=False)
+        stream = vector_dataset(problem.bits[:-1, None], problem.bits[1:, None], np.zeros(0))
+        sampler = Streamed(stream.rows, settings, restarts=False)
     else:
-        lessons = Shuffled(Examples.of_words(problem.words), settings)
-    stepper = Stepper(problem.task, settings, lessons, problem.weights, problem.threads)
+        sampler = Shuffled(word_dataset(problem.words), settings)
+    objective = problem.task.objective({"dropout": 0, "recurrent_dropout": 0})
+    stepper = Stepper(objective, settings, sampler, problem.weights, problem.threads)
     # The first run, which is checked, takes the peers' batches. Timed runs shuffle as usual.
     shuffling = np.random.default_rng(0)
     sources = [
@@ -57,16 +57,17 @@ def _training(problem):
 
 
 def _forward(problem):
-    words, work, driver = problem.words, problem.work, forward_driver(problem.task, ERROR)
+    words, work, error = problem.words, problem.work, problem.task.error
+    driver = problem.task.compiled(error).driver
     workspace = driver.workspace(work.steps, work.batch)
     workspace.fill(problem.weights)
     batches = Batches.of(work.batch, problem.order.ravel(), words.starts, words.lengths)
-    job = Job(driver, workspace, batches, Examples.of_words(words).rows)
+    job = Job(driver, workspace, batches, word_dataset(words).rows)
 
     def run(count):
         for batch in range(count):
             job.run(batch, batch + 1)
-        by_word = job.drains[ERROR].reshape(-1, work.steps).mean(axis=1)
+        by_word = job.drains[error].reshape(-1, work.steps).mean(axis=1)
         return by_word[problem.order[:count]].mean(axis=1)
 
     return run

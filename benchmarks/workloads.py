@@ -12,7 +12,7 @@ import numpy as np
 import elman
 from elman._kinds.symbols.inventory import Encoded
 from elman._kinds.task.initial import initial_weights
-from elman._kinds.task.spec import Form
+from elman._kinds.task.spec import TaskSpec
 from elman._kinds.task.task import Task
 from elman._kinds.words.lexicon import read_lexicon
 
@@ -79,7 +79,9 @@ class Problem:
         self.work, self.threads = work, threads
         random = np.random.default_rng(0)
         form = (
-            Form(1, 1, "step", "sigmoid", "squared") if work.is_stream else Form(SYMBOLS, SYMBOLS)
+            TaskSpec(1, 1, "step", "sigmoid", "squared")
+            if work.is_stream
+            else TaskSpec(SYMBOLS, SYMBOLS)
         )
         self.task = Task(elman.Network.load(work.network), form, {"unit": work.units})
         self.weights = dict(initial_weights(self.task, random))

@@ -106,5 +106,5 @@ def test_a_mixture_gives_each_part_its_share():
     [{"network": "kneser-ney", "hidden": 3}, {"network": "kneser-ney", "mix": 0.5}, {"order": 3}],
 )
 def test_an_option_that_would_do_nothing_is_refused(options):
-    with pytest.raises(elman.ElmanError, match="is an option of"):
+    with pytest.raises(elman.ElmanError, match=r"does nothing with|works only with"):
         elman.train(TRAINING, **options)

@@ -87,7 +87,7 @@ def test_eval_predict_and_sample_equal_their_python_twins(model, model_path, wor
     [
         ("train absent.txt -o old", "Cannot read absent.txt"),
         ("train empty.txt -o old", "No words"),
-        ("train words.txt -o old --momentum 0.9", "adamw has none"),
+        ("train words.txt -o old --momentum 0.9", "--momentum works only with --optimizer sgd"),
         ("train words.txt -o old --size 12", "AXIS=N"),
         ("train words.txt -o old --epochs many", "--epochs"),
         ("train words.txt -o old --network words.txt", "error[syntax] at line 1"),

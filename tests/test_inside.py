@@ -9,7 +9,6 @@ import pytest
 from matplotlib.figure import Figure
 
 import elman
-from elman._kinds.base.inspection import gradient_by_distance
 from support import HEADER, WORDS, lexicon, run_elman
 
 
@@ -34,7 +33,9 @@ def test_the_gradient_fades_at_the_rate_of_the_leak():
         let h[t in 0..time, b, u] = 0.5 * h[t - 1, b, u] + sum[i](W[u, i] * X[t, b, i]);
         let Y[t, b, u] = h[t, b, u];"""
     model = elman.train(WORDS, network=elman.Network(HEADER + leaky), hidden=3, epochs=1)
-    np.testing.assert_allclose(gradient_by_distance(model), 0.5 ** np.arange(5))
+    np.testing.assert_allclose(
+        elman.figures.gradient_fade(model).lines[0].get_ydata(), 0.5 ** np.arange(5)
+    )
 
 
 @pytest.fixture(scope="module")

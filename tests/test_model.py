@@ -34,8 +34,8 @@ def test_scores_equal_a_plain_loop(model):
 
 def test_a_uniform_model_has_the_perplexity_of_its_inventory(model):
     zeros = {name: np.zeros_like(w) for name, w in model.weights.items()}
-    member = replace(model._contents.members[0], weights=zeros)
-    uniform = type(model)(replace(model._contents, members=(member,)))
+    member = replace(model._trained.members[0], weights=zeros)
+    uniform = model._changed([member])
     expected = {
         "words": 2,
         "symbols": 7,
@@ -114,7 +114,7 @@ def test_sampling_options(model):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"n": -1}, "n must"),
+        ({"n": -1}, "`n=` must"),
         ({"temperature": 0}, "temperature"),
         ({"prefix": "b x"}, "unknown symbol `x`"),
         ({"n": 10, "new": True, "max_length": 1}, "only 9 new words"),

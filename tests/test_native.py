@@ -16,8 +16,7 @@ from elman._compiler.backends.native.emit.driver import emit_module
 from elman._compiler.backends.native.plan.lower import Routine, lower
 from elman._compiler.graph.differentiate import differentiate
 from elman._compiler.language.ir import FUNCTIONS
-from elman._kinds.task.predictor import forward_driver
-from elman._kinds.task.templates import ERROR, NEXT, SEEN
+from elman._kinds.task.task import NEXT, SEEN
 from support import WORDS, assert_same, random_arrays, with_loss
 
 EXACT = {
@@ -162,7 +161,7 @@ class TestCache:
     ("symbol", "length", "example"), [(99, 2, 0), (-1, 2, 0), (1, 9, 0), (1, 0, 0), (1, 2, 1)]
 )
 def test_nothing_out_of_range_reaches_native_code(model, symbol, length, example):
-    driver = forward_driver(model._contents.task, ERROR)
+    driver = model._trained.task.compiled(model._trained.task.error).driver
     batches = Batches.of(1, np.array([example]), np.array([0]), np.array([length]))
     feeds = {SEEN: np.full(10, symbol), NEXT: np.ones(10, int)}
     with pytest.raises(ValueError, match=r"outside|do not fit"):

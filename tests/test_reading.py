@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import elman
+from elman._common.options import checked
+from elman._kinds.symbols.options import ReadingOptions
 from elman._kinds.words.lexicon import read_lexicon
-from elman._tables.reading import Reading
 from elman._tables.segments import segment
 from support import WORDS, spaced
 
@@ -17,7 +18,7 @@ TEXT = "\n".join(WORDS) + "\n"
 def read(tmp_path, content, **options):
     path = tmp_path / "words.txt"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_lexicon(path, Reading(**options))
+    return read_lexicon(path, checked(ReadingOptions, options))
 
 
 @pytest.mark.parametrize(
@@ -74,7 +75,7 @@ def test_no_word_is_taken_for_something_else(tmp_path):
 
 def test_mixed_spacing_is_asked_about(tmp_path):
     content = "cat\nice cream\ndog\n"
-    with pytest.raises(elman.ElmanError, match=r"line 2 .*--spacing"):
+    with pytest.raises(elman.ElmanError, match=r"line 2 .*spacing="):
         read(tmp_path, content)
     assert spaced(read(tmp_path, content, spacing="unspaced"))[1] == "i c e c r e a m"
     assert spaced(read(tmp_path, content, spacing="spaced")) == ["cat", "ice cream", "dog"]

@@ -106,18 +106,18 @@ def test_a_model_goes_on_with_new_words(model, tmp_path):
     later = elman.load(tmp_path / "m")
     assert later.symbols == model.symbols
     assert (later.score(new)["log_prob"] > model.score(new)["log_prob"] + 1).all()
-    assert later._contents.known_words > model._contents.known_words
+    assert later._known_words > model._known_words
 
     (tmp_path / "new").write_text("b a\nʒ a x\n", "utf-8")
     refused = run_elman("train", "new", "-o", "m", "--resume", cwd=tmp_path)
     assert refused.returncode == 1 and "`x`" in refused.stderr and "`ʒ`" in refused.stderr
     assert elman.load(tmp_path / "m").settings == later.settings
-    with pytest.raises(elman.ElmanError, match="cannot change its size"):
+    with pytest.raises(elman.ElmanError, match="cannot change its `hidden=`"):
         elman.train(new, start_from=model, hidden=13)
 
 
 @pytest.mark.parametrize("change", [{"tokens": "words"}, {"vocabulary": 2}, {"layers": 2}])
 def test_going_on_never_ignores_an_option(change):
     first = elman.train(["abc"], kind="text", hidden=3, epochs=1)
-    with pytest.raises(elman.ElmanError, match=f"cannot change its {next(iter(change))}"):
+    with pytest.raises(elman.ElmanError, match=f"cannot change its `{next(iter(change))}"):
         elman.train(["abc"], start_from=first, **change)

@@ -8,8 +8,10 @@ import pandas as pd
 import pytest
 
 import elman
+from elman._common.options import checked
+from elman._kinds.series import SeriesReadingOptions
 from elman._kinds.series.measures import baselines
-from elman._kinds.series.model import read_series
+from elman._kinds.series.reading import Series
 from support import run_elman
 
 STEPS = np.arange(200)
@@ -25,7 +27,7 @@ QUICK = {"kind": "series", "hidden": 3, "epochs": 1}
 
 def read(tmp_path, text, **options):
     (path := tmp_path / "series.csv").write_text(text)
-    return read_series(path, options)
+    return Series(path, checked(SeriesReadingOptions, options))
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +94,7 @@ def test_gaps_are_named_and_filled_only_on_request(tmp_path):
         ("t,x\n1,5\n2,7\n3.4,6\n", "line 4 is out of step", {"time": "none", "columns": "x"}),
         ("t,id,x\n1,10,5\n1,20,7\n2,20,6\n", "same time as line 2", {"series": "id"}),
         ("x\n5\n7\n\n6\n", "step 3 is absent", {"missing": "interpolate"}),
-        ("year,week,x\n1,1,5\n1,2,7\n1,3,6\n", "--time", {"time": "week", "columns": "x"}),
+        ("year,week,x\n1,1,5\n1,2,7\n1,3,6\n", "time=", {"time": "week", "columns": "x"}),
     ],
 )
 def test_a_doubt_names_the_option_that_settles_it(tmp_path, text, message, remedy):
@@ -110,7 +112,7 @@ def test_a_trend_with_a_season_is_continued(model):
 
 def test_scaling_sees_only_the_training_part():
     values = np.append(np.tile([1.0, 3.0], 40), [1e6] * 21)
-    (seen,) = elman.train(values, valid=0.2, **QUICK)._contents.series.values()
+    (seen,) = elman.train(values, valid=0.2, **QUICK)._coding.series.values()
     assert (seen.scaling.centre, seen.scaling.spread) == pytest.approx((2, 1), abs=0.02)
 
 

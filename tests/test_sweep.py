@@ -84,8 +84,8 @@ def test_folds_tests_ratings_and_a_failure(tmp_path):
     assert table["status"].tolist() == ["ok", "ok", "failed", "failed"]
     assert "diverged" in table["message"][2]
     first, second = (elman.load(tmp_path / "out" / name) for name in table["model"][:2])
-    assert len(first._contents.known_words | second._contents.known_words) == 200
-    left_out = list(map(second._contents.inventory.spell, second._contents.words))
+    assert len(first._known_words | second._known_words) == 200
+    left_out = list(map(second._inventory.spell, second._words))
     result = first.evaluate(left_out)
     assert (result["in_training"], result["bits_per_symbol"]) == (
         0,
@@ -113,7 +113,7 @@ def test_a_sweep_can_grow_but_not_change(tmp_path):
 @pytest.mark.parametrize(
     ("folder", "options", "message"),
     [
-        ("out", {"hidden": [4, 0]}, "hidden must be"),
+        ("out", {"hidden": [4, 0]}, "`hidden=` must be"),
         ("out", {"hiden": 4}, "Did you mean `hidden`"),
         ("out", {"test": "words.txt", "ratings": "score"}, "no column `score`"),
         ("words.txt/out", {}, "Cannot write"),

@@ -9,8 +9,9 @@ import pandas as pd
 import pytest
 
 import elman
+from elman._common.options import checked
+from elman._kinds.symbols.options import ReadingOptions
 from elman._kinds.words.lexicon import read_lexicon
-from elman._tables.reading import Reading
 from elman._tables.writing import save_table
 from support import WORDS, run_elman, spaced
 
@@ -35,7 +36,7 @@ def workbook(*sheets):
 def read(tmp_path, content, weight="token", frequency=None, **options):
     path = tmp_path / "lexicon"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_lexicon(path, Reading.of(options), weight, frequency)
+    return read_lexicon(path, checked(ReadingOptions, options), weight, frequency)
 
 
 SAVED = {
@@ -81,11 +82,15 @@ def test_pronouncing_dictionaries(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message", "remedy"),
     [
-        (table("{1},{1},{2}", "old,new,count\n"), "`old`, column `new`.*--column", {"column": 2}),
-        (table("{1},{2},{2}", "word,a,b\n"), "--frequency", {"frequency": "B"}),
-        (table("{1} {2}"), "--delimiter space", {"delimiter": "space"}),
-        ("word;count\n" + "".join(f"{w};1.200\n" for w in WORDS), "--decimal", {"decimal": ","}),
-        (table("{1},{2},é", "word,count,x\n").encode("cp1252"), "--enc", {"encoding": "cp1252"}),
+        (table("{1},{1},{2}", "old,new,count\n"), "`old`, column `new`.*column=", {"column": 2}),
+        (table("{1},{2},{2}", "word,a,b\n"), "frequency=", {"frequency": "B"}),
+        (table("{1} {2}"), "delimiter=.space", {"delimiter": "space"}),
+        ("word;count\n" + "".join(f"{w};1.200\n" for w in WORDS), "decimal=", {"decimal": ","}),
+        (
+            table("{1},{2},é", "word,count,x\n").encode("cp1252"),
+            "encoding=",
+            {"encoding": "cp1252"},
+        ),
         (workbook([["notes"]], ROWS), "needs frequencies", {"sheet": "Sheet2"}),
     ],
     ids=lambda value: repr(value)[:20],

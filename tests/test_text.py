@@ -79,7 +79,7 @@ def test_words_with_a_cut_off(tmp_path):
         (b" \n\n", {}, "No text"),
         ("a\né".encode("cp1252"), {}, "line 2: not UTF-8"),
         ("ab".encode("utf-16-le"), {}, r"U\+0000"),
-        (b"ab", {"column": 2}, "option of tables"),
+        (b"ab", {"column": 2}, "works only with `kind=.words"),
         (b"ab", {"network": "bidirectional"}, "can see"),
     ],
 )

@@ -7,12 +7,12 @@ import elman
 from elman._compiler.backends import reference
 from elman._compiler.graph.dependencies import prune
 from elman._compiler.network.bundled import bundled_networks
+from elman._kinds.symbols.data import word_dataset
 from elman._kinds.task.initial import initial_weights
-from elman._kinds.task.spec import Form
-from elman._kinds.task.task import Task
-from elman._kinds.task.templates import DROPOUT, LOSS, NEXT, SEED, SEEN, SHARE
+from elman._kinds.task.spec import TaskSpec
+from elman._kinds.task.task import LOSS, NEXT, SEEN, Task
 from elman._kinds.words.lexicon import read_lexicon
-from elman._training.dataset import Examples
+from elman._training.objective import SAMPLE_WEIGHT, SEED, with_sources
 from elman._training.options import Settings
 from elman._training.samplers import Shuffled
 from elman._training.stepper import Stepper
@@ -31,16 +31,20 @@ PLAIN = {
     "recurrent_dropout": 0.0,
     "schedule": "constant",
     "bptt": None,
+    "update_every": None,
+    "reduction": "mean",
+    "freeze": (),
 }
 
 
 def stepper_for(words, threads=1, **options):
     encoded = read_lexicon(words)
     symbols, settings = len(encoded.inventory.symbols), Settings(**PLAIN | options)
-    task = Task(elman.Network(ELMAN), Form(symbols, symbols), {"unit": 19})
+    task = Task(elman.Network(ELMAN), TaskSpec(symbols, symbols), {"unit": 19})
     weights = initial_weights(task, np.random.default_rng(0))
-    lessons = Shuffled(Examples.of_words(encoded.words), settings)
-    return task, encoded.words, Stepper(task, settings, lessons, weights, threads)
+    sampler = Shuffled(word_dataset(encoded.words), settings)
+    objective = task.objective(settings)
+    return objective, encoded.words, Stepper(objective, settings, sampler, weights, threads)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +81,7 @@ def test_updates_equal_pytorchs(torch, options, threads):
     for epoch in (1, 2, 3):
         *_, updates = stepper.epoch(epoch, random)
         for batch in range(updates.done):
-            chosen, loss = updates.examples_of(batch), 0
+            chosen, loss = updates.sequences_of(batch), 0
             for word in (spelled[start] for start in chosen.starts):
                 state = torch.zeros(19)
                 for seen, wanted in zip((0, *word), (*word, 0), strict=True):
@@ -110,7 +114,7 @@ def test_updates_equal_pytorchs(torch, options, threads):
 
 
 def test_dropout_masks_are_the_interpreters_and_keep_the_mean():
-    task, words, stepper = stepper_for(["b o l a s u m e" + " d a" * 40], dropout=0.25)
+    objective, words, stepper = stepper_for(["b o l a s u m e" + " d a" * 40], dropout=0.25)
     weights, steps = stepper.weights(), int(words.lengths[0])
     (updates,) = stepper.epoch(1, np.random.default_rng(5))
     replay = np.random.default_rng(5)
@@ -119,12 +123,14 @@ def test_dropout_masks_are_the_interpreters_and_keep_the_mean():
         **weights,
         SEEN: words.stream[:-1, None],
         NEXT: words.stream[1:, None],
-        SHARE: 1 / steps,
+        SAMPLE_WEIGHT: 1 / steps,
         SEED: replay.integers(2**31, size=1),
-        DROPOUT: 0.25,
+        **objective.constants,
     }
-    outputs, sizes = [LOSS, "dropout1.mask"], {**task.sizes, "time": steps, "batch": 1}
-    program = prune(task.compilable(task.with_loss(task.equations(dropout=True))), sizes, outputs)
+    outputs, sizes = [LOSS, "dropout1.mask"], {**objective.sizes, "time": steps, "batch": 1}
+    program = prune(
+        with_sources(objective.program, objective.one_hot, objective.noise), sizes, outputs
+    )
     loss, mask = reference.run(
         program, sizes, np.float64, arrays, np.array([steps]), outputs
     ).values()
@@ -233,7 +239,7 @@ def test_initialisers():
         "let Y[t, b, h] = sum[i](A[h, i] * X[t, b, i]) + B[h, h] + C[h, 0] + D[h] + E[h] + F;"
     )
     w = initial_weights(
-        Task(elman.Network(source), Form(25, 25), {"unit": 400}), np.random.default_rng(0)
+        Task(elman.Network(source), TaskSpec(25, 25), {"unit": 400}), np.random.default_rng(0)
     )
     spreads = [np.abs(w[name]).max() for name in ("A", "C", "E", "readout.weight")]
     assert spreads == pytest.approx([1 / 5, 1 / 20, 2, 1 / 20], rel=0.02)
@@ -278,7 +284,7 @@ def test_divergence_from_the_rate_names_the_rate(rate, epochs):
         ("Y[t, b, h] =", "Y[b, t, h] =", "time first"),
         ("Y[t, b, h] =", "Z[t, b, h] =", "needs `let Y"),
         ("unit] = 0.0;\nparam W", "unit];\nparam W", "`start` needs a default"),
-        ("unit = 128", "unit", "--size unit=N"),
+        ("unit = 128", "unit", "size=..unit.: N"),
         ("R[h, k]", "R[k, h]", "transposed"),
     ],
 )
@@ -291,7 +297,7 @@ def test_networks_that_cannot_be_trained(old, new, message):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"momentum": 0.9}, "adamw has none"),
+        ({"momentum": 0.9}, "`momentum=` works only"),
         ({"optimizer": "adam"}, "adamw, sgd"),
         ({"hidden": 0}, "hidden"),
         ({"hidden": 10**6}, "GiB"),
@@ -305,7 +311,7 @@ def test_networks_that_cannot_be_trained(old, new, message):
         ({"bptt": "half"}, "bptt"),
         ({"valid": 1.5}, "valid"),
         ({"valid": ["x y"]}, "training lacks"),
-        ({"valid": 0, "patience": 3}, "patience needs held-out data"),
+        ({"valid": 0, "patience": 3}, "`patience=` needs held-out data"),
         ({"seed": -1}, "seed"),
         ({"threads": 0}, "threads"),
     ],

@@ -141,7 +141,7 @@ def test_predictions_have_the_targets_shape(targets, options, shape):
         ([[1.0, 2], [2.0]], [[0.0, 1], [1.0, 2, 3]], {}, "Sequence 1 has 1 steps"),
         ([[1.0], [2.0]], [1, 1], {}, "1 classes"),
         ([[1.0], [2.0]], [0.0, 3.0], {"readout": "sigmoid"}, "between 0 and 1"),
-        ([[1.0], [2.0]], [0.0, 1.0], {"weight": "log"}, "not of networks for vectors"),
+        ([[1.0], [2.0]], [0.0, 1.0], {"weight": "log"}, "`weight=` works only"),
         ([[1.0]], [[0.0]], {"network": "bidirectional", "update_every": 1}, "on a stream"),
         ([[1.0]], [[0.0]], {"freeze": "*"}, "Every parameter is frozen"),
         ([[1.0]], [[0.0]], {"freeze": "r"}, "no parameter `r`"),

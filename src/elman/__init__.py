@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from elman._kinds.base.model import Model
     from elman._kinds.base.outcomes import Diverged, Interrupted
     from elman._kinds.load import load
+    from elman._kinds.symbols.evaluation_figures import plot_evaluation
     from elman._kinds.train import train
     from elman._studies.classics.replicate import replicate
     from elman._studies.report.page import report
@@ -34,6 +35,7 @@ __all__ = [
     "from_onnx",
     "from_torch",
     "load",
+    "plot_evaluation",
     "replicate",
     "report",
     "sweep",
@@ -52,6 +54,7 @@ _HOMES = {
     "from_onnx": "_compiler.network.imported",
     "from_torch": "_compiler.network.imported",
     "load": "_kinds.load",
+    "plot_evaluation": "_kinds.symbols.evaluation_figures",
     "replicate": "_studies.classics.replicate",
     "report": "_studies.report.page",
     "sweep": "_studies.sweep.sweep",

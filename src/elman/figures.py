@@ -4,8 +4,8 @@ Save one with `axes.figure.savefig("name.pdf")`. Of an ensemble, a picture of st
 shows the first member.
 """
 
-from elman._kinds.base.figures import cluster_tree, components, hinton, trajectories
-from elman._kinds.symbols.figures import gradient_fade, learning_curve, successors, surprisal
+from elman._kinds.base.figures import gradient_fade, hinton, learning_curve, trajectories
+from elman._kinds.symbols.figures import cluster_tree, components, successors, surprisal
 
 __all__ = [
     "cluster_tree",

@@ -1,6 +1,6 @@
 """The `elman` command: arguments in, tables out.
 
-Modules here import the rest of elman inside their commands, so that `--help` is quick.
+It calls only elman's public names, which load on first use, so that `--help` is quick.
 """
 
 import gc
@@ -11,9 +11,10 @@ import warnings
 
 import click
 
-from elman._cli import ask, check, evaluate, forecast, inside, learn, sweep, train
-from elman._cli.output import note
-from elman._common.errors import ElmanError
+from elman._cli import ask, check, evaluate, inside, learn, sweep, train
+from elman._cli.output import Notes
+from elman._common.errors import ElmanError, log
+from elman._common.spelling import FLAGS, spelled
 
 
 class _InOrderOfUse(click.Group):
@@ -29,7 +30,7 @@ class _InOrderOfUse(click.Group):
         evaluate.evaluate,
         ask.predict,
         ask.sample,
-        forecast.forecast,
+        ask.forecast,
         sweep.sweep,
         inside.report,
         inside.states,
@@ -59,14 +60,17 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+    log.addHandler(Notes())
+    warnings.showwarning = lambda message, *_, **__: log.warning(f"warning: {message}")
+    options = (p for c in _elman.commands.values() for p in c.params if isinstance(p, click.Option))
+    FLAGS.set({str(option.name): option.opts[-1] for option in options})
     try:
         try:
             _elman(prog_name="elman")
         finally:
             sys.stdout.flush()
     except ElmanError as error:
-        sys.exit(f"error: {error}")
+        sys.exit(f"error: {spelled(str(error))}")
     except MemoryError:
         sys.exit("error: Out of memory. Use smaller sizes or a smaller batch.")
     except OSError as error:  # files report their own errors, so this is standard output

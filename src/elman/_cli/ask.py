@@ -2,17 +2,26 @@
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from click import argument, command, option
+from click import argument, option
 
 import elman
-from elman._cli.options import check_output, json_option, reading_options, table_option
-from elman._cli.output import note, print_json, put_table
-from elman._common.errors import ElmanError
-
-if TYPE_CHECKING:
-    from elman._kinds.symbols.model import SymbolModel
+from elman import ElmanError
+from elman._cli.options import (
+    READING,
+    READING_SERIES,
+    check_output,
+    command,
+    given,
+    json_option,
+    keyword_flags,
+    source,
+    table_option,
+)
+from elman._cli.output import print_json, put_table
+from elman._common.errors import log
+from elman._tables.writing import columns_of
 
 
 @command()
@@ -20,7 +29,7 @@ if TYPE_CHECKING:
 @argument("file")
 @option("--per-symbol", is_flag=True, help="A row for each symbol, with its surprisal in bits.")
 @table_option
-@reading_options
+@keyword_flags(READING)
 @json_option
 def score(
     model: str, file: str, per_symbol: bool, output: Path | None, as_json: bool, **reading: Any
@@ -29,14 +38,10 @@ def score(
 
     FILE is a list or a table of words, or lines of text; - is standard input.
     """
-    from elman._kinds.symbols.scoring import tables
-
     check_output(output, model, file)
-    loaded = _load(model, "score")
-    entries = loaded._reader(file, loaded._reading(reading))
-    parts = tables(loaded._score(entries), entries, per_symbol, typed=as_json or bool(output))
+    score_in_parts, typed = elman.load(model).score_in_parts, as_json or bool(output)
+    parts = score_in_parts(source(file), per_symbol=per_symbol, typed=typed, **given(reading))
     put_table(parts, output, "scores" if as_json else None)
-    note(entries.summary())
 
 
 @command()
@@ -50,11 +55,8 @@ def predict(model: str, prefix: tuple[str, ...], output: Path | None, as_json: b
     PREFIX is the symbols so far, by default none. # is the end of the word.
     """
     check_output(output, model)
-    put_table(
-        [_load(model, "predict")._predict(" ".join(prefix))],
-        output,
-        "next" if as_json else None,
-    )
+    table = elman.load(model).predict(" ".join(prefix))
+    put_table([columns_of(table)], output, "next" if as_json else None)
 
 
 @command()
@@ -70,27 +72,37 @@ def predict(model: str, prefix: tuple[str, ...], output: Path | None, as_json: b
 @option("--exclude", metavar="FILE", type=Path, help="More words to leave out.")
 @option("--max-length", type=int, help="Cut words off at this many symbols.")
 @table_option
-@reading_options
+@keyword_flags(READING)
 @json_option
 def sample(model: str, output: Path | None, as_json: bool, **options: Any) -> None:
     """Generate words, one a line; with -o, a table of them and their scores."""
     check_output(output, model, str(options["exclude"]))
-    loaded = _load(model, "sample")
-    words = loaded.sample(length=_lengths(options.pop("length")), **options)
+    loaded = elman.load(model)
+    words = loaded.sample(length=_lengths(options.pop("length")), **given(options))
     if output:
-        is_spaced = loaded._contents.inventory.is_spaced
-        scored = loaded.score(words, spacing="spaced" if is_spaced else "auto")
-        put_table([{name: scored[name].tolist() for name in scored.columns}], output)
+        put_table(loaded.score_in_parts(words), output)
     if as_json:
         print_json({"words": words})
     elif not output:
         print("".join(f"{word}\n" for word in words), end="")
 
 
-def _load(path: str, use: str) -> "SymbolModel":
-    from elman._kinds.symbols.model import of_symbols
-
-    return of_symbols(elman.load(path), use)
+@command()
+@argument("model")
+@argument("file")
+@option("--steps", default=1, help="How many rows to add to each series.")
+@option("--plot", metavar="FILE", type=Path, help="Draw the series and their continuation.")
+@table_option
+@keyword_flags(READING, READING_SERIES)
+@json_option
+def forecast(model: str, file: str, output: Path | None, as_json: bool, **options: Any) -> None:
+    """Continue the series in FILE, as CSV."""
+    for path in (output, options["plot"]):
+        check_output(path, model, file)
+    table = elman.load(model).forecast(source(file), **given(options))
+    if options["plot"]:
+        log.info(f"Wrote {options['plot']}.")
+    put_table([columns_of(table)], output, "forecast" if as_json else None, delimiter=",")
 
 
 def _lengths(text: str | None) -> tuple[int, int] | None:

@@ -1,28 +1,31 @@
 """`elman eval`."""
 
+import inspect
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
-from click import Choice, argument, command, option
+from click import Choice, argument, option
 
 import elman
+from elman import ElmanError
 from elman._cli.options import (
+    READING,
+    READING_SERIES,
     check_output,
+    command,
+    given,
     json_option,
-    reading_options,
-    series_options,
+    keyword_flags,
+    source,
     table_option,
-    take_reading,
 )
-from elman._cli.output import as_columns, note, print_json, put_table
-from elman._common.errors import ElmanError
+from elman._cli.output import as_columns, print_json, put_table
+from elman._common.errors import log
 
-# What measures one model, and the files that will have been read once it has run.
-_Measuring: TypeAlias = tuple[Callable[[Any], dict[str, Any]], list[Any]]
-
+_MEASURES = {"ratings", "by", "negatives", "successors", "seed", "steps", "period"}
 _DETAILS = {"curve": "error_curve", "lengths": "errors_by_length", "steps": "by_step"}
 
 
@@ -32,15 +35,19 @@ _DETAILS = {"curve": "error_curve", "lengths": "errors_by_length", "steps": "by_
 @option("--ratings", metavar="COLUMN", help="Correlate the scores with this column.")
 @option("--by", metavar="COLUMN", help="And within each group of this column.")
 @option("--negatives", metavar="FILE|random|edit", help="Non-words, to find a threshold against.")
-@option("--successors", is_flag=True, help="Compare predictions with the training lexicon's.")
+@option(
+    "--successors",
+    is_flag=True,
+    default=None,
+    help="Compare predictions with the training lexicon's.",
+)
 @option("--steps", type=int, help="Series: forecast so far ahead; 1 unless given.")
 @option("--period", type=int, help="Series: the steps in a season.")
 @option("--show", type=Choice(["summary", *_DETAILS]), default="summary", help="Which table.")
 @option("--plot", metavar="FILE", type=Path, help="Draw the correlations and the errors.")
-@option("--seed", default=0, help="Of the intervals, and of the non-words that are made.")
+@option("--seed", type=int, help="Of the intervals, and of the non-words that are made. [0]")
 @table_option
-@reading_options
-@series_options
+@keyword_flags(READING, READING_SERIES)
 @json_option
 def evaluate(
     models: tuple[str, ...],
@@ -58,15 +65,12 @@ def evaluate(
         raise ElmanError("--plot needs --ratings or --negatives.")
     for path in (output, plot):
         check_output(path, *models, file, options["negatives"])
-    results = _results(models, file, options)
+    results = _results(models, file, given(options))
     if show == "steps" and any("by_step" not in result for result in results.values()):
         raise ElmanError("--show steps is for a model of series.")
     if plot:
-        from elman._common.plots import save
-        from elman._kinds.symbols.evaluation_figures import overview
-
-        save(overview(results), plot)
-        note(f"Wrote {plot}.")
+        elman.plot_evaluation(results, plot)
+        log.info(f"Wrote {plot}.")
     rows = [
         {"model": name, **row} if len(results) > 1 else row
         for name, result in results.items()
@@ -84,57 +88,37 @@ def evaluate(
 def _results(
     names: tuple[str, ...], file: str, options: dict[str, Any]
 ) -> dict[str, dict[str, Any]]:
-    models, reading = {name: elman.load(name) for name in names}, take_reading(options)
-    first, results = models[names[0]], {}
+    models, data, results = {name: elman.load(name) for name in names}, source(file), {}
     if len({model.kind for model in models.values()}) > 1:
         raise ElmanError("Models of different kinds of data cannot be set side by side.")
-    ahead = {
-        name: value for name in ("steps", "period") if (value := options.pop(name)) is not None
-    }
-    idle = [n for n in options if options[n] and n != "seed"] if first.kind == "series" else ahead
-    for name in idle:
-        raise ElmanError(f"--{name} does not apply to a model of {first.kind}.")
-    measure, read = (
-        _of_series(file, reading, ahead)
-        if first.kind == "series"
-        else _of_symbols(first, file, reading, options, len(models))
-    )
+    options = _applicable(models[names[0]], options)
+    if options.get("negatives") not in (None, "random", "edit"):
+        options["negatives"] = source(options["negatives"])
     for name, model in models.items():
         caught: list[warnings.WarningMessage] = []
         try:
             with warnings.catch_warnings(record=True, action="always") as caught:
-                results[name] = measure(model)
+                results[name] = model.evaluate(data, **options)
         finally:
             for warning in caught:
-                note(f"warning: {f'{name}: ' * (len(models) > 1)}{warning.message}")
-    for entries in read:
-        note(entries.summary())
+                log.warning(f"warning: {f'{name}: ' if len(models) > 1 else ''}{warning.message}")
     return results
 
 
-def _of_series(file: str, reading: dict[str, Any], ahead: dict[str, int]) -> _Measuring:
-    def measure(model: Any) -> dict[str, Any]:
-        series = model._read(file, reading)
-        note(series.summary)
-        return dict(model._evaluate(series, ahead.get("steps", 1), ahead.get("period")))
-
-    return measure, []
-
-
-def _of_symbols(
-    first: "elman.Model", file: str, given: dict[str, Any], options: dict[str, Any], models: int
-) -> _Measuring:
-    from elman._kinds.symbols.entries import Entries
-    from elman._kinds.symbols.evaluation import nonwords_from
-    from elman._kinds.symbols.model import of_symbols
-
-    first = of_symbols(first, "eval")
-    entries = first._reader(file, reading := first._reading(given))
-    negatives = nonwords_from(options.pop("negatives"), reading, first._reader)
-    if models > 1:
-        entries.keep()
-    read = [each for each in (entries, negatives) if isinstance(each, Entries)]
-    return lambda model: model._evaluate(entries, negatives=negatives, **options), read
+def _applicable(model: "elman.Model", options: dict[str, Any]) -> dict[str, Any]:
+    """The options, if this model's `evaluate` takes a file and each of them."""
+    signature = inspect.signature(model.evaluate)
+    try:
+        signature.bind("a file")
+    except TypeError:
+        raise ElmanError(f"A model of {model.kind} is evaluated from Python, on arrays.") from None
+    for name in (options.keys() & _MEASURES) - signature.parameters.keys():
+        message = f"--{name} does not apply to a model of {model.kind}."
+        if name != "seed":
+            raise ElmanError(message)
+        log.warning(f"warning: {message}")
+        del options[name]
+    return options
 
 
 def _summary(result: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -150,7 +134,7 @@ def _summary(result: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def _print_for_reading(rows: list[dict[str, Any]]) -> None:
-    """On a terminal: rounded, with the measures running down and each interval by its number."""
+    """Prints the summary for a terminal: rounded, a measure to a line, with its interval."""
     from rich.console import Console
     from rich.table import Table
 
@@ -162,10 +146,8 @@ def _print_for_reading(rows: list[dict[str, Any]]) -> None:
 
     console = Console(markup=False, emoji=False, highlight=False)
     for group in dict.fromkeys(row.get("group") for row in rows):
-        part, table = (
-            [row for row in rows if row.get("group") == group],
-            Table(box=None, show_header=False),
-        )
+        part = [row for row in rows if row.get("group") == group]
+        table = Table(box=None, show_header=False)
         for name in as_columns(part):
             if not name.endswith(("_low", "_high")):
                 table.add_row(name, *(shown(row, name) for row in part))

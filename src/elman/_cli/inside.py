@@ -3,18 +3,23 @@
 from pathlib import Path
 from typing import Any
 
-from click import argument, command, option
+from click import argument, option
 
 import elman
 from elman._cli.options import (
+    READING,
+    READING_SERIES,
     check_output,
+    command,
+    given,
     json_option,
-    reading_options,
-    series_options,
+    keyword_flags,
     table_option,
 )
-from elman._cli.output import note, put_table
-from elman._cli.training_options import given, numbers
+from elman._cli.output import put_table
+from elman._common.errors import log
+from elman._common.options import split_names, split_numbers
+from elman._tables.writing import columns_of
 
 
 @command()
@@ -25,7 +30,7 @@ def report(model: str, output: Path, words: tuple[str, ...]) -> None:
     """Write one page of pictures of what a model has learned."""
     check_output(output, model)
     elman.report(model, output, words=list(words) or None)
-    note(f"Wrote {output}.")
+    log.info(f"Wrote {output}.")
 
 
 @command()
@@ -33,8 +38,7 @@ def report(model: str, output: Path, words: tuple[str, ...]) -> None:
 @argument("file")
 @option("--name", default="Y", help="Which `let` of the equations, such as an LSTM's `cell`.")
 @table_option
-@reading_options
-@series_options
+@keyword_flags(READING, READING_SERIES)
 @json_option
 def states(
     model: str, file: str, name: str, output: Path | None, as_json: bool, **reading: Any
@@ -42,27 +46,23 @@ def states(
     """Give the hidden state at each step of FILE, as a table."""
     check_output(output, model, file)
     table = elman.load(model).states(Path(file), name, **given(reading))
-    columns = {str(heading): column.tolist() for heading, column in table.items()}
-    put_table([columns], output, "states" if as_json else None)
+    put_table([columns_of(table)], output, "states" if as_json else None)
 
 
 @command()
 @argument("model")
 @option("-o", "--output", metavar="MODEL", type=Path, required=True, help="The damaged copy.")
-@option("--units", metavar="N,...", type=numbers, help="Cut off these units, counted from 0.")
+@option("--units", metavar="N,...", type=split_numbers, help="Cut off these units, counted from 0.")
 @option("--share", default=0.0, help="Cut this share of the connections, at random.")
 @option("--noise", default=0.0, help="Add Gaussian noise of this deviation to them.")
-@option("--weights", metavar="NAME,...", help="Damage only these parameters.")
+@option("--weights", metavar="NAME,...", type=split_names, help="Damage only these parameters.")
 @option("--seed", default=0)
-def lesion(
-    model: str, output: Path, units: tuple[float, ...] | None, weights: str | None, **options: Any
-) -> None:
+def lesion(model: str, output: Path, units: tuple[float, ...] | None, **options: Any) -> None:
     """Write a copy of a model with units or connections cut, or with noise."""
     check_output(output, model)
     chosen: list[Any] = [int(unit) if unit.is_integer() else unit for unit in units or ()]
-    names = None if weights is None else weights.split(",")
-    elman.load(model).lesion(units=chosen, weights=names, **options).save(output)
-    note(f"Wrote {output}.")
+    elman.load(model).lesion(units=chosen, **options).save(output)
+    log.info(f"Wrote {output}.")
 
 
 @command()
@@ -73,11 +73,8 @@ def export(model: str, output: Path) -> None:
 
     MODEL may also be a .rnn file or a bundled network, whose parameters then become inputs.
     """
-    from elman._compiler.network.bundled import bundled_networks
-
     check_output(output, model)
-    is_equations = model.endswith(".rnn") or (
-        model in bundled_networks() and not Path(model).exists()
-    )
+    is_bundled = model in elman.Network.bundled() and not Path(model).exists()
+    is_equations = is_bundled or model.endswith(".rnn")
     (elman.Network.load(model) if is_equations else elman.load(model)).to_onnx(output)
-    note(f"Wrote {output}.")
+    log.info(f"Wrote {output}.")

@@ -4,24 +4,36 @@ import json
 from pathlib import Path
 from typing import Any
 
-from click import argument, command, option
+from click import argument, option
 
 import elman
-from elman._cli.options import check_output, json_option, quiet_option
-from elman._cli.output import note, print_json
-from elman._cli.training_options import given, numbers
-from elman._common.errors import ElmanError
+from elman import ElmanError
+from elman._cli.options import (
+    check_output,
+    command,
+    given,
+    json_option,
+    shows_progress,
+)
+from elman._cli.output import print_json
+from elman._common.errors import log
+from elman._common.options import split_numbers
 
 
 @command()
-@option("--inputs", metavar="X,...", type=numbers, help="One for each step; 1,0,1 unless given.")
 @option(
-    "--targets", metavar="X,...", type=numbers, help="For the last step, or each; 1 unless given."
+    "--inputs", metavar="X,...", type=split_numbers, help="One for each step; 1,0,1 unless given."
+)
+@option(
+    "--targets",
+    metavar="X,...",
+    type=split_numbers,
+    help="For the last step, or each; 1 unless given.",
 )
 @option("--hidden", type=int, help="Hidden units; 4 unless given.")
 @option("--activation", metavar="sigmoid|tanh|relu", help="Of the hidden units.")
 @option("--learning-rate", type=float, help="0.1 unless given.")
-@option("--initial-context", metavar="X,...", type=numbers, help="0 unless given.")
+@option("--initial-context", metavar="X,...", type=split_numbers, help="0 unless given.")
 @option("--weights", metavar="FILE.json", type=Path, help="Like `initial_weights` in --json.")
 @option("--set", "changes", metavar="'W_hh[0,1]=0.3'", multiple=True, help="Change one weight.")
 @option("--seed", type=int, help="Draw the weights at random.")
@@ -38,13 +50,13 @@ def explain(
     check_output(output, weights and str(weights))
     chosen = _read_weights(weights) if weights else {}
     for name, _, value in (change.partition("=") for change in changes):
-        if len(numbers(value)) != 1:
+        if len(split_numbers(value)) != 1:
             raise ElmanError("--set takes one weight and one value, as in 'W_hh[0,1]=0.3'.")
-        (chosen[name.strip()],) = numbers(value)
+        (chosen[name.strip()],) = split_numbers(value)
     tour = elman.explain(**given(options), weights=chosen)
     if output:
         tour.save(output)
-        note(f"Wrote {output}.")
+        log.info(f"Wrote {output}.")
     if as_json:
         print_json(tour.values)
     elif not output:
@@ -55,28 +67,23 @@ def explain(
 @argument("name")
 @option("--seeds", type=int, help="How many; as many as the thresholds were set for, unless given.")
 @option("-o", "--output", metavar="FILE", type=Path, help="For the figure; NAME.svg unless given.")
-@quiet_option
 @json_option
-def replicate(
-    name: str, seeds: int | None, output: Path | None, quiet: bool, as_json: bool
-) -> None:
+def replicate(name: str, seeds: int | None, output: Path | None, as_json: bool) -> None:
     """Run a classic experiment over many seeds, and say what holds.
 
     NAME is xor, letters, word-boundaries, lexical-classes, reber or memory-span.
     """
     from elman._common.plots import check_figure_path
-    from elman._studies.classics.replicate import experiment_named
 
-    experiment_named(name)
     check_figure_path(output := output or Path(f"{name}.svg"))
     check_output(output)
-    result = elman.replicate(name, seeds=seeds, progress=not quiet)
+    result = elman.replicate(name, seeds=seeds, progress=shows_progress())
     if as_json:
         print_json(result.values)
     else:
         print(result)
     result.save(output)
-    note(f"Wrote {output}.")
+    log.info(f"Wrote {output}.")
 
 
 def _read_weights(path: Path) -> dict[str, Any]:

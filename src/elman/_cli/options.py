@@ -1,21 +1,88 @@
-"""Options that several commands share."""
+"""What the commands share: flags made from `train`'s keywords, grouped help, and files."""
 
+import inspect
+import logging
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from elman._common.errors import ElmanError
+import elman
+from elman import ElmanError
+from elman._common.errors import log
+from elman._common.options import Option
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
 
-
 INTERRUPTED = 130  # the shell's convention for Ctrl-C
+READING, READING_SERIES = "Reading files", "Reading series"  # topics of options
+
+_KEYWORDS: Mapping[str, Option] = {
+    name: parameter.annotation.__metadata__[0]
+    for name, parameter in inspect.signature(elman.train).parameters.items()
+    if parameter.kind is parameter.KEYWORD_ONLY
+}
 
 
-def parse_sizes(settings: tuple[str, ...]) -> dict[str, int] | None:
+class Flag(click.Option):
+    """An option that the help lists under a topic."""
+
+    def __init__(self, *names: Any, topic: str, **settings: Any) -> None:
+        super().__init__(*names, **settings)
+        self.topic = topic
+
+
+class Command(click.Command):
+    """A command that takes -q, and whose help groups its options by topic."""
+
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self.params.append(
+            click.Option(["-q", "--quiet"], is_flag=True, help="Show no notes or progress.")
+        )
+
+    def invoke(self, ctx: click.Context) -> Any:
+        log.setLevel(logging.WARNING if ctx.params.pop("quiet") else logging.INFO)
+        return super().invoke(ctx)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        topics: dict[str, list[tuple[str, str]]] = {"Options": []}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                topics.setdefault(getattr(parameter, "topic", "Options"), []).append(record)
+        for topic, records in topics.items():
+            with formatter.section(topic):
+                formatter.write_dl(records)
+
+
+def command(name: str | None = None) -> Callable[[Callable[..., None]], Command]:
+    return click.command(name, cls=Command)
+
+
+def keyword_flags(*topics: str, repeatable: bool = False) -> Callable[[_Command], _Command]:
+    """A flag for each keyword of `train` under these topics or, with none, for every keyword."""
+
+    def decorate(function: _Command) -> _Command:
+        for name, option in reversed([*_KEYWORDS.items()]):
+            if option.value.parse is None or (topics and option.topic not in topics):
+                continue
+            flag, value = name.replace("_", "-"), option.value
+            text = option.help if option.default is None else f"{option.help} [{option.default}]"
+            typed: Any = {"type": value.parse, "multiple": repeatable, "metavar": value.metavar}
+            if value.parse is bool:
+                flag, typed = f"{flag}/--no-{flag}", {}
+            add = click.option(
+                f"--{flag}", cls=Flag, topic=option.topic, help=text, default=None, **typed
+            )
+            function = add(function)
+        return function
+
+    return decorate
+
+
+def parse_sizes(settings: Collection[str]) -> dict[str, int] | None:
     sizes: dict[str, int] = {}
     for setting in settings:
         axis, _equals, number = (part.strip() for part in setting.partition("="))
@@ -26,58 +93,31 @@ def parse_sizes(settings: tuple[str, ...]) -> dict[str, int] | None:
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-quiet_option = click.option("-q", "--quiet", is_flag=True, help="Show no notes or progress.")
 table_option = click.option(
     "-o", "--output", metavar="FILE", type=Path, help="Write the table as .csv, .tsv or .xlsx."
 )
-size_option = click.option(
-    "--size",
-    metavar="AXIS=N",
-    multiple=True,
-    callback=lambda _, __, settings: parse_sizes(settings),
-    help="The size of an axis.",
-)
-SERIES: dict[str, tuple[str | None, str]] = {
-    "--time": ("NAME|N|none", "Series: the column of times."),
-    "--series": ("NAME|N", "Series: the column that tells several apart."),
-    "--date-format": ("FORMAT", "Series: how dates are spelled, such as %d/%m/%Y."),
-    "--missing": ("refuse|interpolate", "Series: what to do about gaps; refuse unless given."),
-}
-READING = {
-    "--column": ("NAME|N", "The column of words."),
-    "--header/--no-header": (None, "Whether the table has a row of headings."),
-    "--delimiter": ("tab|comma|semicolon|space|none", "What divides columns."),
-    "--decimal": (".|,", "The decimal mark."),
-    "--encoding": ("NAME", "Of a text file that is not UTF-8, such as cp1252."),
-    "--sheet": ("NAME", "Of a workbook."),
-    "--spacing": ("auto|spaced|unspaced", "Whether spaces divide symbols, or are ignored."),
-    "--stress": ("keep|drop", "Stress marks and digits, and syllable dots."),
-}
+size_option = click.option("--size", metavar="AXIS=N", multiple=True, help="The size of an axis.")
 
 
-def reading_options(command: _Command) -> _Command:
-    """Each overrides a choice that the reader would make."""
-    return _with_options(command, READING)
+def given(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value not in (None, ())}
 
 
-def series_options(command: _Command) -> _Command:
-    return _with_options(command, SERIES)
+def shows_progress() -> bool:
+    return log.isEnabledFor(logging.INFO)
 
 
-def _with_options(command: _Command, options: Mapping[str, tuple[str | None, str]]) -> _Command:
-    for flag, (metavar, text) in reversed([*options.items()]):
-        command = click.option(flag, metavar=metavar, default=None, help=text)(command)
-    return command
+def source(name: str) -> os.PathLike[str]:
+    """A file, a bundled lexicon or standard input, read now so that it can be used many times."""
+    from elman._common.files import Snapshot
+    from elman._tables.grid import read_source
 
-
-def take_reading(options: dict[str, Any]) -> dict[str, Any]:
-    """Removes the options for reading a file, and returns those that were given."""
-    names = (flag.partition("/")[0][2:].replace("-", "_") for flag in (*READING, *SERIES))
-    return {name: value for name in names if (value := options.pop(name, None)) is not None}
+    content, origin = read_source(name)
+    return Snapshot(origin, content)
 
 
 def check_output(output: Path | None, *inputs: object) -> None:
-    """Before any work is done: it can be written, and is none of the inputs."""
+    """Raises, before any work is done, if the output cannot be written or is one of the inputs."""
     from elman._common.files import check_destination
 
     if output and check_destination(output).exists():

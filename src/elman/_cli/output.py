@@ -3,19 +3,31 @@
 import csv
 import io
 import json
+import logging
 import sys
 from collections.abc import Iterable, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from elman._common.errors import log
+from elman._common.spelling import spelled
 from elman._tables.writing import Columns, or_none, rows_of, save_table
 
 _ROWS_AT_A_TIME = 10_000  # in one write, even if the output is unbuffered
 
 
-def note(text: str) -> None:
-    print(text, file=sys.stderr)
+class Notes(logging.Handler):
+    """Prints each note once, with options spelled as flags."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (text := record.getMessage()) not in self._shown:
+            self._shown.add(text)
+            print(spelled(text), file=sys.stderr)
 
 
 def print_json(value: Mapping[str, Any]) -> None:
@@ -28,11 +40,11 @@ def put_table(
     json_key: str | None = None,
     delimiter: str = "\t",
 ) -> None:
-    """To a file, or delimited with a header, or with a key as a list of rows in JSON."""
+    """Writes a table to `path`, or prints it: delimited, or as JSON rows under `json_key`."""
     if path:
         parts = list(parts) if json_key else parts
         save_table(path, parts)
-        note(f"Wrote {path}.")
+        log.info(f"Wrote {path}.")
     rows = rows_of(parts)
     if json_key:
         header = next(rows)

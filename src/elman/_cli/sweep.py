@@ -6,13 +6,22 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from click import argument, command, option
+from click import argument, option
 
 import elman
-from elman._cli.options import INTERRUPTED, json_option, parse_sizes, quiet_option
-from elman._cli.output import note, print_json, put_table
-from elman._cli.training_options import given, training_options
-from elman._common.errors import ElmanError
+from elman import ElmanError
+from elman._cli.options import (
+    INTERRUPTED,
+    command,
+    given,
+    json_option,
+    keyword_flags,
+    parse_sizes,
+    shows_progress,
+    size_option,
+)
+from elman._cli.output import as_columns, print_json, put_table
+from elman._common.errors import log
 
 
 @command()
@@ -28,18 +37,15 @@ from elman._common.errors import ElmanError
 @option("--by", metavar="COLUMN", help="And within each group of this column.")
 @option("--jobs", type=int, help="Trials at a time; as many as fill the cores unless given.")
 @option("--scheduler", metavar="ADDRESS", help="Run the trials on this Dask cluster.")
-@option("--size", metavar="AXIS=N", multiple=True, help="The size of an axis.")
-@training_options(repeatable=True)
-@quiet_option
+@size_option
+@keyword_flags(repeatable=True)
 @json_option
-def sweep(output: Path, size: tuple[str, ...], quiet: bool, as_json: bool, **options: Any) -> None:
+def sweep(output: Path, size: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Train a network for each file, combination of options and seed, and print a summary.
 
     Repeat any option of `elman train` to vary it. Run the same command again to finish a sweep that
     was cut off, or with more values or seeds to extend it.
     """
-    from elman._studies.sweep.summary import summarise
-
     options = {n: list(v) if isinstance(v, tuple) else v for n, v in given(options).items()}
     logging.getLogger("distributed.client").disabled = True  # a lost scheduler gets our message
     by_axis: dict[str, list[str]] = {}
@@ -49,14 +55,14 @@ def sweep(output: Path, size: tuple[str, ...], quiet: bool, as_json: bool, **opt
         options["size"] = list(map(parse_sizes, product(*by_axis.values())))
     try:
         files = {name: name for name in options.pop("data")}
-        results = elman.sweep(files, output, **options, progress=not quiet)
+        results = elman.sweep(files, output, **options, progress=shows_progress())
     except KeyboardInterrupt:
-        note(f"Interrupted. Finished trials are in {output}; run the same command to go on.")
+        log.warning(f"Interrupted. Finished trials are in {output}; run the same command to go on.")
         sys.exit(INTERRUPTED)
-    summary = summarise(results)
+    summary = results.attrs["summary"]
     if as_json:
-        print_json({"trials": results.to_dict("records"), "summary": summary.to_dict("records")})
+        print_json({"trials": results.to_dict("records"), "summary": summary})
     else:
-        put_table([{str(name): column.tolist() for name, column in summary.items()}])
+        put_table([as_columns(summary)])
     if (results["status"] != "ok").all():
         raise ElmanError(f"Every trial failed, the first like this: {results['message'][0]}")

@@ -17,6 +17,7 @@ FORMAT = 1
 
 Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 Header: TypeAlias = Mapping[str, Any]
+Part: TypeAlias = tuple[dict[str, Any], dict[str, NDArray[Any]]]  # of a header, and of the arrays
 
 _Read = TypeVar("_Read")
 _KEY = "elman"
@@ -32,7 +33,7 @@ def pack(header: Header, arrays: Arrays) -> bytes:
 
 
 def unpack(path: Path, what: str, interpret: Callable[[Header, Arrays], _Read]) -> _Read:
-    """`interpret` may take the contents on trust: whatever it trips over means a damaged file."""
+    """What `interpret` makes of a file. Any error that it trips over means a damaged file."""
     try:
         path.open("rb").close()
         with safetensors.safe_open(path, "numpy") as file:

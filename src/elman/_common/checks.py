@@ -1,4 +1,4 @@
-"""Checks on the options that a caller passes. Messages suit both Python and the command."""
+"""Checks on the options that a caller passes. A `name` is a keyword, or else a phrase."""
 
 import math
 import os
@@ -16,7 +16,9 @@ def whole_number(name: str, value: object, least: int = 1, most: int = 10**9) ->
         or not isinstance(value, Integral)
         or not least <= int(value) <= most
     ):
-        raise ElmanError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
+        raise ElmanError(
+            f"{_subject(name)} must be a whole number from {least} to {most:,}, not {value!r}."
+        )
     return int(value)
 
 
@@ -27,13 +29,15 @@ def real_number(
     if not 0 <= number < below or (positive and number == 0):
         floor = "above 0" if positive else "0 or more"
         ceiling = "" if below == math.inf else f" and below {below:g}"
-        raise ElmanError(f"{name} must be a finite number, {floor}{ceiling}, not {value!r}.")
+        raise ElmanError(
+            f"{_subject(name)} must be a finite number, {floor}{ceiling}, not {value!r}."
+        )
     return number
 
 
 def one_of(name: str, value: object, options: Sequence[str]) -> str:
     if not isinstance(value, str) or value not in options:
-        raise ElmanError(f"{name} must be one of {', '.join(options)}, not {value!r}.")
+        raise ElmanError(f"{_subject(name)} must be one of {', '.join(options)}, not {value!r}.")
     return value
 
 
@@ -50,3 +54,7 @@ def as_path(what: str, value: object) -> Path:
 
 def seed_number(value: object) -> int:
     return whole_number("seed", value, least=0, most=2**64 - 1)
+
+
+def _subject(name: str) -> str:
+    return f"`{name}=`" if name.isidentifier() else name

@@ -1,7 +1,10 @@
-"""The exceptions that users see."""
+"""The exception that users see, and the log of how their files were read."""
 
+import logging
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+log = logging.getLogger("elman")
 
 
 class ElmanError(Exception):

@@ -43,7 +43,7 @@ def decode(content: bytes, origin: str, encoding: str | None = None) -> str:
 
 
 def decode_in_blocks(content: bytes, origin: str, encoding: str | None, size: int) -> Iterator[str]:
-    """A byte-order mark overrules `encoding`, which is None where users cannot give one."""
+    """The text. A byte-order mark overrules `encoding`, which is None if users cannot give one."""
     name = encoding or "UTF-8"
     decoder = webencodings.IncrementalDecoder(
         webencodings.Encoding(name, codecs.lookup(name)), errors="strict"
@@ -53,7 +53,7 @@ def decode_in_blocks(content: bytes, origin: str, encoding: str | None, size: in
             yield decoder.decode(content[start : start + size], final=start + size >= len(content))
         except UnicodeError as error:
             line = len(content[: start + getattr(error, "start", 0) + 1].splitlines())
-            remedy = ", or name its encoding, as in --encoding cp1252" if encoding else ""
+            remedy = ', or name its encoding, as in `encoding="cp1252"`' if encoding else ""
             raise ElmanError(
                 f"{origin}, line {line}: not {name}. Save it as UTF-8 text{remedy}."
             ) from None
@@ -70,7 +70,7 @@ def check_destination(path: Path) -> Path:
 
 
 def write_bytes(path: Path, content: bytes) -> None:
-    """If this fails, `path` holds whatever it held before."""
+    """Replaces a file. If that fails, `path` holds whatever it held before."""
     with _writing(path):
         replace_atomically(check_destination(path), content)
 

@@ -28,7 +28,7 @@ _Arguments = ParamSpec("_Arguments")
 
 @contextmanager
 def styled() -> Iterator[None]:
-    """Also a decorator. Text made in here is never taken for mathematics, whatever `$` it has."""
+    """Our style, as a context or a decorator. In it, a `$` in text never starts mathematics."""
     settings: Any = {
         "axes.prop_cycle": cycler(color=COLOURS),
         "axes.spines.right": False,
@@ -45,7 +45,7 @@ def styled() -> Iterator[None]:
 
 
 def figure_function(draw: Callable[_Arguments, Axes]) -> Callable[_Arguments, Axes]:
-    """Its labels stay plain text, even if they are laid out later under other settings."""
+    """Draws in our style, and keeps the labels plain text even under later settings."""
 
     @wraps(draw)
     def in_style(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> Axes:
@@ -76,7 +76,7 @@ def visible(text: str, most: int = 20) -> str:
 
 
 def check_figure_path(path: Path) -> str:
-    """The format that its name asks for."""
+    """The format that a figure's file name asks for."""
     if (form := path.suffix.lower()[1:]) not in _FORMATS:
         raise ElmanError(f"Cannot draw to {path}: end its name in .svg, .pdf or .png.")
     return form

@@ -9,11 +9,18 @@ from collections.abc import Callable
 from typing import Any
 
 import psutil
-from loky import ProcessPoolExecutor
+
+
+def cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return psutil.cpu_count(logical=False) or 1
 
 
 def process_pool(workers: int, prepare: Callable[[], object] = tuple) -> Any:
-    """Each worker calls `prepare` first, leaves Ctrl-C to its parent, and ends when that does."""
+    """Workers that call `prepare` first, leave Ctrl-C to their parent, and end when that does."""
+    from loky import ProcessPoolExecutor
+
     return ProcessPoolExecutor(
         workers,
         initializer=_settle,

@@ -8,6 +8,8 @@ from typing import Any
 from rich import progress
 from rich.console import Console
 
+from elman._common.spelling import spelled
+
 _SECONDS_BETWEEN_LINES = 1.0
 
 
@@ -39,7 +41,7 @@ class Reporter:
 
     def note(self, *lines: str) -> None:
         if self.is_shown:
-            self._console.print("\n".join(lines))
+            self._console.print(spelled("\n".join(lines)))
 
     @contextmanager
     def showing_bar(self) -> Iterator[None]:
@@ -56,7 +58,7 @@ class Reporter:
         )
 
     def count(self, things: str, done: int, total: int) -> None:
-        """With no terminal for a bar, a line now and then."""
+        """Shows how many things are done: on the bar or, with no terminal, now and then."""
         description = f"{done:,} of {total:,} {things}"
         self._bar.update(self._task, description=description, total=total, completed=done)
         if self._bar.disable and monotonic() - self._last_line > 10 * _SECONDS_BETWEEN_LINES:
@@ -64,7 +66,7 @@ class Reporter:
             self.note(description)
 
     def epoch(self, record: Mapping[str, Any], epochs: int, unit: str) -> None:
-        """Epochs that pass in an instant are not all shown."""
+        """Shows an epoch's losses, but at most once a second."""
         if record["epoch"] < epochs and monotonic() - self._last_line < _SECONDS_BETWEEN_LINES:
             return
         self._last_line, valid = monotonic(), record["valid_loss"]

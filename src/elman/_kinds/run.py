@@ -1,142 +1,185 @@
-"""From data and a task to a trained network for each seed."""
+"""One call of `train`: a kind's data and a task go to the trainer, once for each seed."""
 
-import os
-from dataclasses import asdict
+from collections.abc import Callable, Mapping
+from pkgutil import resolve_name
 from typing import Any
 
-import psutil
-
-from elman._common.checks import real_number, seed_number, whole_number
+from elman._common.checks import as_path
 from elman._common.errors import ElmanError
-from elman._kinds.base.contents import Member
-from elman._kinds.base.data import Material, Request
+from elman._common.progress import Reporter
+from elman._kinds.base.architecture import new_task, same_task
+from elman._kinds.base.data import TrainingData, random_streams
+from elman._kinds.base.model import Model
+from elman._kinds.base.outcomes import Diverged, Interrupted
+from elman._kinds.base.trained import Trained
+from elman._kinds.identity import digest, identity
+from elman._kinds.registry import KINDS, OPTIONS
+from elman._kinds.request import Request
 from elman._kinds.task.initial import given_weights, initial_weights
 from elman._kinds.task.task import Task
 from elman._training.checkpoint import Checkpoint, Paused
+from elman._training.divergence import DivergenceError
 from elman._training.fit import Fit
-from elman._training.options import random_streams, resolve
-from elman._training.samplers import Lessons
-
-_MOST_MEMBERS = 1_000
-# By default a thread is added for each so many multiply-adds in one batch's forward pass.
-_WORK_PER_THREAD = 8_000_000
-_MOST_DEFAULT_THREADS = 4
+from elman._training.members import Member
+from elman._training.objective import matching
+from elman._training.options import resolve
 
 
-class Trainer:
-    """Checks every option as it is made. Whenever it stops, `members` are the best so far."""
+class Run:
+    """Making one reads the data and checks every option. Only `train` compiles and trains."""
 
-    def __init__(self, request: Request, material: Material, task: Task) -> None:
-        self._request, self._material, self._task = request, material, task
-        options = dict(request.options)
-        idle = {
-            "dropout": not task.has_readout and task.layers == 1,
-            "recurrent_dropout": not task.has_recurrent_weights,
-        }
-        for name in (name for name in idle if idle[name]):
-            if options[name]:
-                raise ElmanError(f"{name} has nothing to act on in this network.")
-            options[name] = 0.0
-        freeze = () if options["freeze"] is None else task.matching("freeze", options["freeze"])
-        self._settings = resolve(options, material.defaults(task.parameter_count), freeze)
-        # A falling rate gains most at its end, so the default waits long.
-        patience = max(5, 2 * self._settings.epochs // 3)
-        if options["patience"] is not None:
-            patience = whole_number("patience", options["patience"])
-            if not material.held_out:
-                raise ElmanError(f"patience needs held-out data. {material.note}")
-        self._patience = patience
-        width = options["initial_range"]
-        self._width = None if width is None else real_number("initial_range", width, below=1e30)
-        self._given = given_weights(task, options["network"], options["initial_weights"])
-        self._seeds = self._seeds_of(request)
-        if options["threads"] is not None:
-            whole_number("threads", options["threads"], most=256)
+    def __init__(self, source: object, keywords: Mapping[str, Any]) -> None:
+        self._request = request = Request.of(keywords)
+        self._options = options = request.options
+        self._reporter, self._base = Reporter(options["progress"]), None
+        read = resolve_name(KINDS[request.kind].data)
+        self._data: TrainingData = read(source, options, request.base, self._reporter)
+        self._record = {**self._data.settings, "seed": options["seed"]}
+        self._record["held_out"] = self._data.held_out
         self._finished: list[Member] = []
         self._fit: Fit | None = None
-        self._threads = 1
+        if request.is_baseline:
+            return
+        if request.base:
+            self._base = request.base._trained
+            fixed = {name: value for name, value in options.items() if OPTIONS[name].is_fixed}
+            self._task = same_task(options, fixed, self._base)
+        else:
+            self._task = new_task(options, self._data)
+        self._choose_settings(self._task)
 
-    @property
-    def has_begun(self) -> bool:
-        return bool(self._finished or (self._fit and self._fit.has_begun))
+    def untrained(self) -> Model:
+        """The model as it is before the first update."""
+        if self._request.is_baseline:
+            return self._data.model(Trained(self._record))
+        return self._model([self._first_member(0)])
 
-    @property
-    def members(self) -> tuple[Member, ...]:
-        """A later member that has not finished an epoch would only spoil the others."""
-        is_usable = self._fit and (self._fit.member.history or not self._finished)
-        return (*self._finished, *([self._fit.member] if self._fit and is_usable else []))
+    def train(self, after_epoch: Callable[[Model], None] | None = None) -> Model:
+        """`after_epoch` is given the best model so far."""
+        if self._request.is_baseline:
+            return self._measured(self.untrained())
+        task, options, reporter, base = (
+            self._task,
+            self._options,
+            self._reporter,
+            self._request.base,
+        )
+        run = identity(self._request.given, self._data, task, self._given_weights, self._base)
+        if options["resume"] and base and base.settings.get("run") == digest(run):
+            reporter.note("This run has finished already.")
+            return base
+        sizes = ", ".join(f"{axis} {count}" for axis, count in task.chosen_sizes.items())
+        start = ", from the weights of the earlier model" if base else ""
+        reporter.note(
+            self._data.note, f"Training {task.parameter_count:,} parameters ({sizes}){start}."
+        )
+        path = options["checkpoint"]
+        checkpoint = Checkpoint(
+            None if path is None else as_path("A checkpoint", path), run, task.shapes
+        )
+        try:
+            with reporter.showing_bar():
+                self._train_members(checkpoint, after_epoch)
+        except DivergenceError as error:
+            epoch = len(self._fit.member.history) + 1 if self._fit else 1
+            message = f"Training diverged in epoch {epoch}: {error}"
+            raise Diverged(message, self._best_so_far()) from None
+        except KeyboardInterrupt:
+            if self._finished or (self._fit and self._fit.has_begun):
+                raise Interrupted(self._best_so_far()) from None
+            raise
+        return self._measured(self._best_so_far(), run=digest(run))
 
-    @property
-    def record(self) -> dict[str, Any]:
-        members = self.members
-        return {
-            **asdict(self._settings),
-            "freeze": list(self._settings.freeze),
-            "loss": self._task.form.loss,
-            "readout": self._task.form.output,
-            "initial_range": self._width,
-            "patience": self._patience,
-            "threads": self._threads,
-            "ensemble": len(members),
-            "best_epoch": None if members[1:] else members[0].best_epoch,
-        }
+    def _choose_settings(self, task: Task) -> None:
+        options, data, base = self._options, self._data, self._base
+        defaults = data.defaults(task.parameter_count)
+        frozen = () if options["freeze"] is None else options["freeze"]
+        self._settings = resolve(
+            {**options, "freeze": matching("freeze", frozen, task.shapes)}, defaults
+        )
+        if options["patience"] is not None and not data.held_out:
+            raise ElmanError(f"`patience=` needs held-out data. {data.note}")
+        self._dropouts = _dropouts(options, defaults, task)
+        self._given_weights = given_weights(task, options["network"], options["initial_weights"])
+        count = options["ensemble"] or (len(base.members) if base else 1)
+        if base and count != len(base.members):
+            own = f"the model to go on from has {len(base.members)}"
+            raise ElmanError(f"`ensemble=` is {count}, but {own}.")
+        self._seeds, self._threads = range(options["seed"], options["seed"] + count), 1
 
-    def run(self, checkpoint: Checkpoint) -> str | None:
-        """If training diverges, returns a message with the cause."""
-        reporter, seeds = self._request.reporter, self._seeds
-        self._finished, paused = checkpoint.open(self._task, must_match=self._request["resume"])
+    def _train_members(
+        self, checkpoint: Checkpoint, after_epoch: Callable[[Model], None] | None
+    ) -> None:
+        def end_of_epoch() -> None:
+            if self._fit:
+                checkpoint.offer(self._finished, self._fit.pause)
+            if after_epoch:
+                after_epoch(self._best_so_far())
+
+        reporter, seeds = self._reporter, self._seeds
+        self._finished, paused = checkpoint.open(must_match=bool(self._options["resume"]))
         if paused:
             reporter.note(f"Taking up the checkpoint, after epoch {len(paused.member.history)}.")
         for number in range(len(self._finished), len(seeds)):
-            reporter.member = f"seed {seeds[number]} ({number + 1} of {len(seeds)}), " * (
-                len(seeds) > 1
-            )
+            if len(seeds) > 1:
+                reporter.member = f"seed {seeds[number]} ({number + 1} of {len(seeds)}), "
             self._fit = fit = self._new_fit(number, paused)
-            if cause := fit.run(reporter, lambda pause: checkpoint.offer(self._finished, pause)):
-                return f"Training diverged in epoch {len(fit.member.history) + 1}: {cause}"
+            fit.run(reporter, end_of_epoch)
             self._finished, self._fit, paused = [*self._finished, fit.member], None, None
-        return None
+
+    def _first_member(self, number: int) -> Member:
+        seed, width = self._seeds[number], self._options["initial_range"]
+        if self._base:
+            weights = self._base.members[number].weights
+        else:
+            weights = initial_weights(self._task, random_streams(seed)[1], width)
+        return Member(seed, {**weights, **self._given_weights}, [], 0)
 
     def _new_fit(self, number: int, paused: Paused | None) -> Fit:
-        task, base, seed = self._task, self._request.base, self._seeds[number]
-        splitting, starting, ordering = random_streams(seed)
-        lessons, held_out = self._material.split(splitting, self._settings)
-        weights = (
-            base.members[number].weights if base else initial_weights(task, starting, self._width)
-        )
-        member = Member(seed, {**weights, **self._given}, [], 0)
-        self._threads = paused.threads if paused else self._threads_for(lessons)
-        fit = Fit(
-            task, self._settings, lessons, held_out, self._patience, self._threads, ordering, member
-        )
+        member, objective = self._first_member(number), self._task.objective(self._dropouts)
+        splitting, _, ordering = random_streams(member.seed)
+        sampler, held_out = self._data.split(splitting, self._settings)
+        threads = paused.threads if paused else self._options["threads"]
+        fit = Fit(objective, self._settings, sampler, held_out, member, ordering, threads)
+        self._threads = fit.threads
         if paused:
             fit.resume(paused)
         return fit
 
-    @staticmethod
-    def _seeds_of(request: Request) -> range:
-        count = len(request.base.members) if request.base else 1
-        if request["ensemble"] is not None:
-            asked = whole_number("ensemble", request["ensemble"], most=_MOST_MEMBERS)
-            if request.base and asked != count:
-                raise ElmanError(f"ensemble is {asked}, but the model to go on from has {count}.")
-            count = asked
-        return range(first := seed_number(request["seed"]), first + count)
+    def _best_so_far(self) -> Model:
+        # A later member that has not finished an epoch would only spoil the others.
+        if self._fit and (self._fit.member.history or not self._finished):
+            return self._model([*self._finished, self._fit.member])
+        return self._model(self._finished)
 
-    def _threads_for(self, lessons: Lessons) -> int:
-        given, task = self._request["threads"], self._task
-        if given is not None:
-            if given > 1 and task.sees_batch:
-                raise ElmanError(
-                    "This network mixes the examples of a batch, so threads must be 1."
-                )
-            return min(int(given), lessons.size)
-        work = int(task.parameter_count * lessons.size * lessons.mean_steps)
-        most = 1 if task.sees_batch else min(cores(), lessons.size, _MOST_DEFAULT_THREADS)
-        return max(1, min(most, work // _WORK_PER_THREAD))
+    def _model(self, members: list[Member]) -> Model:
+        settings = {
+            **self._record,
+            **self._settings,
+            **self._dropouts,
+            "freeze": list(self._settings["freeze"] or ()),
+            "loss": self._task.spec.loss,
+            "readout": self._task.spec.output,
+            "initial_range": self._options["initial_range"],
+            "threads": self._threads,
+            "ensemble": len(members),
+            "best_epoch": members[0].best_epoch if len(members) == 1 else None,
+        }
+        return self._data.model(Trained(settings, self._task, tuple(members)))
+
+    def _measured(self, model: Model, **settings: Any) -> Model:
+        return model._changed(model._trained.members, **self._data.measures(model), **settings)
 
 
-def cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return psutil.cpu_count(logical=False) or 1
+def _dropouts(
+    options: Mapping[str, Any], defaults: Mapping[str, Any], task: Task
+) -> dict[str, float]:
+    def rate(name: str, has_effect: bool, most: float) -> float:
+        if options[name] and not has_effect:
+            raise ElmanError(f"`{name}=` has nothing to act on in this network.")
+        usual = min(defaults.get(name, 0.0), most) if has_effect else 0.0
+        return float(usual if options[name] is None else options[name])
+
+    dropout = rate("dropout", task.has_readout or task.layers > 1, most=1)
+    recurrent = rate("recurrent_dropout", task.has_recurrent_weights, most=dropout)
+    return {"dropout": dropout, "recurrent_dropout": recurrent}

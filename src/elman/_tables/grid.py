@@ -16,7 +16,7 @@ from typing import Any, TypeAlias
 
 from elman._common.errors import ElmanError, suggestion
 from elman._common.files import Snapshot, decode, read_bytes
-from elman._tables.reading import DELIMITERS, Reading
+from elman._tables.options import DELIMITERS, TableOptions
 
 # A cell of a text file is a string. Elsewhere it keeps its type, and an empty one is "".
 Row: TypeAlias = tuple[int, Sequence[Any]]
@@ -53,7 +53,7 @@ def is_comment(cell: object) -> bool:
     return isinstance(cell, str) and cell.lstrip()[:1] == "#" and cell.rstrip()[-1] != "#"
 
 
-def open_grid(source: Any, reading: Reading) -> Grid:
+def open_grid(source: Any, reading: TableOptions) -> Grid:
     if isinstance(source, Mapping):
         rows = enumerate([("word", "frequency"), *source.items()])
         return Grid("the dict", "item", rows, has_header=True)
@@ -61,8 +61,8 @@ def open_grid(source: Any, reading: Reading) -> Grid:
         return _of_frame(source)
     content, origin = read_source(source)
     if content.startswith((_ZIP, _OLD_EXCEL)):
-        return _of_workbook(content, origin, reading.sheet)
-    return _of_text(decode(content, origin, reading.encoding), origin, reading.delimiter)
+        return _of_workbook(content, origin, reading["sheet"])
+    return _of_text(decode(content, origin, reading["encoding"]), origin, reading["delimiter"])
 
 
 def read_source(source: str | os.PathLike[str]) -> tuple[bytes, str]:
@@ -126,7 +126,7 @@ def _of_text(text: str, origin: str, delimiter: str | None) -> Grid:
             number, line = next(each for each in _lines(text) if _mostly(pattern, [each[1]]))
             raise ElmanError(
                 f"{origin}, line {number}: `{line.strip()[:60]}` may be one word or two columns, "
-                "as may most lines. Give --delimiter space for columns, or --delimiter none."
+                'as may most lines. Give `delimiter="space"` for columns, or `delimiter="none"`.'
             )
     rows = (
         _at_a_space(text, _spaced_columns(sample)) if delimiter == " " else _split(text, delimiter)

@@ -63,7 +63,7 @@ def column_of_numbers(
         row = int(differing[0])
         raise ElmanError(
             f"{place(row)}: `{cells[row]}` may be {first[row]:g} or {others[0][row]:g}. "
-            "Name the decimal mark, with --decimal . or --decimal ,"
+            'Name the decimal mark, with `decimal="."` or `decimal=","`'
         )
     if (endless := np.flatnonzero(np.isinf(first))).size:
         raise ElmanError(f"{place(int(endless[0]))}: `{cells[endless[0]]!s:.40}` is too large.")

@@ -8,23 +8,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elman._common.errors import ElmanError, suggestion
+from elman._tables.changes import Changes
 from elman._tables.grid import SAMPLE_ROWS, Row, is_comment, open_grid
 from elman._tables.headings import Top, column_kinds
 from elman._tables.numbers import column_of_numbers, plain_number
-from elman._tables.reading import Changes, Reading
+from elman._tables.options import TableOptions
 
 
 class Table:
     """Iterate once, for rows of one width. `headings` has "" for a column without one."""
 
-    def __init__(self, source: object, reading: Reading) -> None:
+    def __init__(self, source: object, reading: TableOptions) -> None:
         self._grid = grid = open_grid(source, reading)
-        self.origin, self.unit, self._decimal = grid.origin, grid.unit, reading.decimal
+        self.origin, self.unit, self._decimal = grid.origin, grid.unit, reading["decimal"]
         self.changes = Changes(grid.unit)
         self._rest = self._without_blanks_and_comments(grid.rows)
         top = list(islice(self._rest, SAMPLE_ROWS))
         above, self.has_header = (
-            (1, True) if grid.has_header else Top(top).header(reading.header) if top else (0, False)
+            (1, True)
+            if grid.has_header
+            else Top(top).header(reading["header"])
+            if top
+            else (0, False)
         )
         self.sample = top[above:]
         for number, _ in top[: above - self.has_header]:
@@ -34,7 +39,7 @@ class Table:
         self._limit: int | None = None  # on the width of a row, where a wider one is suspect
         if self.has_header and top:
             self._take_header(*top[above - 1])
-        elif reading.delimiter is None and grid.delimiter and self._is_mostly_one_column():
+        elif reading["delimiter"] is None and grid.delimiter and self._is_mostly_one_column():
             self._limit = 1
         self.headings, self.kinds = self.headings[: self._limit], self.kinds[: self._limit]
 
@@ -85,7 +90,7 @@ class Table:
         hint = (
             suggestion(name, filter(None, self.headings))
             if self.has_header
-            else f"It was read without a header: give 1 to {len(self.headings)}, or --header."
+            else f"It was read without a header: give 1 to {len(self.headings)}, or `header=True`."
         )
         raise ElmanError(f"{self.origin} has no column `{name}`. {hint}")
 
@@ -153,5 +158,5 @@ class Table:
             )
         return (
             f"{self.place(number)} has a {name}, and most lines have none. "
-            f"Give --delimiter {name} if it divides columns, or --delimiter none."
+            f'Give `delimiter="{name}"` if it divides columns, or `delimiter="none"`.'
         )

@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from elman._common.errors import ElmanError
-from elman._common.files import check_destination, write_bytes
+from elman._common.files import write_bytes
 
 Columns: TypeAlias = Mapping[str, Sequence[Any]]
+
+DATES = "dates"  # in a DataFrame's attrs, the columns that were DateText
 
 _MOST_SHEET_ROWS = 1_048_576
 # What a spreadsheet would take for a formula, a number, a date or a truth value.
@@ -31,18 +33,22 @@ def rows_of(parts: Iterable[Columns]) -> Iterator[Sequence[Any]]:
         yield from zip(*(map(or_none, column) for column in columns.values()), strict=True)
 
 
+def columns_of(frame: Any) -> Columns:
+    """A DataFrame's columns as lists, with None for what is missing."""
+    plain = frame.astype(object).where(frame.notna(), None)
+    columns = {str(name): column.tolist() for name, column in plain.items()}
+    return columns | {
+        name: list(map(DateText, columns[name])) for name in frame.attrs.get(DATES, ())
+    }
+
+
 def or_none(value: object) -> object:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def check_table_path(path: Path) -> None:
+def save_table(path: Path, parts: Iterable[Columns]) -> None:
     if path.suffix.lower() not in (".csv", ".tsv", ".xlsx"):
         raise ElmanError(f"Cannot write a table to {path}: end its name in .csv, .tsv or .xlsx.")
-    check_destination(path)
-
-
-def save_table(path: Path, parts: Iterable[Columns]) -> None:
-    check_table_path(path)
     rows, suffix = rows_of(parts), path.suffix.lower()
     write_bytes(path, _workbook(rows) if suffix == ".xlsx" else _text(rows, suffix))
 

@@ -1,1 +1,1 @@
-"""Fitting a task to a lexicon."""
+"""The one trainer. It takes a program with a loss and batches of named arrays, and no more."""

@@ -10,9 +10,7 @@ from typing import Any
 from elman._common import archive
 from elman._common.errors import ElmanError
 from elman._common.files import write_bytes
-from elman._kinds.base.contents import Member
-from elman._kinds.base.file import members_part, read_members
-from elman._kinds.task.task import Task
+from elman._training.members import Member, pack_members, unpack_members
 
 _SECONDS_BETWEEN = 2.0
 _MOST_SHARE_OF_TIME = 0.05
@@ -20,7 +18,7 @@ _MOST_SHARE_OF_TIME = 0.05
 
 @dataclass(frozen=True)
 class Paused:
-    """One network in training."""
+    """A network between two epochs."""
 
     member: Member
     state: archive.Arrays  # the latest weights, the optimiser's state and a stream's
@@ -29,21 +27,24 @@ class Paused:
 
 
 class Checkpoint:
-    """`run` names all that the result depends on. A file of another run is never taken up."""
+    """The file of one run, whose identity is `run`. That of another run is never taken up."""
 
-    def __init__(self, path: Path | None, run: Mapping[str, Any]) -> None:
-        self._path, self._run, self._due = path, run, monotonic() + _SECONDS_BETWEEN
+    def __init__(
+        self, path: Path | None, run: Mapping[str, Any], shapes: Mapping[str, tuple[int, ...]]
+    ) -> None:
+        self._path, self._run, self._shapes = path, run, shapes
+        self._due = monotonic() + _SECONDS_BETWEEN
 
-    def open(self, task: Task, must_match: bool) -> tuple[list[Member], Paused | None]:
+    def open(self, must_match: bool) -> tuple[list[Member], Paused | None]:
         """The networks that are finished, and the one that was under way."""
         if self._path is None:
             return [], None
         try:
             if self._path.exists():
-                return archive.unpack(self._path, "checkpoint", lambda *got: self._read(task, *got))
+                return archive.unpack(self._path, "checkpoint", self._read)
         except ElmanError as error:
             if must_match:
-                raise ElmanError(f"{error} To start afresh, leave out --resume.") from None
+                raise ElmanError(f"{error} To start afresh, leave out `resume=`.") from None
             recorded_run(self._path)  # only a checkpoint is ever overwritten
         self._write(self._path, [], None)
         return [], None
@@ -59,7 +60,7 @@ class Checkpoint:
         self._due = monotonic() + max(_SECONDS_BETWEEN, (monotonic() - began) / _MOST_SHARE_OF_TIME)
 
     def _write(self, path: Path, finished: Sequence[Member], paused: Paused | None) -> None:
-        header, arrays = members_part([*finished, paused.member] if paused else [])
+        header, arrays = pack_members([*finished, paused.member] if paused else [])
         header |= {"kind": "checkpoint", "run": self._run}
         if paused:
             header |= {"random": paused.random, "threads": paused.threads}
@@ -67,12 +68,12 @@ class Checkpoint:
         write_bytes(path, archive.pack(header, arrays))
 
     def _read(
-        self, task: Task, header: archive.Header, arrays: archive.Arrays
+        self, header: archive.Header, arrays: archive.Arrays
     ) -> tuple[list[Member], Paused | None]:
         theirs, ours = header["run"], self._run
         if changed := [name for name in {**ours, **theirs} if ours.get(name) != theirs.get(name)]:
             raise ElmanError(f"{self._path} is of a run with other {', '.join(changed)}.")
-        if not (members := read_members(task, header, arrays)):
+        if not (members := unpack_members(self._shapes, header, arrays)):
             return [], None
         state = archive.under("state/", arrays)
         return list(members[:-1]), Paused(members[-1], state, header["random"], header["threads"])

@@ -1,4 +1,4 @@
-"""Sequences as a task takes them."""
+"""Sequences as the trainer takes them: named arrays with a row for each step."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,56 +7,41 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._kinds.symbols.inventory import Encoded, spans
-from elman._kinds.task.templates import COUNTED, NEXT, SEEN, WANTED
+from elman._common.arrays import Integers, spans
+from elman._compiler.graph.compose import scoped
+
+# An optional array: 1 at the steps that have a target. Its name is in stored digests of runs.
+HAS_TARGET = scoped("task", "counted")
 
 
 @dataclass(frozen=True)
-class Examples:
+class Dataset:
     """Sequence s has `lengths[s]` steps, from row `starts[s]` of each array. They may overlap."""
 
-    rows: Mapping[str, NDArray[Any]]  # by the name of the task's input
-    starts: NDArray[np.int64]
-    lengths: NDArray[np.int64]
+    rows: Mapping[str, NDArray[Any]]  # by the name of the program's input
+    starts: Integers
+    lengths: Integers
 
     @staticmethod
-    def of_words(words: Encoded) -> "Examples":
-        return Examples(symbol_rows(words.stream), words.starts, words.lengths)
-
-    @staticmethod
-    def of_vectors(
-        inputs: NDArray[Any], targets: NDArray[Any], lengths: NDArray[np.int64]
-    ) -> "Examples":
-        """A step whose target is NaN has none."""
-        given = {"X": inputs, WANTED: targets, COUNTED: ~np.isnan(targets[:, 0])}
-        with np.errstate(over="ignore"):
-            rows = {name: values.astype(np.float32) for name, values in given.items()}
-        rows[WANTED][~given[COUNTED]] = 0
-        return Examples.in_turn(rows, lengths)
-
-    @staticmethod
-    def in_turn(rows: Mapping[str, NDArray[Any]], lengths: NDArray[np.int64]) -> "Examples":
-        return Examples(rows, np.cumsum(lengths) - lengths, lengths)
+    def packed(rows: Mapping[str, NDArray[Any]], lengths: Integers) -> "Dataset":
+        """The dataset whose sequences lie one after another."""
+        return Dataset(rows, np.cumsum(lengths) - lengths, lengths)
 
     def __len__(self) -> int:
         return len(self.starts)
 
-    def take(self, chosen: NDArray[Any] | slice) -> "Examples":
-        return Examples(self.rows, self.starts[chosen], self.lengths[chosen])
+    def take(self, chosen: NDArray[Any] | slice) -> "Dataset":
+        return Dataset(self.rows, self.starts[chosen], self.lengths[chosen])
 
-    def copied(self) -> "Examples":
-        """With rows of their own, one sequence after another."""
+    def copied(self) -> "Dataset":
+        """The same sequences, packed into arrays of their own."""
         places = spans(self.starts, self.lengths)
-        return Examples.in_turn({n: rows[places] for n, rows in self.rows.items()}, self.lengths)
+        return Dataset.packed({n: rows[places] for n, rows in self.rows.items()}, self.lengths)
 
     @property
-    def targets(self) -> NDArray[Any]:
+    def target_counts(self) -> NDArray[Any]:
         """How many steps of each sequence have a target."""
-        if COUNTED not in self.rows:
+        if HAS_TARGET not in self.rows:
             return self.lengths
-        so_far = np.append(0, np.cumsum(self.rows[COUNTED], dtype=np.float64))
+        so_far = np.append(0, np.cumsum(self.rows[HAS_TARGET], dtype=np.float64))
         return np.asarray(so_far[self.starts + self.lengths] - so_far[self.starts])
-
-
-def symbol_rows(stream: NDArray[Any]) -> dict[str, NDArray[Any]]:
-    return {SEEN: stream[:-1], NEXT: stream[1:]}

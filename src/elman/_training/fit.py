@@ -2,104 +2,111 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
+from elman._common.arrays import Weights
+from elman._common.errors import ElmanError
+from elman._common.processes import cores
 from elman._common.progress import Reporter
-from elman._kinds.base.contents import Member
-from elman._kinds.task.predictor import Weights, in_loss_unit, mean_loss
-from elman._kinds.task.task import Task
-from elman._training import divergence
+from elman._training import divergence, optimisers
 from elman._training.checkpoint import Paused
-from elman._training.dataset import Examples
+from elman._training.dataset import Dataset
+from elman._training.members import Member
+from elman._training.objective import Objective, parameter_count
 from elman._training.options import Settings
-from elman._training.samplers import Lessons
+from elman._training.samplers import Sampler
 from elman._training.stepper import Stepper
 
+# By default a thread is added for each so many multiply-adds in one batch's forward pass.
+_WORK_PER_THREAD = 8_000_000
+_MOST_DEFAULT_THREADS = 4
 
-@dataclass
+
 class Fit:
-    """A training run. Whenever it stops, `member` has the best weights so far, and finite ones."""
+    """The training of one network. Whenever it stops, `member` has the best finite weights."""
 
-    task: Task
-    settings: Settings
-    lessons: Lessons
-    held_out: Examples
-    patience: int
-    threads: int
-    random: np.random.Generator
-    member: Member
-    has_begun: bool = False
-    _stepper: Stepper = field(init=False)
-
-    def __post_init__(self) -> None:
-        weights = self.member.weights
-        self._stepper = Stepper(self.task, self.settings, self.lessons, weights, self.threads)
+    def __init__(
+        self,
+        objective: Objective,
+        settings: Settings,
+        sampler: Sampler,
+        held_out: Dataset,
+        member: Member,
+        random: np.random.Generator,
+        threads: int | None,
+    ) -> None:
+        self._objective, self._settings, self._sampler = objective, settings, sampler
+        self._held_out, self._random = held_out, random
+        self.member, self.has_begun = member, False
+        self.threads = _threads(objective, sampler, threads)
+        self._stepper = Stepper(objective, settings, sampler, member.weights, self.threads)
         # An epoch's own loss says nothing of its last update, so a few examples are scored afresh.
-        self._first_loss = mean_loss(self.task, weights, self.lessons.probe)
+        self._first_loss = objective.metric.measure(member.weights, sampler.probe)
 
-    def _pause(self) -> Paused:
-        return Paused(
-            self.member, self._stepper.state(), dict(self.random.bit_generator.state), self.threads
-        )
+    def pause(self) -> Paused:
+        random = dict(self._random.bit_generator.state)
+        return Paused(self.member, self._stepper.state(), random, self.threads)
 
     def resume(self, paused: Paused) -> None:
         self.member, self.has_begun = paused.member, True
         self._stepper.restore(paused.state)
-        self.random.bit_generator.state = paused.random
+        self._random.bit_generator.state = paused.random
 
-    def run(
-        self, reporter: Reporter, after_epoch: Callable[[Callable[[], Paused]], None]
-    ) -> str | None:
-        """Returns the cause if training diverged."""
-        epochs = self.settings.epochs
+    def run(self, reporter: Reporter, after_epoch: Callable[[], None]) -> None:
+        """Trains until the last epoch, or until patience runs out. Raises DivergenceError."""
+        epochs = self._settings["epochs"]
         try:
             while (done := len(self.member.history)) < epochs:
-                if done - self.member.best_epoch >= self.patience:
-                    best = self.member.best_epoch
-                    reporter.note(
-                        f"Stopped at epoch {done}: no better held-out loss since epoch {best}."
-                    )
+                if done - (best := self.member.best_epoch) >= self._settings["patience"]:
+                    reason = f"no better held-out loss since epoch {best}"
+                    reporter.note(f"Stopped at epoch {done}: {reason}.")
                     break
-                if cause := self._epoch(done + 1, reporter):
-                    return cause
-                reporter.epoch(self.member.history[-1], epochs, self.task.form.loss_unit)
-                after_epoch(self._pause)
+                self._epoch(done + 1, reporter)
+                reporter.epoch(self.member.history[-1], epochs, self._objective.metric.unit)
+                after_epoch()
         except KeyboardInterrupt:
             # Where no held-out loss has said otherwise, the latest weights are the best.
             latest = self._stepper.weights()
-            if not (self.held_out and self.member.history) and divergence.are_finite(latest):
+            if self.member.best_loss is None and divergence.are_finite(latest):
                 self.member = replace(self.member, weights=latest)
             raise
-        return None
 
-    def _epoch(self, epoch: int, reporter: Reporter) -> str | None:
-        task, epochs, per_epoch = self.task, self.settings.epochs, self.lessons.updates
-        for updates in self._stepper.epoch(epoch, self.random):
-            self.has_begun, loss = True, in_loss_unit(task, updates.mean_loss)
-            if cause := divergence.non_finite(task, self.member.weights, updates):
-                return cause
+    def _epoch(self, epoch: int, reporter: Reporter) -> None:
+        metric, per_epoch = self._objective.metric, self._sampler.updates
+        epochs = self._settings["epochs"]
+        for updates in self._stepper.epoch(epoch, self._random):
+            self.has_begun, loss = True, updates.mean_loss / metric.divisor
+            divergence.check_updates(self._objective, self.member.weights, updates)
             reporter.advance(epoch, epochs, updates.done / per_epoch, loss)
 
         weights = self._stepper.weights()
-        probed = mean_loss(task, weights, self.lessons.probe)
-        if cause := divergence.runaway(task, weights, probed, self._first_loss):
-            return cause
-        valid = mean_loss(task, weights, self.held_out) if self.held_out else None
+        probed = metric.measure(weights, self._sampler.probe)
+        divergence.check_epoch(metric, weights, probed, self._first_loss)
+        valid = metric.measure(weights, self._held_out) if self._held_out else None
         if valid is not None and not math.isfinite(valid):
-            return (
+            raise divergence.DivergenceError(
                 "the network overflows on held-out data. Bound its state, with tanh for instance."
             )
-        (rate,) = self.settings.rates(
-            np.array([epoch * per_epoch - 1]), epochs * per_epoch
-        ).tolist()
+        last = np.array([epoch * per_epoch - 1])
+        rate = optimisers.rates(self._settings, last, epochs * per_epoch).item()
         self._record(weights, epoch=epoch, train_loss=loss, valid_loss=valid, learning_rate=rate)
-        return None
 
     def _record(self, weights: Weights, **record: float | None) -> None:
-        member, valid = self.member, record["valid_loss"]
+        member, valid, best = self.member, record["valid_loss"], self.member.best_loss
         history = [*member.history, record]
-        if valid is None or not member.history or valid < member.best_loss:
+        if valid is None or best is None or valid < best:
             member = replace(member, weights=weights, best_epoch=len(history))
         self.member = replace(member, history=history)
+
+
+def _threads(objective: Objective, sampler: Sampler, asked: int | None) -> int:
+    if objective.mixes_examples:
+        if asked and asked > 1:
+            raise ElmanError("This network mixes the examples of a batch, so `threads=` must be 1.")
+        return 1
+    parameters = parameter_count(objective.program, objective.sizes)
+    worthwhile = int(parameters * sampler.batch_size * sampler.mean_steps) // _WORK_PER_THREAD
+    usual = max(1, min(cores(), _MOST_DEFAULT_THREADS, worthwhile))
+    return min(asked or usual, sampler.batch_size)

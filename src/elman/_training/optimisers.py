@@ -1,113 +1,115 @@
 """Optimisers are pointwise equations too, so the same compiler serves them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
-from numpy.typing import NDArray
 
-from elman._compiler.backends.native.plan.lower import Routine
-from elman._compiler.graph.compose import connect, rename, rename_axes, template
+from elman._common.arrays import Integers, Reals
+from elman._compiler.backends.native import Routine
+from elman._compiler.graph.compose import connect, derived, instantiate, scoped
 from elman._compiler.language.ir import Program, Tensor
 from elman._training.options import Settings
 
-SQUARED_NORM = "update.squared_norm"
-
 _FIRST_DECAY, _SECOND_DECAY = 0.9, 0.999
-_SHARED = (
-    "rate",
-    "decay",
-    "momentum",
-    "clip",
-    "scale",
-    "squared_norm",
-    "first_bias",
-    "second_bias",
-)
+_WARM_UP = 0.03  # the share of all updates over which a falling rate first rises
 
-# `#` stands for a parameter's axes and `@` for its indices. Each `x` that has a `next_x` is
-# state, which starts at zero and is overwritten.
+# The numbers that all parameters share.
+_NUMBERS = ("rate", "first_bias", "second_bias", "momentum", "decay", "clip", "scale", "norm")
+_SHARED = {name: scoped("update", name) for name in _NUMBERS}
+SQUARED_NORM = _SHARED["norm"]
+
+# `slots` stands for all the axes of one parameter.
+_NORM = "input gradient[slots]; let norm = sum[i](gradient[i] * gradient[i]);"
+_SCALE = """
+    input norm; input clip;
+    let scale = if norm > clip * clip { clip / sqrt(norm) } else { 1 };
+"""
+_CLIP = "input gradient[slots]; input scale; let clipped[i] = scale * gradient[i];"
 _ADAMW = f"""
-    input mean#; input square#; input first_bias; input second_bias;
-    let next_mean@ = {_FIRST_DECAY} * mean@ + {1 - _FIRST_DECAY} * {{gradient}};
-    let next_square@ =
-        {_SECOND_DECAY} * square@ + {1 - _SECOND_DECAY} * {{gradient}} * {{gradient}};
-    let step@ = next_mean@ * first_bias / (sqrt(next_square@ * second_bias) + 1e-8);
+    input gradient[slots]; input mean[slots]; input square[slots];
+    input first_bias; input second_bias;
+    let new_mean[i] = {_FIRST_DECAY} * mean[i] + {1 - _FIRST_DECAY} * gradient[i];
+    let new_square[i] =
+        {_SECOND_DECAY} * square[i] + {1 - _SECOND_DECAY} * gradient[i] * gradient[i];
+    let step[i] = new_mean[i] * first_bias / (sqrt(new_square[i] * second_bias) + 1e-8);
 """
 _MOMENTUM = """
-    input velocity#; input momentum;
-    let next_velocity@ = momentum * velocity@ + {gradient};
-    let step@ = next_velocity@;
+    input gradient[slots]; input velocity[slots]; input momentum;
+    let new_velocity[i] = momentum * velocity[i] + gradient[i];
+    let step[i] = new_velocity[i];
 """
-_PLAIN = "let step@ = {gradient};"
+_PLAIN = "input gradient[slots]; let step[i] = gradient[i];"
+_DECAY = """
+    input weight[slots]; input rate; input decay;
+    let decayed[i] = (1 - rate * decay) * weight[i];
+"""
 _MOVE = """
-    input weight#; input gradient#; input rate; input decay; input scale;
-    let next_weight@ = {decayed} - rate * step@;
+    input weight[slots]; input step[slots]; input rate;
+    let moved[i] = weight[i] - rate * step[i];
 """
-_CLIP = """
-    input squared_norm; input clip;
-    let scale = if squared_norm > clip * clip { clip / sqrt(squared_norm) } else { 1 };
-"""
+# Each rule's state starts at zero, and is overwritten by these.
+_STATE: Mapping[str, Mapping[str, str]] = {
+    _ADAMW: {"new_mean": "mean", "new_square": "square"},
+    _MOMENTUM: {"new_velocity": "velocity"},
+    _PLAIN: {},
+}
 
 
 def update_routine(program: Program, gradients: Mapping[str, str], settings: Settings) -> Routine:
     """Moves each parameter of `program` against the tensor that `gradients` names for it."""
-    parts = [
-        _update(program.tensors[name], gradient, settings) for name, gradient in gradients.items()
-    ]
-    if settings.clip:
-        parts.append(rename(template(_CLIP), "update.{}".format))
-    update = connect(Program(program.axes, {}, ()), *parts)
-    in_place = {
-        name: name.removesuffix(".next") for name in update.tensors if name.endswith(".next")
-    }
-    return Routine(update, (*in_place, *([SQUARED_NORM] if settings.clip else [])), in_place)
+    sgd = _MOMENTUM if settings["momentum"] else _PLAIN
+    rule = _ADAMW if settings["optimizer"] == "adamw" else sgd
+    parts, in_place = [Program(program.axes, {}, ())], dict[str, str]()
+    for name, gradient in gradients.items():
+        scope = derived(name, "update")
+        parts += _update(program.tensors[name], gradient, scope, rule, settings)
+        in_place |= {scoped(scope, new): scoped(scope, old) for new, old in _STATE[rule].items()}
+        in_place[scoped(scope, "moved")] = name
+    if settings["clip"]:
+        parts.append(instantiate(_SCALE, "update", {}, _SHARED))
+    outputs = (*in_place, SQUARED_NORM) if settings["clip"] else tuple(in_place)
+    return Routine(connect(*parts, summed=[SQUARED_NORM]), outputs, in_place)
+
+
+def _update(
+    parameter: Tensor, gradient: str, scope: str, rule: str, settings: Settings
+) -> Iterator[Program]:
+    links = {**_SHARED, "weight": parameter.name, "gradient": gradient}
+
+    def part(template: str) -> Program:
+        return instantiate(template, scope, {"slots": parameter.axes}, links)
+
+    if settings["clip"]:
+        yield from (part(_NORM), part(_CLIP))
+        links["gradient"] = scoped(scope, "clipped")
+    yield part(rule)
+    if settings["weight_decay"] and len(parameter.axes) > 1:  # biases and gains are left alone
+        yield part(_DECAY)
+        links["weight"] = scoped(scope, "decayed")
+    yield part(_MOVE)
 
 
 def constants(settings: Settings) -> dict[str, float]:
-    """Inputs rather than literals, so that other values need no new compilation."""
-    values = {"decay": settings.weight_decay, "momentum": settings.momentum, "clip": settings.clip}
-    return {f"update.{name}": value for name, value in values.items() if value}
+    """The update's fixed inputs. They are not literals, so other values need no new compilation."""
+    decay, momentum, clip = settings["weight_decay"], settings["momentum"], settings["clip"]
+    return {_SHARED["decay"]: decay, _SHARED["momentum"]: momentum or 0, _SHARED["clip"]: clip}
 
 
-def scheduled(settings: Settings) -> list[str]:
-    """The inputs that change from one update to the next."""
-    return list(per_update(settings, np.zeros(1, np.int64), 1))
+def rates(settings: Settings, updates: Integers, total: int) -> Reals:
+    """The learning rate at each of `updates`, which count from 0 to `total`."""
+    if settings["schedule"] == "constant":
+        return np.full(len(updates), settings["learning_rate"])
+    rise, done = np.minimum(1.0, (updates + 1) / (_WARM_UP * total)), updates / total
+    fall = 1 - done if settings["schedule"] == "linear" else (1 + np.cos(np.pi * done)) / 2
+    return np.asarray(settings["learning_rate"] * rise * fall)
 
 
-def per_update(
-    settings: Settings, updates: NDArray[np.int64], total: int
-) -> dict[str, NDArray[np.float64]]:
-    values = {"rate": settings.rates(updates, total)}
-    if settings.optimizer == "adamw":
-        values["first_bias"] = 1 / (1 - _FIRST_DECAY ** (updates + 1.0))
-        values["second_bias"] = 1 / (1 - _SECOND_DECAY ** (updates + 1.0))
-    return {f"update.{name}": array for name, array in values.items()}
+SCHEDULED = (_SHARED["rate"], _SHARED["first_bias"], _SHARED["second_bias"])
 
 
-def _update(parameter: Tensor, gradient: str, settings: Settings) -> Program:
-    axes = {f"axis{n}": axis for n, axis in enumerate(parameter.axes)}
-    indices, slots = (
-        f"[{', '.join(names)}]" if axes else ""
-        for names in ([f"i{n}" for n in range(len(axes))], axes)
-    )
-    rule = _ADAMW if settings.optimizer == "adamw" else _MOMENTUM if settings.momentum else _PLAIN
-    decays = settings.weight_decay and len(axes) > 1  # biases and gains are left alone
-    source = (rule + _MOVE).format(
-        gradient="(scale * gradient@)" if settings.clip else "gradient@",
-        decayed="(1 - rate * decay) * weight@" if decays else "weight@",
-    )
-    if settings.clip:  # every parameter adds to the one norm
-        source += f"let squared_norm = {'sum@' if axes else ''}(gradient@ * gradient@);"
-    source = "".join(f"axis {axis};" for axis in axes) + source.replace("@", indices).replace(
-        "#", slots
-    )
-
-    def full_name(name: str) -> str:
-        if name.startswith("next_"):
-            return f"{full_name(name.removeprefix('next_'))}.next"
-        own = {"weight": parameter.name, "gradient": gradient}
-        return own.get(name) or (
-            f"update.{name}" if name in _SHARED else f"{parameter.name}.{name}"
-        )
-
-    return rename(rename_axes(template(source), axes), full_name)
+def scheduled(settings: Settings, updates: Integers, total: int) -> dict[str, Reals]:
+    """The inputs that change from one update to the next, which are among SCHEDULED."""
+    values = [rates(settings, updates, total)]
+    if settings["optimizer"] == "adamw":
+        values += [1 / (1 - decay ** (updates + 1.0)) for decay in (_FIRST_DECAY, _SECOND_DECAY)]
+    return dict(zip(SCHEDULED, values, strict=False))

@@ -1,93 +1,117 @@
-"""Training's options, checked, with defaults that suit the amount of data."""
+"""The options of the trainer itself, which mean the same for every kind of data."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+import os
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Annotated, Any, Generic, Literal, Never, TypedDict, cast
 
-import numpy as np
-from numpy.typing import NDArray
-
-from elman._common.checks import one_of, real_number, whole_number
+from elman._common.checks import whole_number
 from elman._common.errors import ElmanError
-from elman._training.defaults import Defaults
-
-_WARM_UP = 0.03  # the share of all updates over which a falling rate first rises
-
-
-@dataclass(frozen=True)
-class Settings:
-    epochs: int
-    batch_size: int
-    optimizer: str
-    learning_rate: float
-    momentum: float | None
-    weight_decay: float
-    clip: float
-    dropout: float
-    recurrent_dropout: float
-    schedule: str
-    bptt: int | None
-    update_every: int | None = None  # steps; only a stream has it
-    reduction: str = "mean"
-    freeze: tuple[str, ...] = ()
-
-    @property
-    def cut(self) -> int | None:
-        """`bptt`, unless a stream's chunks end as soon anyway."""
-        return None if (self.update_every or np.inf) <= (self.bptt or 0) else self.bptt
-
-    def rates(self, updates: NDArray[np.int64], total: int) -> NDArray[np.float64]:
-        """The learning rate at each of `updates`, which count from 0 to `total`."""
-        if self.schedule == "constant":
-            return np.full(len(updates), self.learning_rate)
-        rise = np.minimum(1.0, (updates + 1) / (_WARM_UP * total))
-        done = updates / total
-        fall = 1 - done if self.schedule == "linear" else (1 + np.cos(np.pi * done)) / 2
-        return np.asarray(self.learning_rate * rise * fall)
+from elman._common.options import (
+    NAMES,
+    NO_FLAG,
+    Auto,
+    Option,
+    Value,
+    choice,
+    declared,
+    exactly,
+    or_text,
+    real,
+    whole,
+)
 
 
-def random_streams(seed: int) -> list[np.random.Generator]:
-    """For the split, the first weights and the order. None depends on what another draws."""
-    return np.random.default_rng(seed).spawn(3)
+def _check_bptt(name: str, value: object) -> int | str:
+    return "full" if value == "full" else whole_number(f'`{name}=`, unless it is "full",', value)
 
 
-def resolve(given: Mapping[str, Any], defaults: Defaults, freeze: tuple[str, ...]) -> Settings:
-    """`given` has each field of Settings, as None where the caller left it open."""
+_BPTT = Value("full|K", or_text(int), _check_bptt)
+_learning, _running = partial(Option, "Learning"), partial(Option, "Running")
 
-    def option(name: str, default: object) -> object:
-        return default if given[name] is None else given[name]
 
-    optimizer = one_of("optimizer", given["optimizer"], ("adamw", "sgd"))
-    is_sgd = optimizer == "sgd"
-    if not is_sgd and given["momentum"] is not None:
-        raise ElmanError("momentum is an option of the optimizer sgd, and adamw has none to set.")
-    bptt: Any = option("bptt", "full")
-    bptt = None if bptt == "full" else whole_number("bptt, unless it is `full`,", bptt)
-    chunk = option("update_every", defaults.update_every and (bptt or defaults.update_every))
-    dropout = real_number("dropout", option("dropout", defaults.dropout), below=1)
-    return Settings(
-        epochs=whole_number("epochs", option("epochs", defaults.epochs)),
-        batch_size=whole_number("batch_size", option("batch_size", defaults.batch_size)),
-        optimizer=optimizer,
-        learning_rate=real_number(
-            "learning_rate",
-            option("learning_rate", 0.05 if is_sgd else defaults.learning_rate),
-            positive=True,
-        ),
-        momentum=real_number("momentum", option("momentum", 0.9), below=1) if is_sgd else None,
-        weight_decay=real_number(
-            "weight_decay", option("weight_decay", 0.0 if is_sgd else defaults.weight_decay)
-        ),
-        clip=real_number("clip", given["clip"]),
-        dropout=dropout,
-        recurrent_dropout=real_number(
-            "recurrent_dropout",
-            option("recurrent_dropout", min(dropout, defaults.recurrent_dropout)),
-            below=1,
-        ),
-        schedule=one_of("schedule", given["schedule"], ("linear", "cosine", "constant")),
-        bptt=bptt,
-        update_every=None if chunk is None else whole_number("update_every", chunk),
-        reduction=one_of("reduction", given["reduction"], ("mean", "sum")),
-        freeze=freeze,
-    )
+class TrainingOptions(TypedDict, Generic[Auto], total=False):
+    epochs: Annotated[int | Auto, _learning("The most passes over the data.", whole(least=0))]
+    batch_size: Annotated[int | Auto, _learning("Sequences for each update.", whole())]
+    optimizer: Annotated[
+        Literal["adamw", "sgd"],
+        _learning("The rule for updates.", choice("adamw", "sgd"), "adamw", shapes_code=exactly),
+    ]
+    learning_rate: Annotated[float | Auto, _learning("The rate at its peak.", real(positive=True))]
+    momentum: Annotated[
+        float | None, _learning("For sgd; 0.9 unless given.", real(below=1), shapes_code=bool)
+    ]
+    weight_decay: Annotated[
+        float | Auto,
+        _learning("Shrinks matrices by rate × this at each update.", real(), shapes_code=bool),
+    ]
+    clip: Annotated[
+        float, _learning("The largest norm of a gradient, or 0.", real(), 1.0, shapes_code=bool)
+    ]
+    schedule: Annotated[
+        Literal["linear", "cosine", "constant"],
+        _learning("How the rate falls.", choice("linear", "cosine", "constant"), "linear"),
+    ]
+    bptt: Annotated[
+        int | Literal["full"] | None,
+        _learning("Cut gradients every K steps.", _BPTT, "full", shapes_code=exactly),
+    ]
+    reduction: Annotated[
+        Literal["mean", "sum"],
+        _learning("Of the errors that one update covers.", choice("mean", "sum"), "mean"),
+    ]
+    freeze: Annotated[
+        str | Sequence[str] | None,
+        _learning("Parameters that do not learn. * matches anything.", NAMES, shapes_code=exactly),
+    ]
+    patience: Annotated[
+        int | Auto, _learning("Stop after so many epochs with no better held-out loss.", whole())
+    ]
+
+
+class StreamOptions(TypedDict, total=False):
+    update_every: Annotated[
+        int | None,
+        _learning("In a stream, the steps between updates.", whole(), shapes_code=exactly),
+    ]
+
+
+class RunOptions(TypedDict, total=False):
+    seed: Annotated[
+        int,
+        _running("Fixes the split, the weights, the order and dropout.", whole(0, 2**64 - 1), 0),
+    ]
+    threads: Annotated[int | None, _running("For one network.", whole(most=256))]
+    progress: Annotated[
+        bool | None, _running("Show notes and a bar.", NO_FLAG, identifies_run=False)
+    ]
+    checkpoint: Annotated[
+        str | os.PathLike[str] | None,
+        _running("Where to save the run between epochs.", NO_FLAG, identifies_run=False),
+    ]
+    resume: Annotated[
+        bool | str | os.PathLike[str],
+        _running("Take up the checkpoint, or this model.", NO_FLAG, False, identifies_run=False),
+    ]
+
+
+class Settings(TrainingOptions[Never], StreamOptions):
+    """The options with every choice made. `bptt` is a number or None, and `freeze` lists names."""
+
+
+_USUAL = {"learning_rate": 0.01, "weight_decay": 0.01}
+_FOR_SGD = {"learning_rate": 0.05, "momentum": 0.9, "weight_decay": 0.0}
+
+
+def resolve(given: Mapping[str, Any], defaults: Mapping[str, Any]) -> Settings:
+    """The checked options, with those that are None chosen. `defaults` suit the data."""
+    is_sgd, bptt = given["optimizer"] == "sgd", None if given["bptt"] == "full" else given["bptt"]
+    if given["momentum"] is not None and not is_sgd:
+        raise ElmanError('`momentum=` works only with `optimizer="sgd"`.')
+    chosen = {**_USUAL, **defaults, **(_FOR_SGD if is_sgd else {})}
+    if bptt and "update_every" in defaults:
+        chosen["update_every"] = bptt
+    chosen |= {name: value for name, value in given.items() if value is not None} | {"bptt": bptt}
+    # A falling rate gains most at its end, so the default waits long.
+    chosen.setdefault("patience", max(5, 2 * chosen["epochs"] // 3))
+    return cast(Settings, {name: chosen.get(name) for name in declared(Settings)})

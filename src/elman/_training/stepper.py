@@ -8,15 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._compiler.backends.native.driver import Batches, Job
-from elman._compiler.backends.native.team import Team
-from elman._kinds.task.predictor import Weights
-from elman._kinds.task.task import Task
-from elman._kinds.task.templates import DROPOUT, LOSS, RECURRENT_DROPOUT, SEED, SHARE
+from elman._common.arrays import Weights
+from elman._compiler.backends.native import Batches, Job, Team
 from elman._training import optimisers
-from elman._training.dataset import Examples
+from elman._training.dataset import Dataset
+from elman._training.objective import SAMPLE_WEIGHT, SEED, Objective
 from elman._training.options import Settings
-from elman._training.samplers import Lesson, Lessons, Streamed
+from elman._training.samplers import Block, Sampler
 from elman._training.step import step_for
 
 _SECONDS_PER_CALL = 0.05  # Ctrl-C and the progress bar wait for native code to return
@@ -24,19 +22,19 @@ _SECONDS_PER_CALL = 0.05  # Ctrl-C and the progress bar wait for native code to 
 
 @dataclass(frozen=True)
 class Updates:
-    """A lesson so far. The updates in `latest` have just run."""
+    """The progress through a block. The updates in `latest` have just run."""
 
-    lesson: Lesson
+    block: Block
     latest: slice
     losses: NDArray[np.float32]  # of each batch
     squared_norms: NDArray[np.float32]  # of each gradient; zero without clipping
     done: int  # in this epoch
     mean_loss: float  # for each target of this epoch
 
-    def examples_of(self, batch: int) -> Examples:
-        batches = self.lesson.batches
+    def sequences_of(self, batch: int) -> Dataset:
+        batches = self.block.batches
         chosen = batches.order[batches.bounds[batch] : batches.bounds[batch + 1]]
-        return self.lesson.examples.take(chosen)
+        return self.block.dataset.take(chosen)
 
 
 class Stepper:
@@ -47,21 +45,21 @@ class Stepper:
     """
 
     def __init__(
-        self, task: Task, settings: Settings, lessons: Lessons, weights: Weights, threads: int
+        self,
+        objective: Objective,
+        settings: Settings,
+        sampler: Sampler,
+        weights: Weights,
+        threads: int,
     ) -> None:
-        self._settings, self._lessons, self._first_weights = settings, lessons, weights
-        self._step = step = step_for(task, settings)
-        self._stride, self._examples = 1, -(-lessons.size // threads)
+        self._objective, self._settings, self._sampler = objective, settings, sampler
+        self._first_weights = weights
+        self._step = step = step_for(objective, settings)
+        self._stride, self._share = 1, -(-sampler.batch_size // threads)
         self._workspaces = [
-            step.driver.workspace(lessons.steps, self._examples) for _ in range(threads)
+            step.driver.workspace(sampler.longest, self._share) for _ in range(threads)
         ]
-        rates = {DROPOUT: settings.dropout, RECURRENT_DROPOUT: settings.recurrent_dropout}
-        shared: dict[str, Any] = {
-            **weights,
-            **task.constants,
-            **optimisers.constants(settings),
-            **rates,
-        }
+        shared = {**weights, **objective.constants, **optimisers.constants(settings)}
         leader, *helpers = self._workspaces
         leader.fill(shared)
         for helper in helpers:
@@ -82,31 +80,30 @@ class Stepper:
             view[...] = state[name]
 
     def epoch(self, number: int, random: np.random.Generator) -> Iterator[Updates]:
-        """Epochs count from 1. Yields after each run of updates."""
-        lessons, settings = self._lessons, self._settings
-        if isinstance(lessons, Streamed) and (lessons.restarts or number == 1):
-            state = self._step.first_state(self.weights(), self._examples)
+        """Runs an epoch, counted from 1, and yields about every 50 ms."""
+        sampler, settings = self._sampler, self._settings
+        if self._step.carried and (sampler.restarts or number == 1):
+            arrays = {**self.weights(), **self._objective.constants}
+            state = self._step.first_state(arrays, self._share)
             for workspace in self._workspaces:
                 workspace.fill(state)
         done, earlier = 0, np.zeros(2)
-        for lesson in lessons.epoch(random):
-            updates = (number - 1) * lessons.updates + done + np.arange(len(lesson.batches))
+        for block in sampler.epoch(random):
+            updates = (number - 1) * sampler.updates + done + np.arange(len(block.batches))
             feeds = {
-                **lesson.examples.rows,
-                **optimisers.per_update(settings, updates, settings.epochs * lessons.updates),
-                SHARE: lesson.shares,
+                **block.dataset.rows,
+                **optimisers.scheduled(settings, updates, settings["epochs"] * sampler.updates),
+                SAMPLE_WEIGHT: block.sample_weights,
+                SEED: random.integers(2**31, size=len(block.dataset)),
             }
-            if not isinstance(lessons, Streamed) or SEED in self._step.driver.ports.feeds:
-                feeds[SEED] = random.integers(2**31, size=len(lesson.examples))
-            scales = np.ones(len(updates)) if settings.reduction == "sum" else lesson.targets
-            for latest, losses, norms in self._run(lesson.batches, feeds):
+            counts = block.target_counts
+            scales = np.ones(len(updates)) if settings["reduction"] == "sum" else counts
+            for latest, losses, norms in self._run(block.batches, feeds):
                 # Summed afresh, so that the rounding does not depend on where the calls ended.
                 so_far = slice(latest.stop)
-                own = np.array(
-                    [(losses[so_far] * scales[so_far]).sum(), lesson.targets[so_far].sum()]
-                )
+                own = np.array([(losses[so_far] * scales[so_far]).sum(), counts[so_far].sum()])
                 total, targets = (earlier + own).tolist()
-                yield Updates(lesson, latest, losses, norms, done + latest.stop, total / targets)
+                yield Updates(block, latest, losses, norms, done + latest.stop, total / targets)
             done, earlier = done + len(updates), earlier + own
 
     def _run(
@@ -115,7 +112,7 @@ class Stepper:
         parts = zip(self._workspaces, _split(batches, len(self._workspaces)), strict=True)
         with np.errstate(over="ignore"):
             jobs = [Job(self._step.driver, workspace, part, feeds) for workspace, part in parts]
-        losses = jobs[0].drains[LOSS]
+        losses = jobs[0].drains[self._objective.loss]
         norms = jobs[0].drains.get(optimisers.SQUARED_NORM, np.zeros_like(losses))
         with Team(jobs) as team:
             first = 0
@@ -129,10 +126,10 @@ class Stepper:
 
     def _views(self) -> dict[str, NDArray[Any]]:
         step, leader = self._step, self._workspaces[0]
-        return {name: leader[name] for name in (*step.trained, *step.moments)} | {
+        return {name: leader[name] for name in (*step.trained, *step.optimiser_state)} | {
             f"{rank}/{name}": workspace[name]
             for rank, workspace in enumerate(self._workspaces)
-            for name in step.carried
+            for name in step.carried.values()
         }
 
 

@@ -1,16 +1,22 @@
-"""Joining programs: stacking layers, and adding a readout, a loss or an optimiser."""
+"""Joining programs: stacking layers, and adding a readout, a loss or an optimiser.
 
-from collections.abc import Callable, Mapping
+There is one way to do it: `instantiate` each part under a scope of its own, then `connect` them.
+The names that elman makes hold a `.` or a `/`, which the notation forbids, so none can be a user's.
+"""
+
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import lru_cache
 
 from elman._compiler.language.algebra import replace_reads
 from elman._compiler.language.elaborate import elaborate
 from elman._compiler.language.ir import (
+    Axis,
     Const,
     Equation,
     Index,
     Program,
+    Range,
     Read,
     Size,
     Tensor,
@@ -18,18 +24,90 @@ from elman._compiler.language.ir import (
 )
 
 
+def scoped(scope: str, name: str) -> str:
+    """The name of a tensor in one part of a program, such as `readout.bias`."""
+    return f"{scope}.{name}" if scope else name
+
+
+def derived(name: str, role: str) -> str:
+    """The name of something that belongs to a tensor, such as `hidden/before`."""
+    return f"{name}/{role}"
+
+
+def instantiate(
+    template: str | Program,
+    scope: str,
+    axes: Mapping[str, str | tuple[str, ...]],
+    links: Mapping[str, str],
+) -> Program:
+    """A copy of `template`, ready to be connected to other programs. It must have no lookups.
+
+    `axes` says what each of its axes stands for: one axis, or a tuple of any number. A template
+    given as text need not declare them. `links` renames some tensors, and the rest go into `scope`.
+    """
+    program = _elaborated(template, tuple(axes)) if isinstance(template, str) else template
+    for name in links:
+        if name in program.named("input") and program.writers[name]:
+            program = _with_own_copy(program, name)
+    groups = {axis: (to,) if isinstance(to, str) else to for axis, to in axes.items()}
+    return _renamed(_on_axes(program, groups), lambda name: links.get(name, scoped(scope, name)))
+
+
+def connect(*programs: Program, summed: Collection[str] = ()) -> Program:
+    """One program, in which an input of any is whatever another defines under that name.
+
+    Two programs may define the same tensor only if it is in `summed`. Their values then add up.
+    """
+    axes: dict[str, Axis] = {}
+    tensors: dict[str, Tensor] = {}
+    defined: set[str] = set()
+    for program in programs:
+        for name, axis in program.axes.items():
+            if axes.setdefault(name, axis).role != axis.role:
+                raise ValueError(f"the axis {name} has two roles")
+        for name, tensor in program.tensors.items():
+            if tensors.setdefault(name, tensor).axes != tensor.axes:
+                raise ValueError(f"{name} runs along both {tensors[name].axes} and {tensor.axes}")
+            if tensor.kind != "input" or program.writers[name]:
+                if name in defined and name not in summed:
+                    raise ValueError(f"{name} is defined twice")
+                defined.add(name)
+                tensors[name] = tensor
+    return Program(axes, tensors, tuple(e for program in programs for e in program.equations))
+
+
+def supply(program: Program, name: str, source: str | float, is_shared: bool = False) -> Program:
+    """Defines the input `name` as a constant, or as a copy of the tensor `source`.
+
+    A source that `is_shared` lacks the first axis, and so is the same for every example.
+    """
+    element, domain = program.whole(name)
+    axes, first = program.tensors[name].axes, int(is_shared)
+    body = Read(source, element.indices[first:]) if isinstance(source, str) else Const(source)
+    tensors = {**program.tensors, name: Tensor(name, axes)}
+    if isinstance(source, str):
+        tensors.setdefault(source, Tensor(source, axes[first:], "input"))
+    return Program(program.axes, tensors, (Equation(element, domain, body), *program.equations))
+
+
 @lru_cache(maxsize=256)
-def template(source: str) -> Program:
-    """Equations that are part of elman itself."""
+def _elaborated(template: str, axes: tuple[str, ...]) -> Program:
+    roles = {"time": ": time", "batch": ": batch"}
+    source = "".join(f"axis {axis}{roles.get(axis, '')};" for axis in axes) + template
     elaborated = elaborate(source)
     if elaborated.problems:
         raise ValueError(elaborated.problems[0].located(source))
     return elaborated.program
 
 
-def rename(program: Program, new_name: Callable[[str], str]) -> Program:
-    """Renames the tensors of a program that has no lookups."""
+def _with_own_copy(program: Program, name: str) -> Program:
+    """Moves an input's base cases to a copy, so that they stay out of what it is linked to."""
+    copy = derived(name, "padded")
+    moved = _renamed(program, lambda each: copy if each == name else each)
+    return supply(replace(moved, tensors={**program.tensors, **moved.tensors}), copy, name)
 
+
+def _renamed(program: Program, new_name: Callable[[str], str]) -> Program:
     def renamed(read: Read) -> Read:
         return replace(read, tensor=new_name(read.tensor))
 
@@ -43,58 +121,43 @@ def rename(program: Program, new_name: Callable[[str], str]) -> Program:
     )
 
 
-def rename_axes(program: Program, names: Mapping[str, str]) -> Program:
-    """Renames axes in a program that has no lookups. Two may become one."""
-
-    def new(axis: str) -> str:
-        return names.get(axis, axis)
+def _on_axes(program: Program, groups: Mapping[str, tuple[str, ...]]) -> Program:
+    """Replaces each axis by its group, and each variable on it by one for each axis there."""
+    groups = {axis: groups.get(axis, (axis,)) for axis in program.axes}
 
     def moved(index: Index) -> Index:
-        if isinstance(index.base, Size):
-            return Index(Size(new(index.base.axis), index.base.of), index.offset)
-        return index
+        if not isinstance(index.base, Size) or len(groups[index.base.axis]) != 1:
+            return index
+        return Index(Size(groups[index.base.axis][0], index.base.of), index.offset)
 
-    equations = (map_equation(equation, moved) for equation in program.equations)
+    def split(over: Range) -> list[Range]:
+        if len(group := groups[over.axis]) == 1:
+            return [replace(over, axis=group[0])]
+        if not over.is_whole:
+            raise ValueError(f"{over.variable} covers only part of the axes {group}")
+        return [Range.whole(derived(over.variable, str(n)), axis) for n, axis in enumerate(group)]
+
+    def expanded(equation: Equation) -> Equation:
+        ranges = {over.variable: split(over) for over in equation.domain}
+        several = {Index(variable): found for variable, found in ranges.items() if len(found) != 1}
+
+        def spread(read: Read) -> Read:
+            indices: list[Index] = []
+            for index in read.indices:
+                indices += (
+                    [Index(r.variable) for r in several[index]] if index in several else [index]
+                )
+            return replace(read, indices=tuple(indices))
+
+        domain = tuple(over for found in ranges.values() for over in found)
+        body = replace_reads(equation.body, spread)
+        return replace(equation, target=spread(equation.target), domain=domain, body=body)
+
     return Program(
-        {new(name): replace(axis, name=new(name)) for name, axis in program.axes.items()},
-        {name: replace(t, axes=tuple(map(new, t.axes))) for name, t in program.tensors.items()},
-        tuple(
-            replace(e, domain=tuple(replace(r, axis=new(r.axis)) for r in e.domain))
-            for e in equations
-        ),
+        {new: replace(axis, name=new) for old, axis in program.axes.items() for new in groups[old]},
+        {
+            name: replace(tensor, axes=tuple(new for old in tensor.axes for new in groups[old]))
+            for name, tensor in program.tensors.items()
+        },
+        tuple(expanded(map_equation(equation, moved)) for equation in program.equations),
     )
-
-
-def connect(*programs: Program) -> Program:
-    """One program, in which an input of any is whatever another has under that name."""
-    axes = {name: axis for program in reversed(programs) for name, axis in program.axes.items()}
-    tensors: dict[str, Tensor] = {}
-    for program in programs:
-        for name, tensor in program.tensors.items():
-            if name not in tensors or tensors[name].kind == "input" != tensor.kind:
-                tensors[name] = tensor
-    return Program(axes, tensors, tuple(e for program in programs for e in program.equations))
-
-
-def supply(program: Program, name: str, source: str | float) -> Program:
-    """Defines the input `name` as a copy of another tensor, or as a constant."""
-    element, domain = program.whole(name)
-    body = replace(element, tensor=source) if isinstance(source, str) else Const(source)
-    axes = program.tensors[name].axes
-    tensors = {**program.tensors, name: Tensor(name, axes)}
-    if isinstance(source, str):
-        tensors.setdefault(source, Tensor(source, axes, "input"))
-    return Program(program.axes, tensors, (Equation(element, domain, body), *program.equations))
-
-
-def spread(program: Program, name: str, source: str) -> Program:
-    """Defines the input `name[b, …]` as the new input `source[…]`, the same for every example."""
-    element, domain = program.whole(name)
-    axes = program.tensors[name].axes
-    tensors = {
-        **program.tensors,
-        name: Tensor(name, axes),
-        source: Tensor(source, axes[1:], "input"),
-    }
-    copy = Equation(element, domain, Read(source, element.indices[1:]))
-    return Program(program.axes, tensors, (copy, *program.equations))

@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from elman._compiler.graph.causality import sees_the_end
+from elman._compiler.graph.compose import derived
 from elman._compiler.graph.dependencies import edges, prune, reachable, sources_of, tensor_readers
 from elman._compiler.language.builder import Builder
 from elman._compiler.language.ir import (
@@ -56,14 +57,17 @@ class Pieces:
 
 
 def state_in(name: str) -> str:
-    return f"{name}.before"
+    return derived(name, "before")
 
 
 def state_out(name: str) -> str:
-    return f"{name}.after"
+    return derived(name, "after")
 
 
-def in_pieces(program: Program, sizes: Sizes, outputs: Collection[str]) -> Pieces:
+def in_pieces(
+    program: Program, sizes: Sizes, outputs: Collection[str], carries_totals: bool = True
+) -> Pieces:
+    """Without `carries_totals`, a sum over time covers one piece, as a stream's loss does."""
     program = prune(program, sizes, outputs)
     base = [n for n, equation in enumerate(program.equations) if _is_base_case(program, equation)]
     for position in sorted(reachable(base, sources_of(edges(program, sizes)))):
@@ -74,7 +78,7 @@ def in_pieces(program: Program, sizes: Sizes, outputs: Collection[str]) -> Piece
     steady = (_from_step_zero(program, e) for n, e in enumerate(program.equations) if n not in base)
     needed = prune(replace(program, equations=tuple(steady)), sizes, outputs)
     _check(needed)
-    carried = _carried(needed)
+    carried = {n: what for n, what in _carried(needed).items() if what.steps or carries_totals}
 
     depths = {_depth_axis(name): what.steps for name, what in carried.items() if what.steps}
     axes = {**program.axes, **{axis: Axis(axis, default=n) for axis, n in depths.items()}}
@@ -98,7 +102,7 @@ def in_pieces(program: Program, sizes: Sizes, outputs: Collection[str]) -> Piece
 
 
 def opening(pieces: Pieces, sizes: Sizes) -> Program:
-    """Gives as `state_out` what the base cases stand for: the state before anything is read."""
+    """A program whose `state_out` is what the base cases stand for, before anything is read."""
     first = pieces.first
     handed = set(map(state_out, pieces.carried))
     builder = Builder(first)
@@ -111,7 +115,7 @@ def opening(pieces: Pieces, sizes: Sizes) -> Program:
 
 
 def _depth_axis(name: str) -> str:
-    return f"{name}.steps"
+    return derived(name, "steps")
 
 
 def _hand_over(
@@ -176,10 +180,8 @@ def _check(program: Program) -> None:
         if any((Size(n.axis) if isinstance(n, Size) else n) in counts for n in numbers):
             raise NotPiecewiseError(f"{head} uses a step or the length as a number")
         for read in equation.reads:
-            offset, places = (
-                program.step_offset(equation, read),
-                program.indices_on(program.time, read),
-            )
+            offset = program.step_offset(equation, read)
+            places = program.indices_on(program.time, read)
             if step:
                 is_local = len(places) == 1 and offset is not None and offset <= 0
                 is_fine = is_local or not (places or read.tensor in unfinished)

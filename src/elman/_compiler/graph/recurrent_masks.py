@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from elman._compiler.graph.compose import derived
 from elman._compiler.language.algebra import apply, factors, product
 from elman._compiler.language.builder import Builder
 from elman._compiler.language.ir import (
@@ -15,7 +16,7 @@ from elman._compiler.language.ir import (
 )
 
 
-def mask_recurrence(program: Program, prefix: str) -> tuple[Program, dict[str, tuple[str, ...]]]:
+def mask_recurrence(program: Program) -> tuple[Program, dict[str, tuple[str, ...]]]:
     """Multiplies each earlier state by a mask, where a sum weighs it by a parameter.
 
     A state that is only carried forward, as a memory cell is, stays whole, so nothing is forgotten
@@ -29,10 +30,8 @@ def mask_recurrence(program: Program, prefix: str) -> tuple[Program, dict[str, t
         step, summed = program.step(equation), {over.variable for over in equation.reduced}
         if not (step and isinstance(factor, Read)):
             return factor
-        axes, delay = (
-            program.tensors[factor.tensor].axes,
-            program.step_offset(equation, factor) or 0,
-        )
+        axes = program.tensors[factor.tensor].axes
+        delay = program.step_offset(equation, factor) or 0
         if (
             delay >= 0
             or axes[:2] != (program.time, program.batch)
@@ -44,10 +43,10 @@ def mask_recurrence(program: Program, prefix: str) -> tuple[Program, dict[str, t
         if key not in masked:  # gates that read the same state share one copy
             element, (time, *others) = program.whole(factor.tensor)
             earlier = substitute_read(element, {time.variable: Index(time.variable, delay)})
-            mask = builder.declare(Tensor(f"{prefix}.{len(masks)}.mask", axes, "input"))
+            mask = builder.declare(Tensor(derived(factor.tensor, "mask"), axes, "input"))
             masks[mask] = axes
             masked[key] = builder.define(
-                f"{factor.tensor}.masked",
+                derived(factor.tensor, "masked"),
                 apply("*", replace(element, tensor=mask), earlier),
                 (replace(time, start=step.start, stop=time.stop + step.stop.offset), *others),
                 equation.origin,

@@ -48,7 +48,7 @@ def check_arguments(
     lengths: ArrayLike | None,
     carried: Mapping[str, NDArray[Any]] | None = None,
 ) -> Arguments:
-    """`carried` arrays stand in for those not given, and take on the precision of the rest."""
+    """The checked arguments. `carried` arrays stand in for those that are not given."""
     if not isinstance(given, Mapping):
         raise ElmanError('Pass the arrays by name, as in {"X": x, "W": w}.')
     names = program.named("input", "param")
@@ -60,9 +60,8 @@ def check_arguments(
             fix = suggestion(str(name), names)
             raise ElmanError(f"The network has no input or parameter `{name}`. {fix}")
         array = arrays[name] = as_array(name, value)
-        if name in given and hasattr(
-            value, "dtype"
-        ):  # Python's own numbers take the precision of the rest
+        # Carried arrays, and Python's own numbers, take the precision of the rest.
+        if name in given and hasattr(value, "dtype"):
             precisions.setdefault(array.dtype.itemsize, name)
         tensor = program.tensors[name]
         if array.ndim != len(tensor.axes):

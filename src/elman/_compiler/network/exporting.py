@@ -16,11 +16,11 @@ from elman._compiler.network.initial import draw
 def settled_sizes(
     program: Program, arguments: Arguments, given: Mapping[str, int]
 ) -> dict[str, int]:
-    """From the arrays, else as given, else the defaults."""
+    """Each static axis's size: from the arrays, else as given, else its default."""
     if clash := [
         a for a in _fixed(program, arguments) & given.keys() if arguments.sizes[a] != given[a]
     ]:
-        raise ElmanError(f"size gives `{clash[0]}` another size than the weights do.")
+        raise ElmanError(f"`size=` gives `{clash[0]}` another size than the weights do.")
     return {a: n for a, n in arguments.sizes.items() if not program.is_dynamic(a)} | {**given}
 
 
@@ -35,20 +35,22 @@ def portable(
 
 
 def with_first_weights(network: Portable, seed: int) -> Portable:
-    """A parameter that has no array starts as in training."""
+    """The network with first weights, as training draws them, for parameters that have none."""
     arrays, random = dict(network.weights), np.random.default_rng(seed)
     dtype = np.result_type(np.float32, *arrays.values())
     for name in _unfilled(network):
         tensor = network.program.tensors[name]
         if unsized := [axis for axis in tensor.axes if axis not in network.sizes]:
-            raise ElmanError(f'`{name}` needs a size: give weights, or size={{"{unsized[0]}": N}}.')
+            raise ElmanError(
+                f'`{name}` needs a size: give weights, or `size={{"{unsized[0]}": N}}`.'
+            )
         shape = tuple(network.sizes[axis] for axis in tensor.axes)
         arrays[name] = np.asarray(draw(tensor, shape, random), dtype)
     return replace(network, weights=arrays)
 
 
 def with_free_sizes(network: Portable, given: Mapping[str, int]) -> Portable:
-    """A parameter that has no array is an input, and overrules the defaults of its axes."""
+    """The network without sizes for the axes of parameters that will come as inputs."""
     tensors = network.program.tensors
     free = {axis for name in _unfilled(network) for axis in tensors[name].axes} - given.keys()
     free -= {axis for name in network.weights for axis in tensors[name].axes}

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     import torch
 
     from elman._compiler.bridges.portable import Portable
+    from elman._compiler.views.check import Check
 
 Backend = Literal["native", "reference"]
 
@@ -83,6 +84,11 @@ class Network:
         network = cls(decode(read_bytes(path, limit=4 * MAX_SOURCE_LENGTH), str(path)))
         network._name = os.fspath(name)
         return network
+
+    @staticmethod
+    def bundled() -> dict[str, str]:
+        """The source of each network that comes with elman, by name."""
+        return {name: path.read_text("utf-8") for name, path in bundled_networks().items()}
 
     @property
     def source(self) -> str:
@@ -187,6 +193,26 @@ class Network:
 
         return self._once(("gradients", of, chunk), arguments, prepare)(backend, arguments)
 
+    def check(
+        self,
+        *,
+        size: Mapping[str, int] | None = None,
+        observe: str | Sequence[str] | None = None,
+        cell: str | None = None,
+        gradients: bool = False,
+    ) -> Check:
+        """What `elman check` reports with these options. Errors in the source do not raise."""
+        from elman._compiler.views.check import Check
+
+        sizes = self._sizes(size or {})
+        result = Check(
+            self._name, [p.located(self._source) for p in audit(self._elaborated, sizes)]
+        )
+        if result.passed:
+            outputs = self._observed(observe)
+            result._describe(self._program, sizes, outputs, observe is not None, cell, gradients)
+        return result
+
     def describe(self) -> str:
         """What `elman check` says: the axes, the edges, the order and the number of parameters."""
         from elman._compiler.views.summary import (
@@ -277,9 +303,6 @@ class Network:
                 )
             whole_number(f"The size of `{axis}`", size)
         return {**nominal_sizes(program), **given}
-
-    def _findings(self, sizes: Sizes) -> list[Finding]:
-        return [problem.located(self._source) for problem in audit(self._elaborated, sizes)]
 
     def _sound(self, sizes: Sizes | None = None) -> Program:
         """The program, unless it has errors in its source or at these sizes."""

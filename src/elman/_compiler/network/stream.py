@@ -53,13 +53,12 @@ class Stream:
 
     @cached_property
     def allows_ragged_blocks(self) -> bool:
-        """Finished examples leave the batch, so everything must belong to one example."""
+        """Whether finished examples can leave the batch: everything must belong to one example."""
         program = self._pieces.first
         timed = [name for name, tensor in program.tensors.items() if program.time in tensor.axes]
         names = [*timed, *self._outputs, *self._pieces.carried]
-        return all(program.batch in program.tensors[n].axes for n in names) and not sees_batch(
-            program
-        )
+        are_owned = all(program.batch in program.tensors[name].axes for name in names)
+        return are_owned and not sees_batch(program)
 
     def in_blocks(self, backend: str, arguments: Arguments) -> Arrays:
         """The outputs, which have no time axis, without ever holding more than a block of steps."""

@@ -2,38 +2,29 @@
 
 import os
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cache
+from typing import Any
 
-from elman._common.checks import whole_number
+from elman._common.arrays import finite_array
 from elman._common.errors import ElmanError
 from elman._compiler.network.bundled import bundled_networks
 from elman._compiler.network.network import Network
-from elman._kinds.base.data import Material, Request
-from elman._kinds.base.file import MAX_LAYERS
+from elman._kinds.base.data import TrainingData, cannot_change
+from elman._kinds.base.trained import Trained
 from elman._kinds.task.layer import TARGET
+from elman._kinds.task.options import ArchitectureOptions
 from elman._kinds.task.task import Context, Task, task_for
-from elman._kinds.vectors.reading import finite_array
-from elman._training.defaults import units_for
 
 _DEFAULT_NETWORK = "elman"
 
 
-def task_of(request: Request, material: Material) -> Task:
-    sizes, context = (
-        _sizes(request["size"], request["hidden"]),
-        _context(request["initial_context"]),
-    )
-    if request.base:
-        return _unchanged(request.base.require_task("go on training"), request, sizes, context)
-    name = _DEFAULT_NETWORK if request["network"] is None else request["network"]
-    network = _network(name)
+def new_task(options: ArchitectureOptions, data: TrainingData) -> Task:
+    name = _DEFAULT_NETWORK if options["network"] is None else options["network"]
+    network, sizes = _network(name), _sizes(options)
     if isinstance(name, str) and name in bundled_networks():
-        most = network._sizes({})["unit"]
-        sizes.setdefault("unit", units_for(material.steps, most, material.form.has_symbols))
-    sizes = {**_carried_sizes(network), **sizes}
-    layers = 1 if request["layers"] is None else request["layers"]
-    layers = whole_number("layers", layers, most=MAX_LAYERS)
-    task = task_for(network, material.form, sizes, layers, material.features, context)
+        sizes.setdefault("unit", min(data.hidden, network._sizes({})["unit"]))
+    sizes, layers = {**_sizes_of_weights(network), **sizes}, options["layers"] or 1
+    task = task_for(network, data.spec, sizes, layers, data.features, _context(options))
     if not task.shapes:
         raise ElmanError(
             "The network has no parameter that `Y` depends on, so nothing can be learned."
@@ -41,33 +32,27 @@ def task_of(request: Request, material: Material) -> Task:
     return task
 
 
-def _carried_sizes(network: Network) -> dict[str, int]:
-    """Those that its weights settle and the data does not."""
+def same_task(options: ArchitectureOptions, fixed: Mapping[str, Any], earlier: Trained) -> Task:
+    """The task of a model that is trained further. The `fixed` options may only repeat its own."""
+    task, name = earlier.require_task("go on training"), options["network"]
+    own = {**earlier.settings, "layers": task.layers, "initial_context": task.context}
+    given = {**fixed, "initial_context": _context(options)}
+    changed = [option for option, value in given.items() if value not in (None, own.get(option))]
+    if name is not None and _network(name).source != task.network.source:
+        changed.append("network")
+    if not _sizes(options).items() <= task.chosen_sizes.items():
+        changed.append("size" if options["size"] else "hidden")
+    if changed:
+        raise cannot_change(*changed)
+    return task
+
+
+def _sizes_of_weights(network: Network) -> dict[str, int]:
+    """Axis sizes that come from the network's weights rather than the data."""
     tensors = network._program.tensors
     by_data = {TARGET, *(tensors["X"].axes if "X" in tensors else ())}
     slots = (zip(tensors[name].axes, w.shape, strict=True) for name, w in network.weights.items())
     return {axis: size for each in slots for axis, size in each if axis not in by_data}
-
-
-def _unchanged(task: Task, request: Request, sizes: Mapping[str, int], context: Context) -> Task:
-    """A model keeps its architecture, so an option may only repeat it."""
-    name, settings = request["network"], request.base.settings if request.base else {}
-    agrees = {
-        "network": name is None or _network(name).source == task.network.source,
-        "size": sizes.items() <= task.chosen_sizes.items(),
-        "layers": request["layers"] in (None, task.layers),
-        "initial_context": context in (None, task.context),
-        "readout": request["readout"] in (None, task.form.output),
-        "loss": request["loss"] in (None, task.form.loss),
-        "initial_range": request["initial_range"] in (None, settings.get("initial_range")),
-        "features": request["features"] is None or "features" in settings,
-        "tokens": request["tokens"] in (None, settings.get("tokens")),
-        "vocabulary": request["vocabulary"] in (None, settings.get("vocabulary")),
-        "per": request["per"] in (None, task.form.aim),
-    }
-    if changed := [option for option, is_same in agrees.items() if not is_same]:
-        raise ElmanError(f"Going on from a model, training cannot change its {', '.join(changed)}.")
-    return task
 
 
 def _network(name: str | os.PathLike[str] | Network) -> Network:
@@ -76,17 +61,24 @@ def _network(name: str | os.PathLike[str] | Network) -> Network:
     return name if isinstance(name, Network) else Network.load(name)
 
 
-_bundled = lru_cache(maxsize=None)(Network.load)
+_bundled = cache(Network.load)
 
 
-def _sizes(given: Mapping[str, int] | None, hidden: int | None) -> dict[str, int]:
+def _sizes(options: ArchitectureOptions) -> dict[str, int]:
+    given, hidden = options["size"], options["hidden"]
     if not isinstance(given, Mapping | None):
-        raise ElmanError(f'size maps axes to sizes, as in {{"unit": 64}}, and cannot be {given!r}.')
+        raise ElmanError(
+            f'`size=` maps axes to sizes, as in {{"unit": 64}}, and cannot be {given!r}.'
+        )
     sizes = dict(given or {})
-    if hidden is not None and sizes.setdefault("unit", whole_number("hidden", hidden)) != hidden:
-        raise ElmanError(f"hidden is {hidden}, but size makes `unit` {sizes['unit']}. Give one.")
+    if hidden is not None and sizes.setdefault("unit", hidden) != hidden:
+        raise ElmanError(
+            f"`hidden=` is {hidden}, but `size=` makes `unit` {sizes['unit']}. Give one."
+        )
     return sizes
 
 
-def _context(given: object) -> Context:
-    return None if given is None else tuple(finite_array("initial_context", given).ravel().tolist())
+def _context(options: ArchitectureOptions) -> Context:
+    if (given := options["initial_context"]) is None:
+        return None
+    return tuple(finite_array("`initial_context=`", given).ravel().tolist())

@@ -13,7 +13,7 @@ _Reals: TypeAlias = NDArray[np.float64]
 
 
 def means_by(labels: NDArray[Any], rows: _Reals) -> _Reals:
-    """A row for each label from 0 to the greatest, and zeros for one that never occurs."""
+    """The mean row for each label from 0 to the greatest; zeros for one that never occurs."""
     shares = 1 / np.bincount(labels)[labels]
     return np.asarray(csr_array((shares, (labels, np.arange(len(labels))))) @ rows)
 
@@ -38,7 +38,7 @@ def nearest_neighbours(points: _Reals) -> NDArray[np.int64]:
 
 @dataclass(frozen=True)
 class Plane:
-    """That of the first two principal components."""
+    """The plane of the first two principal components."""
 
     centre: _Reals
     directions: _Reals  # [2, unit]

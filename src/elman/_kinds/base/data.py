@@ -1,88 +1,87 @@
-"""What the trainer needs to know of any kind of data."""
+"""What training needs to know of any kind of data."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from elman._common.checks import real_number
 from elman._common.errors import ElmanError
-from elman._common.progress import Reporter
-from elman._kinds.base.contents import Contents
-from elman._kinds.symbols.inventory import describe
-from elman._kinds.task.spec import Form
-from elman._training.dataset import Examples
-from elman._training.defaults import Defaults
+from elman._kinds.base.model import Model
+from elman._kinds.base.trained import Trained
+from elman._kinds.task.spec import TaskSpec
+from elman._training.dataset import Dataset
 from elman._training.options import Settings
-from elman._training.samplers import Lessons
-
-EXCERPT_STEPS = 200  # of vectors, which a model keeps for its report
+from elman._training.samplers import Sampler
 
 
-@dataclass(frozen=True)
-class Request:
-    """`train`'s arguments."""
+class TrainingData(ABC):
+    """A kind's data, read and checked.
 
-    options: Mapping[str, Any]
-    reading: Mapping[str, Any]  # only those that were given
-    base: Contents | None  # of a model to go on from
-    reporter: Reporter
+    It is made from `train`'s data, the kind's options, the model to train further or None, and a
+    Reporter for its notes.
+    """
 
-    def __getitem__(self, option: str) -> Any:
-        return self.options[option]
-
-    def valid_share(self) -> float | None:
-        if not isinstance(valid := self["valid"], Real | int | None):
-            raise ElmanError(
-                "For this kind of data, valid is the fraction to hold out, such as 0.1."
-            )
-        return None if valid is None else real_number("valid, as a fraction,", valid, below=1)
-
-    def symbol_form(self, inputs: int, targets: int) -> Form:
-        if self.base and self.base.task:
-            return self.base.task.form
-        loss = self["loss"] or "cross-entropy"
-        output = self["readout"] or ("sigmoid" if loss == "squared" else "softmax")
-        if output == "linear":
-            raise ElmanError("Symbols need probabilities, so the readout is softmax or sigmoid.")
-        return Form(inputs, targets, "symbols", output, loss)
-
-
-class Material(ABC):
-    """Made from a `Request`, and checks the data and its own options as it is."""
-
-    own_options: ClassVar[tuple[str, ...]]  # those of `train` that not every kind has
-
-    form: Form
+    spec: TaskSpec
     features: NDArray[np.float32] | None = None
-    steps: int  # in all the data
+    hidden: int  # how many units suit so much data
     held_out: int  # how many sequences or steps, if any
     note: str  # says what is held out
     arrays: Mapping[str, NDArray[Any]]  # everything that training depends on, for a checksum
+    settings: Mapping[str, Any] = {}  # what the model records of this kind's options
 
     @abstractmethod
-    def defaults(self, parameters: int) -> Defaults: ...
+    def defaults(self, parameters: int) -> dict[str, Any]:
+        """Options that suit this data and such a network: epochs and batch_size at least."""
 
     @abstractmethod
-    def split(self, random: np.random.Generator, settings: Settings) -> tuple[Lessons, Examples]:
+    def split(self, random: np.random.Generator, settings: Settings) -> tuple[Sampler, Dataset]:
         """What to train on, and what to hold out."""
 
     @abstractmethod
-    def contents(self) -> Contents:
-        """A model with no networks yet."""
+    def model(self, trained: Trained) -> Model: ...
 
-    def measured(self, contents: Contents) -> dict[str, Any]:
-        """Figures to keep with the finished model."""
+    def measures(self, model: Any) -> dict[str, Any]:
+        """Figures to keep in the settings of the finished model."""
         return {}
 
 
-def unknown_symbols(origin: str, symbols: list[str]) -> ElmanError:
-    named = ", ".join(map(describe, symbols[:20])) + (", …" if symbols[20:] else "")
-    return ElmanError(
-        f"{origin} has {len(symbols):,} symbols that the model does not know: {named}. "
-        "Leave those out, or train a new model on all the data."
-    )
+def random_streams(seed: int) -> list[np.random.Generator]:
+    """Generators for the split, the first weights and the order. None disturbs another."""
+    return np.random.default_rng(seed).spawn(3)
+
+
+def is_fraction(valid: object) -> bool:
+    return isinstance(valid, Real | int)
+
+
+def held_out_share(valid: object) -> float | None:
+    if valid is not None and not is_fraction(valid):
+        raise ElmanError(
+            "For this kind of data, `valid=` is the fraction to hold out, such as 0.1."
+        )
+    return None if valid is None else real_number("`valid=`, as a fraction,", valid, below=1)
+
+
+def cannot_change(*options: str) -> ElmanError:
+    names = ", ".join(f"`{name}=`" for name in options)
+    return ElmanError(f"Going on from a model, training cannot change its {names}.")
+
+
+# The kinds' defaults were chosen on development data. docs/training.md states them for users.
+def suitable_units(vectors: float) -> int:
+    """Units in whole vectors of 16, which waste no lanes."""
+    return 16 * max(2, round(vectors))
+
+
+def suitable_dropout(parameters: float, steps: int) -> float:
+    """The more parameters there are to each step, the more the network must be held back."""
+    return round(min(max(0.2 + 0.11 * math.log(parameters / steps), 0.0), 0.5), 2)
+
+
+def rounded_within(least: int, value: float, most: int) -> int:
+    return min(max(round(value), least), most)

@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
-from copy import deepcopy
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy, deepcopy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from elman._common import archive
+from elman._common.arrays import Reals
 from elman._common.checks import as_path, seed_number
 from elman._common.errors import ElmanError, suggestion
 from elman._common.files import write_bytes
+from elman._compiler.graph.compose import scoped
 from elman._compiler.network.network import Network
-from elman._kinds.base import file
-from elman._kinds.base.contents import Contents, Member
+from elman._kinds.base.trained import Trained
 from elman._kinds.task.lesions import Lesion
-from elman._kinds.task.predictor import compute
-from elman._training.dataset import Examples
+from elman._training.dataset import Dataset
+from elman._training.members import Member, member_scopes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,33 +31,40 @@ if TYPE_CHECKING:
     from elman._compiler.bridges.portable import Portable
 
 
-class Model:
+def _of_some_kinds(name: str) -> Callable[..., Any]:
+    """A method that only some kinds have. For the others it says what to use instead."""
+    return lambda self, *_, **__: self._lacks(name)
+
+
+class Model(ABC):
     """A trained model. Get one from `elman.train` or `elman.load`.
 
-    Its `kind` decides which of `score`, `evaluate`, `predict`, `sample`, `forecast` and `states`
-    it has, and what they take. Ask `help` of the model itself.
+    Its `kind` decides which of `score`, `evaluate`, `predict`, `sample` and `forecast` it has, and
+    what they take. Ask `help` of the model itself.
     """
 
     __module__ = "elman"
 
-    def __init__(self, contents: Contents) -> None:
-        self._contents = contents
+    kind = ""  # such as "words"
+    _uses = ""  # what a model of this kind is for, to say so when it is asked for something else
 
-    def __reduce__(self) -> tuple[type[Self], tuple[Contents]]:
-        return type(self), (self._contents,)  # compiled code cannot be pickled
+    score: Callable[..., pd.DataFrame] = _of_some_kinds("score")
+    score_in_parts = _of_some_kinds("score")
+    evaluate: Callable[..., dict[str, Any]] = _of_some_kinds("evaluate")
+    predict = _of_some_kinds("predict")
+    sample: Callable[..., list[str]] = _of_some_kinds("sample")
+    forecast: Callable[..., pd.DataFrame] = _of_some_kinds("forecast")
+
+    def __init__(self, trained: Trained) -> None:
+        self._trained = trained
 
     def __repr__(self) -> str:
         return f"<elman.Model of {self.kind}: {', '.join(self._facts())}>"
 
     @property
-    def kind(self) -> str:
-        """One of words, text, vectors and series."""
-        return self._contents.kind
-
-    @property
     def network(self) -> Network | None:
-        """None for an n-gram model."""
-        return self._contents.task.network if self._contents.task else None
+        """The equations. An n-gram model has none."""
+        return self._trained.task.network if self._trained.task else None
 
     @property
     def symbols(self) -> list[str]:
@@ -64,55 +74,39 @@ class Model:
     @property
     def members(self) -> list[Self]:
         """Each network as a model of its own: one, unless this is an ensemble."""
-        return [type(self)(self._alone(member)) for member in self._contents.members]
+        return [self._alone(member) for member in self._trained.members]
 
     @property
     def weights(self) -> dict[str, NDArray[np.float32]]:
         """A copy of each parameter, by name. In an ensemble, a name starts like `seed0.`."""
-        members = self._contents.members
+        members = self._trained.members
         return {
-            f"seed{member.seed}.{name}" if members[1:] else name: values.copy()
-            for member in members
+            scoped(scope, name): values.copy()
+            for scope, member in zip(member_scopes(members), members, strict=True)
             for name, values in member.weights.items()
         }
 
     @property
     def settings(self) -> dict[str, Any]:
         """The options that training used, with every default filled in."""
-        return deepcopy(dict(self._contents.settings))
+        return deepcopy(dict(self._trained.settings))
 
     @property
     def history(self) -> list[dict[str, Any]]:
         """For each epoch: `seed`, `epoch`, `train_loss`, `valid_loss` and `learning_rate`."""
-        members = self._contents.members
-        return [{"seed": m.seed, **record} for m in members for record in m.history]
-
-    def score(self, *data: Any, **options: Any) -> pd.DataFrame:
-        self._lacks("score")
-
-    def evaluate(self, *data: Any, **options: Any) -> dict[str, Any]:
-        self._lacks("evaluate")
-
-    def predict(self, *data: Any, **options: Any) -> Any:
-        self._lacks("predict")
-
-    def sample(self, *count: Any, **options: Any) -> list[str]:
-        self._lacks("sample")
-
-    def forecast(self, *data: Any, **options: Any) -> pd.DataFrame:
-        self._lacks("forecast")
+        return [{"seed": m.seed, **record} for m in self._trained.members for record in m.history]
 
     def states(self, data: Any, name: str = "Y", **reading: Any) -> pd.DataFrame:
         """A row for each step of `data`, and a column for each unit of the `let` called `name`."""
         import pandas as pd
 
-        self._contents.require_task("look into")
-        examples, labels = self._labelled(data, reading)
+        self._trained.require_task("look into")
+        dataset, labels = self._labelled(data, reading)
         tables = []
-        for member in self._contents.members:
-            values = self._states(member, examples, name)
+        for member in self._trained.members:
+            values = self._states(member, dataset, name)
             units = pd.DataFrame(values, columns=[f"unit_{n}" for n in range(values.shape[1])])
-            seed = {"seed": member.seed} if self._contents.members[1:] else {}
+            seed = {"seed": member.seed} if len(self._trained.members) > 1 else {}
             tables.append(pd.concat([pd.DataFrame({**seed, **labels}), units], axis=1))
         return pd.concat(tables, ignore_index=True)
 
@@ -131,16 +125,15 @@ class Model:
         rest get Gaussian `noise` of that deviation. `weights` confines all this to those
         parameters, and may have `*` in it.
         """
-        contents, random = self._contents, np.random.default_rng(seed_number(seed))
-        lesion = Lesion.of(contents.require_task("damage"), units, share, noise, weights)
-        members = [replace(m, weights=lesion.apply(m.weights, random)) for m in contents.members]
-        settings = {name: value for name, value in contents.settings.items() if name != "run"}
-        settings["lesions"] = [*settings.get("lesions", ()), {**lesion.record, "seed": int(seed)}]
-        return type(self)(replace(contents, members=tuple(members), settings=settings))
+        trained, random = self._trained, np.random.default_rng(seed_number(seed))
+        lesion = Lesion.of(trained.require_task("damage"), units, share, noise, weights)
+        members = [replace(m, weights=lesion.apply(m.weights, random)) for m in trained.members]
+        lesions = [*trained.settings.get("lesions", ()), {**lesion.record, "seed": int(seed)}]
+        return self._changed(members, lesions=lesions)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes one self-contained file. If that fails, whatever was there before still is."""
-        write_bytes(as_path("A model", path), file.as_bytes(self._contents))
+        write_bytes(as_path("A model", path), self._as_bytes())
 
     def to_torch(self) -> torch.nn.Module:
         """The network and its readout as a module, from `X` to `prediction`."""
@@ -154,47 +147,89 @@ class Model:
 
         write_onnx(self._portable(), as_path("An ONNX model", path))
 
+    # What each kind must define.
+
+    @abstractmethod
+    def _pack(self) -> archive.Part:
+        """This kind's part of the model file."""
+
+    @classmethod
+    @abstractmethod
+    def _unpack(cls, trained: Trained, header: archive.Header, arrays: archive.Arrays) -> Self: ...
+
+    @abstractmethod
+    def _labelled(self, data: Any, reading: dict[str, Any]) -> tuple[Dataset, dict[str, Any]]:
+        """`data` as a packed dataset, and columns that say which step each row is."""
+
+    @abstractmethod
+    def _excerpt(self) -> Dataset:
+        """Some of the training data, packed."""
+
+    # What a kind may change.
+
+    def _export_details(self) -> tuple[dict[str, Reals], dict[str, Any]]:
+        """The scaling around the exported network, and the export's metadata."""
+        return {}, {}
+
+    def _paths(self, data: Any) -> tuple[Dataset, list[str], list[str]]:
+        """Sequences whose states are drawn, a mark for each step, and a name for each sequence."""
+        dataset = self._excerpt() if data is None else self._labelled(data, {})[0]
+        marks = ["" if step % 5 else str(step) for n in dataset.lengths for step in range(n)]
+        return dataset, marks, [f"sequence {number}" for number in range(len(dataset))]
+
+    def _labels_along(self, axis: str) -> Sequence[str]:
+        """The names of the positions on an axis of the weights, if they have any."""
+        return ()
+
+    def _held_out_measure(self) -> dict[str, float | None]:
+        """The one figure by which a sweep compares models, under the name of its column."""
+        losses = [m.best_loss for m in self._trained.members if m.best_loss is not None]
+        return {"valid_loss": float(np.mean(losses)) if losses else None}
+
+    def _facts(self) -> list[str]:
+        task, count = self._trained.task, len(self._trained.members)
+        copies = f"{count} × " if count > 1 else ""
+        return [f"{copies}{task.parameter_count:,} parameters"] if task else []
+
+    def _alone(self, member: Member) -> Self:
+        return self._changed([member], ensemble=1, seed=member.seed, best_epoch=member.best_epoch)
+
+    # What the kinds and the studies call.
+
+    def _changed(self, members: Sequence[Member], **settings: Any) -> Self:
+        """A copy with other weights, which is no longer the result of the run that made it."""
+        kept = {name: value for name, value in self._trained.settings.items() if name != "run"}
+        other = copy(self)
+        other._trained = replace(self._trained, members=tuple(members), settings=kept | settings)
+        return other
+
+    def _as_bytes(self) -> bytes:
+        (header, arrays), (own_header, own_arrays) = self._trained.pack(self.kind), self._pack()
+        return archive.pack(header | own_header, arrays | own_arrays)
+
     def _portable(self) -> Portable:
         from elman._kinds.task.export import portable
 
-        return portable(self._contents)
+        task, (scaling, metadata) = self._trained.require_task("export"), self._export_details()
+        metadata = {"kind": self.kind, "equations": task.network.source, **metadata}
+        return portable(task, self._trained.members, scaling, metadata)
 
-    def _facts(self) -> list[str]:
-        task, members = self._contents.task, self._contents.members
-        copies = f"{len(members)} × " if members[1:] else ""
-        return [f"{copies}{task.parameter_count:,} parameters"] if task else []
-
-    def _alone(self, member: Member) -> Contents:
-        own = {"ensemble": 1, "seed": member.seed, "best_epoch": member.best_epoch}
-        settings = {name: value for name, value in self._contents.settings.items() if name != "run"}
-        return replace(self._contents, members=(member,), settings=settings | own)
-
-    def _labelled(self, data: Any, reading: dict[str, Any]) -> tuple[Examples, dict[str, Any]]:
-        """`data` as sequences in turn, and columns that say which step each row is."""
-        self._lacks("states")
-
-    def _excerpt(self) -> Examples:
-        """Some of the training data, in turn."""
-        self._lacks("an excerpt")
-
-    def _states(self, member: Member, examples: Examples, name: str = "Y") -> NDArray[np.float64]:
-        task = self._contents.require_task("look into")
+    def _states(self, member: Member, dataset: Dataset, name: str = "Y") -> Reals:
+        task = self._trained.require_task("look into")
         program = task.forward
         known = [
             each
-            for each in program.named("let", "local")
+            for each in task.states
             if program.tensors[each].axes[:2] == (program.time, program.batch)
             and not any(map(program.is_dynamic, program.tensors[each].axes[2:]))
-            and not each.startswith(("task.", "choice."))
         ]
         if name not in known:
             raise ElmanError(f"No state is called `{name}`. {suggestion(str(name), known)}")
-        values = compute(task, member.weights, examples, task.top if name == "Y" else name)
+        values = task.compute(member.weights, dataset, task.top if name == "Y" else name)
         return values.reshape(len(values), -1)
 
     def _lacks(self, what: str) -> NoReturn:
-        uses = {"series": "forecast and eval", "vectors": "predict and evaluate, from Python"}
         raise ElmanError(
             f"This is a model of {self.kind}, and `{what}` does not apply to it here. "
-            f"Use {uses.get(self.kind, 'score, eval, predict and sample')}."
+            f"Use {self._uses}."
         )

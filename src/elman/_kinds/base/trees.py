@@ -30,16 +30,8 @@ def draw_tree(
     for group, (colour, marker) in looks.items():
         rows = [row for row, leaf in enumerate(leaves) if groups.get(leaf) == group]
         marks += axes.plot([0] * len(rows), rows, marker, color=colour, markersize=5)
-    add_legend(
-        axes,
-        marks,
-        list(looks),
-        loc="upper center",
-        bbox_to_anchor=(0.5, 1),
-        ncols=3,
-        columnspacing=0.5,
-        handletextpad=0,
-    )
+    tight = {"ncols": 3, "columnspacing": 0.5, "handletextpad": 0}
+    add_legend(axes, marks, list(looks), loc="upper center", bbox_to_anchor=(0.5, 1), **tight)
     axes.set(xlabel="Distance between clusters (Ward)", ylim=(len(leaves), -1 - 2 * bool(looks)))
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)

@@ -34,7 +34,7 @@ _PERIODS = {_DAY // 96: 96, _DAY // 48: 48, _DAY // 24: 24, _DAY: 7, 7 * _DAY: 5
 
 @dataclass(frozen=True)
 class Times:
-    """Plain numbers, or else microseconds since 1970."""
+    """A column of times: plain numbers, or else microseconds since 1970."""
 
     values: NDArray[Any]
     are_dates: bool = False
@@ -51,14 +51,14 @@ class Times:
         return DateText(time.isoformat() if spelling == _ISO else time.strftime(spelling))
 
     def as_text(self) -> "Times":
-        """Spelled as ISO has it, unless they came as text."""
+        """The same times, to be shown as text: in their own spelling, or else in ISO's."""
         usual = _ISO if self.are_dates and (self.values % _DAY).any() else "%Y-%m-%d"
         return replace(self, spelling=self.spelling or usual)
 
 
 @dataclass(frozen=True)
 class Calendar:
-    """Times lie a whole number of steps apart, in its `unit`."""
+    """The spacing of a series: its times lie a whole number of steps apart, in `unit`."""
 
     unit: str  # "number", "microsecond", "weekday", "month" or "month end"
     step: float
@@ -131,7 +131,7 @@ def read_times(cells: Sequence[Any], place: Callable[[int], str], spelling: str 
         row = max((int(dates.isna().argmax()) for dates in readings.values()), default=0)
         raise ElmanError(
             f"{place(row)}: `{texts[row][:40]}` is not a time{' like those above it' * bool(row)}. "
-            "Correct it, or spell the dates out, as in --date-format %d/%m/%Y."
+            'Correct it, or spell the dates out, as in `date_format="%d/%m/%Y"`.'
         )
     (first, dates), *others = whole.items()
     for other, differing in others:
@@ -139,7 +139,8 @@ def read_times(cells: Sequence[Any], place: Callable[[int], str], spelling: str 
             row = int(rows[0])
             raise ElmanError(
                 f"{place(row)}: `{texts[row]}` may be {dates[row]:%d %B %Y} or "
-                f"{differing[row]:%d %B %Y}. Give --date-format '{first}' or '{other}'."
+                f'{differing[row]:%d %B %Y}. Give `date_format="{first}"` or '
+                f'`date_format="{other}"`.'
             )
     return _of_dates(dates, first)
 

@@ -1,76 +1,84 @@
 """Numeric series: windows in which each step predicts the next, with the latest part held out."""
 
+from typing import Any
+
 import numpy as np
 
-from elman._common.checks import whole_number
+from elman._common.arrays import Reals
 from elman._common.errors import ElmanError
-from elman._kinds.base.contents import Contents, Seen, SeriesContents
-from elman._kinds.base.data import EXCERPT_STEPS, Material, Request
-from elman._kinds.series.model import changes, read_series, seen_in
-from elman._kinds.series.reading import Run, SeriesOptions
-from elman._kinds.task.spec import Form
-from elman._kinds.vectors.reading import Reals, Scaling
-from elman._training import defaults
-from elman._training.dataset import Examples
+from elman._common.options import picked
+from elman._common.progress import Reporter
+from elman._kinds.base.data import (
+    TrainingData,
+    cannot_change,
+    held_out_share,
+    rounded_within,
+    suitable_units,
+)
+from elman._kinds.base.numeric import EXCERPT_STEPS, Scaling, vector_dataset
+from elman._kinds.base.trained import Trained
+from elman._kinds.series import MAX_WINDOW, LayoutOptions, SeriesOptions, SeriesReadingOptions
+from elman._kinds.series.model import Coding, Seen, SeriesModel, changes
+from elman._kinds.series.reading import Series
+from elman._kinds.task.spec import TaskSpec
+from elman._training.dataset import Dataset
 from elman._training.options import Settings
-from elman._training.samplers import Lessons, Shuffled
+from elman._training.samplers import Sampler, Shuffled
 
 _SHARE, _FEWEST = 0.15, 10  # of each series' steps that are held out by default
 _FEWEST_ROWS = 3
-_WINDOW, _MOST_WINDOW = 32, 10_000
+_WINDOW = 32
 _FEWEST_WINDOWS, _MOST_VALUES = 1_000, 20_000_000
 _STRETCH = 0.3  # the deviation of the logarithm of a window's factor
 
 
-class NumericSeries(Material):
-    own_options = (*SeriesOptions.__annotations__, "window")
-
-    def __init__(self, request: Request) -> None:
-        base = request.base if isinstance(request.base, SeriesContents) else None
-        given = {n: request[n] for n in SeriesOptions.__annotations__ if request[n] is not None}
-        options = {**base.reading, "columns": base.columns, **given} if base else given
-        self._series = series = read_series(request["data"], {**options, **request.reading})
-        if base and tuple(series.columns) != base.columns:
-            raise ElmanError("Going on from a model, training cannot change its columns.")
-        self._reading = {name: value for name, value in options.items() if name != "columns"}
-        self._reading |= {"series": series.series} if series.series else {}
-        request.reporter.note(series.summary)
-        runs, share = series.runs, request.valid_share()
-        for run in (run for run in runs if len(run.values) < _FEWEST_ROWS):
-            name = f"The series `{run.name}`" if series.series else series.origin
+class SeriesData(TrainingData):
+    def __init__(
+        self, source: object, options: SeriesOptions, base: SeriesModel | None, reporter: Reporter
+    ) -> None:
+        earlier = base._coding if base else None
+        given = {n: v for n, v in picked(SeriesReadingOptions, options).items() if v is not None}
+        if earlier:
+            given = {**earlier.reading, "columns": earlier.columns, **given}
+        self._series = series = Series(source, picked(SeriesReadingOptions, {**options, **given}))
+        if earlier and tuple(series.columns) != earlier.columns:
+            raise cannot_change("columns")
+        reporter.note(series.summary)
+        runs, share = series.runs, held_out_share(options["valid"])
+        if short := next((run for run in runs if len(run.values) < _FEWEST_ROWS), None):
+            name = f"The series `{short.name}`" if series.series else series.origin
             raise ElmanError(
-                f"{name} has {len(run.values)} rows, and training needs {_FEWEST_ROWS}."
+                f"{name} has {len(short.values)} rows, and training needs {_FEWEST_ROWS}."
             )
 
         self._kept = [len(run.values) - _held_out(len(run.values), share) for run in runs]
         early = [run.values[:kept] for run, kept in zip(runs, self._kept, strict=True)]
-        self._differenced = base.differenced if base else _trends(early)
-        if any(self._differenced):
-            names = (c for c, d in zip(series.columns, self._differenced, strict=True) if d)
-            request.reporter.note(f"Predicting the changes of {', '.join(names)}, which drift.")
-        self._seen = {
-            run.name: self._summarised(
-                run,
-                seen_in(base, run).scaling
-                if base
-                else Scaling.of(changes(values, self._differenced)),
+        differenced = earlier.differenced if earlier else _trends(early)
+        if any(differenced):
+            names = (column for column, d in zip(series.columns, differenced, strict=True) if d)
+            reporter.note(f"Predicting the changes of {', '.join(names)}, which drift.")
+        seen = dict(earlier.series) if earlier and len(earlier.series) > 1 else {}
+        for run, values in zip(runs, early, strict=True):
+            scaling = (
+                earlier.seen(run).scaling if earlier else Scaling.of(changes(values, differenced))
             )
-            for run, values in zip(runs, early, strict=True)
-        }
-        self._rows = [
-            self._seen[r.name].scaling.apply(changes(r.values, self._differenced)) for r in runs
-        ]
-        self._seen = {**base.series, **self._seen} if base and len(base.series) > 1 else self._seen
-        window = base.window if base else max(_WINDOW, 2 * (series.calendar.period or 0))
-        chosen = window if request["window"] is None else request["window"]
-        self._window = whole_number("window", chosen, least=2, most=_MOST_WINDOW)
+            last_time = run.times[-1].item() if series.time else None
+            seen[run.name] = Seen(scaling, last_time, run.values[-_FEWEST_ROWS:])
+        seasons = min(2 * (series.calendar.period or 0), MAX_WINDOW)
+        self._window = options["window"] or (earlier.window if earlier else max(_WINDOW, seasons))
+        reading = picked(LayoutOptions, given) | (
+            {"series": series.series} if series.series else {}
+        )
+        self._coding = Coding(reading, tuple(series.columns), differenced, seen, self._window)
+        self._rows = list(map(self._coding.rows, runs))
 
-        self.form = Form(len(series.columns), len(series.columns), "next", "linear", "squared")
-        self.steps = sum(self._kept)
+        self.spec = TaskSpec(len(series.columns), len(series.columns), "next", "linear", "squared")
+        self._steps = sum(self._kept)
+        self.hidden = suitable_units(self._steps**0.25 / 4)
         # Enough to cover a long series twice, and no more than memory holds with ease.
-        wanted = max(_FEWEST_WINDOWS, 2 * self.steps // self._window)
-        self._window_count = max(1, min(wanted, _MOST_VALUES // (self._window * self.form.inputs)))
-        self.held_out = sum(len(run.values) for run in runs) - self.steps
+        wanted = max(_FEWEST_WINDOWS, 2 * self._steps // self._window)
+        self._window_count = max(1, min(wanted, _MOST_VALUES // (self._window * self.spec.inputs)))
+        self.held_out = sum(len(run.values) for run in runs) - self._steps
         self.note = (
             f"Holding out the last {self.held_out:,} steps, to decide when to stop."
             if self.held_out
@@ -81,12 +89,14 @@ class NumericSeries(Material):
             "kept": np.array(self._kept),
         }
 
-    def defaults(self, parameters: int) -> defaults.Defaults:
-        return defaults.for_series(self._window_count)
+    def defaults(self, parameters: int) -> dict[str, Any]:
+        epochs = rounded_within(5, 20_000 / self._window_count, 100)
+        held_back = {"weight_decay": 0.1, "dropout": 0.1, "recurrent_dropout": 0.1}
+        return {"epochs": epochs, "batch_size": 16, "learning_rate": 0.005, **held_back}
 
-    def split(self, random: np.random.Generator, settings: Settings) -> tuple[Lessons, Examples]:
+    def split(self, random: np.random.Generator, settings: Settings) -> tuple[Sampler, Dataset]:
         # Each piece of the held-out part comes after half a window that is only read.
-        inputs, targets, half = [np.zeros((0, self.form.inputs))], [], self._window // 2
+        inputs, targets, half = [np.zeros((0, self.spec.inputs))], [], self._window // 2
         for rows, kept in zip(self._rows, self._kept, strict=True):
             for first in range(kept - 1, len(rows), half):
                 piece = rows[max(0, first - half) : first + half]
@@ -94,29 +104,16 @@ class NumericSeries(Material):
                 inputs.append(piece[:-1])
                 targets.append(np.where(is_new[:, None], piece[1:], np.nan))
         lengths = np.array(list(map(len, targets)), np.int64)
-        held_out = Examples.of_vectors(
+        held_out = vector_dataset(
             np.concatenate(inputs), np.concatenate([inputs[0], *targets]), lengths
         )
         return Shuffled(self._training_windows(random), settings), held_out
 
-    def contents(self) -> Contents:
-        return SeriesContents(
-            kind="series",
-            settings={},
-            columns=tuple(self._series.columns),
-            differenced=self._differenced,
-            series=self._seen,
-            window=self._window,
-            reading=self._reading,
-            excerpt=self._rows[0][:EXCERPT_STEPS],
-        )
+    def model(self, trained: Trained) -> SeriesModel:
+        return SeriesModel(trained, self._coding, self._rows[0][:EXCERPT_STEPS])
 
-    def _summarised(self, run: Run, scaling: Scaling) -> Seen:
-        last_time = run.times[-1].item() if self._series.time else None
-        return Seen(scaling, last_time, run.values[-_FEWEST_ROWS:])
-
-    def _training_windows(self, random: np.random.Generator) -> Examples:
-        """Each is stretched by a factor of its own.
+    def _training_windows(self, random: np.random.Generator) -> Dataset:
+        """Windows spread evenly over the series, each stretched by a factor of its own.
 
         A short series shows few amplitudes, and a network would learn them by heart. This way it
         has to take the amplitude from what it has just read.
@@ -124,16 +121,16 @@ class NumericSeries(Material):
         inputs, targets = [], []
         for rows, kept, run in zip(self._rows, self._kept, self._series.runs, strict=True):
             part, steps = rows[: kept - 1], min(self._window, kept - 2)
-            share = max(1, round(self._window_count * kept / self.steps))
+            share = max(1, round(self._window_count * kept / self._steps))
             starts = np.linspace(len(part) - steps - 1, 0, share).round().astype(np.int64)
-            no_change = self._seen[run.name].scaling.apply(np.zeros(part.shape[1]))
-            anchor = np.where(self._differenced, no_change, part.min(axis=0))
+            no_change = self._coding.seen(run).scaling.apply(np.zeros(part.shape[1]))
+            anchor = np.where(self._coding.differenced, no_change, part.min(axis=0))
             factors = random.lognormal(0, _STRETCH, (share, 1, 1))
             windows = anchor + factors * (part[starts[:, None] + np.arange(steps + 1)] - anchor)
             inputs += list(windows[:, :-1])
             targets += list(windows[:, 1:])
         lengths = np.array(list(map(len, inputs)))
-        return Examples.of_vectors(np.concatenate(inputs), np.concatenate(targets), lengths)
+        return vector_dataset(np.concatenate(inputs), np.concatenate(targets), lengths)
 
 
 def _held_out(rows: int, share: float | None) -> int:
@@ -143,10 +140,9 @@ def _held_out(rows: int, share: float | None) -> int:
 
 
 def _trends(series: list[Reals]) -> tuple[bool, ...]:
-    """A network cannot go beyond the levels that it has seen, so one that drifts is differenced.
+    """Which columns drift. They are differenced, as a network stays within the levels it has seen.
 
-    A column drifts if a straight line explains half its variance, or if it hardly turns back, in
-    most series.
+    A column drifts if, in most series, a line explains half its variance or it hardly turns back.
     """
 
     def drifts(values: Reals) -> np.typing.NDArray[np.bool_]:

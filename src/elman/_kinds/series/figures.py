@@ -18,10 +18,8 @@ _FEWEST_PAST_STEPS = 60
 def continued(series: Series, table: Mapping[str, Sequence[Any]]) -> Figure:
     """A panel for each of the first few series and columns. `table` has each series in turn."""
     pairs = product(enumerate(series.runs), enumerate(series.columns))
-    panels, steps = (
-        list(islice(pairs, _MOST_PANELS)),
-        len(table[series.columns[0]]) // len(series.runs),
-    )
+    panels = list(islice(pairs, _MOST_PANELS))
+    steps = len(table[series.columns[0]]) // len(series.runs)
     figure = Figure(figsize=(8, 1 + 2.4 * len(panels)), layout="constrained")
     for place, ((number, run), (column, name)) in enumerate(panels, 1):
         axes, past = figure.add_subplot(len(panels), 1, place), max(_FEWEST_PAST_STEPS, 5 * steps)

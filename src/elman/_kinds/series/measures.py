@@ -18,7 +18,7 @@ def baselines(
     period: int | None,
     differenced: Sequence[bool],
 ) -> dict[str, _Reals]:
-    """Each is [origin, step, column], from the rows before its origin alone."""
+    """Each baseline's forecasts as [origin, step, column], from the rows before each origin."""
     ahead = np.arange(steps)
     columns = zip(values.T, differenced, strict=True)
     return {
@@ -31,7 +31,7 @@ def baselines(
 
 
 def errors(misses: Sequence[Mapping[str, _Reals]], columns: Sequence[str]) -> dict[str, Any]:
-    """`misses` has, for each series, what each forecaster was off by. NaN counts for nothing."""
+    """RMSE and MAE, from what each forecaster was off by on each series. NaN is left out."""
     pooled = {name: np.concatenate([each[name] for each in misses]) for name in misses[0]}
 
     def measured(column: int, steps: slice) -> dict[str, float]:
@@ -59,7 +59,7 @@ def errors(misses: Sequence[Mapping[str, _Reals]], columns: Sequence[str]) -> di
 def _autoregression(
     values: _Reals, on_changes: bool, origins: NDArray[np.int64], steps: int
 ) -> _Reals:
-    """Fitted once, by least squares, to what precedes the first origin. AIC picks the order."""
+    """Forecasts of one least-squares fit to what precedes the first origin. AIC picks its order."""
     seen = np.diff(values, prepend=np.nan) if on_changes else values
     past = seen[int(on_changes) : origins[0]]
     if (most := min(_MOST_LAGS, len(past) // 4)) < 1:

@@ -1,83 +1,145 @@
 """A model that continues numeric series."""
 
+import os
 import warnings
 from collections.abc import Mapping
-from typing import Any, cast
+from dataclasses import dataclass
+from typing import Any, Self, Unpack
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from elman._common.checks import whole_number
-from elman._common.errors import ElmanError, suggestion
-from elman._kinds.base.contents import Seen, SeriesContents
-from elman._kinds.base.model import Model
-from elman._kinds.series import measures as forecasts
-from elman._kinds.series.reading import Run, Series, SeriesOptions
-from elman._kinds.vectors.model import mean_prediction, unlabelled
-from elman._kinds.vectors.reading import Reals
-from elman._tables.reading import Reading
-from elman._training.dataset import Examples
+from elman._common.archive import Arrays, Header, Part
+from elman._common.arrays import Integers, Reals
+from elman._common.checks import as_path, whole_number
+from elman._common.errors import ElmanError, log, suggestion
+from elman._common.options import checked
+from elman._kinds.base.numeric import NumericModel, Scaling
+from elman._kinds.base.trained import Trained
+from elman._kinds.series import SeriesReadingOptions, measures
+from elman._kinds.series.reading import Run, Series
+from elman._tables.writing import DATES, DateText
+from elman._training.dataset import Dataset
 
 _MOST_STEPS = 10_000
 _MOST_ORIGINS = 500  # for each series, evenly spread
 
 
-class SeriesModel(Model):
+@dataclass(frozen=True)
+class Seen:
+    """What training kept of one series."""
+
+    scaling: Scaling
+    last_time: float | None  # None with no time column
+    last_values: Reals  # [step, column]
+
+
+@dataclass(frozen=True)
+class Coding:
+    """How a table's rows become what the network reads."""
+
+    reading: Mapping[str, Any]  # the options that training's file needed
+    columns: tuple[str, ...]
+    differenced: tuple[bool, ...]  # for each column, whether the network sees its changes
+    series: Mapping[str, Seen]
+    window: int
+
+    def seen(self, run: Run) -> Seen:
+        """What is known of a series. A model of just one serves a series of any name."""
+        if len(self.series) > 1 and run.name not in self.series:
+            raise ElmanError(
+                f"Training had no series `{run.name}`, so its scale is not known. "
+                f"{suggestion(run.name, self.series)}"
+            )
+        return self.series.get(run.name) or next(iter(self.series.values()))
+
+    def rows(self, run: Run) -> Reals:
+        return self.seen(run).scaling.apply(changes(run.values, self.differenced))
+
+
+class SeriesModel(NumericModel):
     """`data` is a path, a DataFrame or an array with training's columns, up to the present.
 
     `reading` overrides how it is read, as `time`, `series`, `date_format` and `missing` do.
     """
 
-    _contents: SeriesContents
+    kind = "series"
+    _uses = "forecast and eval"
 
-    def forecast(self, data: Any, steps: int = 1, **reading: Any) -> pd.DataFrame:
-        """The next `steps` rows of each series, in its own units, with the times continued."""
+    def __init__(self, trained: Trained, coding: Coding, excerpt: Reals) -> None:
+        super().__init__(trained, excerpt)
+        self._coding = coding
+
+    def forecast(
+        self,
+        data: Any,
+        steps: int = 1,
+        *,
+        plot: str | os.PathLike[str] | None = None,
+        **reading: Unpack[SeriesReadingOptions],
+    ) -> pd.DataFrame:
+        """The next `steps` rows of each series, in its own units, with the times continued.
+
+        `plot` is a file in which to draw the series and their continuation.
+        """
         series = self._read(data, reading)
-        table = pd.DataFrame(self._forecast(series, steps))
+        columns = self._forecast(series, steps)
+        if plot is not None:
+            from elman._common.plots import save
+            from elman._kinds.series.figures import continued
+
+            save(continued(series, columns), as_path("A figure", plot))
+        table = pd.DataFrame(columns)
         table.attrs["read"] = series.summary
+        table.attrs[DATES] = [name for name in columns if isinstance(columns[name][0], DateText)]
         return table
 
     def evaluate(
-        self, data: Any, *, steps: int = 1, period: int | None = None, **reading: Any
+        self,
+        data: Any,
+        *,
+        steps: int = 1,
+        period: int | None = None,
+        **reading: Unpack[SeriesReadingOptions],
     ) -> dict[str, Any]:
         """Errors of forecasts from each time after training's last, beside three baselines'."""
         return self._evaluate(self._read(data, reading), steps, period)
 
     def _read(self, data: object, given: Mapping[str, Any]) -> Series:
-        options = {**self._contents.reading, **{k: v for k, v in given.items() if v is not None}}
-        return read_series(data, options | {"columns": self._contents.columns})
+        options = {**self._coding.reading, **{k: v for k, v in given.items() if v is not None}}
+        series = Series(
+            data, checked(SeriesReadingOptions, options | {"columns": self._coding.columns})
+        )
+        log.info(series.summary)
+        return series
 
     def _forecast(self, series: Series, steps: int) -> dict[str, list[Any]]:
         steps, runs = whole_number("steps", steps, most=_MOST_STEPS), series.runs
         ahead = np.concatenate([self._ahead(r, np.array([len(r.values)]), steps)[0] for r in runs])
         later = (series.calendar.after(run.times[-1], n + 1) for run in runs for n in range(steps))
+        names = [run.name for run in runs for _ in range(steps)]
         return {
-            **(
-                {series.series: [r.name for r in runs for _ in range(steps)]}
-                if series.series
-                else {}
-            ),
+            **({series.series: names} if series.series else {}),
             series.time or "step": list(map(series.times.shown, later)),
-            **dict(zip(self._contents.columns, ahead.T.tolist(), strict=True)),
+            **dict(zip(self._coding.columns, ahead.T.tolist(), strict=True)),
         }
 
-    def _ahead(self, run: Run, origins: NDArray[np.int64], steps: int) -> Reals:
-        """[origin, step, column]. An origin is how many rows are known. Outputs are fed back."""
-        contents, scaling = self._contents, seen_in(self._contents, run).scaling
+    def _ahead(self, run: Run, origins: Integers, steps: int) -> Reals:
+        """Forecasts as [origin, step, column]. An origin is how many rows are known."""
+        coding, scaling = self._coding, self._coding.seen(run).scaling
         if origins.min() < 2:
             raise ElmanError("A forecast needs two rows or more of each series to go on from.")
-        seen, window = scaling.apply(changes(run.values, contents.differenced)), contents.window
+        seen, window = coding.rows(run), coding.window
         places = (origins - 1)[:, None] + np.arange(-window, steps)
         timeline = seen[places.clip(0, len(seen) - 1)]
         for step in range(steps):
             lengths = np.minimum(origins - 1 + step, window)
             is_known = np.arange(window) >= window - lengths[:, None]
-            examples = unlabelled(contents, timeline[:, step : step + window][is_known], lengths)
-            timeline[:, window + step] = mean_prediction(contents, examples)[np.cumsum(lengths) - 1]
+            dataset = self._unlabelled(timeline[:, step : step + window][is_known], lengths)
+            timeline[:, window + step] = self._mean_prediction(dataset)[np.cumsum(lengths) - 1]
         ahead = scaling.undo(timeline[:, window:])
         summed = run.values[origins - 1, None] + ahead.cumsum(axis=1)
-        return np.where(contents.differenced, summed, ahead)
+        return np.where(coding.differenced, summed, ahead)
 
     def _evaluate(self, series: Series, steps: int, period: int | None) -> dict[str, Any]:
         steps = whole_number("steps", steps, most=_MOST_STEPS)
@@ -95,12 +157,11 @@ class SeriesModel(Model):
             origins = np.arange(first, len(run.values) - steps + 1)
             origins = origins[run.is_observed[origins - 1].all(axis=1)]  # else it shows the future
             if len(origins := origins[:: len(origins) // _MOST_ORIGINS + 1]):
-                guesses = forecasts.baselines(
-                    run.values, origins, steps, period, self._contents.differenced
+                guesses = measures.baselines(
+                    run.values, origins, steps, period, self._coding.differenced
                 )
-                truth = np.where(run.is_observed, run.values, np.nan)[
-                    origins[:, None] + np.arange(steps)
-                ]
+                observed = np.where(run.is_observed, run.values, np.nan)
+                truth = observed[origins[:, None] + np.arange(steps)]
                 guesses = {"": self._ahead(run, origins, steps), **guesses}
                 misses.append({name: guess - truth for name, guess in guesses.items()})
         if not misses:
@@ -108,14 +169,10 @@ class SeriesModel(Model):
                 f"{series.origin} is too short to test: that takes {history} rows of history, "
                 f"and then {steps} that training did not see."
             )
-        return {
-            "steps": steps,
-            "period": period,
-            **forecasts.errors(misses, self._contents.columns),
-        }
+        return {"steps": steps, "period": period, **measures.errors(misses, self._coding.columns)}
 
     def _rows_trained_on(self, series: Series, run: Run) -> int:
-        seen = seen_in(self._contents, run)
+        seen = self._coding.seen(run)
         if series.time and seen.last_time is not None:
             return int(np.count_nonzero(run.times <= seen.last_time))
         count = len(seen.last_values)
@@ -123,46 +180,59 @@ class SeriesModel(Model):
         same = (n for n in ends if np.array_equal(run.values[n - count : n], seen.last_values))
         return int(next(same, 0))
 
-    def _labelled(self, data: Any, reading: dict[str, Any]) -> tuple[Examples, dict[str, Any]]:
-        contents, series = self._contents, self._read(data, reading)
+    def _labelled(self, data: Any, reading: dict[str, Any]) -> tuple[Dataset, dict[str, Any]]:
+        series = self._read(data, reading)
         runs = [run for run in series.runs if len(run.values) > 1]
         if not runs:
             raise ElmanError(f"{series.origin} needs two rows or more.")
-        rows = [
-            seen_in(contents, r).scaling.apply(changes(r.values, contents.differenced))
-            for r in runs
-        ]
+        rows = list(map(self._coding.rows, runs))
         names = [run.name for run in runs for _ in run.times[1:]]
-        return unlabelled(contents, np.concatenate(rows), np.array(list(map(len, rows)))), {
+        return self._unlabelled(np.concatenate(rows), np.array(list(map(len, rows)))), {
             **({series.series: names} if series.series else {}),
             series.time or "step": [series.times.shown(t) for run in runs for t in run.times[1:]],
         }
 
-    def _excerpt(self) -> Examples:
-        excerpt = self._contents.excerpt
-        return unlabelled(self._contents, excerpt, np.array([len(excerpt)]))
+    def _export_details(self) -> tuple[dict[str, Reals], dict[str, Any]]:
+        coding = self._coding
+        scaling = {
+            name: {"centre": seen.scaling.centre.tolist(), "spread": seen.scaling.spread.tolist()}
+            for name, seen in coding.series.items()
+        }
+        return {}, {
+            "columns": coding.columns,
+            "differenced": coding.differenced,
+            "scaling": scaling,
+        }
 
+    def _pack(self) -> Part:
+        coding, series = self._coding, self._coding.series
+        return {
+            "columns": coding.columns,
+            "differenced": coding.differenced,
+            "series": [{"name": name, "last_time": s.last_time} for name, s in series.items()],
+            "window": coding.window,
+            "reading": coding.reading,
+        }, {
+            "scaling": np.array([seen.scaling.stacked for seen in series.values()]),
+            "last_values": np.array([seen.last_values for seen in series.values()]),
+            "excerpt": self._first_steps,
+        }
 
-def read_series(data: object, options: Mapping[str, Any]) -> Series:
-    own = {name: options.get(name) for name in SeriesOptions.__annotations__}
-    rest = {name: value for name, value in options.items() if name not in own}
-    for name in ("column", "spacing", "stress"):
-        if rest.get(name) is not None:
-            raise ElmanError(f"{name} is an option for words. Series have --columns and --time.")
-    return Series(data, Reading.of(rest), cast(SeriesOptions, own))
+    @classmethod
+    def _unpack(cls, trained: Trained, header: Header, arrays: Arrays) -> Self:
+        columns, differenced = tuple(header["columns"]), tuple(header["differenced"])
+        if not (width := trained.require_task().spec.inputs) == len(columns) == len(differenced):
+            raise ValueError("its network does not fit its columns")
+        kept = zip(header["series"], arrays["scaling"], arrays["last_values"], strict=True)
+        series = {
+            record["name"]: Seen(Scaling(*scaling.reshape(2, width)), record["last_time"], last)
+            for record, scaling, last in kept
+        }
+        window = whole_number("window", header["window"])
+        coding = Coding(dict(header["reading"]), columns, differenced, series, window)
+        return cls(trained, coding, arrays["excerpt"])
 
 
 def changes(values: Reals, differenced: tuple[bool, ...]) -> Reals:
     """What the network sees of each row but the first: a column's value, or its change."""
     return np.where(differenced, np.diff(values, axis=0), values[1:])
-
-
-def seen_in(contents: SeriesContents, run: Run) -> Seen:
-    """A model of one series serves a series of any name."""
-    known = contents.series
-    if len(known) > 1 and run.name not in known:
-        raise ElmanError(
-            f"Training had no series `{run.name}`, so its scale is not known. "
-            f"{suggestion(run.name, known)}"
-        )
-    return known.get(run.name) or next(iter(known.values()))

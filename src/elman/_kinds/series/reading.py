@@ -4,35 +4,25 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypedDict
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from elman._common.checks import as_list, one_of
+from elman._common.arrays import Reals
+from elman._common.checks import as_list
 from elman._common.errors import ElmanError
+from elman._kinds.series import SeriesReadingOptions
 from elman._kinds.series.calendar import Calendar, Times, is_date, read_times
-from elman._kinds.vectors.reading import Reals
 from elman._tables.grid import is_tabular
 from elman._tables.headings import is_among
-from elman._tables.reading import Reading
 from elman._tables.table import Table
 
 _TIME = "time t date datetime timestamp ds day week month quarter year period step"
 _MOST_NAMED = 5
 _MOST_ABSENT = 10  # times as many steps as there are rows
 _MOST_COLUMNS = 1_000
-
-
-class SeriesOptions(TypedDict, total=False):
-    """The keywords of every function that reads series. docs/series.md describes them."""
-
-    time: str | int | None
-    columns: str | Sequence[str | int] | None
-    series: str | int | None
-    date_format: str | None
-    missing: str | None
 
 
 @dataclass(frozen=True)
@@ -46,20 +36,19 @@ class Run:
 
 
 class Series:
-    def __init__(self, source: object, reading: Reading, options: SeriesOptions) -> None:
-        self._table = table = Table(_as_table(source), reading)
+    def __init__(self, source: object, options: SeriesReadingOptions) -> None:
+        self._table = table = Table(_as_table(source), options)
         self.origin, self._rows = table.origin, list(table)
         if not any(kind in ("number", "index") for kind in table.kinds):
             raise ElmanError(f"No column of numbers in {table.origin}.")
-        missing = one_of("missing", options.get("missing") or "refuse", ("refuse", "interpolate"))
-        timing = self._time_columns(options.get("time"))
+        timing = self._time_columns(options["time"])
         self.time = self._table.name(timing[0]) if len(timing) == 1 else "date" if timing else None
-        self.times = self._times(timing, options.get("date_format"))
+        self.times = self._times(timing, options["date_format"])
         if isinstance(source, str | os.PathLike):
             self.times = self.times.as_text()
-        naming = self._naming_column(options.get("series"), timing)
+        naming = self._naming_column(options["series"], timing)
         self.series = None if naming is None else self._table.name(naming)
-        numeric = self._value_columns(options.get("columns"), {*timing, naming})
+        numeric = self._value_columns(options["columns"], {*timing, naming})
         self.columns = list(map(self._table.name, numeric))
         values = np.column_stack([table.numbers(column, self._rows) for column in numeric])
 
@@ -74,10 +63,10 @@ class Series:
             if np.isnan(found).any()
         ]
         self.runs = [self._run(name, rows, values[rows]) for name, rows in groups.items()]
-        if self._faults and missing == "refuse":
+        if self._faults and options["missing"] != "interpolate":
             raise ElmanError(
                 f"{table.origin} has gaps: {'; '.join(self._faults[:20])}. Fill them, or give "
-                "--missing interpolate."
+                '`missing="interpolate"`.'
             )
         self._unused = [n for n in table.used if n not in (*timing, naming, *numeric)]
 
@@ -96,7 +85,7 @@ class Series:
         return "; ".join(phrases) + "."
 
     def _find(self, wanted: object) -> int:
-        """Also by the name that a column without a heading was given."""
+        """A column by its heading or number, or by the name that it was given for want of one."""
         unheaded = {self._table.name(n): n for n in self._table.used if not self._table.headings[n]}
         return unheaded[str(wanted)] if str(wanted) in unheaded else self._table.find(wanted)
 
@@ -104,7 +93,7 @@ class Series:
         return [cells[column] for _, cells in self._rows]
 
     def _time_columns(self, wanted: object) -> list[int]:
-        """One, or none, or a year's and then a month's or a quarter's."""
+        """The columns that give the time: one, none, or a year's and a month's or quarter's."""
         table = self._table
         if wanted is not None:
             return [] if wanted == "none" else [self._find(wanted)]
@@ -118,7 +107,7 @@ class Series:
         if len(found) > 1:
             raise ElmanError(
                 f"Cannot tell which column of {self.origin} is time: {table.labels(found)}. "
-                "Choose one with --time."
+                "Choose one with `time=`."
             )
         return found
 
@@ -126,7 +115,7 @@ class Series:
         if not columns:
             if spelling:
                 raise ElmanError(
-                    f"date_format needs a column of {self.origin}. Name it with --time."
+                    f"`date_format=` needs a column of {self.origin}. Name it with `time=`."
                 )
             return Times(np.array([number - self._rows[0][0] + 1.0 for number, _ in self._rows]))
         cells = self._cells(columns[0])
@@ -165,7 +154,7 @@ class Series:
         if not 0 < len(columns) <= _MOST_COLUMNS or taken.intersection(columns):
             raise ElmanError(
                 f"{self.origin} needs 1 to {_MOST_COLUMNS:,} columns of numbers, beside any that "
-                "give the time or name the series. Name them with --columns."
+                "give the time or name the series. Name them with `columns=`."
             )
         for column in columns:
             self._find(self._table.name(column))  # two of one name could not be told apart later
@@ -188,7 +177,7 @@ class Series:
                 first, second = order[repeats[0] : repeats[0] + 2]
                 raise ElmanError(
                     f"{self._place(second)} has the same time as {self._table.unit} "
-                    f"{self._rows[first][0]}. If there are several series, give --series."
+                    f"{self._rows[first][0]}. If there are several series, give `series=`."
                 )
         return groups
 
@@ -205,14 +194,12 @@ class Series:
             row = rows[1 + (is_uneven if is_uneven.any() else whole).argmax()]
             raise ElmanError(
                 f"{self._place(row)} is out of step with the other times. A series needs even "
-                "steps: correct it, or give --time none to take each row as a step."
+                'steps: correct it, or give `time="none"` to take each row as a step.'
             )
         steps = np.append(0, np.cumsum(whole))
         all_steps = np.arange(steps[-1] + 1)
-        every, filled = (
-            np.zeros(len(all_steps), times.dtype),
-            np.full((len(all_steps), values.shape[1]), np.nan),
-        )
+        every = np.zeros(len(all_steps), times.dtype)
+        filled = np.full((len(all_steps), values.shape[1]), np.nan)
         every[steps], filled[steps] = times, values
         if (absent := np.setdiff1d(all_steps, steps)).size:
             for step, before in zip(absent, np.searchsorted(steps, absent) - 1, strict=True):
@@ -228,7 +215,7 @@ class Series:
 
 
 def _as_table(source: Any) -> object:
-    """An index of dates becomes a column, and bare numbers a table."""
+    """The source as a table: an index of dates becomes a column, and bare numbers get headings."""
     if not isinstance(source, pd.DataFrame | pd.Series | dict) and is_tabular(source):
         return source
     try:

@@ -22,7 +22,7 @@ class Items:
 
 
 def acceptance(words: Items, nonwords: Items) -> dict[str, Any]:
-    """The best threshold is the one at which the two kinds of error are most nearly equal."""
+    """The errors at each threshold, and at the best: where the two are most nearly equal."""
     thresholds = np.unique(np.concatenate([words.weakest, nonwords.weakest]))
     rejected = np.searchsorted(np.sort(words.weakest), thresholds) / len(words.weakest)
     accepted = 1 - np.searchsorted(np.sort(nonwords.weakest), thresholds) / len(nonwords.weakest)
@@ -60,7 +60,7 @@ def acceptance(words: Items, nonwords: Items) -> dict[str, Any]:
 def make_nonwords(
     rule: str, words: Sequence[Word], symbols: Sequence[int], real: Container[Word], seed: int
 ) -> list[Word]:
-    """Equally many from each word: `random` symbols of its length, or it with one `edit`."""
+    """Equally many non-words from each word: `random` ones of its length, or one `edit` away."""
     random = np.random.default_rng(seed)
 
     def drawn(count: int) -> Word:

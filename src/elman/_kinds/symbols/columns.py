@@ -6,8 +6,8 @@ from elman._tables.table import Table
 
 
 def word_column(table: Table, wanted: object) -> int:
-    """Known by its heading, else by its content. A transcription goes before a spelling."""
-    if len(table.used) < 2:  # so that one --column serves a table and a plain list beside it
+    """The column of words, by heading or else by content. A transcription beats a spelling."""
+    if len(table.used) < 2:  # so that one `column` serves a table and a plain list beside it
         return next(iter(table.used), 0)
     if wanted is not None:
         return table.find(wanted)
@@ -21,7 +21,7 @@ def word_column(table: Table, wanted: object) -> int:
     if len(candidates) > 1 and table.sample:
         raise ElmanError(
             f"Cannot tell which column of {table.origin} holds the words: "
-            f"{table.labels(candidates)}. Choose one with --column."
+            f"{table.labels(candidates)}. Choose one with `column=`."
         )
     return candidates[0]
 

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._common.errors import ElmanError
+from elman._common.errors import ElmanError, log
 from elman._kinds.symbols.columns import word_column
+from elman._kinds.symbols.options import ReadingOptions
+from elman._tables.changes import Changes
 from elman._tables.grid import is_tabular
 from elman._tables.numbers import column_of_numbers
-from elman._tables.reading import Changes, Reading
 from elman._tables.segments import STRESS, TIE
 from elman._tables.table import Table
 
@@ -30,7 +31,7 @@ _TIE_BELOW = "\u035c"
 
 
 class Entry(NamedTuple):
-    """`text` is NFC, with single spaces. `is_cut` says that only its spaces divide symbols."""
+    """One word. `text` is NFC, and `is_cut` says that only its spaces divide symbols."""
 
     text: str
     is_cut: bool
@@ -44,7 +45,7 @@ class Entry(NamedTuple):
 
 
 class Entries:
-    """Iterate once. Afterwards `count` says how many there were, and `summary` how they were read.
+    """The words of a source, to be gone through once. Afterwards `summary` says how they were read.
 
     A string as `source` names a bundled lexicon, a file, or with "-" standard input.
     """
@@ -52,14 +53,14 @@ class Entries:
     noun = "word"
 
     def __init__(
-        self, source: object, reading: Reading, origin: str = "the list", unit: str = "item"
+        self, source: object, reading: ReadingOptions, origin: str = "the list", unit: str = "item"
     ) -> None:
         self._reading, self.count = reading, 0
         self.table: Table | None = None
         self._kept: list[Entry] | None = None
         if is_tabular(source):
             self.table = table = Table(source, reading)
-            self.column = word_column(table, reading.column)
+            self.column = word_column(table, reading["column"])
             self.origin, unit, self.changes = table.origin, table.unit, table.changes
         elif isinstance(source, Iterable) and not isinstance(source, bytes):
             # A set's order changes from one process to the next, and no seed would fix it.
@@ -73,8 +74,8 @@ class Entries:
         self._source = f"{self.origin}, {unit}"
 
     @classmethod
-    def of_words(cls, words: object, reading: Reading) -> "Entries":
-        """A string is one word, unless it has an extension or a folder and that file exists."""
+    def of_words(cls, words: object, reading: ReadingOptions) -> "Entries":
+        """Like the constructor, but a string is one word unless it is the path of a file."""
         if isinstance(words, str) and not (re.search(r"[./\\]", words) and os.path.isfile(words)):
             return cls([words], reading, f"the {cls.noun}")
         return cls(words, reading)
@@ -92,18 +93,18 @@ class Entries:
         if not isinstance(given, str | int):
             cells = self._one_each(given, option)
             return column_of_numbers(cells, lambda row: f"{option}, item {row + 1}", ".", None)
-        table = self.require_table(f"{option}, as the name of a column,")
+        table = self.require_table(f"`{option}=`, as the name of a column,")
         return table.numbers(table.find(given), [(e.number, e.cells) for e in self.keep()])
 
     def labels(self, given: object, option: str) -> list[str]:
-        """Likewise, but text."""
+        """A label for each entry, from the same sources as `numbers`."""
         if not isinstance(given, str | int):
             return list(map(str, self._one_each(given, option)))
-        column = self.require_table(f"{option}, as the name of a column,").find(given)
+        column = self.require_table(f"`{option}=`, as the name of a column,").find(given)
         return [" ".join(str(entry.cells[column]).split()) for entry in self.keep()]
 
     def other_columns(self, rows: Sequence[Entry], typed: bool) -> Iterator[tuple[str, list[Any]]]:
-        """Their cells as they stand or, if `typed`, with plain numbers as numbers."""
+        """The table's other columns for these rows. If `typed`, plain numbers become numbers."""
         if (table := self.table) is None:
             return
         for column in (n for n in table.used if n != self.column):
@@ -113,7 +114,7 @@ class Entries:
     def _one_each(self, values: Any, option: str) -> list[object]:
         listed = list(values) if isinstance(values, Iterable) else [values]
         if len(listed) != len(self.keep()):
-            raise ElmanError(f"{option} has {len(listed):,} values, for {self.count:,} words.")
+            raise ElmanError(f"`{option}=` has {len(listed):,} values, for {self.count:,} words.")
         return listed
 
     def _read(self) -> Iterator[Entry]:
@@ -138,6 +139,10 @@ class Entries:
         if not self.count:
             raise ElmanError(f"No words in {self.origin}. Give one word a line, or a table.")
 
+    def log_summary(self) -> None:
+        if self.origin != "the list":
+            log.info(self.summary())
+
     def summary(self, distinct: int | None = None, *details: str) -> str:
         table, where = self.table, self.origin
         if table is not None:
@@ -160,7 +165,7 @@ class Entries:
         return Entry(self._clean(" ".join(symbols), number), True, self._source, number)
 
     def _entry(self, raw: str, number: int, cells: Sequence[Any] = ()) -> Entry:
-        text, spacing = self._clean(raw, number), self._reading.spacing
+        text, spacing = self._clean(raw, number), self._reading["spacing"]
         if len(text) > 2 and text[0] + text[-1] in ("//", "[]"):
             self.changes.note("removed the slashes or brackets around the word", number)
             text = text[1:-1].strip()
@@ -172,7 +177,7 @@ class Entries:
         return Entry(text, spacing == "spaced" or " " in text, self._source, number, cells)
 
     def _clean(self, raw: str, number: int) -> str:
-        if self._reading.stress == "drop" and (plain := STRESS.sub("", raw)) != raw:
+        if self._reading["stress"] == "drop" and (plain := STRESS.sub("", raw)) != raw:
             self.changes.note("dropped stress", number)
             raw = plain
         text = " ".join(raw.split())
@@ -180,7 +185,7 @@ class Entries:
             if broken := [c for c in text if unicodedata.category(c) in ("Cc", "Cs")]:
                 raise ElmanError(
                     f"{self._source} {number} holds U+{ord(broken[0]):04X}, which is not text. "
-                    "Save the words as UTF-8 text, or name their encoding with --encoding."
+                    "Save the words as UTF-8 text, or name their encoding with `encoding=`."
                 )
             visible = "".join(c for c in text if unicodedata.category(c) != "Cf")
             if visible != text:

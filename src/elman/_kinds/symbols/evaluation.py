@@ -6,44 +6,37 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import compress
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from elman._common.errors import ElmanError
-from elman._kinds.base.contents import SymbolContents
 from elman._kinds.symbols.acceptance import Items, acceptance, make_nonwords
 from elman._kinds.symbols.entries import Entries
-from elman._kinds.symbols.inventory import Word
+from elman._kinds.symbols.inventory import Encoded, Inventory, Word
 from elman._kinds.symbols.mixture import Mixture
+from elman._kinds.symbols.options import AS_FOUND
 from elman._kinds.symbols.ratings import agreement, spearman
 from elman._kinds.symbols.scoring import Scores, score
-from elman._tables.reading import AS_FOUND, Reading
 
 _MOST_GROUPS = 100
-
-
-def nonwords_from(source: object, reading: Reading, reader: type[Entries]) -> Entries | str | None:
-    """Non-words, or the name of a rule that makes them."""
-    if source is None or (isinstance(source, str) and source in ("random", "edit")):
-        return source
-    entries = reader(source, reading)
-    entries.keep()
-    return entries
+# Non-words, or the name of a rule that makes them and the lexicon whose symbols it draws on.
+_Negatives: TypeAlias = Entries | tuple[str, Encoded]
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    contents: SymbolContents
+    inventory: Inventory
     mixture: Mixture
+    known_words: frozenset[Word]  # those that training was given
     seed: int
 
     def __call__(
-        self, entries: Entries, ratings: object, by: object, negatives: Entries | str | None
+        self, entries: Entries, ratings: object, by: object, negatives: _Negatives | None
     ) -> dict[str, Any]:
         if by is not None and ratings is None:
-            raise ElmanError("by divides the ratings into groups, so it needs ratings.")
+            raise ElmanError("`by=` needs `ratings=`: it splits the ratings into groups.")
         if ratings is None and negatives is None:
             return self._prediction(self._score(entries), entries)
         entries.keep()
@@ -58,7 +51,7 @@ class Evaluation:
         return result
 
     def _score(self, entries: Entries) -> Iterable[Scores]:
-        return score(self.contents.inventory, self.mixture.surprisal, entries)
+        return score(self.inventory, self.mixture.surprisal, entries)
 
     def _prediction(self, scores: Iterable[Scores], entries: Entries) -> dict[str, Any]:
         words = symbols = familiar = 0
@@ -69,10 +62,9 @@ class Evaluation:
             words, symbols = words + int(fine.sum()), symbols + int(part.encoded.lengths @ fine)
             for name in part.surprisal:
                 nats[name] -= part.log_probs(name)[..., fine].sum(axis=-1)
-            seen = list(
-                compress(part.entries, map(self.contents.known_words.__contains__, part.encoded))
-            )
+            seen = list(compress(part.entries, map(self.known_words.__contains__, part.encoded)))
             familiar, examples = familiar + len(seen), [*examples, *(e.text for e in seen[:5])][:5]
+        entries.log_summary()
         if not words:
             raise ElmanError(f"None of the {entries.count:,} words can be scored by this model.")
         if familiar:
@@ -126,22 +118,25 @@ class Evaluation:
         if groups is not None:
             if len(names := sorted(set(groups))) > _MOST_GROUPS:
                 raise ElmanError(
-                    f"by makes {len(names):,} groups, and the limit is {_MOST_GROUPS}."
+                    f"`by=` makes {len(names):,} groups, and the limit is {_MOST_GROUPS}."
                 )
             labels = np.array(groups)
             result["groups"] = {name: among(usable & (labels == name)) for name in names}
         return result
 
-    def _nonwords(self, negatives: Entries | str, scores: Sequence[Scores]) -> Items:
-        words, inventory = _scorable(scores), self.contents.inventory
-        real = self.contents.known_words.union(words)
-        if isinstance(negatives, str):
-            if self.contents.kind != "words":
-                raise ElmanError("Non-words are made only for words. Give a file of them.")
-            symbols = np.unique(self.contents.words.stream)[1:].tolist()
-            made = make_nonwords(negatives, words, symbols, real, self.seed)
+    def _nonwords(self, negatives: _Negatives, scores: Sequence[Scores]) -> Items:
+        words, inventory = _scorable(scores), self.inventory
+        real = self.known_words.union(words)
+        if isinstance(negatives, Entries):
+            scored = list(self._score(negatives))
+            negatives.log_summary()
+        else:
+            rule, lexicon = negatives
+            made = make_nonwords(
+                rule, words, np.unique(lexicon.stream)[1:].tolist(), real, self.seed
+            )
             negatives = Entries(([inventory.symbols[n] for n in word] for word in made), AS_FOUND)
-        scored = list(self._score(negatives))
+            scored = list(self._score(negatives))
         if not (nonwords := _scorable(scored)):
             raise ElmanError(f"None of the non-words in {negatives.origin} can be scored.")
         if count := sum(word in real for word in nonwords):

@@ -1,5 +1,6 @@
-"""The pictures of `elman eval --plot`. Each takes results by the name of their model."""
+"""The picture of `elman eval --plot`."""
 
+import os
 from collections.abc import Mapping
 from itertools import cycle
 from typing import Any, TypeAlias
@@ -9,15 +10,20 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
-from elman._common.plots import COLOURS, styled
+from elman._common.checks import as_path
+from elman._common.errors import ElmanError
+from elman._common.plots import COLOURS, save, styled
 
 _Results: TypeAlias = Mapping[str, Mapping[str, Any]]
 _ERRORS = {"words_rejected": "-", "nonwords_accepted": "--"}
 
 
 @styled()
-def overview(results: _Results) -> Figure:
-    first = next(iter(results.values()))
+def plot_evaluation(results: _Results, path: str | os.PathLike[str]) -> None:
+    """Draws the correlations and errors that `evaluate` found, given by the name of each model."""
+    first = next(iter(results.values()), {})
+    if not first.keys() & {"spearman", "threshold"}:
+        raise ElmanError("There is nothing to draw. Evaluate with `ratings=` or `negatives=`.")
     panels = [_correlations] * ("spearman" in first) + [_curve, _by_length] * ("threshold" in first)
     figure = Figure(figsize=(5.2 * len(panels), 4.2), layout="constrained")
     for number, draw in enumerate(panels, 1):
@@ -26,7 +32,7 @@ def overview(results: _Results) -> Figure:
     figure.legend(
         marks, list(results), loc="outside lower center", ncols=min(len(results), 1 + len(panels))
     )
-    return figure
+    save(figure, as_path("A figure", path))
 
 
 def _correlations(results: _Results, axes: Axes) -> None:

@@ -1,64 +1,97 @@
-"""Pictures of what a model does: how it learned, what it expects, and how far back it looks."""
+"""Pictures of a model of symbols: how it represents them, and what it expects after each."""
 
+import unicodedata
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
-from matplotlib.ticker import FormatStrFormatter, MaxNLocator, NullFormatter
 
+from elman._common.arrays import Reals
+from elman._common.errors import ElmanError
 from elman._common.plots import COLOURS, add_legend, figure_function, new_axes, visible
-from elman._kinds.base import inspection
-from elman._kinds.base.clusters import means_by
+from elman._kinds.base.clusters import Plane, branches, means_by, nearest_neighbours
+from elman._kinds.base.figures import Section, on_plane, states_of, trajectory_section
 from elman._kinds.base.model import Model
-from elman._kinds.symbols.inventory import END, Encoded
-from elman._kinds.symbols.model import of_symbols
+from elman._kinds.base.trees import draw_tree, looks_of
+from elman._kinds.symbols.inventory import END
+from elman._kinds.symbols.model import SymbolModel
+from elman._kinds.task.task import SEEN
 
-_MOST_SYMBOLS, _CONTEXTS = 48, 3_000
+_MOST_LEAVES, _MOST_SUCCESSORS, _CONTEXTS = 60, 48, 3_000
+_VOWEL_LETTERS = "AEIOUaeiouyɑɐɒæɔəɘɛɜɞɚɝɤɨɪɯɵøœɶʉʊʌʏ"
 
 
-@figure_function
-def learning_curve(model: Model, axes: Axes | None = None) -> Axes:
-    """The training and held-out loss of each network, with a dot at the epoch that was kept."""
-    unit, axes = (
-        model._contents.require_task("have learned").form.loss_unit,
-        axes or new_axes(5.6, 3.8),
+@dataclass(frozen=True)
+class _SymbolStates:
+    """The commonest symbols, each with the mean of the states just after it is read."""
+
+    symbols: list[str]
+    means: Reals
+    groups: Mapping[str, str]  # by which they are marked
+
+    @staticmethod
+    def of(model: SymbolModel, groups: Mapping[str, str] | None = None) -> "_SymbolStates":
+        dataset, chosen, symbols = model._excerpt(), _commonest(model, _MOST_LEAVES), model.symbols
+        if len(chosen) < 2:
+            raise ElmanError("It takes two symbols or more to compare their states.")
+        means = means_by(dataset.rows[SEEN], states_of(model, dataset))[chosen]
+        groups = _vowels_and_consonants(model) if groups is None else groups
+        return _SymbolStates([symbols[n] for n in chosen], means, groups)
+
+
+def report_sections(model: SymbolModel, words: Any) -> Iterator[Section]:
+    model._examples(words)  # a mistake in them is an error, and not a picture's caption
+    if model.network:
+        text = "The mean hidden state after each symbol, as a tree and on principal components."
+        try:
+            states = _SymbolStates.of(model)
+            pictures = [partial(draw, states, None) for draw in (_tree, _components)]
+            text = f"{text} {_separation(states)}"
+        except ElmanError as error:
+            text, pictures = str(error), []
+        yield Section("How it represents the symbols", text, pictures)
+        yield trajectory_section(model, words)
+    text = "What it expects after each symbol, and how surprised it is along some examples."
+    yield Section(
+        "What it expects", text, [partial(successors, model), partial(surprisal, model, words)]
     )
-    lines = {}
-    for member in model._contents.members:
-        epochs = [record["epoch"] for record in member.history]
-        for label, key, style in (
-            ("training", "train_loss", "C0--"),
-            ("held out", "valid_loss", "C1-"),
-        ):
-            if None not in (losses := [record[key] for record in member.history]) and losses:
-                kept: dict[str, Any] = {
-                    "marker": "o",
-                    "markevery": [member.best_epoch - 1],
-                    "markersize": 5,
-                }
-                (lines[label],) = axes.plot(epochs, losses, style, **kept)
-    add_legend(axes, list(lines.values()), list(lines))
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.set(xlabel="Epoch", ylabel=f"Loss, in {unit}")
-    return axes
+
+
+def cluster_tree(
+    model: Model, axes: Axes | None = None, *, groups: Mapping[str, str] | None = None
+) -> Axes:
+    """Ward's tree of the mean state after each of the commonest symbols.
+
+    `groups` gives symbols a group to be marked by. By default these are vowel and consonant.
+    """
+    return _tree(_SymbolStates.of(_of_symbols(model, "cluster_tree"), groups), axes)
+
+
+def components(
+    model: Model, axes: Axes | None = None, *, groups: Mapping[str, str] | None = None
+) -> Axes:
+    """The same mean states, on their first two principal components."""
+    return _components(_SymbolStates.of(_of_symbols(model, "components"), groups), axes)
 
 
 @figure_function
 def successors(model: Model, axes: Axes | None = None) -> Axes:
     """The mean probability of each next symbol after each symbol, over training's contexts."""
-    model = of_symbols(model, "successors")
-    chosen, words = [END, *inspection.commonest(model, _MOST_SYMBOLS)], model._contents.words
+    model = _of_symbols(model, "successors")
+    chosen, words = [END, *_commonest(model, _MOST_SUCCESSORS)], model._words
     # The same number of contexts for each symbol, so that rare ones are measured too.
     random, seen = np.random.default_rng(0), words.stream[:-1]
     places = np.concatenate(
         [random.permutation(np.flatnonzero(seen == n))[: _CONTEXTS // len(chosen)] for n in chosen]
     )
     owners = np.searchsorted(words.starts, places, side="right") - 1
-    prefixes: Encoded = words.take(owners, places - words.starts[owners] + 1)
-    chances = means_by(seen[places], np.exp(model._mixture.next_log_chances(prefixes))[:, chosen])[
-        chosen
-    ]
+    prefixes = words.take(owners, places - words.starts[owners] + 1)
+    predicted = np.exp(model._mixture.next_log_chances(prefixes))[:, chosen]
+    chances = means_by(seen[places], predicted)[chosen]
     side = 2 + 0.115 * max(20, len(chosen))
     axes, labels = axes or new_axes(side + 0.8, side), [visible(model.symbols[n]) for n in chosen]
     image = axes.imshow(chances, cmap="Blues", norm=PowerNorm(0.5, vmin=0), interpolation="none")
@@ -74,14 +107,12 @@ def successors(model: Model, axes: Axes | None = None) -> Axes:
 @figure_function
 def surprisal(model: Model, words: Any = None, axes: Axes | None = None) -> Axes:
     """How unexpected each symbol of each word is, and its end."""
-    model = of_symbols(model, "surprisal")
-    encoded, symbols = inspection.example_words(model, words), model.symbols
+    model = _of_symbols(model, "surprisal")
+    encoded, symbols = model._examples(words), model.symbols
     bits = model._mixture.surprisal(encoded)["model"] / np.log(2)
     word = np.repeat(np.arange(len(encoded)), encoded.lengths)
-    places, axes = (
-        np.arange(len(bits)) + word,
-        axes or new_axes(min(14, max(5.6, 0.24 * len(bits))), 3.8),
-    )
+    places = np.arange(len(bits)) + word
+    axes = axes or new_axes(min(14, max(5.6, 0.24 * len(bits))), 3.8)
     axes.bar(places, bits, color=[COLOURS[number % len(COLOURS)] for number in word])
     labels = [visible(symbols[number]) for number in encoded.stream[1:]]
     axes.set_xticks(places, labels, fontsize=8, rotation=90 * (max(map(len, labels)) > 2))
@@ -90,13 +121,64 @@ def surprisal(model: Model, words: Any = None, axes: Axes | None = None) -> Axes
 
 
 @figure_function
-def gradient_fade(model: Model, axes: Axes | None = None) -> Axes:
-    """How much an earlier input moves the state, beside how much the latest does."""
-    shares, axes = inspection.gradient_by_distance(model), axes or new_axes(5.6, 3.8)
-    axes.plot(np.where(shares > 0, shares, np.nan), "o-", markersize=4)
-    axes.set_yscale("log" if (shares > 0).any() else "linear")
-    axes.yaxis.set(major_formatter=FormatStrFormatter("%g"), minor_formatter=NullFormatter())
-    axes.set_ylim(bottom=min(axes.get_ylim()[0], 0.09))
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.set(xlabel="Steps back", ylabel="Size of the gradient, relative to 0 steps")
+def _tree(states: _SymbolStates, axes: Axes | None) -> Axes:
+    axes = axes or new_axes(5.6, 1 + 0.17 * max(12, len(states.symbols)))
+    draw_tree(axes, states.means, states.symbols, states.groups)
     return axes
+
+
+@figure_function
+def _components(states: _SymbolStates, axes: Axes | None) -> Axes:
+    axes, plane, groups = axes or new_axes(5.6, 5), Plane.of(states.means), states.groups
+    looks, marks = looks_of(groups), {}
+    for symbol, point in zip(states.symbols, plane.project(states.means), strict=True):
+        colour, marker = looks.get(groups.get(symbol, ""), ("0.3", "."))
+        (marks[groups.get(symbol)],) = axes.plot(*point, marker, color=colour, markersize=4)
+        axes.annotate(visible(symbol), point, (3, 3), textcoords="offset points", color=colour)
+    named = [group for group in looks if group in marks]
+    add_legend(axes, [marks[group] for group in named], named)
+    return on_plane(axes, plane)
+
+
+def _separation(states: _SymbolStates) -> str:
+    """A sentence on whether vowels and consonants fall apart, if the symbols have both."""
+    groups = states.groups
+    known = [n for n, symbol in enumerate(states.symbols) if symbol in groups]
+    is_vowel = np.array([groups[states.symbols[n]] == "vowel" for n in known])
+    if is_vowel.all() or not is_vowel.any():
+        return ""
+    side = np.isin(known, list(branches(states.means)[-2]))
+    strays = min(np.flatnonzero(side == is_vowel), np.flatnonzero(side != is_vowel), key=len)
+    alike = np.sum(is_vowel[nearest_neighbours(states.means[known])] == is_vowel)
+    verdict = "Vowels and consonants separate: the tree's first split is between them"
+    if len(strays) > len(known) / 10:
+        verdict = "The tree's first split is not between vowels and consonants"
+    elif len(strays):
+        verdict += f", except for {', '.join(states.symbols[known[n]] for n in strays)}"
+    return (
+        f"{verdict}. Of {len(known)} symbols, {alike} have a nearest neighbour of their own kind. "
+        "A symbol is taken for a vowel by its first letter."
+    )
+
+
+def _of_symbols(model: Model, picture: str) -> SymbolModel:
+    if not isinstance(model, SymbolModel):
+        model._lacks(picture)
+    return model
+
+
+def _commonest(model: SymbolModel, most: int) -> list[int]:
+    """The numbers of the commonest symbols but the boundary, in the inventory's order."""
+    counts = np.bincount(model._excerpt().rows[SEEN])
+    ranked = [n for n in np.argsort(-counts, kind="stable").tolist() if counts[n] and n != END]
+    return sorted(ranked[:most])
+
+
+def _vowels_and_consonants(model: SymbolModel) -> dict[str, str]:
+    """Each symbol's class by its first letter, which serves for IPA, ARPAbet and most spelling."""
+    groups = {}
+    for symbol in model.symbols[1:] if model._symbols_are_letters else ():
+        letter = unicodedata.normalize("NFD", symbol)[0]
+        if letter.isalpha() and unicodedata.category(letter) != "Lm":
+            groups[symbol] = "vowel" if letter in _VOWEL_LETTERS else "consonant"
+    return groups if len(set(groups.values())) == 2 else {}

@@ -10,6 +10,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from elman._common.arrays import spans
 from elman._common.errors import ElmanError
 from elman._kinds.symbols.entries import BOUNDARY, Entry
 from elman._tables.segments import segment
@@ -17,7 +18,6 @@ from elman._tables.segments import segment
 Word: TypeAlias = tuple[int, ...]
 
 MAX_WORD_LENGTH = 2_000
-MAX_SYMBOLS = 10_000
 END = 0  # the number of the boundary, which both starts a word and ends it
 UNKNOWN = -1
 
@@ -70,12 +70,6 @@ class Encoded:
         return np.arange(len(self.stream) - 1) - np.repeat(self.starts, self.lengths)
 
 
-def spans(starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Every place from each start for its length, one span after another."""
-    shift = starts - (np.cumsum(lengths) - lengths)
-    return np.asarray(np.arange(lengths.sum()) + np.repeat(shift, lengths))
-
-
 @dataclass(frozen=True)
 class Inventory:
     symbols: tuple[str, ...]  # the boundary comes first
@@ -83,7 +77,7 @@ class Inventory:
 
     @cached_property
     def numbers(self) -> dict[str, int]:
-        """The boundary has none here, since it cannot stand inside a word."""
+        """Each symbol's number. The boundary is left out, since it cannot stand inside a word."""
         return {symbol: number for number, symbol in enumerate(self.symbols) if number != END}
 
     @cached_property
@@ -91,7 +85,7 @@ class Inventory:
         return max(len(segment(symbol)) for symbol in self.symbols)
 
     def cut(self, entry: Entry) -> list[str]:
-        """The user's own spacing wins. Without any, the longest known symbol does."""
+        """An entry's symbols: by its own spacing or, with none, by the longest known symbols."""
         pieces = entry.text.split() if entry.is_cut else segment(entry.text)
         check_length(pieces, entry)
         if entry.is_cut or self._longest == 1:
@@ -105,7 +99,7 @@ class Inventory:
         return symbols
 
     def encode(self, words: Sequence[Sequence[str]]) -> Encoded:
-        """A symbol that is not in the inventory becomes UNKNOWN."""
+        """The words as numbers. A symbol that is not in the inventory becomes UNKNOWN."""
         numbers = map(self.numbers.get, chain.from_iterable(words), repeat(UNKNOWN))
         ends = np.cumsum([0, *map(len, words)])
         return Encoded(np.insert(np.fromiter(numbers, np.int32), ends, END))
@@ -124,7 +118,7 @@ def check_length(word: Sequence[str], entry: Entry) -> None:
 
 
 def describe(symbol: str) -> str:
-    """Spelled out, since symbols that look alike may differ: Latin a and Cyrillic а."""
+    """A symbol with its code points, since Latin a and Cyrillic а look alike."""
     if symbol == BOUNDARY:
         return f"`{symbol}` (in words, the boundary)"
     points = " ".join(f"U+{ord(character):04X}" for character in symbol[:6])

@@ -1,23 +1,25 @@
 """A model's parts as one predictor, which averages their probabilities for each next symbol."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
+from elman._common.arrays import Reals
 from elman._common.errors import ElmanError
-from elman._kinds.base.contents import SymbolContents
+from elman._kinds.base.trained import Trained
+from elman._kinds.symbols.data import word_dataset
 from elman._kinds.symbols.inventory import Encoded
-from elman._kinds.task.predictor import compute
-from elman._kinds.task.templates import LAST_LOGIT
-from elman._kinds.words.ngram import KneserNey
-from elman._training.dataset import Examples
-
-_Reals: TypeAlias = NDArray[np.float64]
+from elman._kinds.task.task import LAST_LOGIT
 
 
-def log_softmax(logits: _Reals) -> _Reals:
+class Ngrams(Protocol):
+    def surprisal(self, words: Encoded) -> Reals: ...
+
+    def next_logits(self, prefixes: Encoded) -> Reals: ...
+
+
+def log_softmax(logits: Reals) -> Reals:
     with np.errstate(all="ignore"):
         shifted = logits - logits.max(axis=-1, keepdims=True)
     if np.isnan(shifted).any():
@@ -26,15 +28,17 @@ def log_softmax(logits: _Reals) -> _Reals:
 
 
 class Mixture:
-    def __init__(self, contents: SymbolContents) -> None:
-        self._weights, self._mix = [member.weights for member in contents.members], contents.mix
-        self._task = contents.task
-        self._ngram = None
-        if contents.order:
-            symbols = len(contents.inventory.symbols)
-            self._ngram = KneserNey(contents.words, contents.counts, symbols, contents.order)
+    """A model's networks, and perhaps n-grams that get the share `mix` of each probability."""
 
-    def surprisal(self, words: Encoded) -> dict[str, _Reals]:
+    def __init__(self, trained: Trained, ngram: Ngrams | None = None, mix: float = 0.0) -> None:
+        self._task, self._members, self._ngram, self._mix = (
+            trained.task,
+            trained.members,
+            ngram,
+            mix,
+        )
+
+    def surprisal(self, words: Encoded) -> dict[str, Reals]:
         """In nats, for each prediction: of the whole `model`, and of any parts that it has.
 
         `members` has a row for each network of an ensemble.
@@ -48,27 +52,24 @@ class Mixture:
             found |= {"network": self._mixed(members, None), "kneser_ney": ngram}
         return {name: -log_chances for name, log_chances in found.items()}
 
-    def next_log_chances(self, prefixes: Encoded) -> _Reals:
-        """[prefix, symbol]"""
+    def next_log_chances(self, prefixes: Encoded) -> Reals:
+        """The log-probability of each symbol after each prefix, as [prefix, symbol]."""
         logits = self._of_each_member(prefixes, last_only=True)
         ngram = self._ngram.next_logits(prefixes) if self._ngram else None
         return self._mixed(list(map(log_softmax, logits)), ngram)
 
-    def _of_each_member(self, words: Encoded, last_only: bool) -> list[_Reals]:
+    def _of_each_member(self, words: Encoded, last_only: bool) -> list[Reals]:
         if (task := self._task) is None:
             return []
-        output, examples = (
-            LAST_LOGIT if last_only else f"{task.choice}.error",
-            Examples.of_words(words),
-        )
-        return [compute(task, weights, examples, output) for weights in self._weights]
+        output, dataset = LAST_LOGIT if last_only else task.surprisal, word_dataset(words)
+        return [task.compute(member.weights, dataset, output) for member in self._members]
 
-    def _mixed(self, members: Sequence[_Reals], ngram: _Reals | None) -> _Reals:
-        """Takes and returns logarithms."""
+    def _mixed(self, members: Sequence[Reals], ngram: Reals | None) -> Reals:
+        """The log-probabilities of the whole, from those of its parts."""
         if not members and ngram is not None:
             return ngram
         with np.errstate(invalid="ignore"):  # NaN where a network overflows
-            networks: _Reals = np.logaddexp.reduce(members) - np.log(len(members))
+            networks: Reals = np.logaddexp.reduce(members) - np.log(len(members))
             if ngram is None:
                 return networks
             shares = np.log([1 - self._mix, self._mix])

@@ -1,49 +1,61 @@
-"""A model of words or of text, which predicts each next symbol."""
+"""A model that predicts each next symbol: all that models of words and of text have in common."""
 
 from __future__ import annotations
 
 import math
+from abc import ABC
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from elman._common.archive import Arrays, Header, Part
+from elman._common.arrays import Reals
 from elman._common.checks import real_number, seed_number, whole_number
 from elman._common.errors import ElmanError
-from elman._kinds.base.contents import Contents, Member, SymbolContents
+from elman._common.options import checked
 from elman._kinds.base.model import Model
+from elman._kinds.base.trained import Trained
 from elman._kinds.symbols import scoring
-from elman._kinds.symbols.entries import BOUNDARY, Entries, WordSource
-from elman._kinds.symbols.evaluation import Evaluation, nonwords_from
-from elman._kinds.symbols.inventory import MAX_WORD_LENGTH, Encoded, Word, describe
+from elman._kinds.symbols.data import word_dataset
+from elman._kinds.symbols.entries import Entries, WordSource
+from elman._kinds.symbols.evaluation import Evaluation
+from elman._kinds.symbols.inventory import END, MAX_WORD_LENGTH, Encoded, Inventory, Word, describe
 from elman._kinds.symbols.mixture import Mixture
-from elman._kinds.symbols.sampling import Sampler, Wanted
-from elman._kinds.text.reading import Lines
-from elman._kinds.words.successors import distance, successors
-from elman._tables.reading import Reading, ReadingOptions
-from elman._training.dataset import Examples
+from elman._kinds.symbols.options import ReadingOptions
+from elman._kinds.symbols.sampling import Generator, Wanted
+from elman._kinds.task.layer import TARGET
+from elman._training.dataset import Dataset
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _EXCERPT_SYMBOLS = 50_000
+_EXAMPLES, _LONGEST_EXAMPLE = 3, 40
 
 
-class SymbolModel(Model):
+class SymbolModel(Model, ABC):
     """Where a method takes `words`, pass a list of words, one word, a DataFrame or a path.
 
     For a model of text, read "line" for "word". `reading` stands for the options that override
     how a table is read, such as `column`.
     """
 
-    _contents: SymbolContents
+    _uses = "score, eval, predict and sample"
+    _reader: ClassVar[type[Entries]]
+    _inventory_class: ClassVar[type[Inventory]]
+
+    def __init__(
+        self, trained: Trained, inventory: Inventory, words: Encoded, counts: Reals
+    ) -> None:
+        super().__init__(trained)
+        self._inventory = inventory
+        self._words, self._counts = words, counts  # from training, and how much each counted
 
     @property
     def symbols(self) -> list[str]:
-        return list(self._contents.inventory.symbols)
+        return list(self._inventory.symbols)
 
     def score(
         self, words: WordSource, *, per_symbol: bool = False, **reading: Unpack[ReadingOptions]
@@ -55,11 +67,25 @@ class SymbolModel(Model):
         """
         import pandas as pd
 
-        entries = self._reader.of_words(words, self._reading(reading))
-        parts = scoring.tables(self._score(entries), entries, per_symbol, typed=True)
+        entries = self._entries(words, reading)
+        parts = self._score_tables(entries, per_symbol, typed=True)
         table = pd.concat(map(pd.DataFrame, parts), ignore_index=True)
         table.attrs["read"] = entries.summary()
         return table
+
+    def score_in_parts(
+        self,
+        words: WordSource,
+        *,
+        per_symbol: bool = False,
+        typed: bool = True,
+        **reading: Unpack[ReadingOptions],
+    ) -> Iterator[dict[str, list[Any]]]:
+        """The table of `score` as dicts of columns, a few thousand words at a time.
+
+        Unless `typed`, the cells of a file's other columns stay the text that they were.
+        """
+        return self._score_tables(self._entries(words, reading), per_symbol, typed)
 
     def evaluate(
         self,
@@ -77,21 +103,31 @@ class SymbolModel(Model):
         `ratings` and `by` name a column, or give a value for each word. `negatives` are non-words,
         or "random" or "edit" to have some made.
         """
-        how = self._reading(reading)
-        entries, nonwords = (
-            self._reader.of_words(words, how),
-            nonwords_from(negatives, how, self._reader),
+        entries = self._entries(words, reading)
+        nonwords: Entries | tuple[str, Encoded] | None = None
+        if isinstance(negatives, str) and negatives in ("random", "edit"):
+            nonwords = negatives, self._lexicon(f'negatives="{negatives}"')
+        elif negatives is not None:
+            nonwords = self._reader(negatives, self._reading(reading))
+        evaluation = Evaluation(
+            self._inventory, self._mixture, self._known_words, seed_number(seed)
         )
-        return self._evaluate(entries, ratings, by, nonwords, successors, seed)
+        result = evaluation(entries, ratings, by, nonwords)
+        return result | self._successor_measures() if successors else result
 
     def predict(self, prefix: str | Sequence[str] = "") -> pd.DataFrame:
         """Each `symbol` that may follow `prefix` and its `probability`, the likeliest first.
 
-        `lexicon_count` and `lexicon_share` say how often it does follow in the training words.
+        For words, `lexicon_count` and `lexicon_share` say how often it follows in training.
         """
         import pandas as pd
 
-        return pd.DataFrame(self._predict(prefix))
+        start = self._prefix(prefix)
+        (chances,) = np.exp(self._mixture.next_log_chances(Encoded.of([start])))
+        columns = {"symbol": self.symbols, "probability": chances, **self._attested_after(start)}
+        return (
+            pd.DataFrame(columns).take(np.argsort(-chances, kind="stable")).reset_index(drop=True)
+        )
 
     def sample(
         self,
@@ -113,86 +149,77 @@ class SymbolModel(Model):
         Draws are kept only if they have `length` symbols (a number, or the least and the most),
         a `log_prob` within the limits, and are not among the words of `exclude`.
         """
-        contents, start, how = self._contents, self._prefix(prefix), self._reading(reading)
-        if new:
-            self._require_lexicon("new")
-        left_out = contents.known_words if new else frozenset()
+        inventory, start, how = self._inventory, self._prefix(prefix), self._reading(reading)
+        left_out = set(self._lexicon("new=") if new else ())
         if exclude is not None:
-            cut = list(map(contents.inventory.cut, self._reader.of_words(exclude, how)))
-            left_out = left_out.union(contents.inventory.encode(cut))
+            cut = list(map(inventory.cut, self._reader.of_words(exclude, how)))
+            left_out.update(inventory.encode(cut))
         wanted = Wanted.of(length, min_log_prob, max_log_prob, left_out, new, len(start))
         if max_length is None:
-            longest = max(
-                int(contents.words.lengths.max()), 0 if length is None else int(wanted.lengths[1])
-            )
+            asked = 0 if length is None else int(wanted.lengths[1])
+            longest = max(int(self._words.lengths.max()), asked)
             max_length = min(MAX_WORD_LENGTH, len(start) + max(50, 2 * longest))
-        sampler = Sampler(
+        generator = Generator(
             self._mixture,
             random=np.random.default_rng(None if seed is None else seed_number(seed)),
             prefix=start,
             temperature=real_number("temperature", temperature, positive=True),
             max_length=whole_number("max_length", max_length, max(1, len(start)), MAX_WORD_LENGTH),
         )
-        words = sampler.sample(whole_number("n", n, least=0, most=10**7), wanted)
-        return [contents.inventory.spell(word) for word in words]
+        words = generator.sample(whole_number("n", n, least=0, most=10**7), wanted)
+        return [inventory.spell(word) for word in words]
+
+    # A model of words has its whole lexicon, and so overrides these.
 
     @property
-    def _reader(self) -> type[Entries]:
-        return Entries if self.kind == "words" else Lines
+    def _known_words(self) -> frozenset[Word]:
+        return frozenset()
 
-    @cached_property
+    def _lexicon(self, option: str) -> Encoded:
+        raise self._needs_lexicon(option)
+
+    def _successor_measures(self) -> dict[str, float]:
+        raise self._needs_lexicon("successors=")
+
+    def _attested_after(self, prefix: Word) -> dict[str, Reals]:
+        return {}
+
+    @property
     def _mixture(self) -> Mixture:
-        return Mixture(self._contents)
+        return Mixture(self._trained)
 
-    def _reading(self, options: Mapping[str, Any]) -> Reading:
-        return Reading.of(options, stress=self._contents.settings.get("stress", "keep"))
+    @property
+    def _symbols_are_letters(self) -> bool:
+        """Whether it makes sense to ask which symbols are vowels."""
+        return True
 
-    def _score(self, entries: Entries) -> Iterator[scoring.Scores]:
-        return scoring.score(self._contents.inventory, self._mixture.surprisal, entries)
+    def _needs_lexicon(self, option: str) -> ElmanError:
+        return ElmanError(
+            f"`{option}` needs the training words, which a model of {self.kind} lacks."
+        )
 
-    def _evaluate(
-        self,
-        entries: Entries,
-        ratings: object,
-        by: object,
-        negatives: Entries | str | None,
-        successors: bool,
-        seed: int,
-    ) -> dict[str, Any]:
-        contents, mixture = self._contents, self._mixture
-        result = Evaluation(contents, mixture, seed_number(seed))(entries, ratings, by, negatives)
-        if successors:
-            self._require_lexicon("successors")
-            result |= distance(
-                contents.words, contents.counts, len(self.symbols), mixture.next_log_chances
-            )
-        return result
+    def _reading(self, given: Mapping[str, Any]) -> ReadingOptions:
+        reading: ReadingOptions = checked(ReadingOptions, given)
+        reading["stress"] = reading["stress"] or self._trained.settings.get("stress")
+        return reading
 
-    def _predict(self, prefix: str | Sequence[str]) -> scoring.Columns:
-        contents, start, symbols = self._contents, self._prefix(prefix), self.symbols
-        (chances,) = np.exp(self._mixture.next_log_chances(Encoded.of([start])))
-        order = np.argsort(-chances, kind="stable")
-        columns: scoring.Columns = {
-            "symbol": [symbols[n] for n in order],
-            "probability": chances[order].tolist(),
-        }
-        if self.kind == "words":
-            counts = successors(contents.words, contents.counts, start, len(symbols))[order]
-            columns["lexicon_count"] = counts.tolist()
-            columns["lexicon_share"] = (counts / (counts.sum() or math.nan)).tolist()
-        return columns
+    def _entries(self, words: object, reading: Mapping[str, Any]) -> Entries:
+        return self._reader.of_words(words, self._reading(reading))
+
+    def _score_tables(
+        self, entries: Entries, per_symbol: bool, typed: bool
+    ) -> Iterator[scoring.Columns]:
+        scores = scoring.score(self._inventory, self._mixture.surprisal, entries)
+        yield from scoring.tables(scores, entries, per_symbol, typed)
+        entries.log_summary()
 
     def _prefix(self, prefix: str | Sequence[str]) -> Word:
-        if isinstance(prefix, str) and self.kind == "words":
-            prefix = prefix.strip().removeprefix(BOUNDARY)
-            if prefix.endswith(BOUNDARY):
-                raise ElmanError(f"The prefix ends with `{BOUNDARY}`, after which nothing follows.")
         (word,) = self._encoded(self._reader([prefix], self._reading({}), "the prefix"))
         return word
 
     def _encoded(self, entries: Entries) -> Encoded:
-        """Unlike scoring, this takes an unknown symbol for an error."""
-        inventory, words = self._contents.inventory, []
+        """The entries as numbers. Unlike scoring, this takes an unknown symbol for an error."""
+        inventory, words = self._inventory, []
         for entry in entries:
             words.append(inventory.cut(entry))
             if unknown := [symbol for symbol in words[-1] if symbol not in inventory.numbers]:
@@ -204,36 +231,71 @@ class SymbolModel(Model):
         entries.require_words()
         return inventory.encode(words)
 
-    def _labelled(self, data: Any, reading: dict[str, Any]) -> tuple[Examples, dict[str, Any]]:
-        entries = self._reader.of_words(data, self._reading(reading))
+    def _examples(self, words: Any) -> Encoded:
+        """The given words, or else a few of training's that are of a usual length."""
+        if words is not None:
+            return self._encoded(self._entries(words, {}))
+        known = self._words
+        usual = np.flatnonzero(np.abs(known.lengths - np.median(known.lengths)) <= 1)
+        usual = usual if len(usual) else np.arange(len(known))
+        chosen = np.unique(usual[np.linspace(0, len(usual) - 1, _EXAMPLES + 2).astype(int)[1:-1]])
+        return known.take(chosen, np.minimum(known.lengths[chosen], _LONGEST_EXAMPLE))
+
+    def _labelled(self, data: Any, reading: dict[str, Any]) -> tuple[Dataset, dict[str, Any]]:
+        entries = self._entries(data, reading)
         texts, words = [entry.text for entry in entries.keep()], self._encoded(entries)
-        return Examples.of_words(words), {
+        return word_dataset(words), {
             "word": np.repeat(np.array(texts, object), words.lengths),
             "position": words.depths,
             "symbol": np.array(self.symbols, object)[words.stream[:-1]],
         }
 
-    def _excerpt(self) -> Examples:
-        words = self._contents.words
-        chosen = np.arange(0, len(words), len(words.stream) // _EXCERPT_SYMBOLS + 1)
-        return Examples.of_words(words.take(chosen))
+    def _excerpt(self) -> Dataset:
+        every = len(self._words.stream) // _EXCERPT_SYMBOLS + 1
+        return word_dataset(self._words.take(np.arange(0, len(self._words), every)))
+
+    def _paths(self, data: Any) -> tuple[Dataset, list[str], list[str]]:
+        words, inventory = self._examples(data), self._inventory
+        marks = [inventory.symbols[number] for number in words.stream]
+        return word_dataset(words), marks, list(map(inventory.spell, words))
+
+    def _labels_along(self, axis: str) -> Sequence[str]:
+        if axis == TARGET:
+            return self.symbols
+        is_input = axis == self._trained.require_task().input_axis
+        return list(self._trained.settings.get("features", self.symbols)) if is_input else []
+
+    def _held_out_measure(self) -> dict[str, float | None]:
+        (loss,) = super()._held_out_measure().values()
+        is_in_bits = self._trained.settings.get("loss") != "squared"
+        return {"bits_per_symbol" if is_in_bits else "valid_loss": loss}
 
     def _facts(self) -> list[str]:
-        order = self._contents.order
-        ngram = [f"Kneser-Ney of order {order}"] if order else []
-        return [f"{len(self.symbols):,} symbols", *super()._facts(), *ngram]
+        return [f"{len(self.symbols):,} symbols", *super()._facts()]
 
-    def _alone(self, member: Member) -> Contents:
-        settings = {**super()._alone(member).settings, "order": None, "mix": 0.0}
-        return replace(self._contents, members=(member,), order=None, mix=0.0, settings=settings)
+    def _export_details(self) -> tuple[dict[str, Reals], dict[str, Any]]:
+        return {}, {"symbols": self.symbols}
 
-    def _require_lexicon(self, option: str) -> None:
-        if self.kind != "words":
-            raise ElmanError(f"{option} needs the training words, which a model of text lacks.")
+    def _pack(self) -> Part:
+        symbols, settings = self._inventory.symbols, self._trained.settings
+        header = {"symbols": symbols, "spaced": self._inventory.is_spaced}
+        header |= {"order": settings.get("order"), "mix": settings.get("mix", 0.0)}
+        arrays = {"words": self._words.stream.astype(np.min_scalar_type(len(symbols)))}
+        return header, arrays | ({"counts": self._counts} if (self._counts != 1).any() else {})
 
-
-def of_symbols(model: Model, use: str) -> SymbolModel:
-    """The model itself, or an error that says why a model of its kind has no such use."""
-    if not isinstance(model, SymbolModel):
-        model._lacks(use)
-    return model
+    @classmethod
+    def _unpack(cls, trained: Trained, header: Header, arrays: Arrays) -> Self:
+        inventory = cls._inventory_class(tuple(map(str, header["symbols"])), bool(header["spaced"]))
+        symbols, stream = len(inventory.symbols), arrays["words"].astype(np.int32)
+        if stream.ndim != 1 or stream[0] != END or stream[-1] != END:
+            raise ValueError("it holds no words")
+        words = Encoded(stream)
+        counts = arrays.get("counts", np.ones(len(words))).astype(np.float64)
+        is_known = 0 <= stream.min() <= stream.max() < symbols
+        if counts.shape != (len(words),) or not counts.any() or not is_known:
+            raise ValueError("its words do not fit their counts or symbols")
+        if (task := trained.task) and not (task.spec.is_one_hot and task.spec.targets == symbols):
+            raise ValueError("its network does not fit its symbols")
+        if not (task or header["order"]):
+            raise ValueError("it holds nothing that predicts")
+        return cls(trained, inventory, words, counts)

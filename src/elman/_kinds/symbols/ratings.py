@@ -33,7 +33,7 @@ def agreement(
 
 
 def pearson(x: _Reals, y: _Reals) -> _Reals:
-    """Along the last axis. NaN where either is constant."""
+    """The correlation along the last axis. It is NaN where either is constant."""
     varies = (np.ptp(x, axis=-1) > 0) & (np.ptp(y, axis=-1) > 0)
     x, y = (each - each.mean(axis=-1, keepdims=True) for each in (x, y))
     scale = np.sqrt((x * x).sum(axis=-1) * (y * y).sum(axis=-1))
@@ -47,7 +47,7 @@ def spearman(x: _Reals, y: _Reals) -> _Reals:
 
 
 def _resamples(count: int, seed: int) -> Iterator[NDArray[np.int64]]:
-    """The same for every measure and every model, so that their intervals are comparable."""
+    """Bootstrap samples, the same for every measure and model so that intervals can be compared."""
     random, step = np.random.default_rng(seed), max(1, _NUMBERS_AT_A_TIME // count)
     for done in range(0, _RESAMPLES, step):
         yield random.integers(count, size=(min(step, _RESAMPLES - done), count))

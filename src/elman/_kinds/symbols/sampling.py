@@ -39,18 +39,20 @@ class Wanted:
         if length is not None:
             pair = length if isinstance(length, tuple | list) and len(length) == 2 else [length] * 2
             shortest = whole_number("length", pair[0], most=MAX_WORD_LENGTH)
-            name = "The greatest length" if shortest >= prefix else "With this prefix, length"
+            name = "The greatest length" if shortest >= prefix else "With this prefix, `length=`"
             lengths = shortest, whole_number(name, pair[1], max(shortest, prefix), MAX_WORD_LENGTH)
         if not (isinstance(least, Real) and isinstance(most, Real) and least < min(float(most), 0)):
             raise ElmanError(
-                "min_log_prob must be a negative number that is less than max_log_prob, as in -20 "
-                f"and -15. They are {least!r} and {most!r}."
+                "`min_log_prob=` must be a negative number that is less than `max_log_prob=`, as "
+                f"in -20 and -15. They are {least!r} and {most!r}."
             )
         return Wanted(lengths, (float(least), float(most)), left_out, new)
 
 
 @dataclass(frozen=True)
-class Sampler:
+class Generator:
+    """Draws words that start with `prefix`."""
+
     mixture: Mixture
     random: np.random.Generator
     prefix: Word
@@ -93,7 +95,7 @@ class Sampler:
         ]
 
     def _draw(self, count: int, longest: float) -> list[Word]:
-        """A word that outgrows `longest` is of no use, and is not finished."""
+        """Independent draws. One that outgrows `longest` is of no use, and is not finished."""
         # Each row is a boundary and the symbols so far. Rows leave as their words end.
         rows = np.tile(np.array([END, *self.prefix], np.int32), (count, 1))
         places = np.arange(count)

@@ -101,7 +101,7 @@ def score(inventory: Inventory, surprisal_of: _Surprisal, entries: Entries) -> I
 def _causes(inventory: Inventory, word: list[str]) -> list[str]:
     def hint(symbol: str) -> str:
         plain = STRESS.sub("", symbol)
-        return ", which --stress drop would mend" if plain in ("", *inventory.numbers) else ""
+        return ', which `stress="drop"` would mend' if plain in ("", *inventory.numbers) else ""
 
     unknown = [symbol for symbol in word if symbol not in inventory.numbers]
     return [f"unknown symbol {describe(symbol)}{hint(symbol)}" for symbol in unknown] or [

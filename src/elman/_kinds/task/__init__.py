@@ -1,1 +1,1 @@
-"""A network joined to what it is to learn: its inputs, its readout and its loss."""
+"""A network joined to what it is to learn: its layers, dropout, a readout and a loss."""

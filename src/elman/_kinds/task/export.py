@@ -1,87 +1,59 @@
-"""A trained model as one program, from `X` to `prediction`, for another framework."""
+"""Trained networks as one program, from `X` to `prediction`, for another framework."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from elman._common.errors import ElmanError
+from elman._common.arrays import Reals
 from elman._compiler.bridges.portable import Portable
-from elman._compiler.graph.compose import connect, rename, rename_axes, template
+from elman._compiler.graph.compose import connect, instantiate, scoped, supply
 from elman._compiler.graph.dependencies import prune
 from elman._compiler.language.ir import Program
-from elman._kinds.base.contents import Contents, SeriesContents, SymbolContents, VectorContents
-from elman._kinds.task.task import Task, one_hot
+from elman._kinds.task.layer import TARGET
+from elman._kinds.task.task import Task
+from elman._training.members import Member, member_scopes
 
-_AXES = "axis time: time; axis batch: batch; axis given; axis target;"
-_SEEN, _MEAN, _RESULT = "export.seen", "export.mean", "export.prediction"
 _COPY_IN = "input X[time, batch, given]; let seen[t, b, i] = X[t, b, i];"
 _SCALE_IN = """
     input X[time, batch, given]; input input_centre[given]; input input_spread[given];
     let seen[t, b, i] = (X[t, b, i] - input_centre[i]) / input_spread[i];
 """
+_ADD = "input member[time, batch, target]; let total[t, b, v] = member[t, b, v];"
+_MEAN = "input total[time, batch, target]; input count; let mean[t, b, v] = total[t, b, v] / count;"
 _SCALE_OUT = """
-    input centre[target]; input spread[target];
+    input mean[time, batch, target]; input centre[target]; input spread[target];
     let prediction[t, b, v] = mean[t, b, v] * spread[v] + centre[v];
 """
 
 
-def portable(contents: Contents) -> Portable:
-    task = contents.require_task("export")
-    if isinstance(contents, SymbolContents) and contents.order:
-        raise ElmanError("A mixture with n-grams cannot be exported. Export one of its `members`.")
-    whole, finals = task.opened()
-    own = f"{task.choice if task.form.has_symbols else 'task'}.prediction"
-    whole = prune(whole, task.sizes, [own, *finals, one_hot(whole)])
-    shared = {*whole.named("input"), one_hot(whole)}
-    prefixes = [f"seed{m.seed}." * (len(contents.members) > 1) for m in contents.members]
+def portable(
+    task: Task, members: Sequence[Member], scaling: Mapping[str, Reals], metadata: Mapping[str, Any]
+) -> Portable:
+    """`scaling` is empty, or has the four arrays that the templates above read."""
+    whole, own_outputs = task.opened()
+    whole = prune(whole, task.sizes, [task.result, *own_outputs.values(), task.input])
+    axes = dict(zip(("time", "batch", "given"), whole.tensors[task.input].axes, strict=True))
 
-    def member(prefix: str) -> Program:
-        names = {name: name for name in shared} | {"X": f"{prefix}export.X", one_hot(whole): _SEEN}
-        return rename(whole, lambda name: names.get(name, prefix + name))
+    def part(template: str, **links: str) -> Program:
+        return instantiate(template, "export", {**axes, "target": TARGET}, links)
 
-    weights = {
-        p + n: v
-        for p, m in zip(prefixes, contents.members, strict=True)
-        for n, v in m.weights.items()
-    }
-    ends, scaling = _ends(contents, task, whole, [prefix + own for prefix in prefixes])
-    outputs = {"prediction": _RESULT if scaling else _MEAN}
-    outputs |= {} if prefixes[1:] else {name.rpartition(".")[2]: name for name in finals}
-    program = prune(connect(ends, *map(member, prefixes)), task.sizes, outputs.values())
-    arrays = {**weights, **task.constants, **scaling}
-    kept = {name: values for name, values in arrays.items() if name in program.tensors}
-    return Portable(program, task.sizes, kept, outputs, _metadata(contents, task))
+    parts = [part(_SCALE_IN if scaling else _COPY_IN, X="X")]
+    arrays = {scoped("export", name): values.astype(np.float32) for name, values in scaling.items()}
+    for scope, member in zip(member_scopes(members), members, strict=True):
+        links = {name: name for name in whole.named("input")}
+        links |= {"X": scoped(scope or "export", "X"), task.input: scoped("export", "seen")}
+        parts += [
+            instantiate(whole, scope, {}, links),
+            part(_ADD, member=scoped(scope, task.result)),
+        ]
+        arrays |= {scoped(scope, name): values for name, values in member.weights.items()}
+    program = connect(*parts, part(_MEAN), part(_SCALE_OUT), summed=[scoped("export", "total")])
+    program = supply(program, scoped("export", "count"), len(members))
 
-
-def _ends(
-    contents: Contents, task: Task, whole: Program, predictions: list[str]
-) -> tuple[Program, dict[str, NDArray[Any]]]:
-    """The equations before and after the members, and the constants that they read."""
-    links = {f"member{n}": name for n, name in enumerate(predictions)} | {"X": "X"}
-    source = "".join(f"input member{n}[time, batch, target];" for n in range(len(predictions)))
-    total = " + ".join(f"member{n}[t, b, v]" for n in range(len(predictions)))
-    source += f"let mean[t, b, v] = ({total}) / {len(predictions)};"
-    scaling = {}
-    if isinstance(contents, VectorContents):
-        for prefix, each in (("export.input_", contents.inputs), ("export.", contents.targets)):
-            scaling[f"{prefix}centre"] = each.centre.astype(np.float32)
-            scaling[f"{prefix}spread"] = each.spread.astype(np.float32)
-    ends = template(_AXES + source + (_SCALE_IN + _SCALE_OUT if scaling else _COPY_IN))
-    axes = dict(zip(("time", "batch", "given"), whole.tensors[one_hot(whole)].axes, strict=True))
-    return rename(rename_axes(ends, axes), lambda name: links.get(name, f"export.{name}")), scaling
-
-
-def _metadata(contents: Contents, task: Task) -> dict[str, Any]:
-    found: dict[str, Any] = {"kind": contents.kind, "equations": task.network.source}
-    if isinstance(contents, SymbolContents):
-        found["symbols"] = contents.inventory.symbols
-    if isinstance(contents, VectorContents) and contents.classes:
-        found["classes"] = contents.classes
-    if isinstance(contents, SeriesContents):
-        found |= {"columns": contents.columns, "differenced": contents.differenced}
-        found["scaling"] = {
-            name: {"centre": seen.scaling.centre.tolist(), "spread": seen.scaling.spread.tolist()}
-            for name, seen in contents.series.items()
-        }
-    return found
+    outputs = {"prediction": scoped("export", "prediction" if scaling else "mean")}
+    if len(members) == 1:
+        outputs |= {name: tensor for name, tensor in own_outputs.items() if name not in outputs}
+    program = prune(program, task.sizes, outputs.values())
+    kept = {n: values for n, values in (arrays | task.constants).items() if n in program.tensors}
+    return Portable(program, task.sizes, kept, outputs, metadata)

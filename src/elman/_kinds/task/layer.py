@@ -18,23 +18,23 @@ from elman._compiler.language.ir import Program, Sizes
 from elman._compiler.language.printer import show
 from elman._compiler.network.arguments import axes_in_use
 from elman._compiler.network.network import Network
-from elman._kinds.task.spec import Form
+from elman._kinds.task.spec import TaskSpec
 
 TARGET = "target"
 START = "start"  # the input that a chosen initial context sets
 
 
-class Fitted:
-    """A network that can be trained to this form. `program` is the part of it that `Y` needs."""
+class Layer:
+    """A network, checked for training at some sizes. `program` is the part that `Y` needs."""
 
-    def __init__(self, network: Network, form: Form, sizes: Sizes, layers: int) -> None:
+    def __init__(self, network: Network, spec: TaskSpec, sizes: Sizes, layers: int) -> None:
         self._declared = declared = _check_form(network)
         self.feature, self.units = declared.tensors["X"].axes[2], declared.tensors["Y"].axes[2:]
-        if self.feature == TARGET and form.inputs != form.targets:
+        if self.feature == TARGET and spec.inputs != spec.targets:
             _refuse(
                 network, f"its `X` runs along `{TARGET}`, but inputs and targets differ in size"
             )
-        by_data = {self.feature: form.inputs, TARGET: form.targets}
+        by_data = {self.feature: spec.inputs, TARGET: spec.targets}
         axes = (a for a in declared.axes.values() if not a.role and a.name not in by_data)
         free = {axis.name: axis.default for axis in axes}
         for axis, size in sizes.items():
@@ -47,10 +47,10 @@ class Fitted:
         self.chosen_sizes = {axis: size for axis, size in free.items() if size}
         self.sizes = {**self.chosen_sizes, **by_data}
         self._nominal = nominal = {**nominal_sizes(declared), **self.sizes}
-        self.program = _check_needed(network, nominal, form.is_causal)
+        self.program = _check_needed(network, nominal, spec.is_causal)
         if unsized := [a for a in axes_in_use(self.program) if a in free and not free[a]]:
             raise ElmanError(
-                f"The axis `{unsized[0]}` has no size. Give one with --size {unsized[0]}=N."
+                f'The axis `{unsized[0]}` has no size. Give it `size={{"{unsized[0]}": N}}`.'
             )
         if layers > 1:
             if len(self.units) > 1:
@@ -86,12 +86,12 @@ class Fitted:
         start = self.program.tensors.get(START)
         if not (start and start.kind == "input" and start.axes[:1] == (self.program.batch,)):
             raise ElmanError(
-                f"initial_context sets the input `{START}[batch, unit]`, which this network lacks."
+                f"`initial_context=` sets an input `{START}[batch, unit]`. This network has none."
             )
         shape = [self.sizes.get(axis, 0) for axis in start.axes[1:]]
         if len(values) not in (1, np.prod(shape)):
             raise ElmanError(
-                f"initial_context has {len(values)} values. Give one, or all {np.prod(shape)}."
+                f"`initial_context=` has {len(values)} values. Give one, or all {np.prod(shape)}."
             )
         return np.resize(np.array(values, np.float32), shape)
 

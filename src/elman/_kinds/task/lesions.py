@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from elman._common.arrays import Weights
 from elman._common.checks import as_list, real_number, whole_number
 from elman._common.errors import ElmanError
-from elman._kinds.task.predictor import Weights
 from elman._kinds.task.task import Task
+from elman._training.objective import matching
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Lesion:
             [whole_number("A unit", unit, least=0, most=count - 1) for unit in as_list(units)],
             1.0 if share == 1 else real_number("share", share, below=1),
             real_number("noise", noise, below=1e30),
-            matrices if names is None else task.matching("weights", names),
+            matrices if names is None else matching("weights", names, task.shapes),
         )
         if lesion.units and not any(name in lesion.names for name, _ in lesion._outgoing()):
             raise ElmanError(

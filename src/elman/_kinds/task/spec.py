@@ -7,7 +7,7 @@ from elman._kinds.task.templates import ERRORS
 
 
 @dataclass(frozen=True)
-class Form:
+class TaskSpec:
     inputs: int  # the width of `X`
     targets: int
     # "symbols": the input is one, and the target is the next. "next": vectors, likewise.
@@ -24,7 +24,8 @@ class Form:
             )
 
     @property
-    def has_symbols(self) -> bool:
+    def is_one_hot(self) -> bool:
+        """Whether each input and target is one symbol, and so is given as a whole number."""
         return self.aim == "symbols"
 
     @property
@@ -33,7 +34,12 @@ class Form:
         return self.aim in ("symbols", "next")
 
     @property
+    def is_categorical(self) -> bool:
+        """Whether the prediction is a distribution, and the error its surprisal."""
+        return (self.output, self.loss) == ("softmax", "cross-entropy")
+
+    @property
     def loss_unit(self) -> str:
         if self.loss == "squared":
             return "½ squared error"
-        return "bits per symbol" if self.has_symbols else "bits"
+        return "bits per symbol" if self.is_one_hot else "bits"

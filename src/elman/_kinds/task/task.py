@@ -1,38 +1,60 @@
 """A task, as one program: the network in layers, dropout, a readout, an output and a loss."""
 
-from collections.abc import Callable, Hashable
-from fnmatch import fnmatchcase
+import math
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from math import prod
-from threading import RLock
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._common.checks import as_list
-from elman._common.errors import ElmanError, suggestion
+from elman._common.arrays import Reals, Weights
+from elman._common.errors import ElmanError
+from elman._common.options import code_options
 from elman._compiler.backends.extents import require_memory
 from elman._compiler.graph.causality import lookahead
-from elman._compiler.graph.compose import connect, rename, rename_axes, spread, supply, template
+from elman._compiler.graph.compose import connect, instantiate, scoped, supply
 from elman._compiler.graph.dependencies import edges, prune
 from elman._compiler.graph.examples import sees_batch
 from elman._compiler.graph.recurrent_masks import mask_recurrence
 from elman._compiler.graph.schedule import knots
-from elman._compiler.graph.sources import from_noise, from_symbols, from_table
+from elman._compiler.graph.sources import from_table
 from elman._compiler.language.elaborate import FEEDBACK
 from elman._compiler.language.ir import Program, Sizes
 from elman._compiler.network.network import Network
-from elman._kinds.task import templates as parts
-from elman._kinds.task.layer import START, TARGET, Fitted
-from elman._kinds.task.spec import Form
-from elman._kinds.task.templates import CONTEXT, ERROR, FEATURES, LAST_LOGIT, PREDICTION
+from elman._kinds.task import templates
+from elman._kinds.task.layer import START, TARGET, Layer
+from elman._kinds.task.options import DropoutOptions
+from elman._kinds.task.spec import TaskSpec
+from elman._training.dataset import HAS_TARGET, Dataset
+from elman._training.forward import Forward
+from elman._training.objective import (
+    SAMPLE_WEIGHT,
+    Cache,
+    Metric,
+    Objective,
+    parameter_count,
+    parameter_shapes,
+    with_sources,
+)
 
 Context: TypeAlias = tuple[float, ...] | None  # one value for all units, or one for each
 
-_Made = TypeVar("_Made")
-_COMPILING = RLock()
-_SYMBOL = "task.symbol"  # with features, the one-hot choice of a row of their table
+# What a dataset holds: the numbers of each symbol and the next, or else `X` and its target.
+SEEN, NEXT, WANTED = (scoped("task", name) for name in ("seen", "next", "wanted"))
+PREDICTION, LAST_LOGIT, LOSS = (scoped("task", n) for n in ("output", "last_logit", "loss"))
+FEATURES, _CONTEXT = scoped("task", "features"), scoped("task", "context")
+_SYMBOL = scoped("task", "symbol")  # with features, the one-hot choice of a row of their table
+
+
+@dataclass(frozen=True)
+class _Body:
+    """All that comes before the output units."""
+
+    parts: list[Program]
+    logit: str
+    noise: list[str]  # the inputs that dropout draws
 
 
 class Task:
@@ -41,240 +63,223 @@ class Task:
     def __init__(
         self,
         network: Network,
-        form: Form,
+        spec: TaskSpec,
         sizes: Sizes,
         layers: int = 1,
         features: NDArray[np.float32] | None = None,
         context: Context = None,
     ) -> None:
-        self.network, self.form, self.layers, self.context = network, form, layers, context
-        self._fitted = fitted = Fitted(network, form, sizes, layers)
-        self.sizes, self.chosen_sizes = fitted.sizes, fitted.chosen_sizes
-        self.data_axes = (fitted.feature, TARGET)
-        self.has_readout = fitted.units != (TARGET,)
+        self.network, self.spec, self.layers = network, spec, layers
+        self.features, self.context = features, context
+        self._layer = layer = Layer(network, spec, sizes, layers)
+        self.sizes, self.chosen_sizes = layer.sizes, layer.chosen_sizes
+        self.input_axis, self.has_readout = layer.feature, layer.units != (TARGET,)
         self.constants: dict[str, NDArray[np.float32]] = {}
         if features is not None:
-            if not self.has_readout or fitted.feature == TARGET:
+            if not self.has_readout or layer.feature == TARGET:
                 raise ElmanError(
                     "Features need a network that leaves the symbols to a readout: "
                     "its `X` and `Y` cannot run along `target`."
                 )
             self.constants[FEATURES] = features
         if context is not None:
-            self.constants[CONTEXT] = fitted.context(context)
-        self._made: dict[Hashable, Any] = {}
+            self.constants[_CONTEXT] = layer.context(context)
+
+        self.input = "X" if features is None else _SYMBOL
+        self.top = scoped(_scope_of(layers), "Y")
+        self.error = scoped("task", "error" if spec.is_one_hot else "counted_error")
+        # Symbols are scored by probabilities, even where training used other output units.
+        self._scoring = "choice" if spec.is_one_hot and not spec.is_categorical else "task"
+        self.surprisal = scoped(self._scoring, "error")
+        self.result = scoped(self._scoring, "output")
+        self._one_hot = {self.input: SEEN, WANTED: NEXT} if spec.is_one_hot else {}
+        usual = (self.surprisal, LAST_LOGIT) if spec.is_one_hot else (PREDICTION,)
+        self._usual_outputs = tuple(dict.fromkeys([self.error, *usual]))
+
+        self.cache, body = Cache(), self._body({})
+        self.forward = self._pruned(self._whole(body))
+        self.shapes = parameter_shapes(self.forward, self.sizes)
+        self.parameter_count = parameter_count(self.forward, self.sizes)
+        named = (name for part in body.parts for name in part.named("let", "local"))
+        self.states = [name for name in named if name in self.forward.tensors]
         require_memory(4 * self.parameter_count, "The weights")
 
     def __reduce__(self) -> tuple[Callable[..., "Task"], tuple[Any, ...]]:
-        features = self.constants.get(FEATURES)  # compiled code cannot be pickled
-        return task_for, (
-            self.network,
-            self.form,
-            self.chosen_sizes,
-            self.layers,
-            features,
-            self.context,
-        )
-
-    def once(self, key: Hashable, make: Callable[[], _Made]) -> _Made:
-        """Keeps compiled code with the task, so that many runs plan and compile it once."""
-        with _COMPILING:
-            if key not in self._made:
-                self._made[key] = make()
-        made: _Made = self._made[key]
-        return made
-
-    @cached_property
-    def sees_batch(self) -> bool:
-        return sees_batch(self._fitted.program)
+        made_of = (self.network, self.spec, self.chosen_sizes, self.layers)
+        return task_for, (*made_of, self.features, self.context)  # compiled code cannot be pickled
 
     @cached_property
     def has_recurrent_weights(self) -> bool:
-        return bool(mask_recurrence(self._fitted.program, "")[1])
+        return bool(mask_recurrence(self._layer.program)[1])
 
-    @cached_property
-    def forward(self) -> Program:
-        return self.equations()
+    def compiled(self, output: str) -> Forward:
+        """The forward pass to `output`. The usual outputs share one, and any other gets its own."""
+        outputs = self._usual_outputs if output in self._usual_outputs else (output,)
 
-    @cached_property
-    def shapes(self) -> dict[str, tuple[int, ...]]:
-        tensors = (self.forward.tensors[name] for name in self.forward.named("param"))
-        return {t.name: tuple(self.sizes[axis] for axis in t.axes) for t in tensors}
+        def compile_it() -> Forward:
+            program = with_sources(self.forward, self._one_hot, ())
+            return Forward(program, self.sizes, outputs, self.constants)
 
-    @property
-    def parameter_count(self) -> int:
-        return sum(map(prod, self.shapes.values()))
+        return self.cache.get(outputs, compile_it)
 
-    def matching(self, option: str, patterns: object) -> tuple[str, ...]:
-        """The parameters that any of `patterns` names, with `*` for any characters."""
-        listed = list(map(str, as_list(patterns)))
-        for pattern in listed:
-            if not any(fnmatchcase(name, pattern) for name in self.shapes):
-                hint = suggestion(pattern, self.shapes)
-                raise ElmanError(f"{option}: there is no parameter `{pattern}`. {hint}")
-        return tuple(n for n in self.shapes if any(fnmatchcase(n, each) for each in listed))
+    def compute(self, weights: Weights, dataset: Dataset, output: str) -> Reals:
+        return self.compiled(output)({**weights, **self.constants}, dataset, output)
 
-    @property
-    def top(self) -> str:
-        """The name of the last layer's `Y`."""
-        return f"{_prefix(self.layers)}Y"
+    def objective(self, options: Mapping[str, Any]) -> Objective:
+        """What the trainer minimises, at the rates of dropout in `options`."""
+        code = code_options(DropoutOptions, options)
+        objective = self.cache.get(tuple(code.items()), lambda: self._objective(code))
+        rates = {scoped("task", name): options[name] for name in code}
+        return replace(objective, constants={**self.constants, **rates})
 
-    @property
-    def choice(self) -> str:
-        """For symbols, the part whose `prediction` is probabilities, and `error` the surprisal."""
-        is_plain = (self.form.output, self.form.loss) == ("softmax", "cross-entropy")
-        return "task" if is_plain else "choice"
-
-    @property
-    def outputs(self) -> tuple[str, ...]:
-        if not self.form.has_symbols:
-            return ERROR, PREDICTION
-        return tuple(dict.fromkeys([ERROR, f"{self.choice}.error", LAST_LOGIT]))
-
-    def equations(self, dropout: bool = False, recurrent_dropout: bool = False) -> Program:
-        """Up to each step's error, with real-valued inputs. `compilable` makes them lookups."""
-        program = self._whole(dropout, recurrent_dropout)
-        return prune(program, self.sizes, [*self.outputs, PREDICTION, self.top, one_hot(program)])
-
-    def opened(self) -> tuple[Program, list[str]]:
+    def opened(self) -> tuple[Program, dict[str, str]]:
         """For export: the first layer keeps its optional inputs. Also the last layer's outputs."""
-        finals = [_prefix(self.layers) + name for name in self._fitted.finals]
-        return self._whole(False, False, is_open=True), [self.top, *finals]
+        outputs = {n: scoped(_scope_of(self.layers), n) for n in ("Y", *self._layer.finals)}
+        return self._whole(self._body({}, is_open=True)), outputs
 
-    def with_loss(self, program: Program) -> Program:
-        return connect(program, self._part(parts.TOTAL, "task"))
-
-    def compilable(self, program: Program) -> Program:
-        """Makes one-hot inputs lookups, and dropout masks hashes."""
-        if self.form.has_symbols:
-            program = from_symbols(program, one_hot(program), parts.SEEN)
-            program = from_symbols(program, parts.WANTED, parts.NEXT)
-        chances = [name for name in program.named("input") if name.endswith(".chance")]
-        for stream, name in enumerate(chances):
-            program = from_noise(program, name, parts.SEED, stream)
-        return program
-
-    @cached_property
-    def _reads_both_ends(self) -> bool:
-        """A layer that runs backward has seen little by the last step, so its `Y_h` is read."""
-        fitted = self._fitted
-        return (
-            self.form.aim == "sequence"
-            and fitted.has_summary
-            and bool(lookahead(fitted.program, self.sizes, "Y"))
+    def part(self, template: str, scope: str, units: tuple[str, ...] = (), **links: str) -> Program:
+        """A template on this network's axes."""
+        layer, program = self._layer, self._layer.program
+        axes = {"time": str(program.time), "batch": str(program.batch), "feature": layer.feature}
+        return instantiate(
+            template, scope, {**axes, "target": TARGET, "unit": units or layer.units}, links
         )
 
-    def _whole(self, dropout: bool, recurrent_dropout: bool, is_open: bool = False) -> Program:
-        pieces, feedbacks, below = [], [], None
-        for number in range(1, self.layers + 1):
-            prefix = _prefix(number)
-            layer = self._layer(prefix, below, is_open)
-            pieces += self._with_recurrent_dropout(layer, number) if recurrent_dropout else [layer]
-            below = f"{prefix}Y"
-            if FEEDBACK in self._fitted.program.named("input"):
-                feedbacks.append(prefix + FEEDBACK)
-            if number == self.layers and self._reads_both_ends:
-                pieces.append(self._part(parts.AT_EVERY_STEP, "summary", Y_h=f"{prefix}Y_h"))
-                below = "summary.Y"
-            if dropout and (self.has_readout or number < self.layers):
-                pieces.append(
-                    self._part(parts.DROP, f"dropout{number}", Y=below, rate=parts.DROPOUT)
-                )
-                below = f"dropout{number}.kept"
-        if self.has_readout:
-            source = parts.FEATURE_READOUT if FEATURES in self.constants else parts.READOUT
-            pieces.append(self._part(source, "readout", Y=str(below), features=FEATURES))
-            below = "readout.logit"
-        program = connect(*pieces, *self._head(str(below)))
-        for name in feedbacks:
-            program = supply(program, name, PREDICTION)
+    def _objective(self, dropouts: Mapping[str, bool]) -> Objective:
+        body, spec = self._body(dropouts), self.spec
+        total = self.part(templates.TOTAL, "task", error=self.error, weight=SAMPLE_WEIGHT)
+        divisor = 1.0 if spec.loss == "squared" else math.log(2)
+
+        def measure(weights: Weights, dataset: Dataset) -> float:
+            errors = self.compute(weights, dataset, self.error)
+            return float(errors.sum() / max(dataset.target_counts.sum(), 1)) / divisor
+
+        guessing = math.log2(max(spec.targets, 2)) if spec.is_categorical else spec.targets
+        timed = (n for n in self.states if self.forward.tensors[n].axes[:1] == (self.forward.time,))
+        return Objective(
+            program=connect(self._pruned(self._whole(body)), total),
+            sizes=self.sizes,
+            loss=LOSS,
+            metric=Metric(spec.loss_unit, divisor, guessing, measure),
+            constants=self.constants,
+            one_hot=self._one_hot,
+            noise=body.noise,
+            no_gradient=[
+                scoped("task", "shift")
+            ],  # a softmax ignores what is taken from all logits
+            states=[name for name in timed if name != body.logit or not self.has_readout],
+            mixes_examples=sees_batch(self._layer.program),
+        )
+
+    def _pruned(self, program: Program) -> Program:
+        return prune(program, self.sizes, [*self._usual_outputs, PREDICTION, self.top, self.input])
+
+    def _whole(self, body: _Body) -> Program:
+        program = connect(*body.parts, *self._head(body.logit))
+        if FEEDBACK in self._layer.program.named("input"):
+            for number in range(1, self.layers + 1):
+                program = supply(program, scoped(_scope_of(number), FEEDBACK), PREDICTION)
         if next(knots(edges(program, self.sizes)), None):
             raise ElmanError(
                 f"The network cannot be ordered once `{FEEDBACK}` is fed back into it."
             )
-        if FEATURES in self.constants:
-            program = from_table(program, "X", FEATURES, _SYMBOL)
-        return program
+        return program if self.features is None else from_table(program, "X", FEATURES, _SYMBOL)
+
+    def _body(self, dropouts: Mapping[str, bool], is_open: bool = False) -> _Body:
+        parts: list[Program] = []
+        noise: list[str] = []
+
+        def add_mask(scope: str, mask: str, option: str, units: tuple[str, ...] = ()) -> None:
+            parts.append(
+                self.part(templates.MASK, scope, units, mask=mask, rate=scoped("task", option))
+            )
+            noise.append(scoped(scope, "chance"))
+
+        below = ""
+        for number in range(1, self.layers + 1):
+            scope = _scope_of(number)
+            layer, masks = self._stacked(scope, below, is_open), dict[str, tuple[str, ...]]()
+            if dropouts.get("recurrent_dropout"):
+                layer, masks = mask_recurrence(layer)
+            parts.append(layer)
+            for mask, axes in masks.items():
+                add_mask(mask, mask, "recurrent_dropout", axes[2:])
+            below = scoped(scope, "Y")
+            if number == self.layers and self._reads_both_ends:
+                parts.append(
+                    self.part(templates.AT_EVERY_STEP, "summary", Y_h=scoped(scope, "Y_h"))
+                )
+                below = scoped("summary", "Y")
+            if dropouts.get("dropout") and (self.has_readout or number < self.layers):
+                add_mask(scope := f"dropout{number}", scoped(scope, "mask"), "dropout")
+                parts.append(self.part(templates.DROP, scope, Y=below))
+                below = scoped(scope, "kept")
+        if self.has_readout:
+            template = templates.READOUT if self.features is None else templates.FEATURE_READOUT
+            parts.append(self.part(template, "readout", Y=below, features=FEATURES))
+            below = scoped("readout", "logit")
+        return _Body(parts, below, noise)
 
     def _head(self, logit: str) -> list[Program]:
-        form = self.form
-        source = parts.head(form.output, form.loss, has_gaps=not form.has_symbols)
-        head = [self._part(source, "task", logit=logit)]
-        if not form.has_symbols:
-            return head
-        if form.output == "sigmoid":
-            head.append(self._part(parts.LOG_OF_SIGMOID, "choice", net=logit))
-            logit = "choice.logit"
-        if self.choice != "task":
-            source = parts.head("softmax", "cross-entropy", has_gaps=False)
-            head.append(self._part(source, "choice", logit=logit, wanted=parts.WANTED))
-        return [*head, self._part(parts.LAST_STEP, "task", logit=logit)]
+        def output_and_error(scope: str, output: str, loss: str) -> list[Program]:
+            chosen = (templates.OUTPUTS[output], templates.ERRORS[output, loss])
+            return [self.part(template, scope, logit=logit, wanted=WANTED) for template in chosen]
 
-    def _layer(self, prefix: str, below: str | None, is_open: bool) -> Program:
-        fitted = self._fitted
-        layer = fitted.with_finals if is_open or self._reads_both_ends else fitted.program
-        for name in layer.named("input"):
-            default = layer.tensors[name].initialiser
+        head = output_and_error("task", self.spec.output, self.spec.loss)
+        if not self.spec.is_one_hot:
+            return [*head, self.part(templates.WHERE_COUNTED, "task", has_target=HAS_TARGET)]
+        if self.spec.output == "sigmoid":
+            head.append(self.part(templates.LOG_OF_SIGMOID, self._scoring, net=logit))
+            logit = scoped(self._scoring, "logit")
+        if not self.spec.is_categorical:
+            head += output_and_error(self._scoring, "softmax", "cross-entropy")
+        return [*head, self.part(templates.LAST_STEP, "task", logit=logit)]
+
+    def _stacked(self, scope: str, below: str, is_open: bool) -> Program:
+        """The network as one layer, which reads the tensor `below` unless it is the first."""
+        layer = self._layer
+        program = layer.with_finals if is_open or self._reads_both_ends else layer.program
+        for name in program.named("input"):
+            default = program.tensors[name].initialiser
             if name == START and self.context is not None:
-                layer = spread(layer, name, CONTEXT)
+                program = supply(program, name, _CONTEXT, is_shared=True)
             elif name not in ("X", FEEDBACK) and default and (below or not is_open):
-                layer = supply(layer, name, default.value)
-        if below is None:
-            return layer
-        layer = rename_axes(layer, {fitted.feature: fitted.units[0]})
-        layer = rename(layer, lambda name: name if name == CONTEXT else prefix + name)
-        return supply(layer, f"{prefix}X", below)
+                program = supply(program, name, default.value)
+        if not below:
+            return program
+        links = {"X": below, _CONTEXT: _CONTEXT}
+        return instantiate(program, scope, {layer.feature: layer.units[0]}, links)
 
-    def _with_recurrent_dropout(self, layer: Program, number: int) -> list[Program]:
-        layer, masks = mask_recurrence(layer, f"recurrence{number}")
-        return [layer] + [
-            self._part(
-                parts.MASK, name.removesuffix(".mask"), axes[2:], rate=parts.RECURRENT_DROPOUT
-            )
-            for name, axes in masks.items()
-        ]
-
-    def _part(self, source: str, prefix: str, units: tuple[str, ...] = (), **links: str) -> Program:
-        fitted = self._fitted
-        axes = {f"unit{n}": axis for n, axis in enumerate(units or fitted.units)}
-        header = "axis time: time; axis batch: batch; axis target; axis feature;"
-        header += "".join(f"axis {axis};" for axis in axes)
-        text = source.format(
-            axes=", ".join(axes), units=", ".join(f"h{n}" for n in range(len(axes)))
-        )
-        time, batch = str(fitted.program.time), str(fitted.program.batch)
-        axes |= {"time": time, "batch": batch, "feature": fitted.feature}
-        part = rename_axes(template(header + text), axes)
-        return rename(part, lambda name: links.get(name, f"{prefix}.{name}"))
+    @cached_property
+    def _reads_both_ends(self) -> bool:
+        """A layer that runs backward has seen little by the last step, so its `Y_h` is read."""
+        is_possible = self.spec.aim == "sequence" and self._layer.has_summary
+        return is_possible and bool(lookahead(self._layer.program, self.sizes, "Y"))
 
 
 def task_for(
     network: Network,
-    form: Form,
+    spec: TaskSpec,
     sizes: Sizes,
     layers: int,
     features: NDArray[np.float32] | None,
     context: Context,
 ) -> Task:
-    """Equal requests share one task, and so its compiled code."""
+    """The task for these arguments. Equal ones share a task, and so its compiled code."""
+
+    def make() -> Task:
+        bare = Network(network.source) if network._weights else network  # a model has its own
+        return Task(bare, spec, sizes, layers, features, context)
+
     table = None if features is None else features.astype(np.float32).tobytes()
-    request = (network.source, form, repr(sorted(sizes.items(), key=str)), layers, table, context)
-    with _COMPILING:
-        if not (kept := _slot(request)):
-            bare = Network(network.source) if network._weights else network  # a model has its own
-            kept.append(Task(bare, form, sizes, layers, features, context))
-    return kept[0]
+    key = (network.source, spec, repr(sorted(sizes.items(), key=str)), layers, table, context)
+    return _recent(key).get(key, make)
 
 
 @lru_cache(maxsize=32)
-def _slot(request: Hashable) -> list[Task]:
-    return []
+def _recent(key: Hashable) -> Cache:
+    return Cache()
 
 
-def one_hot(program: Program) -> str:
-    """The input through which a task sees a symbol."""
-    return _SYMBOL if _SYMBOL in program.tensors else "X"
-
-
-def _prefix(layer: int) -> str:
-    return "" if layer == 1 else f"layer{layer}."
+def _scope_of(layer: int) -> str:
+    return "" if layer == 1 else f"layer{layer}"

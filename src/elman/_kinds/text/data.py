@@ -1,24 +1,32 @@
-"""Running text: one stream, of which the end is held out."""
+"""A text, ready for training. Its end is held out."""
 
+import math
 import warnings
 from collections import Counter
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._common.checks import one_of, whole_number
-from elman._common.errors import ElmanError
-from elman._kinds.base.contents import Contents, SymbolContents
-from elman._kinds.base.data import Material, Request, unknown_symbols
-from elman._kinds.symbols.inventory import END, MAX_SYMBOLS, Encoded
-from elman._kinds.text.reading import TOKENS, UNKNOWN_TOKEN, Text, Vocabulary, vocabulary_of
-from elman._tables.reading import Reading
-from elman._training import defaults
-from elman._training.dataset import Examples, symbol_rows
+from elman._common.progress import Reporter
+from elman._kinds.base.data import (
+    TrainingData,
+    held_out_share,
+    is_fraction,
+    rounded_within,
+    suitable_dropout,
+    suitable_units,
+)
+from elman._kinds.base.trained import Trained
+from elman._kinds.symbols.data import symbol_rows, symbol_spec, unknown_symbols
+from elman._kinds.symbols.inventory import END, Encoded
+from elman._kinds.symbols.options import MAX_SYMBOLS
+from elman._kinds.text import TextOptions
+from elman._kinds.text.model import TextModel
+from elman._kinds.text.reading import UNKNOWN_TOKEN, Text, Vocabulary, vocabulary_of
+from elman._training.dataset import Dataset
 from elman._training.options import Settings
-from elman._training.samplers import Lessons, Streamed
+from elman._training.samplers import Sampler, Streamed
 
 # By default a twentieth is held out, within these limits, and nothing of a shorter text.
 _SHARE, _FEWEST, _MOST = 0.05, 100, 50_000
@@ -26,65 +34,65 @@ _PIECE = 1_000  # held-out text is read in pieces this long, each from a fresh s
 _EXCERPT, _EXCERPT_LINE = 10_000, 200
 
 
-class RunningText(Material):
-    own_options = ("tokens", "vocabulary", "update_every", "readout", "loss")
-
-    def __init__(self, request: Request) -> None:
-        if idle := request.reading.keys() - {"encoding"}:
-            raise ElmanError(f"{min(idle)} is an option of tables, and text is read as it stands.")
-        self._encoding = Reading.of(request.reading).encoding
-        text = Text(request["data"], self._encoding)
-        if isinstance(request.base, SymbolContents):
-            inventory = request.base.inventory
-            self._vocabulary = Vocabulary(inventory.symbols, inventory.is_spaced)
-            most, counts = request.base.settings.get("vocabulary"), self._known_counts(text)
+class TextData(TrainingData):
+    def __init__(
+        self, source: object, options: TextOptions, base: TextModel | None, reporter: Reporter
+    ) -> None:
+        text = Text(source, options["encoding"])
+        if base:
+            self._vocabulary = Vocabulary(base._inventory.symbols, base._inventory.is_spaced)
+            most, counts = base.settings.get("vocabulary"), self._known_counts(text)
         else:
-            by_words = one_of("tokens", request["tokens"] or TOKENS[0], TOKENS) == "words"
-            most = MAX_SYMBOLS if request["vocabulary"] is None else request["vocabulary"]
-            most, counts = whole_number("vocabulary", most, most=MAX_SYMBOLS), text.counts(by_words)
+            by_words = options["tokens"] == "words"
+            most, counts = options["vocabulary"] or MAX_SYMBOLS, text.counts(by_words)
             self._vocabulary = vocabulary_of(counts, by_words, most)
-        self._tokens, symbols = TOKENS[self._vocabulary.is_spaced], len(self._vocabulary.symbols)
-        self._record = {"tokens": self._tokens, "vocabulary": most}
+        tokens = "words" if self._vocabulary.is_spaced else "characters"
+        self.settings, symbols = {"tokens": tokens, "vocabulary": most}, self._vocabulary.symbols
         rare = sum(counts[token] for token in counts.keys() - {"\n", *self._vocabulary.numbers})
-        request.reporter.note(
-            f"Read {counts.total():,} {self._tokens} and line ends from {text.origin}; "
-            f"{symbols:,} symbols" + (f", with {rare:,} read as {UNKNOWN_TOKEN}." if rare else ".")
+        reporter.note(
+            f"Read {counts.total():,} {tokens} and line ends from {text.origin}; {len(symbols):,} "
+            + (f"symbols, with {rare:,} read as {UNKNOWN_TOKEN}." if rare else "symbols.")
         )
-        self._stream, self._held_out = self._parted(
-            text.encode(self._vocabulary, counts.total()), request
-        )
-        self.form = request.symbol_form(symbols, symbols)
-        self.steps, self.held_out = len(self._stream) - 1, len(self._held_out) - 1
+        whole = text.encode(self._vocabulary, counts.total())
+        self._stream, self._held_out = self._parted(whole, options)
+        self.spec = symbol_spec(len(symbols), len(symbols), options, base)
+        self._steps, self.held_out = len(self._stream) - 1, len(self._held_out) - 1
+        self.hidden = suitable_units(self._steps**0.25)
         self.note = (
-            f"Holding out {self.held_out:,} {self._tokens}, to decide when to stop."
+            f"Holding out {self.held_out:,} {tokens}, to decide when to stop."
             if self.held_out
             else "No text is held out, so every epoch runs."
         )
-        listed = np.array(self._vocabulary.symbols)
-        self.arrays = {"symbols": listed, "text": self._stream, "held out": self._held_out}
+        self.arrays = {
+            "symbols": np.array(symbols),
+            "text": self._stream,
+            "held out": self._held_out,
+        }
 
-    def defaults(self, parameters: int) -> defaults.Defaults:
-        return defaults.for_text(self.steps, parameters)
+    def defaults(self, parameters: int) -> dict[str, Any]:
+        steps = self._steps
+        # A very short text can only be learned by heart.
+        dropout = suitable_dropout(parameters, steps) if steps >= 2_000 else 0.0
+        return {
+            "epochs": rounded_within(1, 10 * math.sqrt(1_000_000 / steps), 400),
+            "batch_size": rounded_within(1, math.sqrt(steps) / 32, 32),
+            "weight_decay": min(max(dropout, 0.01), 0.1),
+            "dropout": dropout,
+            "recurrent_dropout": dropout / 2,
+            "update_every": 32,
+        }
 
-    def split(self, random: np.random.Generator, settings: Settings) -> tuple[Lessons, Examples]:
+    def split(self, random: np.random.Generator, settings: Settings) -> tuple[Sampler, Dataset]:
         starts = np.arange(0, self.held_out, _PIECE)
         lengths = np.minimum(_PIECE, self.held_out - starts)
-        lessons = Streamed(symbol_rows(self._stream), settings, restarts=True)
-        return lessons, Examples(symbol_rows(self._held_out), starts, lengths)
+        sampler = Streamed(symbol_rows(self._stream), settings, restarts=True)
+        return sampler, Dataset(symbol_rows(self._held_out), starts, lengths)
 
-    def contents(self) -> Contents:
-        first = int(np.argmax(self._stream != END))
-        start = Encoded(
-            np.concatenate([[END], self._stream[first:][:_EXCERPT], [END]], dtype=np.int32)
-        )
+    def model(self, trained: Trained) -> TextModel:
+        excerpt = self._stream[int(np.argmax(self._stream != END)) :][:_EXCERPT]
+        start = Encoded(np.concatenate([[END], excerpt, [END]], dtype=np.int32))
         lines = Encoded.of(line[:_EXCERPT_LINE] for line in start if line)
-        return SymbolContents(
-            kind="text",
-            settings=self._record,
-            inventory=self._vocabulary,
-            words=lines,
-            counts=np.ones(len(lines)),
-        )
+        return TextModel(trained, self._vocabulary, lines, np.ones(len(lines)))
 
     def _known_counts(self, text: Text) -> Counter[str]:
         known, counts = self._vocabulary.numbers, text.counts(self._vocabulary.is_spaced)
@@ -100,13 +108,15 @@ class RunningText(Material):
             )
         return counts
 
-    def _parted(self, stream: NDArray[Any], request: Request) -> tuple[NDArray[Any], NDArray[Any]]:
+    def _parted(
+        self, stream: NDArray[Any], options: TextOptions
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
         """What to train on, and what to hold out. Each starts with a token that is only read."""
-        steps = len(stream) - 1
-        if not isinstance(request["valid"], Real | int | None):
-            other = Text(request["valid"], self._encoding)
+        steps, valid = len(stream) - 1, options["valid"]
+        if valid is not None and not is_fraction(valid):
+            other = Text(valid, options["encoding"])
             return stream, other.encode(self._vocabulary, self._known_counts(other).total())
-        if (share := request.valid_share()) is None:
+        if (share := held_out_share(valid)) is None:
             count = min(int(_SHARE * steps), _MOST) if _SHARE * steps >= _FEWEST else 0
         else:
             count = min(int(np.ceil(share * steps)), steps - int(np.argmax(stream != END)))

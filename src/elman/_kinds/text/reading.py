@@ -17,11 +17,10 @@ from elman._common.errors import ElmanError
 from elman._common.files import decode_in_blocks
 from elman._kinds.symbols.entries import Entries, Entry
 from elman._kinds.symbols.inventory import END, Inventory
+from elman._kinds.symbols.options import ReadingOptions
 from elman._tables.grid import read_source
-from elman._tables.reading import Reading
 
 LINE_END, UNKNOWN_TOKEN = "<eol>", "<unk>"
-TOKENS = ("characters", "words")
 MAX_LINE_LENGTH = 100_000  # of a line that is scored; training takes any
 
 _BLOCK = 2**18  # characters
@@ -30,7 +29,7 @@ _LAST_BREAK = re.compile(r".*[ \n]", re.DOTALL)
 
 @dataclass(frozen=True)
 class Vocabulary(Inventory):
-    """`is_spaced` says that its symbols are words."""
+    """The tokens of a text. `is_spaced` says that they are words, and not characters."""
 
     def cut(self, entry: Entry) -> list[str]:
         tokens = _tokens(entry.text, self.is_spaced)
@@ -47,7 +46,7 @@ class Vocabulary(Inventory):
 class Text:
     """A file, or a list of lines, to be gone through twice and never held as one string."""
 
-    def __init__(self, source: Any, encoding: str) -> None:
+    def __init__(self, source: Any, encoding: str | None) -> None:
         self._encoding = encoding
         if isinstance(source, str | os.PathLike):
             if isinstance(source, str) and not re.search(r"^-$|[./\\]\w+$", source):
@@ -62,13 +61,13 @@ class Text:
         self._encoding = "UTF-8"
 
     def blocks(self) -> Iterator[str]:
-        """NFC, with \\n at the end of every line. No word straddles two blocks."""
+        """The text in NFC, with \\n after every line, in blocks that split no word."""
         rest, last = "", "\n"
         for piece in decode_in_blocks(self._content, self.origin, self._encoding, _BLOCK):
             if "\0" in piece:
                 raise ElmanError(
                     f"{self.origin} holds U+0000, which is not text. "
-                    "Save it as UTF-8 text, or name its encoding with --encoding."
+                    "Save it as UTF-8 text, or name its encoding with `encoding=`."
                 )
             rest += piece
             match = _LAST_BREAK.match(rest)
@@ -92,10 +91,8 @@ class Text:
 
     def encode(self, vocabulary: Vocabulary, length: int) -> NDArray[np.unsignedinteger[Any]]:
         """A line end, then all `length` tokens, in as few bytes as they need."""
-        numbers, unknown = (
-            {**vocabulary.numbers, "\n": END},
-            vocabulary.numbers.get(UNKNOWN_TOKEN, 0),
-        )
+        numbers = {**vocabulary.numbers, "\n": END}
+        unknown = vocabulary.numbers.get(UNKNOWN_TOKEN, 0)
         stream, filled = np.zeros(1 + length, np.min_scalar_type(len(numbers))), 1
         by_point = np.full(0x110000, unknown, stream.dtype)
         by_point[[ord(s) for s in numbers if len(s) == 1]] = [
@@ -124,10 +121,10 @@ class Lines(Entries):
 
     noun = "line"
 
-    def __init__(self, source: object, reading: Reading, origin: str = "the list") -> None:
-        self._is_file = isinstance(source, str | os.PathLike) and reading.column is None
+    def __init__(self, source: object, reading: ReadingOptions, origin: str = "the list") -> None:
+        self._is_file = isinstance(source, str | os.PathLike) and reading["column"] is None
         if self._is_file:
-            text = Text(source, reading.encoding)
+            text = Text(source, reading["encoding"])
             source, origin = _lines(text), text.origin
         super().__init__(source, reading, origin, "line" if self._is_file else "item")
 

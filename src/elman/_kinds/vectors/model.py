@@ -1,38 +1,56 @@
 """A model from sequences of vectors to numbers or classes."""
 
-from typing import Any
+import os
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from elman._common.archive import Arrays, Header, Part
+from elman._common.arrays import Reals
 from elman._common.errors import ElmanError
-from elman._kinds.base.contents import Contents, VectorContents
-from elman._kinds.base.model import Model
-from elman._kinds.task.predictor import compute
-from elman._kinds.task.templates import PREDICTION
-from elman._kinds.vectors.reading import Inputs, Reals, read_inputs, read_targets
-from elman._training.dataset import Examples
+from elman._common.options import refuse_unknown
+from elman._kinds.base.numeric import NumericModel, Scaling
+from elman._kinds.base.trained import Trained
+from elman._kinds.vectors.reading import Inputs, Label, read_inputs, read_targets
+from elman._training.dataset import Dataset
 
 
-class VectorModel(Model):
+@dataclass(frozen=True)
+class Coding:
+    """How the caller's inputs and targets become the network's."""
+
+    inputs: Scaling
+    targets: Scaling
+    classes: tuple[Label, ...] | None
+    is_flat: bool  # a target is one number, not a vector of one
+
+
+class VectorModel(NumericModel):
     """`inputs` are a list or an array of sequences, each [steps] or [steps, features]."""
 
-    _contents: VectorContents
+    kind = "vectors"
+    _uses = "predict and evaluate, from Python"
+
+    def __init__(self, trained: Trained, coding: Coding, excerpt: Reals) -> None:
+        super().__init__(trained, excerpt)
+        self._coding = coding
 
     def predict(self, inputs: Any, *, probabilities: bool = False) -> Any:
-        """In the form of training's targets: an array or, if lengths differ, a list of arrays.
+        """Predictions in the form of training's targets: an array or, if lengths differ, a list.
 
         A classifier gives labels or, with `probabilities`, one for each of `classes`.
         """
-        contents, read = self._contents, self._read(inputs)
-        if probabilities and not contents.classes:
+        classes, read = self._coding.classes, self._read(inputs)
+        if probabilities and not classes:
             raise ElmanError("This model has no classes to give the probabilities of.")
         rows: NDArray[Any] = self._outputs(read)
-        if contents.classes and not probabilities:
-            rows = np.array(contents.classes)[rows.argmax(axis=1)]
-        elif contents.is_flat and not probabilities:
+        if classes and not probabilities:
+            rows = np.array(classes)[rows.argmax(axis=1)]
+        elif self._coding.is_flat and not probabilities:
             rows = rows[:, 0]
-        if contents.require_task().form.aim == "sequence":
+        if self._task.spec.aim == "sequence":
             return rows[read.last_rows]
         if np.ptp(read.lengths):
             return np.split(rows, read.last_rows[:-1] + 1)
@@ -40,11 +58,10 @@ class VectorModel(Model):
 
     def evaluate(self, inputs: Any, targets: Any) -> dict[str, Any]:
         """The number of `targets`, `rmse`, `mae` and, unless the readout is linear, `accuracy`."""
-        contents, read = self._contents, self._read(inputs)
-        form = contents.require_task().form
-        wanted = read_targets(targets, read, form.aim, contents.classes or False).rows
-        if wanted.shape[1] != form.targets:
-            raise ElmanError(f"A target has {wanted.shape[1]} values, not {form.targets}.")
+        spec, read = self._task.spec, self._read(inputs)
+        wanted = read_targets(targets, read, spec.aim, self._coding.classes or False).rows
+        if wanted.shape[1] != spec.targets:
+            raise ElmanError(f"A target has {wanted.shape[1]} values, not {spec.targets}.")
         known = ~np.isnan(wanted[:, 0])
         wanted, given = wanted[known], self._outputs(read)[known]
         result = {
@@ -52,46 +69,54 @@ class VectorModel(Model):
             "rmse": float(np.sqrt(np.mean((given - wanted) ** 2))),
             "mae": float(np.mean(np.abs(given - wanted))),
         }
-        if form.output == "softmax" or contents.classes:
+        if spec.output == "softmax" or self._coding.classes:
             result["accuracy"] = float(np.mean(given.argmax(axis=1) == wanted.argmax(axis=1)))
-        elif form.output == "sigmoid":
+        elif spec.output == "sigmoid":
             result["accuracy"] = float(np.mean(((given > 0.5) == (wanted > 0.5)).all(axis=1)))
         return result
 
     @property
     def classes(self) -> list[Any] | None:
-        return list(self._contents.classes) if self._contents.classes else None
+        return list(self._coding.classes) if self._coding.classes else None
 
     def _read(self, inputs: object) -> Inputs:
-        return read_inputs(inputs, len(self._contents.inputs.centre))
+        if isinstance(inputs, str | os.PathLike):
+            raise ElmanError(f"A model of vectors takes arrays. Use {self._uses}.")
+        return read_inputs(inputs, self._task.spec.inputs)
+
+    def _dataset(self, inputs: Inputs) -> Dataset:
+        return self._unlabelled(self._coding.inputs.apply(inputs.rows), inputs.lengths)
 
     def _outputs(self, inputs: Inputs) -> Reals:
-        examples = unlabelled(
-            self._contents, self._contents.inputs.apply(inputs.rows), inputs.lengths
-        )
-        return self._contents.targets.undo(mean_prediction(self._contents, examples))
+        return self._coding.targets.undo(self._mean_prediction(self._dataset(inputs)))
 
-    def _labelled(self, data: Any, reading: dict[str, Any]) -> tuple[Examples, dict[str, Any]]:
-        if reading:
-            raise ElmanError(f"{next(iter(reading))} is an option for files, and these are arrays.")
-        read = self._read(data)
-        examples = unlabelled(self._contents, self._contents.inputs.apply(read.rows), read.lengths)
-        return examples, {
-            "sequence": np.repeat(np.arange(len(examples)), read.lengths),
-            "step": np.arange(len(read.rows)) - np.repeat(examples.starts, read.lengths),
+    def _labelled(self, data: Any, reading: dict[str, Any]) -> tuple[Dataset, dict[str, Any]]:
+        dataset = self._dataset(read := self._read(data))
+        refuse_unknown(reading, ["name"])
+        return dataset, {
+            "sequence": np.repeat(np.arange(len(dataset)), read.lengths),
+            "step": np.arange(len(read.rows)) - np.repeat(dataset.starts, read.lengths),
         }
 
-    def _excerpt(self) -> Examples:
-        excerpt = self._contents.excerpt
-        return unlabelled(self._contents, excerpt, np.array([len(excerpt)]))
+    def _export_details(self) -> tuple[dict[str, Reals], dict[str, Any]]:
+        inputs, targets = self._coding.inputs, self._coding.targets
+        scaling = {"input_centre": inputs.centre, "input_spread": inputs.spread}
+        scaling |= {"centre": targets.centre, "spread": targets.spread}
+        return scaling, {"classes": self.classes} if self.classes else {}
 
+    def _pack(self) -> Part:
+        return {"classes": self._coding.classes, "flat": self._coding.is_flat}, {
+            "scaling/inputs": self._coding.inputs.stacked,
+            "scaling/targets": self._coding.targets.stacked,
+            "excerpt": self._first_steps,
+        }
 
-def unlabelled(contents: Contents, rows: Reals, lengths: NDArray[np.int64]) -> Examples:
-    nothing = np.full((len(rows), contents.require_task().form.targets), np.nan)
-    return Examples.of_vectors(rows, nothing, lengths)
-
-
-def mean_prediction(contents: Contents, examples: Examples) -> Reals:
-    task = contents.require_task()
-    each = [compute(task, member.weights, examples, PREDICTION) for member in contents.members]
-    return np.asarray(np.mean(each, axis=0))
+    @classmethod
+    def _unpack(cls, trained: Trained, header: Header, arrays: Arrays) -> Self:
+        spec, classes = trained.require_task().spec, header["classes"]
+        if classes and len(classes) != spec.targets:
+            raise ValueError("its network does not fit its classes")
+        inputs = Scaling(*arrays["scaling/inputs"].reshape(2, spec.inputs))
+        targets = Scaling(*arrays["scaling/targets"].reshape(2, spec.targets))
+        coding = Coding(inputs, targets, classes and tuple(classes), bool(header["flat"]))
+        return cls(trained, coding, arrays["excerpt"])

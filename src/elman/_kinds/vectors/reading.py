@@ -8,46 +8,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._common.checks import one_of
+from elman._common.arrays import Reals, finite_array
 from elman._common.errors import ElmanError
-from elman._kinds.symbols.inventory import MAX_SYMBOLS
 
-Reals: TypeAlias = NDArray[np.float64]
 Label: TypeAlias = str | int | bool
 
-_LARGEST = 1e100  # so that a variance cannot overflow
-
-
-@dataclass(frozen=True)
-class Scaling:
-    """To and from standard scores, in float64, so that a large offset costs no precision."""
-
-    centre: Reals
-    spread: Reals
-
-    @staticmethod
-    def of(rows: Reals, leave_small: bool = False) -> "Scaling":
-        """With `leave_small`, a column within ±1, such as one of bits, stays as it is."""
-        if leave_small and -1 <= rows.min() <= rows.max() <= 1:
-            return Scaling.none(rows.shape[1])
-        centre, spread = rows.mean(axis=0), rows.std(axis=0)
-        is_left = leave_small & (np.abs(rows).max(axis=0) <= 1)
-        is_constant = spread <= 1e-14 * np.abs(centre)
-        return Scaling(np.where(is_left, 0, centre), np.where(is_left | is_constant, 1, spread))
-
-    @staticmethod
-    def none(width: int) -> "Scaling":
-        return Scaling(np.zeros(width), np.ones(width))
-
-    def apply(self, rows: Reals) -> Reals:
-        return rows if self._is_idle else (rows - self.centre) / self.spread
-
-    def undo(self, rows: Reals) -> Reals:
-        return rows if self._is_idle else rows * self.spread + self.centre
-
-    @property
-    def _is_idle(self) -> bool:
-        return not self.centre.any() and bool((self.spread == 1).all())
+_MOST_CLASSES = 10_000
 
 
 @dataclass(frozen=True)
@@ -68,23 +34,8 @@ class Targets:
     is_flat: bool  # each target was given as one number, not as a vector
 
 
-def finite_array(what: str, values: object, allow_nan: bool = False) -> Reals:
-    try:
-        if np.iscomplexobj(array := np.asarray(values)) or array.dtype.kind in "SUMm":
-            raise TypeError(f"it has the dtype {array.dtype}")
-        array = array.astype(np.float64, copy=False)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise ElmanError(f"{what} is not an array of real numbers: {error}.") from None
-    if -_LARGEST < array.min(initial=0) <= array.max(initial=0) < _LARGEST:
-        return array
-    is_wrong = np.abs(array) >= _LARGEST if allow_nan else ~(np.abs(array) < _LARGEST)
-    for place in np.argwhere(np.atleast_1d(is_wrong))[:1].tolist():
-        raise ElmanError(f"{what} has {np.atleast_1d(array)[tuple(place)]} at {place}.")
-    return array
-
-
 def read_inputs(data: object, width: int | None = None) -> Inputs:
-    """`data` lists sequences. Each has a vector, or one number, for every step."""
+    """The inputs, from a list of sequences that have a vector or one number for every step."""
     items = _listed("The inputs", data)
     width = width or prod(items[0].shape[1:])
     for number, shape in enumerate(item.shape for item in items):
@@ -104,7 +55,7 @@ def read_inputs(data: object, width: int | None = None) -> Inputs:
 def read_targets(
     data: object, inputs: Inputs, per: str | None, classes: Sequence[Label] | bool | None
 ) -> Targets:
-    """`classes` lists them, or says whether there are any. With None, single whole numbers are."""
+    """The targets. `classes` lists their classes, says if they have any, or is None to guess."""
     items, lengths = _listed("The targets", data), inputs.lengths
     if len(items) != len(lengths):
         raise ElmanError(
@@ -114,7 +65,7 @@ def read_targets(
     misfits = [n for n, item in enumerate(items) if item.shape[:1] != (lengths[n],)]
     is_alike = all(item.shape == items[0].shape and item.ndim < 2 for item in items)
     per = per or ("sequence" if misfits and is_alike else "step")
-    if one_of("per", per, ("step", "sequence")) == "step" and misfits:
+    if per == "step" and misfits:
         raise ElmanError(
             f"Sequence {misfits[0]} has {lengths[misfits[0]]} steps, but its targets have shape "
             f"{items[misfits[0]].shape}."
@@ -156,10 +107,10 @@ def _is_label(value: object) -> bool:
 
 def _classes(values: NDArray[Any]) -> tuple[Label, ...]:
     found = sorted(set(filter(_is_label, values.tolist())), key=lambda v: (isinstance(v, str), v))
-    if not 2 <= len(found) <= MAX_SYMBOLS:
+    if not 2 <= len(found) <= _MOST_CLASSES:
         raise ElmanError(
-            f"The targets make {len(found):,} classes, and there must be 2 to {MAX_SYMBOLS:,}. "
-            'If they are quantities, give readout="linear".'
+            f"The targets make {len(found):,} classes, and there must be 2 to {_MOST_CLASSES:,}. "
+            'If they are quantities, give `readout="linear"`.'
         )
     return tuple(found)
 

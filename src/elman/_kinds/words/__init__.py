@@ -1,1 +1,51 @@
-"""Models of words."""
+"""Words: each is read from a fresh state, and the network predicts its next symbol."""
+
+import os
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from elman._common.options import COLUMN, Option, Value, choice, real, whole
+from elman._kinds.base.kind import Kind, ModelOptions, NetworkOptions
+from elman._kinds.symbols.options import ReadingOptions
+from elman._kinds.task.options import ReadoutOptions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+KNESER_NEY, MAX_ORDER = "kneser-ney", 12
+
+_option = partial(Option, "Words")
+
+
+class BaselineOptions(ModelOptions, ReadingOptions, total=False):
+    weight: Annotated[
+        Literal["row", "type", "token", "log"],
+        _option("How much each word counts.", choice("row", "type", "token", "log"), "row"),
+    ]
+    frequency: Annotated[str | int | None, _option("The column of frequencies.", COLUMN)]
+    order: Annotated[
+        int | None,
+        _option(f"The n of the n-grams of the network {KNESER_NEY}.", whole(most=MAX_ORDER)),
+    ]
+    fold: Annotated[
+        str | None, _option("Leave out the Ith of K parts, and test on it.", Value("I/K"))
+    ]
+
+
+class WordOptions(NetworkOptions, ReadoutOptions, BaselineOptions, total=False):
+    mix: Annotated[float, _option("Kneser-Ney's share of each probability.", real(below=1), 0.0)]
+    features: Annotated[
+        "str | os.PathLike[str] | pd.DataFrame | None",
+        _option(
+            "Phones' features, as the input.", Value("TABLE", is_file=True), identifies_run=False
+        ),
+    ]
+
+
+KIND = Kind(
+    WordOptions,
+    data="elman._kinds.words.data:WordData",
+    model="elman._kinds.words.model:WordModel",
+    report="elman._kinds.symbols.figures:report_sections",
+    baselines={KNESER_NEY: BaselineOptions},
+)

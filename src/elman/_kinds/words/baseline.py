@@ -2,18 +2,16 @@
 
 import math
 
-from elman._common.checks import whole_number
+from elman._kinds.words import MAX_ORDER
 from elman._kinds.words.held_out import Split
-from elman._kinds.words.ngram import MAX_ORDER, KneserNey
+from elman._kinds.words.ngram import KneserNey
 
-NAME = "kneser-ney"
 _ORDER_WITHOUT_HELD_OUT = 3
 _WORTHWHILE_BITS = 0.001
 
 
-def choose_order(given: object, parts: Split, symbols: int) -> tuple[int, float | None]:
+def choose_order(order: int | None, parts: Split, symbols: int) -> tuple[int, float | None]:
     """An order, and its held-out bits per symbol. Unless given, it rises while they improve."""
-    order = None if given is None else whole_number("order", given, most=MAX_ORDER)
     if not len(parts.held_out):
         return order or _ORDER_WITHOUT_HELD_OUT, None
     chosen, best = 1, math.inf

@@ -1,44 +1,60 @@
-"""Words: each is read from a fresh state, and some are held out whole."""
+"""A lexicon, ready for training. Some words are held out whole."""
 
 import re
 from typing import Any
 
 import numpy as np
 
-from elman._common.checks import real_number, seed_number
 from elman._common.errors import ElmanError
-from elman._kinds.base.contents import Contents, SymbolContents
-from elman._kinds.base.data import Material, Request, unknown_symbols
+from elman._common.options import picked
+from elman._common.progress import Reporter
+from elman._kinds.base.data import (
+    TrainingData,
+    cannot_change,
+    random_streams,
+    rounded_within,
+    suitable_dropout,
+    suitable_units,
+)
+from elman._kinds.base.trained import Trained
+from elman._kinds.symbols.data import symbol_spec, unknown_symbols, word_dataset
 from elman._kinds.symbols.inventory import Encoded
-from elman._kinds.symbols.mixture import Mixture
-from elman._kinds.task.templates import FEATURES
-from elman._kinds.words import baseline
+from elman._kinds.symbols.options import ReadingOptions
+from elman._kinds.words import KNESER_NEY, WordOptions
+from elman._kinds.words.baseline import choose_order
 from elman._kinds.words.features import read_features
 from elman._kinds.words.held_out import splitter_for
 from elman._kinds.words.lexicon import Lexicon, read_lexicon
-from elman._tables.reading import Reading
-from elman._training import defaults
-from elman._training.dataset import Examples
-from elman._training.options import Settings, random_streams
-from elman._training.samplers import Lessons, Shuffled
+from elman._kinds.words.model import WordModel
+from elman._training.dataset import Dataset
+from elman._training.options import Settings
+from elman._training.samplers import Sampler, Shuffled
+
+# A large lexicon gets only so many multiply-adds in its forward passes: a few minutes' worth.
+_LARGE_LEXICON, _MOST_WORK = 50_000, 3.6e12
 
 
-class Words(Material):
-    own_options = ("weight", "frequency", "features", "order", "mix", "fold", "readout", "loss")
+class WordData(TrainingData):
+    settings: dict[str, Any]
 
-    def __init__(self, request: Request) -> None:
-        self._base = base = request.base if isinstance(request.base, SymbolContents) else None
-        mix, reporter = real_number("mix", request["mix"], below=1), request.reporter
-        how = Reading.of(request.reading, stress=base.settings["stress"] if base else "keep")
-        lexicon = read_lexicon(request["data"], how, request["weight"], request["frequency"])
+    def __init__(
+        self, source: Any, options: WordOptions, base: WordModel | None, reporter: Reporter
+    ) -> None:
+        order, has_ngrams = options["order"], options["mix"] or options["network"] == KNESER_NEY
+        if order is not None and not has_ngrams:
+            raise ElmanError(f'`order=` works only with `network="{KNESER_NEY}"` or with `mix=`.')
+        self._base, reading = base, picked(ReadingOptions, options)
+        reading["stress"] = options["stress"] or (base.settings["stress"] if base else "keep")
+        lexicon = read_lexicon(source, reading, options["weight"], options["frequency"])
         reporter.note(*lexicon.notes)
-        self._record: dict[str, Any] = {"weight": request["weight"], "stress": how.stress}
-        lexicon = self._without_fold(self._in_inventory(lexicon, request, how), request["fold"])
+        self.settings = {"weight": options["weight"], "stress": reading["stress"]}
+        lexicon = self._without_fold(self._renumbered(lexicon, options, reporter), options["fold"])
         self._lexicon, symbols = lexicon, len(lexicon.inventory.symbols)
-        self._splitter = splitter = splitter_for(lexicon, request["valid"], how)
+        self._splitter = splitter = splitter_for(lexicon, options["valid"], reading)
         width = symbols if self.features is None else self.features.shape[1]
-        self.form = request.symbol_form(width, symbols)
-        self.steps = round(lexicon.distinct * lexicon.words.lengths.mean())
+        self.spec = symbol_spec(width, symbols, options, base)
+        self._steps = round(lexicon.distinct * lexicon.words.lengths.mean())
+        self.hidden = suitable_units(self._steps**0.25)
         self.held_out, self.note = len(splitter), splitter.note
         self.arrays = {
             "symbols": np.array(lexicon.inventory.symbols),
@@ -47,60 +63,63 @@ class Words(Material):
             "held out": splitter.given.stream if splitter.given else np.array(splitter.forms),
             "features": np.zeros(0) if self.features is None else self.features,
         }
-        order = request["order"]
-        if mix or request["network"] == baseline.NAME:
-            parts = splitter.split(random_streams(seed_number(request["seed"]))[0])
-            order, bits = baseline.choose_order(order, parts, symbols)
-            self._record["kneser_ney_valid_loss"] = bits
+        if has_ngrams:
+            parts = splitter.split(random_streams(options["seed"])[0])
+            order, bits = choose_order(order, parts, symbols)
+            self.settings["kneser_ney_valid_loss"] = bits
             if bits is not None:
                 reporter.note(f"Kneser-Ney of order {order}: held-out {bits:.3f} bits per symbol.")
-        self._record |= {"order": order, "mix": mix}
+        self.settings |= {"order": order, "mix": options["mix"]}
 
-    def defaults(self, parameters: int) -> defaults.Defaults:
-        shown = int(np.count_nonzero(self._lexicon.counts))
-        return defaults.for_words(shown, self.steps, parameters)
+    def defaults(self, parameters: int) -> dict[str, Any]:
+        words = int(np.count_nonzero(self._lexicon.counts))
+        epochs = rounded_within(1, 26 * (40_000 / words) ** 0.25, 150)
+        if words > _LARGE_LEXICON:
+            epochs = rounded_within(4, _MOST_WORK / (parameters * self._steps), 12)
+        dropout = suitable_dropout(parameters * epochs / 22, self._steps)
+        return {
+            "epochs": epochs,
+            "batch_size": 16 * 2 ** sum(words >= step for step in (1_000, 8_000, 30_000)),
+            "weight_decay": round(min(max(300 / words, 0.02), 0.1), 3) if dropout else 0.01,
+            "dropout": dropout,
+            "recurrent_dropout": dropout,
+        }
 
-    def split(self, random: np.random.Generator, settings: Settings) -> tuple[Lessons, Examples]:
+    def split(self, random: np.random.Generator, settings: Settings) -> tuple[Sampler, Dataset]:
         parts = self._splitter.split(random)
-        lessons = Shuffled(Examples.of_words(parts.training), settings, parts.counts)
-        return lessons, Examples.of_words(parts.held_out)
+        sampler = Shuffled(word_dataset(parts.training), settings, parts.counts)
+        return sampler, word_dataset(parts.held_out)
 
-    def contents(self) -> Contents:
-        lexicon, record = self._lexicon, self._record
-        words, counts = lexicon.words, lexicon.counts
+    def model(self, trained: Trained) -> WordModel:
+        words, counts = self._lexicon.words, self._lexicon.counts
         if self._base:  # its words stay known, but count no more
-            earlier = sorted(self._base.known_words.difference(words))
+            earlier = sorted(self._base._known_words.difference(words))
             words, counts = Encoded.of([*words, *earlier]), np.append(counts, [0.0] * len(earlier))
-        return SymbolContents(
-            kind="words",
-            settings=record,
-            inventory=lexicon.inventory,
-            words=words,
-            counts=counts,
-            order=record["order"],
-            mix=record["mix"],
-        )
+        return WordModel(trained, self._lexicon.inventory, words, counts)
 
-    def measured(self, contents: Contents) -> dict[str, Any]:
-        if self._fold is None or not isinstance(contents, SymbolContents):
+    def measures(self, model: WordModel) -> dict[str, Any]:
+        if self._fold is None:
             return {}
-        nats = Mixture(contents).surprisal(self._fold)["model"]
+        nats = model._mixture.surprisal(self._fold)["model"]
         return {"fold_bits_per_symbol": float(nats.mean() / np.log(2))}
 
-    def _in_inventory(self, lexicon: Lexicon, request: Request, how: Reading) -> Lexicon:
-        """Numbered by an earlier model's symbols or a feature table's, if there are any."""
+    def _renumbered(self, lexicon: Lexicon, options: WordOptions, reporter: Reporter) -> Lexicon:
+        """The lexicon in the symbols of an earlier model or of a feature table, if there is one."""
         if base := self._base:
-            known = base.inventory.symbols
+            known = base._inventory.symbols
             if unknown := [symbol for symbol in lexicon.inventory.symbols if symbol not in known]:
                 raise unknown_symbols("The data", unknown)
-            self.features = base.require_task().constants.get(FEATURES)
-            self._record |= {k: v for k, v in base.settings.items() if k == "features"}
+            self.features = base._trained.require_task("go on training").features
+            if self.features is not None:
+                self.settings["features"] = base.settings["features"]
+            elif options["features"] is not None:
+                raise cannot_change("features")
             return lexicon.with_symbols(known)
-        if request["features"] is None:
+        if options["features"] is None:
             return lexicon
-        table = read_features(request["features"], lexicon.inventory.symbols, how.encoding)
-        request.reporter.note(table.note)
-        self.features, self._record["features"] = table.vectors, list(table.names)
+        table = read_features(options["features"], lexicon.inventory.symbols, options["encoding"])
+        reporter.note(table.note)
+        self.features, self.settings["features"] = table.vectors, list(table.names)
         return lexicon.with_symbols(table.symbols)
 
     def _without_fold(self, lexicon: Lexicon, fold: object) -> Lexicon:
@@ -111,9 +130,9 @@ class Words(Material):
         number, folds = map(int, match.groups()) if match else (0, 0)
         if not (1 <= number <= folds and 2 <= folds <= lexicon.distinct):
             raise ElmanError(
-                f"fold is written like 2/5, the second of five, and cannot be {fold!r}. "
+                f"`fold=` is written like 2/5, the second of five, and cannot be {fold!r}. "
                 f"There may be from 2 to {lexicon.distinct:,} folds."
             )
-        left_out, self._record["fold"] = lexicon.fold(number, folds), fold
+        left_out, self.settings["fold"] = lexicon.fold(number, folds), fold
         self._fold = lexicon.words.subset(left_out & (lexicon.counts > 0))
         return lexicon.subset(~left_out)

@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elman._common.errors import ElmanError
+from elman._common.options import checked
 from elman._kinds.symbols.entries import BOUNDARY, Entries
-from elman._kinds.symbols.inventory import MAX_SYMBOLS, describe
+from elman._kinds.symbols.inventory import describe
+from elman._kinds.symbols.options import AS_FOUND, MAX_SYMBOLS
 from elman._tables.grid import Row, is_tabular
 from elman._tables.numbers import is_missing
-from elman._tables.reading import AS_FOUND, Reading
+from elman._tables.options import TableOptions
 from elman._tables.table import Table
 
 _MINUS_SIGNS = str.maketrans("−–—", "---")
@@ -27,11 +29,11 @@ class Features:
     note: str
 
 
-def read_features(source: object, needed: Sequence[str], encoding: str) -> Features:
-    """The phones are the column that has the most of the `needed` ones."""
+def read_features(source: object, needed: Sequence[str], encoding: str | None) -> Features:
+    """A feature table. Its phones are the column that has the most of the `needed` ones."""
     if not is_tabular(source):
-        raise ElmanError(f"features is a path or a DataFrame, not {type(source).__name__}.")
-    table = Table(source, Reading(header=True, encoding=encoding))
+        raise ElmanError(f"`features=` is a path or a DataFrame, not {type(source).__name__}.")
+    table = Table(source, checked(TableOptions, {"header": True, "encoding": encoding}))
     rows, wanted = list(table), set(needed) - {BOUNDARY}
     columns = {n: _phones([cells[n] for _, cells in rows]) for n in table.used}
     naming = max(columns, key=lambda n: len(wanted & set(columns[n])), default=0)
@@ -76,7 +78,7 @@ def _phones(cells: list[object]) -> list[str]:
 
 
 def _by_phone(table: Table, phones: list[str], rows: list[Row], naming: int) -> dict[str, Row]:
-    """In the inventory's order. A row for the boundary has no phone, and is left out."""
+    """Each phone's row, in the inventory's order. A row for the boundary is left out."""
     found: dict[str, Row] = {}
     for phone, row in zip(phones, rows, strict=True):
         if " " in phone:
@@ -95,7 +97,7 @@ def _by_phone(table: Table, phones: list[str], rows: list[Row], naming: int) -> 
 
 
 def _is_label(table: Table, column: int, rows: list[Row]) -> bool:
-    """Another spelling, an example or an index: each phone has a value of its own."""
+    """Whether each phone has a value of its own here, as a spelling or an example would."""
     values = {str(cells[column]).strip() for _, cells in rows}
     is_own = len(values) > max(3, 0.8 * len(rows))
     return is_own and table.kinds[column] != "number"

@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._common.checks import one_of
 from elman._common.errors import ElmanError
 from elman._kinds.symbols.columns import frequency_columns
 from elman._kinds.symbols.entries import Entries, Entry
@@ -21,30 +20,29 @@ def weigh(
     reader: Entries, entries: list[Entry], forms: NDArray[np.int64], weight: str, wanted: object
 ) -> tuple[NDArray[np.float64], list[str]]:
     """A weight for each entry, and notes that say how it came about."""
-    meaning, table = _MEANINGS[one_of("weight", weight, [*_MEANINGS])], reader.table
+    meaning, table = _MEANINGS[weight], reader.table
     columns = frequency_columns(table, reader.column) if table else []
     rows_of_form = np.bincount(forms)
     has_repeats = len(rows_of_form) < len(forms)
     if weight in ("row", "type"):
         if wanted is not None:
-            raise ElmanError("frequency names a column that only --weight token or log would use.")
+            raise ElmanError('`frequency=` works only with `weight="token"` or `weight="log"`.')
         weights = np.ones(len(forms)) if weight == "row" else _on_first_rows(forms, 1.0)
         if table and columns:
-            return weights, [
-                f"{meaning}. To use {table.labels(columns)}, give --weight token or log."
-            ]
-        return weights, [f"{meaning}."] * has_repeats
+            advice = f'To use {table.labels(columns)}, give `weight="token"` or `weight="log"`.'
+            return weights, [f"{meaning}. {advice}"]
+        return weights, [f"{meaning}."] if has_repeats else []
 
     if wanted is not None:
-        columns = [reader.require_table("frequency").find(wanted)]
+        columns = [reader.require_table("`frequency=`").find(wanted)]
     if table and columns:
         counts, source = _counts(table, columns, reader, entries), table.label(columns[0])
     elif has_repeats:
         counts, source = np.ones(len(forms)), "the rows that it has"
     else:
         raise ElmanError(
-            f"--weight {weight} needs frequencies, but {reader.origin} has no column of counts "
-            "and repeats no word."
+            f'`weight="{weight}"` needs frequencies, but {reader.origin} has no column of '
+            "counts and repeats no word."
         )
     totals = np.bincount(forms, counts).astype(np.float64)
     weights = _on_first_rows(forms, totals if weight == "token" else np.log1p(totals))
@@ -65,7 +63,7 @@ def _counts(
     if len(columns) > 1:
         raise ElmanError(
             f"Cannot tell which column of {table.origin} holds the frequencies: "
-            f"{table.labels(columns)}. Choose one with --frequency."
+            f"{table.labels(columns)}. Choose one with `frequency=`."
         )
     counts = table.numbers(columns[0], [(e.number, e.cells) for e in entries], are_counts=True)
     if (wrong := np.flatnonzero(~(counts >= 0) | (counts > 1e18))).size:

@@ -2,17 +2,16 @@
 
 import warnings
 from dataclasses import dataclass
-from numbers import Real
 
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._common.checks import real_number
 from elman._common.errors import ElmanError
+from elman._kinds.base.data import held_out_share, is_fraction
 from elman._kinds.symbols.entries import Entries
 from elman._kinds.symbols.inventory import Encoded, describe
+from elman._kinds.symbols.options import ReadingOptions
 from elman._kinds.words.lexicon import Lexicon
-from elman._tables.reading import Reading
 
 # By default 3% of the forms are held out: enough to tell two epochs apart, and few enough to
 # miss. A small lexicon gives up to a tenth, and none if that would be too few to tell anything.
@@ -46,16 +45,15 @@ class Splitter:
         return Split(words.subset(~chosen), counts[~chosen], held_out)
 
 
-def splitter_for(lexicon: Lexicon, valid: object, reading: Reading) -> Splitter:
+def splitter_for(lexicon: Lexicon, valid: object, reading: ReadingOptions) -> Splitter:
     distinct = lexicon.distinct
     if valid is None:
         count = round(min(max(_SHARE * distinct, _WANTED), _LARGEST_SHARE * distinct, _MOST))
         if count < _FEWEST:
             reason = f"Too few distinct words ({distinct}) to hold any out, so every epoch runs."
             return Splitter(lexicon, reason)
-    elif isinstance(valid, Real | int):
-        share = real_number("valid, as a fraction,", valid, below=1)
-        if share == 0:
+    elif is_fraction(valid):
+        if not (share := held_out_share(valid)):
             return Splitter(lexicon, "No words are held out, so every epoch runs.")
         count = min(max(round(share * distinct), 1), distinct - 1)
         if count == 0:

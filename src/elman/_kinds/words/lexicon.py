@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from elman._common.errors import ElmanError
 from elman._kinds.symbols.entries import BOUNDARY, Entries, Entry, WordSource
-from elman._kinds.symbols.inventory import MAX_SYMBOLS, Encoded, Inventory, check_length
+from elman._kinds.symbols.inventory import Encoded, Inventory, check_length
+from elman._kinds.symbols.options import AS_FOUND, MAX_SYMBOLS, ReadingOptions
 from elman._kinds.words.frequencies import weigh
-from elman._tables.reading import AS_FOUND, Reading
 from elman._tables.segments import segment
 
 _SHOWN_SYMBOLS = 80
@@ -59,7 +59,7 @@ class Lexicon:
 
 def read_lexicon(
     source: WordSource,
-    reading: Reading = AS_FOUND,
+    reading: ReadingOptions = AS_FOUND,
     weight: str = "row",
     frequency: str | int | None = None,
 ) -> Lexicon:
@@ -72,7 +72,9 @@ def read_lexicon(
         entries = [entry for entry in entries if entry.text]
         reader.count = len(entries)
     reader.require_words()
-    is_spaced = _is_spaced(entries) if reading.spacing == "auto" else reading.spacing == "spaced"
+    is_spaced = (
+        _is_spaced(entries) if reading["spacing"] == "auto" else reading["spacing"] == "spaced"
+    )
     words = [_cut(entry, is_spaced) for entry in entries]
 
     counts = Counter(chain.from_iterable(words))
@@ -114,8 +116,9 @@ def _is_spaced(entries: list[Entry]) -> bool:
     if odd:
         raise ElmanError(
             f"{spaced[0].place} (`{spaced[0].text[:40]}`) has spaces, but {odd[0].place} "
-            f"(`{odd[0].text[:40]}`) has none. Correct one, or set --spacing to `unspaced` to "
-            "ignore the spaces, or to `spaced` if only spaces divide symbols."
+            f"(`{odd[0].text[:40]}`) has none. Correct one, or give "
+            '`spacing="unspaced"` to ignore the spaces, or `spacing="spaced"` if only spaces '
+            "divide symbols."
         )
     return True
 

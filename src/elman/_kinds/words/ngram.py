@@ -13,8 +13,6 @@ from numpy.typing import NDArray
 
 from elman._kinds.symbols.inventory import Encoded
 
-MAX_ORDER = 12
-
 _Numbers: TypeAlias = NDArray[np.int64]
 _Reals: TypeAlias = NDArray[np.float64]
 _UNSEEN = -1
@@ -34,7 +32,7 @@ class _Level:
 
 
 class KneserNey:
-    """A word of weight 3 counts as three copies of it."""
+    """The n-grams of some words. A word of weight 3 counts as three copies of it."""
 
     def __init__(self, words: Encoded, weights: _Reals, symbols: int, order: int) -> None:
         self._symbols = symbols
@@ -69,11 +67,11 @@ class KneserNey:
             )
 
     def surprisal(self, words: Encoded) -> _Reals:
-        """In nats, for each symbol of the words' stream after the first."""
+        """The surprisal in nats of each symbol of the words' stream after the first."""
         return -np.log(self._chances(self._contexts(words), words.stream[1:]))
 
     def next_logits(self, prefixes: Encoded) -> _Reals:
-        """[prefix, symbol]"""
+        """The log-probability of each symbol after each prefix, as [prefix, symbol]."""
         last = prefixes.starts + prefixes.lengths - 1
         contexts = (each[last, None] for each in self._contexts(prefixes))
         return np.log(self._chances(contexts, np.arange(self._symbols, dtype=np.int32)))
@@ -110,7 +108,7 @@ def _longer_contexts(words: Encoded, grams: _Numbers, length: int) -> _Numbers:
 
 
 def _discounts(counts: _Reals) -> list[float]:
-    """For counts of 1, 2, and 3 or more. Too few grams to estimate them get half their count."""
+    """The discounts for counts of 1, 2, and 3 or more. With too few grams, half of each count."""
     n = [int(np.count_nonzero(np.rint(counts) == k)) for k in range(5)]
     if not all(n[1:4]):
         return [0.5, 1.0, 1.5]

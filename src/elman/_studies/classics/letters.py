@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.figure import Figure
 
-from elman._kinds.vectors.reading import Reals
+from elman._common.arrays import Reals
 from elman._studies.classics.data import letter_bits, letter_stream
 from elman._studies.classics.experiment import Check, Experiment, Results, Row, in_most
 from elman._studies.classics.regimen import RULES, misses, next_item_model, untrained_model

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from elman._common.arrays import Reals
 from elman._kinds.base.clusters import branches, means_by, nearest_neighbours
 from elman._kinds.base.model import Model
 from elman._kinds.base.trees import draw_tree
-from elman._kinds.vectors.reading import Reals
 from elman._studies.classics.data import NOUNS, VERBS, sentences
 from elman._studies.classics.experiment import Check, Experiment, Results, Row, in_most, within
 from elman._studies.classics.regimen import next_item_model, untrained_model

@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from elman._common.arrays import Reals
 from elman._compiler.network.network import Network
 from elman._kinds.base.model import Model
 from elman._kinds.train import train
-from elman._kinds.vectors.reading import Reals
 from elman._studies.classics.data import REBER, reber_strings
 from elman._studies.classics.experiment import Check, Experiment, Results, Row, in_most, within
 from elman._studies.classics.regimen import CLASSIC
@@ -66,18 +66,12 @@ class _Strings:
         return np.array([[symbol in moves for symbol in _SYMBOLS] for moves in REBER])[states]
 
     def trained(self, hidden: int, is_one_step: bool, seed: int) -> Model:
-        options: dict[str, Any] = CLASSIC | {
-            "network": _network(),
-            "hidden": hidden,
-            "epochs": 1,
-            "seed": seed,
-        }
-        if is_one_step:
-            return train([self.inputs], targets=[self.targets], update_every=1, **options)
-        places = list(map(slice, self.starts.tolist(), self.ends.tolist()))
-        return train(
-            [self.inputs[p] for p in places], targets=[self.targets[p] for p in places], **options
-        )
+        options: dict[str, Any] = {**CLASSIC, "network": _network(), "hidden": hidden, "seed": seed}
+        places = [slice(None)] if is_one_step else list(map(slice, self.starts, self.ends))
+        inputs, targets = ([rows[p] for p in places] for rows in (self.inputs, self.targets))
+        options |= {"epochs": 1, "update_every": 1 if is_one_step else None}
+        model: Model = train(inputs, targets=targets, **options)
+        return model
 
     def outputs(self, model: Model) -> Reals:
         return np.asarray(model.predict([self.inputs])[0])

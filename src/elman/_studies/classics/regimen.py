@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from elman._common.arrays import Reals
 from elman._kinds.base.model import Model
 from elman._kinds.train import train
-from elman._kinds.vectors.reading import Reals
 
 CLASSIC: dict[str, Any] = {
     "network": "elman-sigmoid",
@@ -30,7 +30,7 @@ _MOST_STEPS_AN_EPOCH = 40_000
 
 
 def next_item_model(stream: Reals, passes: int, rule: str, seed: int, **options: Any) -> Model:
-    """Trained to predict each next row of a stream that wraps round."""
+    """A model trained to predict each next row of a stream that wraps round."""
     # Several passes make one epoch, since an epoch of a tiny network is too short to be efficient.
     copies = max(
         n
@@ -38,17 +38,18 @@ def next_item_model(stream: Reals, passes: int, rule: str, seed: int, **options:
         if not passes % n and (n == 1 or n * len(stream) <= _MOST_STEPS_AN_EPOCH)
     )
     rows = np.concatenate([stream] * copies)
-    regimen: dict[str, Any] = {
+    regimen: dict[str, Any] = CLASSIC | {
         "epochs": passes // copies,
         "update_every": RULES[rule],
         "seed": seed,
     }
-    return train([rows], targets=[np.roll(rows, -1, axis=0)], **CLASSIC | regimen | options)
+    model: Model = train([rows], targets=[np.roll(rows, -1, axis=0)], **regimen | options)
+    return model
 
 
 def untrained_model(stream: Reals, seed: int, **options: Any) -> Model:
-    """The same first weights: the least of rates leaves them as they are."""
-    return next_item_model(stream[:10], 1, "one-step", seed, **options | {"learning_rate": 1e-30})
+    """The model that `next_item_model` starts from."""
+    return next_item_model(stream[:10], 1, "one-step", seed, **options, epochs=0)
 
 
 def misses(model: Model, stream: Reals) -> Reals:

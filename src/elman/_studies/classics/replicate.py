@@ -12,9 +12,8 @@ from matplotlib.figure import Figure
 
 from elman._common.checks import as_path, one_of, whole_number
 from elman._common.plots import save, styled
-from elman._common.processes import process_pool
+from elman._common.processes import cores, process_pool
 from elman._common.progress import Reporter
-from elman._kinds.run import cores
 from elman._studies.classics.experiment import Experiment, Results, Row
 
 NAMES = ("xor", "letters", "word-boundaries", "lexical-classes", "reber", "memory-span")

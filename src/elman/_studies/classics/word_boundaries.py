@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
-from elman._kinds.vectors.reading import Reals
+from elman._common.arrays import Reals
 from elman._studies.classics.data import alphabet_bits, word_stream
 from elman._studies.classics.experiment import Check, Experiment, Results, Row, in_most
 from elman._studies.classics.regimen import RULES, misses, next_item_model, untrained_model

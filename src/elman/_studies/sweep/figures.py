@@ -20,13 +20,10 @@ def spreads(
 ) -> Figure:
     """`summary` has a row for each of `groups`, which are the settings with their trials."""
     title = "Each trial, and the mean with its 95% interval"
-    if groups[_MOST_SETTINGS:]:
+    if len(groups) > _MOST_SETTINGS:
         title += f", for the first {_MOST_SETTINGS} settings"
-    groups, measures, summary = (
-        groups[:_MOST_SETTINGS],
-        measures[:_MOST_MEASURES],
-        summary[:_MOST_SETTINGS],
-    )
+    groups, summary = groups[:_MOST_SETTINGS], summary[:_MOST_SETTINGS]
+    measures = measures[:_MOST_MEASURES]
     labels = [", ".join(f"{n} {str(v)[-30:]}" for n, v in s.items()) or "all" for s, _ in groups]
     width = 1 + 0.08 * max(map(len, labels)) + 4 * max(1, len(measures))
     figure = Figure(figsize=(width, 1.6 + 0.4 * len(groups)), layout="constrained")

@@ -28,7 +28,7 @@ class Folder:
 
     @contextmanager
     def holding(self, plan: Plan) -> Iterator[None]:
-        """For this plan alone, which may extend the one that the folder was begun with."""
+        """Locks the folder for this plan, which may extend the one that it was begun with."""
         lock = FileLock(self.path / _LOCK)
         try:
             self.path.mkdir(parents=True, exist_ok=True)
@@ -49,7 +49,7 @@ class Folder:
             lock.release()
 
     def row(self, trial: Trial) -> dict[str, Any] | None:
-        """None if it has yet to run, or if what it left is no longer whole."""
+        """A trial's stored row. None if it has yet to run, or if its files are no longer whole."""
         try:
             row = dict(json.loads((self._trials / f"{trial.key}.json").read_bytes()))
             size = row.pop("model_bytes")

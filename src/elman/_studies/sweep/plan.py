@@ -18,16 +18,17 @@ from elman._common.errors import ElmanError
 from elman._common.files import Snapshot, read_bytes
 from elman._compiler.network.bundled import bundled_networks
 from elman._compiler.network.network import Network
-from elman._kinds.base import file
 from elman._kinds.base.model import Model
 from elman._kinds.load import load
+from elman._kinds.registry import KINDS, OPTIONS
 
 MAX_TRIALS = 1_000_000
 PAIRED = ("test", "rated")  # there may be one for each data file
-_FILES = ("data", "network", "valid", "features", "start_from", *PAIRED)
+_FILES = ("data", *PAIRED, *(name for name, option in OPTIONS.items() if option.value.is_file))
 _FILE_NAME = re.compile(r"\w\.(txt|csv|tsv|xlsx|dict)$")
 _OPENERS: dict[str, Callable[[Any], object]] = {"network": Network.load, "start_from": load}
-_NAMES = {"data": ("english",), "network": (*bundled_networks(), "kneser-ney")}
+_BASELINES = [name for kind in KINDS.values() for name in kind.baselines]
+_NAMES = {"data": ("english",), "network": (*bundled_networks(), *_BASELINES)}
 
 
 @dataclass(frozen=True)
@@ -54,16 +55,16 @@ class Plan:
         for name, given in options.items():
             values = list(given) if isinstance(given, list | range) else [given]
             if not values:
-                raise ElmanError(f"{name} has no value.")
+                raise ElmanError(f"`{name}=` has no value.")
             if name in PAIRED and len(values) not in (1, len(sets)):
                 raise ElmanError(
-                    f"Give one {name} file, or one for each of the {len(sets)} data files."
+                    f"Give `{name}=` one file, or one for each of the {len(sets)} data files."
                 )
             self.choices[name] = [_choice(name, value) for value in values]
         self._crossed = {n: values for n, values in self.choices.items() if n not in PAIRED}
         for name, choices in self._crossed.items():
             if len({choice.key for choice in choices}) < len(choices):
-                raise ElmanError(f"{name} has the same value twice.")
+                raise ElmanError(f"`{name}=` has the same value twice.")
         if len(self) > MAX_TRIALS:
             raise ElmanError(f"That makes {len(self):,} trials, and the limit is {MAX_TRIALS:,}.")
 
@@ -82,8 +83,10 @@ class Plan:
             yield from (self._trial({**first, name: n}) for n in range(1, len(self._crossed[name])))
 
     def labels(self, trial: Trial) -> dict[str, Any]:
-        """The columns that tell it from the others."""
-        varied = (n for n, values in self._crossed.items() if values[1:] or n in ("seed", "fold"))
+        """The columns that tell a trial from the others."""
+        varied = (
+            n for n, values in self._crossed.items() if len(values) > 1 or n in ("seed", "fold")
+        )
         return {name: self.choices[name][trial.picks[name]].label for name in varied}
 
     @property
@@ -104,14 +107,14 @@ class Plan:
 
 def seeds_of(seeds: object, seed: object) -> object:
     if seeds is not None and seed is not None:
-        raise ElmanError("Give seeds, which is how many, or seed, which is which. Not both.")
+        raise ElmanError("Give `seeds=` for how many, or `seed=` for which ones, but not both.")
     if seed is not None or isinstance(seeds, list | range):
         return seeds if seed is None else seed
     return range(whole_number("seeds", 1 if seeds is None else seeds, most=MAX_TRIALS))
 
 
 def _data_sets(data: Any) -> list[tuple[str | None, Any]]:
-    """A dict names its sets. A list is of files if any item looks like one, else of words."""
+    """Each data set, with its name if a dict gives one. A list is of files or else of words."""
 
     def is_file(item: object) -> bool:
         return isinstance(item, os.PathLike) or (
@@ -142,7 +145,7 @@ def _choice(option: str, value: Any, label: str | None = None) -> Choice:
 
 
 def _label(value: Any, key: str) -> Any:
-    """As the command would spell it, if it can."""
+    """A value as the command would spell it or, if it could not, its key."""
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, Mapping) and all(isinstance(n, int) for n in value.values()):
@@ -153,7 +156,7 @@ def _label(value: Any, key: str) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    """As JSON, in which 1 and 1.0 are alike."""
+    """A value as plain JSON data, in which 1 and 1.0 are alike."""
     match value:
         case float() | np.floating() if float(value).is_integer():
             return int(value)
@@ -164,7 +167,7 @@ def _plain(value: Any) -> Any:
         case Network():
             return _digest(json.dumps([value.source, _plain(value.weights)]).encode())
         case Model():
-            return _digest(file.as_bytes(value._contents))
+            return _digest(value._as_bytes())
         case Mapping():
             return {str(name): _plain(item) for name, item in value.items()}
         case _ if hasattr(value, "to_csv"):

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from elman._tables.writing import save_table
+from elman._tables.writing import columns_of, save_table
 
 _REPEATS = ("fold", "seed")
 _LAST = ("parameters", "best_epoch", "seconds", "status", "message", "model")
 
 
 def table_of(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
-    """What was varied, then the fold and the seed, then the measures, and last the bookkeeping."""
+    """The trials as a table: what was varied, the fold and seed, the measures, then the rest."""
     names = [name for name in dict.fromkeys(n for row in rows for n in row) if name not in _LAST]
     table = pd.DataFrame(list(rows), columns=[*names, *_LAST], dtype=object)
     return table.infer_objects().astype({"parameters": "Int64", "best_epoch": "Int64"})
@@ -43,18 +43,20 @@ def measures_of(results: pd.DataFrame) -> list[str]:
     return [name for name in names[names.index("seed") + 1 :] if name not in _LAST]
 
 
-def write_results(folder: Path, results: pd.DataFrame, is_final: bool) -> None:
-    _save(folder / "results.csv", results)
-    if is_final:
-        from elman._common.plots import save
-        from elman._studies.sweep.figures import spreads
+def write_results(folder: Path, results: pd.DataFrame) -> None:
+    save_table(folder / "results.csv", [columns_of(results)])
 
-        _save(folder / "summary.csv", summary := summarise(results))
-        groups = [
-            (setting, group[group["status"] == "ok"]) for setting, group in _by_setting(results)
-        ]
-        shown = [name for name in measures_of(results) if results[name].notna().any()]
-        save(spreads(groups, summary, shown), folder / "plot.svg")
+
+def write_summary(folder: Path, results: pd.DataFrame) -> pd.DataFrame:
+    """Writes the summary and its plot, and returns the summary."""
+    from elman._common.plots import save
+    from elman._studies.sweep.figures import spreads
+
+    save_table(folder / "summary.csv", [columns_of(summary := summarise(results))])
+    groups = [(setting, group[group["status"] == "ok"]) for setting, group in _by_setting(results)]
+    shown = [name for name in measures_of(results) if results[name].notna().any()]
+    save(spreads(groups, summary, shown), folder / "plot.svg")
+    return summary
 
 
 def _by_setting(results: pd.DataFrame) -> list[tuple[dict[str, Any], pd.DataFrame]]:
@@ -64,8 +66,3 @@ def _by_setting(results: pd.DataFrame) -> list[tuple[dict[str, Any], pd.DataFram
         return [({}, results)]
     groups = results.groupby(varied, sort=False, dropna=False)
     return [({name: group[name].tolist()[0] for name in varied}, group) for _, group in groups]
-
-
-def _save(path: Path, table: pd.DataFrame) -> None:
-    plain = table.astype(object).where(table.notna(), None)
-    save_table(path, [{str(name): column.tolist() for name, column in plain.items()}])

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 from elman._common.checks import as_list, as_path, seed_number, whole_number
 from elman._common.errors import ElmanError
+from elman._common.processes import cores
 from elman._common.progress import Reporter
-from elman._kinds.run import cores
 from elman._studies.sweep import trial
 from elman._studies.sweep.folder import Folder
 from elman._studies.sweep.plan import Plan, Trial, seeds_of
-from elman._studies.sweep.summary import table_of, write_results
+from elman._studies.sweep.summary import table_of, write_results, write_summary
 from elman._studies.sweep.workers import Cluster, Local, Workers, outcomes
 
 if TYPE_CHECKING:
@@ -47,10 +47,11 @@ def sweep(
     takes, a list of paths, or a dict of data sets by name. `scheduler` is a Dask scheduler's
     address, or a client. Trials that `folder` already has are not run again.
 
-    Returns the table of FOLDER/results.csv, with a row for each trial.
+    Returns the table of FOLDER/results.csv, with a row for each trial. Its
+    `attrs["summary"]` lists the rows of summary.csv.
     """
-    for name in {"checkpoint", "resume"} & options.keys():
-        raise ElmanError(f"{name} is an option of train. A sweep resumes when it is run again.")
+    if refused := {"checkpoint", "resume"} & options.keys():
+        raise ElmanError(f"`{min(refused)}=` is for train. A sweep resumes when it is run again.")
     if folds is not None:
         count = whole_number("folds", folds, least=2, most=_MOST_FOLDS)
         options["fold"] = [f"{number + 1}/{count}" for number in range(count)]
@@ -75,7 +76,8 @@ def sweep(
         if missing := study.missing:
             with closing(_workers(plan, len(missing), jobs, scheduler)) as workers:
                 study.run(workers)
-        write_results(place.path, results := study.table, is_final=True)
+        write_results(place.path, results := study.table)
+        results.attrs["summary"] = write_summary(place.path, results).to_dict("records")
     failed = int((results["status"] != "ok").sum())
     reporter.note(f"Wrote {place.path}: {len(results):,} trials, of which {failed:,} failed.")
     return results
@@ -114,10 +116,10 @@ class _Study:
                     self._rows[each.key] = self._folder.keep(each, outcome) if outcome else lost.row
                     self._reporter.count("trials", len(self._rows), total)
                     if (began := monotonic()) > due:
-                        write_results(self._folder.path, self.table, is_final=False)
+                        write_results(self._folder.path, self.table)
                         pause = (monotonic() - began) / _MOST_SHARE_OF_TIME
                         due = monotonic() + max(_SECONDS_BETWEEN_TABLES, pause)
         except (KeyboardInterrupt, ElmanError):
             with suppress(ElmanError):
-                write_results(self._folder.path, self.table, is_final=False)
+                write_results(self._folder.path, self.table)
             raise

@@ -21,7 +21,7 @@ _SECONDS_TO_CONNECT = 10
 
 
 class WorkerLostError(Exception):
-    """The trial may be innocent."""
+    """A worker died, whether or not through the fault of its trial."""
 
 
 class Workers(Protocol):
@@ -37,7 +37,7 @@ class Workers(Protocol):
 
 
 def outcomes(workers: Workers, trials: Iterable[Trial]) -> Iterator[tuple[Trial, Outcome | None]]:
-    """As they finish. None stands for a trial whose worker died each time."""
+    """Each trial with its outcome, as they finish. None means that its worker died each time."""
     waiting, running, deaths = deque(trials), dict[Future[Outcome], Trial](), Counter[str]()
     while waiting or running:
         # A trial under suspicion runs alone, so that it takes no other down with it.
@@ -88,7 +88,7 @@ class Local:
 
 
 class Cluster:
-    """Dask itself redoes the trials of a worker that dies."""
+    """Workers on a Dask cluster, which itself redoes the trials of one that dies."""
 
     def __init__(self, values: Values, address: Any, jobs: int | None) -> None:
         self._dask = dask = require("distributed", "dask", "A sweep on a cluster")

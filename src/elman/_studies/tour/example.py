@@ -10,10 +10,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from elman._common.arrays import Reals, finite_array
 from elman._common.checks import one_of, real_number, seed_number, whole_number
 from elman._common.errors import ElmanError, suggestion
 from elman._compiler.network.network import Network
-from elman._kinds.vectors.reading import Reals, finite_array
 
 Arrays: TypeAlias = Mapping[str, Reals]
 

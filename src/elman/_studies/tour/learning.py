@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from elman._compiler.network.network import Network
+from elman._kinds.base.model import Model
 from elman._kinds.base.outcomes import Diverged
-from elman._kinds.train import train
+from elman._kinds.run import Run
 from elman._studies.classics.data import xor_stream
 from elman._studies.classics.regimen import CLASSIC
 from elman._studies.tour.example import Example
@@ -39,6 +40,7 @@ def learning(example: Example) -> Iterator[Scene]:
     source = Network.load("elman").source.replace("tanh(drive", f"{example.activation}(drive")
     options: dict[str, Any] = CLASSIC | {
         "network": Network(source),
+        "learning_rate": _RATE,
         "momentum": _MOMENTUM,
         "hidden": len(example.context),
         "initial_context": example.context,
@@ -47,17 +49,13 @@ def learning(example: Example) -> Iterator[Scene]:
     for chapter, (text, bits, chunk, stages) in _CHAPTERS.items():
         following = np.roll(bits, -1)
         is_known = (np.arange(len(bits)) % 3 == 1) | (chunk == 1)
+        regimen = {"targets": [following], "update_every": chunk, "epochs": stages[-1]}
+        models, failure = _after_each_pass(Run([bits], options | regimen))
         for passes in stages:
-            # The least of rates leaves the weights as they are, for the picture before learning.
-            regimen: dict[str, Any] = {
-                "epochs": max(passes, 1),
-                "learning_rate": _RATE if passes else 1e-30,
-            }
-            try:
-                model = train([bits], targets=[following], update_every=chunk, **options | regimen)
-            except Diverged as error:
-                yield Scene(chapter, f"After {passes} passes", str(error), weights=example.weights)
+            if passes >= len(models):
+                yield Scene(chapter, f"After {passes} passes", failure, weights=example.weights)
                 break
+            model = models[passes]
             (outputs,) = model.predict([bits])
             errors = (outputs - following)[is_known][10:]
             figures = table(
@@ -77,3 +75,13 @@ def learning(example: Example) -> Iterator[Scene]:
                     "known": is_known[_SHOWN].tolist(),
                 },
             )
+
+
+def _after_each_pass(run: Run) -> tuple[list[Model], str]:
+    """The model before training and after each epoch, and the reason if it diverged."""
+    models = [run.untrained()]
+    try:
+        run.train(after_epoch=models.append)
+    except Diverged as error:
+        return models, str(error)
+    return models, ""

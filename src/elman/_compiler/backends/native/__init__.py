@@ -1,1 +1,11 @@
-"""The native back end: `plan` decides loops and memory, `emit` writes LLVM, `jit` loads it."""
+"""The native back end: `plan` decides loops and memory, `emit` writes LLVM, `jit` loads it.
+
+Code outside the compiler uses only the names below.
+"""
+
+from elman._compiler.backends.native.driver import Batches, Driver, Job
+from elman._compiler.backends.native.frame import Ports
+from elman._compiler.backends.native.plan.lower import Routine
+from elman._compiler.backends.native.team import Team
+
+__all__ = ["Batches", "Driver", "Job", "Ports", "Routine", "Team"]

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
+from elman._compiler.graph.compose import derived
 from elman._compiler.language.builder import Builder
 from elman._compiler.language.ir import (
     Apply,
@@ -87,9 +88,7 @@ def with_transposes(program: Program, sizes: Sizes, layouts: Layouts) -> tuple[P
         if product and layouts[product.weights.tensor] != product.slot:
             name = product.weights.tensor
             if (name, product.slot) not in copies:
-                copy = builder.declare(
-                    Tensor(f"{name}.along{product.slot}", program.tensors[name].axes)
-                )
+                copy = builder.declare(Tensor(derived(name, "turned"), program.tensors[name].axes))
                 element, domain = program.whole(name)
                 builder.equations.append(Equation(replace(element, tensor=copy), domain, element))
                 copies[name, product.slot], layouts[copy] = copy, product.slot

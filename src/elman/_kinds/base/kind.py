@@ -1,0 +1,60 @@
+"""How a kind of data declares itself, and the options that every kind has."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Annotated, Any
+
+from elman._common.options import Option, Value, or_text, whole
+from elman._kinds.task.options import (
+    ArchitectureOptions,
+    DropoutOptions,
+    NetworkChoice,
+    network_option,
+)
+from elman._training.options import RunOptions, TrainingOptions
+
+if TYPE_CHECKING:
+    import elman
+
+
+@dataclass(frozen=True)
+class Kind:
+    """Classes and functions are given as "module:name", so that they load only when needed."""
+
+    options: Any  # the TypedDict of all that `train` takes for it
+    data: str  # its TrainingData
+    model: str  # its Model
+    report: str = "elman._kinds.base.figures:report_sections"
+    implied_by: str | None = None  # an option that makes this the kind, if none is named
+    # The names that `network` may give to a model that is no network, with the options of each.
+    baselines: Mapping[str, Any] = field(default_factory=dict)
+
+
+_VALID = Value("FILE|FRACTION", or_text(float), is_file=True)
+
+
+class ModelOptions(NetworkChoice, RunOptions, total=False):
+    """The options of any model, even one that is no network."""
+
+    valid: Annotated[
+        Any,
+        Option("The data", "Held-out data; with 0 every epoch runs.", _VALID, identifies_run=False),
+    ]
+
+
+class NetworkOptions(
+    ArchitectureOptions, TrainingOptions[None], DropoutOptions, ModelOptions, total=False
+):
+    """The options of a network, for any kind of data."""
+
+    start_from: Annotated[
+        "elman.Model | str | os.PathLike[str] | None",
+        network_option(
+            "Train this model further.", Value("MODEL", is_file=True), identifies_run=False
+        ),
+    ]
+    ensemble: Annotated[
+        int | None,
+        network_option("Train so many seeds, which predict together.", whole(most=1_000)),
+    ]

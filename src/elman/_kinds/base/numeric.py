@@ -1,0 +1,79 @@
+"""What the kinds of real-valued data share: scaling, datasets of vectors, and their model."""
+
+from abc import ABC
+from dataclasses import dataclass
+
+import numpy as np
+
+from elman._common.arrays import Integers, Reals
+from elman._kinds.base.model import Model
+from elman._kinds.base.trained import Trained
+from elman._kinds.task.task import PREDICTION, WANTED
+from elman._training.dataset import HAS_TARGET, Dataset
+
+EXCERPT_STEPS = 200  # which a model keeps for its report
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """To and from standard scores, in float64, so that a large offset costs no precision."""
+
+    centre: Reals
+    spread: Reals
+
+    @staticmethod
+    def of(rows: Reals, leave_small: bool = False) -> "Scaling":
+        """The scaling of these rows. With `leave_small`, a column within ±1 stays as it is."""
+        if leave_small and -1 <= rows.min() <= rows.max() <= 1:
+            return Scaling.none(rows.shape[1])
+        centre, spread = rows.mean(axis=0), rows.std(axis=0)
+        is_left = leave_small & (np.abs(rows).max(axis=0) <= 1)
+        is_constant = spread <= 1e-14 * np.abs(centre)
+        return Scaling(np.where(is_left, 0, centre), np.where(is_left | is_constant, 1, spread))
+
+    @staticmethod
+    def none(width: int) -> "Scaling":
+        return Scaling(np.zeros(width), np.ones(width))
+
+    def apply(self, rows: Reals) -> Reals:
+        return rows if self._is_idle else (rows - self.centre) / self.spread
+
+    def undo(self, rows: Reals) -> Reals:
+        return rows if self._is_idle else rows * self.spread + self.centre
+
+    @property
+    def stacked(self) -> Reals:
+        return np.stack([self.centre, self.spread])
+
+    @property
+    def _is_idle(self) -> bool:
+        return not self.centre.any() and bool((self.spread == 1).all())
+
+
+def vector_dataset(inputs: Reals, targets: Reals, lengths: Integers) -> Dataset:
+    """Packed sequences of inputs and targets. A step whose target is NaN has none."""
+    given = {"X": inputs, WANTED: targets, HAS_TARGET: ~np.isnan(targets[:, 0])}
+    with np.errstate(over="ignore"):
+        rows = {name: values.astype(np.float32) for name, values in given.items()}
+    rows[WANTED][~given[HAS_TARGET]] = 0
+    return Dataset.packed(rows, lengths)
+
+
+class NumericModel(Model, ABC):
+    """`excerpt` is the start of the first training sequence, as the network sees it."""
+
+    def __init__(self, trained: Trained, excerpt: Reals) -> None:
+        super().__init__(trained)
+        if trained.task is None or trained.task.spec.is_one_hot:
+            raise ValueError("its networks do not fit its kind")
+        self._task, self._first_steps = trained.task, excerpt.reshape(-1, trained.task.spec.inputs)
+
+    def _unlabelled(self, rows: Reals, lengths: Integers) -> Dataset:
+        return vector_dataset(rows, np.full((len(rows), self._task.spec.targets), np.nan), lengths)
+
+    def _mean_prediction(self, dataset: Dataset) -> Reals:
+        each = [self._task.compute(m.weights, dataset, PREDICTION) for m in self._trained.members]
+        return np.asarray(np.mean(each, axis=0))
+
+    def _excerpt(self) -> Dataset:
+        return self._unlabelled(self._first_steps, np.array([len(self._first_steps)]))

@@ -1,0 +1,50 @@
+"""All that a run's result depends on, so that a checkpoint is taken up only by its own run."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from elman._common.archive import checksum
+from elman._common.arrays import Weights
+from elman._kinds.base.data import TrainingData
+from elman._kinds.base.trained import Trained
+from elman._kinds.registry import OPTIONS
+from elman._kinds.task.task import Task
+from elman._training.members import pack_members
+
+# A model keeps a digest of its run, by which `resume` knows that it is finished. The digests in
+# stored models cover these options even at their defaults. Any other counts only when it is given,
+# so a new option leaves them as they are.
+_ALWAYS_COUNTED = """
+    kind readout loss reduction epochs batch_size optimizer learning_rate momentum weight_decay clip
+    dropout recurrent_dropout schedule bptt update_every freeze initial_context initial_range
+    patience ensemble seed threads weight frequency order mix fold tokens vocabulary per time
+    columns series date_format missing window
+"""
+
+
+def identity(
+    given: Mapping[str, Any], data: TrainingData, task: Task, weights: Weights, base: Trained | None
+) -> dict[str, Any]:
+    """Digests of a run's data and options, keyed by the name to report if one differs."""
+    options = {name: OPTIONS[name].default for name in _ALWAYS_COUNTED.split()}
+    options |= {name: value for name, value in given.items() if OPTIONS[name].identifies_run}
+    return {
+        "data": checksum({"held out": data.held_out}, data.arrays),
+        "network": checksum({"source": task.network.source}, {}),
+        "sizes": {**task.chosen_sizes, "layers": task.layers},
+        **{name: _spelled(value) for name, value in options.items()},
+        "initial_weights": checksum({}, weights),
+        "start_from": base and checksum(*pack_members(base.members)),
+    }
+
+
+def digest(identity: Mapping[str, Any]) -> str:
+    """One digest of it all, but for the weights that the run began from."""
+    return checksum({name: part for name, part in identity.items() if name != "start_from"}, {})
+
+
+def _spelled(value: object) -> list[str]:
+    """A value as text that is alike for 1 and 1.0, and for a list, a tuple and an array."""
+    return [str(item).removesuffix(".0") for item in np.ravel(np.asarray(value, object))]

@@ -1,0 +1,92 @@
+"""A model of words: networks, Kneser-Ney n-grams, or a mixture of the two."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Self
+
+from elman._common.archive import Arrays, Header
+from elman._common.arrays import Reals
+from elman._common.checks import real_number, whole_number
+from elman._common.errors import ElmanError
+from elman._kinds.base.trained import Trained
+from elman._kinds.symbols.entries import BOUNDARY, Entries
+from elman._kinds.symbols.inventory import Encoded, Inventory, Word
+from elman._kinds.symbols.mixture import Mixture
+from elman._kinds.symbols.model import SymbolModel
+from elman._kinds.words import MAX_ORDER
+from elman._kinds.words.ngram import KneserNey
+from elman._kinds.words.successors import distance, successors
+from elman._training.members import Member
+
+
+class WordModel(SymbolModel):
+    __doc__ = SymbolModel.__doc__
+
+    kind = "words"
+    _reader, _inventory_class = Entries, Inventory
+
+    @property
+    def _order(self) -> int | None:
+        return self._trained.settings.get("order")
+
+    @cached_property
+    def _ngram(self) -> KneserNey:
+        return KneserNey(self._words, self._counts, len(self.symbols), self._order or 1)
+
+    @property
+    def _mixture(self) -> Mixture:
+        ngram = self._ngram if self._order else None
+        return Mixture(self._trained, ngram, self._trained.settings.get("mix", 0.0))
+
+    @cached_property
+    def _known_words(self) -> frozenset[Word]:
+        return frozenset(self._words)
+
+    def _lexicon(self, option: str) -> Encoded:
+        return self._words
+
+    def _successor_measures(self) -> dict[str, float]:
+        return distance(
+            self._words, self._counts, len(self.symbols), self._mixture.next_log_chances
+        )
+
+    def _attested_after(self, prefix: Word) -> dict[str, Reals]:
+        counts = successors(self._words, self._counts, prefix, len(self.symbols))
+        return {"lexicon_count": counts, "lexicon_share": counts / (counts.sum() or math.nan)}
+
+    def _prefix(self, prefix: str | Sequence[str]) -> Word:
+        if isinstance(prefix, str):
+            prefix = prefix.strip().removeprefix(BOUNDARY)
+            if prefix.endswith(BOUNDARY):
+                raise ElmanError(f"The prefix ends with `{BOUNDARY}`, after which nothing follows.")
+        return super()._prefix(prefix)
+
+    def _held_out_measure(self) -> dict[str, float | None]:
+        settings = self._trained.settings
+        if "fold_bits_per_symbol" in settings:
+            return {"bits_per_symbol": settings["fold_bits_per_symbol"]}
+        if not self._trained.task:
+            return {"bits_per_symbol": settings["kneser_ney_valid_loss"]}
+        return super()._held_out_measure()
+
+    def _facts(self) -> list[str]:
+        return [*super()._facts(), *([f"Kneser-Ney of order {self._order}"] if self._order else [])]
+
+    def _alone(self, member: Member) -> Self:
+        return super()._alone(member)._changed([member], order=None, mix=0.0)
+
+    def _export_details(self) -> tuple[dict[str, Reals], dict[str, Any]]:
+        if self._order:
+            raise ElmanError(
+                "A mixture with n-grams cannot be exported. Export one of its `members`."
+            )
+        return super()._export_details()
+
+    @classmethod
+    def _unpack(cls, trained: Trained, header: Header, arrays: Arrays) -> Self:
+        order = header["order"] and whole_number("order", header["order"], most=MAX_ORDER)
+        mix = real_number("mix", header["mix"], positive=bool(order and trained.task), below=1)
+        if (order, mix) != (trained.settings["order"], trained.settings["mix"]):
+            raise ValueError("its n-grams do not fit its settings")
+        return super()._unpack(trained, header, arrays)

@@ -1,0 +1,55 @@
+"""The options that override how a table is read. None leaves a choice to the reader."""
+
+from functools import partial
+from typing import Annotated, Literal, TypedDict
+
+from elman._common.checks import one_of
+from elman._common.errors import ElmanError
+from elman._common.options import Option, Value, choice
+
+DELIMITERS = {"tab": "\t", "semicolon": ";", "comma": ",", "space": " ", "none": ""}
+
+READING = "Reading files"
+# A run is known by the data that was read, however that was done.
+reading_option = partial(Option, READING, identifies_run=False)
+
+
+def _check_delimiter(name: str, value: object) -> str:
+    mark = str(value).replace(r"\t", "\t")
+    if len(mark) == 1 and mark not in '"\r\n':
+        return mark
+    return DELIMITERS[one_of(f"`{name}=`, unless it is one character,", mark, [*DELIMITERS])]
+
+
+def _check_header(name: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise ElmanError(f"`{name}=` must be True or False, not {value!r}.")
+    return value
+
+
+def _check_encoding(_: str, value: str) -> str:
+    try:
+        "a".encode(value)
+    except (LookupError, TypeError, ValueError):
+        remedy = "Try cp1252, mac-roman or utf-16-le."
+        raise ElmanError(f"{value!r} is not an encoding. {remedy}") from None
+    return value
+
+
+_ENCODING, _HEADER = Value("NAME", str, _check_encoding), Value(None, bool, _check_header)
+_DELIMITER = Value("|".join(DELIMITERS), str, _check_delimiter)
+
+
+class EncodingOptions(TypedDict, total=False):
+    encoding: Annotated[
+        str | None, reading_option("Of a text file, such as cp1252.", _ENCODING, "UTF-8")
+    ]
+
+
+class TableOptions(EncodingOptions, total=False):
+    header: Annotated[bool | None, reading_option("Whether a table has headings.", _HEADER)]
+    delimiter: Annotated[str | None, reading_option("What divides columns.", _DELIMITER)]
+    decimal: Annotated[
+        Literal[".", ","] | None, reading_option("The decimal mark.", choice(".", ","))
+    ]
+    sheet: Annotated[str | None, reading_option("Of a workbook.", Value("NAME"))]
