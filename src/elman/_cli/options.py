@@ -50,7 +50,7 @@ class Command(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         topics: dict[str, list[tuple[str, str]]] = {"Options": []}
         for parameter in self.get_params(ctx):
-            if record := parameter.get_help_record(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
                 topics.setdefault(getattr(parameter, "topic", "Options"), []).append(record)
         for topic, records in topics.items():
             with formatter.section(topic):
