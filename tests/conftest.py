@@ -2,6 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import elman
+import verification
 from support import WORDS
 
 settings.register_profile(
@@ -12,6 +13,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# Before the test modules are collected, so that a pass which they import is the wrapped one.
+verification.install()
 
 
 @pytest.fixture(scope="session", autouse=True)
