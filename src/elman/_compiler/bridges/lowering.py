@@ -173,9 +173,8 @@ class _Arrays:
                 ).contribution()
                 now = recent[equation.target.tensor]
                 now[0] = operations.apply("+", now[0], part)
-            return [a for each in recent.values() for a in each[:-1]], [
-                each[0] for each in recent.values()
-            ]
+            carried = [array for each in recent.values() for array in each[:-1]]
+            return carried, [each[0] for each in recent.values()]
 
         state = [blank[name] for name in slots for _ in range(depths[name])]
         count = operations.size(self.coordinates[str(program.time)], 0)

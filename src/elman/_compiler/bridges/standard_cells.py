@@ -41,15 +41,16 @@ class Equations:
             {"cell": "start_cell"} if "input" in layers[0][0].R else {}
         )
         units, features = next(iter(layers[0][0].W.values())).shape
-        stack = "state, " * (self._passes > 1)
+        stack = "state, " if self._passes > 1 else ""
+        state_axis = f"axis state = {self._passes};  // each layer's directions, in turn"
         lines = [
             f"// {title}",
             "axis time: time;",
             "axis batch: batch;",
             f"axis feature = {features};",
             f"axis unit = {units};",
-            *(["axis direction = 2;"] * (len(layers[0]) - 1)),
-            *([f"axis state = {self._passes};  // each layer's directions, in turn"] * bool(stack)),
+            *(["axis direction = 2;"] if len(layers[0]) > 1 else []),
+            *([state_axis] if stack else []),
             "",
             f"input X[{'batch, time' if batch_first else 'time, batch'}, feature];",
             *(f"input {start}[{stack}batch, unit] = 0.0;" for start in self._states.values()),
@@ -61,8 +62,9 @@ class Equations:
 
     def _pass(self, layer: int, direction: int, cell: Pass) -> Iterator[str]:
         is_both, is_last = len(self._layers[0]) > 1, layer == len(self._layers) - 1
-        tag = f"_{layer + 1}" * (len(self._layers) > 1) + "_back" * (is_both and cell.is_backward)
-        stack = f"{layer * len(self._layers[0]) + direction}, " * (self._passes > 1)
+        tag = f"_{layer + 1}" if len(self._layers) > 1 else ""
+        tag += "_back" if is_both and cell.is_backward else ""
+        stack = f"{layer * len(self._layers[0]) + direction}, " if self._passes > 1 else ""
         before, first, last = (
             ("t + 1", "time", "0") if cell.is_backward else ("t - 1", "-1", "time - 1")
         )
@@ -76,7 +78,8 @@ class Equations:
             step = "t in 0..time" if name in self._states else "t"
             yield f"let {name}{tag}[{step}, b, h] =\n    {body};"
         output = "Y" if is_last else f"layer_{layer + 1}"
-        yield f"let {output}[{self._step}, {f'{direction}, ' * is_both}h] = hidden{tag}[t, b, h];"
+        side = f"{direction}, " if is_both else ""
+        yield f"let {output}[{self._step}, {side}h] = hidden{tag}[t, b, h];"
         for state in self._states:
             yield f"let Y_{state[0]}[{stack}b, h] = {state}{tag}[{last}, b, h];"
 
@@ -90,7 +93,7 @@ class Equations:
             return f"{name}{tag}[t, b, h]"
 
         def parameter(stem: str, gate: str, axes: str, values: NDArray[Any]) -> str:
-            name = stem + f"_{gate}" * (gate != "hidden") + tag
+            name = f"{stem}{tag}" if gate == "hidden" else f"{stem}_{gate}{tag}"
             declarations.append(f"param {name}[{axes}];")
             self.weights[name] = np.array(values)
             return name

@@ -69,9 +69,8 @@ class Equations(torch.nn.Module):
         }
         if lengths is not None:
             lengths = torch.as_tensor(lengths, device=like.device).long()
-            steps, examples = (
-                sizes.get(a or "", 0) for a in (portable.program.time, portable.program.batch)
-            )
+            steps = sizes.get(portable.program.time or "", 0)
+            examples = sizes.get(portable.program.batch or "", 0)
             if lengths.shape != (examples,) or lengths.min() < 1 or lengths.max() > steps:
                 raise ElmanError(f"`lengths` needs {examples} numbers, each from 1 to {steps}.")
         return portable.run(_Torch(like), given, defaults, lengths)

@@ -34,7 +34,7 @@ def show_program(program: Program, comments: Mapping[int, str] | None = None) ->
     clauses = []
     for position, equation in enumerate(program.equations):
         if comments and position in comments:
-            clauses.append("\n" * bool(position) + f"// {comments[position]}")
+            clauses.append(("\n" if position else "") + f"// {comments[position]}")
         clauses.append(_show_equation(program, equation, placed))
         if all(isinstance(index.base, str) for index in equation.target.indices):
             placed.add(equation.target.tensor)

@@ -30,7 +30,8 @@ def as_dot(graph: Unrolled) -> str:
     for arrow in graph.arrows:
         colour = FAULT if arrow.faults else RECURRENT if arrow.is_recurrent else INK
         options = f'label={_quoted(arrow.label)}, color="{colour}", fontcolor="{colour}"'
-        options += ", constraint=false" * arrow.is_recurrent
+        if arrow.is_recurrent:
+            options += ", constraint=false"
         lines.append(f"  {_quoted(str(arrow.source))} -> {_quoted(str(arrow.target))} [{options}];")
     return "\n".join([*lines, "}", ""])
 

@@ -122,10 +122,8 @@ def _place_boxes(graph: Unrolled) -> tuple[dict[int, Rectangle], dict[Node, Rect
         }
         width = max(widths.values())
         for row, line in lines.items():
-            x, y = (
-                left + (width - widths[row] + _BOX_GAP) / 2,
-                MARGIN + 16 + (top - row + 0.5) * _ROW_HEIGHT,
-            )
+            x = left + (width - widths[row] + _BOX_GAP) / 2
+            y = MARGIN + 16 + (top - row + 0.5) * _ROW_HEIGHT
             for node in line:
                 boxes[node] = Rectangle(complex(x + shape(node)[0] / 2, y), *shape(node))
                 x += shape(node)[0] + _BOX_GAP

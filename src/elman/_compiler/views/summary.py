@@ -102,13 +102,9 @@ def _delayed_reads(program: Program, found: list[Clause]) -> list[str]:
     for clause in found:
         for link in clause.links:
             if offset := program.step_offset(clause.equation, link.source):
-                distance = (
-                    f"{abs(offset)} step{'s' * (abs(offset) > 1)} "
-                    f"{'back' if offset < 0 else 'ahead'}"
-                )
-                readers.setdefault(f"{show(link.source)}, {distance}", {})[clause.head.tensor] = (
-                    None
-                )
+                steps = "1 step" if abs(offset) == 1 else f"{abs(offset)} steps"
+                read = f"{show(link.source)}, {steps} {'back' if offset < 0 else 'ahead'}"
+                readers.setdefault(read, {})[clause.head.tensor] = None
     return [f"{read}, by {', '.join(names)}" for read, names in readers.items()]
 
 

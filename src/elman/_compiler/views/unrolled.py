@@ -82,10 +82,8 @@ def unroll(program: Program, problems: Sequence[Problem]) -> Unrolled:
                 boxes[node].faults.update(faults)
                 continue
             for source in _sources(program, sizes, clause, link, node):
-                is_given = program.tensors[source.tensor].is_given and source.step in (
-                    None,
-                    *range(STEPS),
-                )
+                is_inside = source.step in (None, *range(STEPS))
+                is_given = program.tensors[source.tensor].is_given and is_inside
                 box = boxes.setdefault(source, Box("input" if is_given else "undefined"))
                 # Of a read that is undefined at some steps, mark only those.
                 shown = (f for f in faults if f != "undefined-read" or box.role == "undefined")
@@ -115,9 +113,8 @@ def _sources(
     program: Program, sizes: Sizes, clause: Clause, link: Link, at: Node
 ) -> Iterator[Node]:
     """The nodes that `link` reaches when its clause defines the node `at`."""
-    places, own = (
-        program.indices_on(program.time, access)[:1] for access in (link.source, clause.head)
-    )
+    places = program.indices_on(program.time, link.source)[:1]
+    own = program.indices_on(program.time, clause.head)[:1]
     if not places:
         yield Node(link.source.tensor, None)
         return

@@ -53,7 +53,7 @@ def in_most(
 ) -> Check:
     """A claim about single seeds, which must hold in at least this share of them."""
     needed, count = math.ceil(share * len(holds) - 1e-9), int(np.sum(holds))
-    found = f"{count} of {len(holds)} seeds" + f"; {measured}" * bool(measured)
+    found = f"{count} of {len(holds)} seeds" + (f"; {measured}" if measured else "")
     return Check(claim, found, control, f"{needed} of {len(holds)} seeds", count >= needed)
 
 

@@ -167,7 +167,7 @@ def _backward(values: Mapping[str, Any]) -> Iterator[Scene]:
             )
         rows: list[list[Any]] = [["", "", "", "BPTT", "one step"]]
         for h, activity in enumerate(steps[number]["hidden"]):
-            sources = [_products([weights["W_ho"][0][h]], own)] * (number in aims)
+            sources = [_products([weights["W_ho"][0][h]], own)] if number in aims else []
             sources += [_products([row[h] for row in weights["W_hh"]], later)] if later else []
             slope = _SLOPES[values["activation"]].format(h=_term(activity))
             cut = values["one_step"]["delta_hidden_by_step"][number][h]

@@ -93,7 +93,8 @@ def _inherited(program: Program) -> _Directions:
                         (a.out, b.into) for a, b in product(matrices, matrices) if _composes(a, b)
                     ]
                     found[name] |= {(kept[a], kept[b]) for a, b in ends if a in kept and b in kept}
-            pending += [name] * (len(found[name]) > before)
+            if len(found[name]) > before:
+                pending.append(name)
     return found
 
 

@@ -127,11 +127,8 @@ def _outer_product(
 
 def _transpose(scope: Scope, statement: Statement, lane: Range) -> None:
     """Square blocks, turned in registers by interleaving the two halves log2(width) times."""
-    function, target, (source,) = (
-        scope.function,
-        statement.equation.target,
-        statement.equation.reads,
-    )
+    function, target = scope.function, statement.equation.target
+    (source,) = statement.equation.reads
     *outer, across = statement.nest.outer
     height, length = len(scope.extent(lane)), len(scope.extent(across))
     width = min(map(scope.plan.vectors.width, (height, length)))
@@ -159,8 +156,7 @@ def _transpose(scope: Scope, statement: Statement, lane: Range) -> None:
                 for n in range(half)
                 for start in (0, half)
             ]
-        for n in reversed(
-            range(width)
-        ):  # so that the real last line is written after its stand-ins
+        # In reverse, so that the real last line overwrites the clamped ones past it.
+        for n in reversed(range(width)):
             place = line(destination, n, columns, scope.stride(target, across))
             place.store(block[n])

@@ -63,10 +63,8 @@ def _list_rows(scope: Scope, rows: Rows) -> Value:
     If that variable is a step, `starts` gets the first row of each step, and then the total.
     """
     function, plan = scope.function, scope.plan
-    table, starts = (
-        scope.slot(("table", rows)).follow(I32),
-        scope.slot(("starts", rows)).follow(I64),
-    )
+    table = scope.slot(("table", rows)).follow(I32)
+    starts = scope.slot(("starts", rows)).follow(I64)
     count = Variable(function.integer(0))
     has_steps = rows.ranges[0].axis == plan.program.time
     with ExitStack() as stack:

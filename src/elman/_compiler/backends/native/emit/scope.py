@@ -91,10 +91,8 @@ class Scope:
             axis = program.tensors[access.tensor].axes[slot]
             at, room = self.index(access.indices[slot]), self.slot(("capacity", axis)).load()
             if axis == program.time:
-                at, room = (
-                    at + buffer.margin.before,
-                    room + (buffer.margin.before + buffer.margin.after),
-                )
+                at += buffer.margin.before
+                room += buffer.margin.before + buffer.margin.after
             row = at if row is None else row * room + at
         if row is not None:
             pointer += row * buffer.row_size

@@ -68,9 +68,8 @@ def initialise(
 def _can_go_first(program: Program, graph: list[Edge], first: int, writers: list[int]) -> bool:
     """Whether `first` can write each element before the other writers add to it."""
     sources = sources_of(graph)
-    before, same_step = (
-        reachable([first], s) for s in (sources, sources_of(e for e in graph if e.delay == 0))
-    )
+    before = reachable([first], sources)
+    same_step = reachable([first], sources_of(e for e in graph if e.delay == 0))
 
     def offset(writer: int) -> int | None:
         return program.step_offset(program.equations[writer], program.equations[writer].target)
