@@ -1,4 +1,4 @@
-"""How much room each tensor needs. Base cases lie beyond the ends of time."""
+"""How much memory each tensor needs, including base cases outside the steps 0..time."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ _SURELY_FITS = 2**28
 
 @dataclass(frozen=True)
 class Margin:
-    """Steps -before .. time + after."""
+    """Extra steps at each end of the time axis, which then covers -before .. time + after."""
 
     before: int = 0
     after: int = 0
@@ -28,7 +28,7 @@ def margin_for(sides: Iterable[tuple[Index, Index]]) -> Margin:
 
 
 def margins(program: Program, sizes: Sizes) -> Mapping[str, Margin]:
-    """Room for every access, so that none can fall outside its array in time."""
+    """For each tensor, the margin that keeps every access inside its array."""
     sides: dict[str, list[tuple[Index, Index]]] = {name: [] for name in program.tensors}
     for equation in program.equations:
         for access in (equation.target, *equation.reads):

@@ -65,7 +65,7 @@ def run(
     lengths: Array,
     outputs: Collection[str],
 ) -> dict[str, Array]:
-    """`sizes` covers every axis. What an output holds beyond a sequence's length is unspecified."""
+    """Computes `outputs`, unspecified past each sequence's length. `sizes` covers every axis."""
     interpreter = _Interpreter(program, sizes, np.dtype(dtype), lengths)
     for name in program.named("input", "param"):
         interpreter.visible(name)[...] = arrays[name]

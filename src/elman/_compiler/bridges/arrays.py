@@ -8,7 +8,7 @@ Body: TypeAlias = Callable[[Any, list[Array]], tuple[list[Array], list[Array]]]
 
 
 class Operations(Protocol):
-    """Positions and sizes are 64-bit integers. Pointwise operations broadcast."""
+    """A framework's array operations. Positions and sizes are int64; pointwise ops broadcast."""
 
     def real(self, value: float) -> Array: ...
 
@@ -24,7 +24,7 @@ class Operations(Protocol):
     def arange(self, start: Array, stop: Array) -> Array: ...
 
     def take(self, array: Array, slot: int, positions: Array) -> Array:
-        """One position drops the slot, and a vector of them keeps it."""
+        """Indexes `slot` at `positions`. A scalar drops the slot, and a vector keeps it."""
 
     def transpose(self, array: Array, order: Sequence[int]) -> Array: ...
 

@@ -1,4 +1,4 @@
-"""ONNX's operators RNN, GRU and LSTM, as equations."""
+"""Converts ONNX's RNN, GRU and LSTM operators to equations."""
 
 from collections.abc import Mapping
 from pathlib import Path

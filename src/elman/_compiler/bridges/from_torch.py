@@ -1,4 +1,4 @@
-"""PyTorch's recurrent modules, as equations."""
+"""Converts PyTorch's recurrent modules to equations."""
 
 from typing import Any
 

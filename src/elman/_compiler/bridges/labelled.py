@@ -1,4 +1,4 @@
-"""Arrays whose slots are known by the variable that runs along them."""
+"""Arrays whose dimensions are labelled with the index variables that run along them."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ class Algebra:
         )
 
     def laid(self, value: Labelled, labels: Sequence[str]) -> Array:
-        """In the order of `labels`, with a slot of size 1 for each that it lacks."""
+        """The array with its slots in the order of `labels`, and size 1 for labels it lacks."""
         if not value.labels:
             return value.array
         array, order = value.array, [value.labels.index(n) for n in labels if n in value.labels]
@@ -58,7 +58,7 @@ class Algebra:
         )
 
     def contract(self, left: Labelled, right: Labelled, summed: Collection[str]) -> Labelled:
-        """The sum of a product, without ever holding the product."""
+        """Sums `left * right` over `summed` by einsum, without storing the product."""
         labels = tuple(dict.fromkeys((*right.labels, *left.labels)))
         kept = tuple(label for label in labels if label not in summed)
         letters = dict(zip(labels, ascii_lowercase, strict=False))

@@ -54,7 +54,7 @@ class Lowering:
         lengths: Array,
         outputs: Collection[str],
     ) -> dict[str, Array]:
-        """An input may have size 1 along any slot, and is then the same all along it."""
+        """Computes `outputs`. An input of size 1 along a slot is broadcast along it."""
         arrays = _Arrays(self, Algebra(operations), sizes, lengths)
         for name, array in given.items():
             arrays.receive(name, array)
@@ -116,7 +116,7 @@ class _Arrays:
         self.values[name] = scope.masked(Labelled(array, tuple(over.variable for over in domain)))
 
     def visible(self, name: str) -> Array:
-        """Without its base cases, and zero beyond each sequence's length."""
+        """A tensor without its base cases, and zero beyond each sequence's length."""
         element, domain = self.program.whole(name)
         scope = _Scope(self, Equation(element, domain, element), None)
         array = scope.masked(Labelled(self.whole(name), tuple(over.variable for over in domain)))
@@ -185,7 +185,7 @@ class _Arrays:
             self.values[name] = operations.transpose(stacked, order) if slot else stacked
 
     def positions(self, axis: str, coordinates: Labelled) -> Labelled:
-        """Clipped, since a mask hides whatever an equation reads outside its own domain."""
+        """Array positions for `coordinates`, clipped: reads outside the domain get masked."""
         at = self.algebra.shifted(coordinates, self.plan.before * (axis == self.program.time))
         return replace(at, array=self._clipped(at.array, self.last_positions[axis]))
 
@@ -195,7 +195,7 @@ class _Arrays:
 
 
 class _Scope:
-    """One equation, over its whole domain or at one step of a loop."""
+    """Evaluates one equation, over its whole domain or at one step of a loop."""
 
     def __init__(self, arrays: _Arrays, equation: Equation, step: _Step | None) -> None:
         self._arrays, self._equation, self._step = arrays, equation, step
@@ -211,7 +211,7 @@ class _Scope:
         self._live = {over.variable: self._within(over) for over in equation.domain}
 
     def contribution(self) -> Array:
-        """What it adds to its target, in the target's own shape."""
+        """The array that the equation adds to its target, in the target's shape."""
         equation, algebra = self._equation, self._algebra
         reduced = [over.variable for over in equation.reduced]
         kept = [c for name, live in self._live.items() if name not in reduced for c in live]
@@ -233,7 +233,7 @@ class _Scope:
         return self._algebra.laid(self._algebra.where(live, value, 0), value.labels)
 
     def _placed(self, value: Labelled, conditions: list[Labelled]) -> Array:
-        """A slot that has no variable of its own gets one, and a mask that picks its position."""
+        """`value` in the target's shape. A slot with no variable is masked to one position."""
         target, labels = self._equation.target, list[str]()
         for slot, axis in enumerate(self._program.tensors[target.tensor].axes):
             index = target.indices[slot]
@@ -247,7 +247,7 @@ class _Scope:
         return self._algebra.laid(self._along(value, labels), labels)
 
     def _along(self, value: Labelled, labels: Collection[str]) -> Labelled:
-        """Repeated along those of `labels` that it lacks."""
+        """`value`, broadcast along each of `labels` that it lacks."""
         lacking = (self._variables[label] for label in labels if label not in value.labels)
         return self._algebra.where([self._algebra.apply("==", v, v) for v in lacking], value, 0)
 
@@ -279,7 +279,7 @@ class _Scope:
         return self._algebra.shifted(base, index.offset)
 
     def _value(self, expr: Expr, live: list[Labelled]) -> Labelled:
-        """Where not `live`, no operand may overflow: autograd would multiply its NaN by zero."""
+        """Evaluates `expr`. Unsafe operands are 1 where not `live`, or gradients get NaNs."""
         algebra = self._algebra
         match expr:
             case Const(value):
@@ -344,7 +344,7 @@ def _without(labels: tuple[str, ...], slot: int) -> tuple[str, ...]:
 
 
 def _writing_at_its_step(equation: Equation) -> Equation:
-    """`h[t + 1] = f(t)` becomes `h[t] = f(t - 1)`."""
+    """Shifts offsets out of the target: `h[t + 1] = f(t)` becomes `h[t] = f(t - 1)`."""
     shifts = {
         i.base: i.offset for i in reversed(equation.target.indices) if isinstance(i.base, str)
     }

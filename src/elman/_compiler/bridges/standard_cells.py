@@ -12,17 +12,17 @@ _Gates: TypeAlias = Mapping[str, NDArray[Any]]  # by the gate's name
 
 @dataclass(frozen=True)
 class Pass:
-    """One layer in one direction. Its gates' names say which cell it is."""
+    """The weights of one layer in one direction. The gate names determine the kind of cell."""
 
     W: _Gates
     R: _Gates
     input_bias: _Gates
     recurrent_bias: _Gates
-    activations: Sequence[str]  # of the gates, the candidate and the memory, as far as it has them
+    activations: Sequence[str]  # for the gates, the candidate and the memory, where present
     is_backward: bool = False
     peepholes: _Gates = field(default_factory=dict)
     resets_after: bool = True  # a GRU's reset gate scales the product with R, not the state
-    is_coupled: bool = False  # an LSTM forgets as much as it takes in
+    is_coupled: bool = False  # an LSTM's forget gate is 1 minus its input gate
 
 
 def by_gate(names: str, stacked: NDArray[Any] | None) -> dict[str, NDArray[Any]]:
@@ -31,7 +31,7 @@ def by_gate(names: str, stacked: NDArray[Any] | None) -> dict[str, NDArray[Any]]
 
 
 class Equations:
-    """`layers` lists each layer's passes. Several passes' states are stacked in that order."""
+    """Source and weights for `layers`, each a list of passes. States stack in that order."""
 
     def __init__(self, title: str, layers: Sequence[Sequence[Pass]], batch_first: bool) -> None:
         self.weights: dict[str, NDArray[Any]] = {}

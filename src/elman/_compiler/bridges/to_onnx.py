@@ -1,4 +1,4 @@
-"""Any program as an ONNX model."""
+"""Exports a program as an ONNX model."""
 
 import json
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ _ANY_LENGTH = 2**62
 
 
 def as_onnx(portable: Portable) -> onnx.ModelProto:
-    """An optional input is one that also has an initialiser, which is how ONNX spells a default."""
+    """Builds the model. An optional input also gets an initialiser, ONNX's form of a default."""
     program, graph = portable.program, _Graph()
 
     def declared(name: str, tensor: str) -> onnx.ValueInfoProto:
@@ -72,7 +72,7 @@ def as_onnx(portable: Portable) -> onnx.ModelProto:
 
 
 class _Graph:
-    """Each array is the name of a node's output."""
+    """The array `Operations` for ONNX. Each adds nodes, and an array is an output's name."""
 
     def __init__(self) -> None:
         self.nodes: list[onnx.NodeProto] = []
@@ -82,7 +82,7 @@ class _Graph:
     def finished(
         self, inputs: list[onnx.ValueInfoProto], outputs: list[onnx.ValueInfoProto]
     ) -> onnx.GraphProto:
-        """Without the nodes and constants that nothing needs."""
+        """The finished graph, without the nodes and constants that no output needs."""
         needed = {value.name for value in (*inputs, *outputs)}
         nodes = _needed(self.nodes, needed)
         constants = [tensor for tensor in self._constants.values() if tensor.name in needed]
@@ -166,7 +166,7 @@ class _Graph:
 
 
 def _needed(nodes: Sequence[onnx.NodeProto], names: set[str]) -> list[onnx.NodeProto]:
-    """Adds to `names` all that those nodes read."""
+    """The nodes needed to compute `names`. Adds the inputs of those nodes to `names`."""
     kept = []
     for node in reversed(nodes):
         if names.intersection(node.output):

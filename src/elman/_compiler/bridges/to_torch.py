@@ -1,4 +1,4 @@
-"""Any program as a PyTorch module."""
+"""Exports a program as a PyTorch module."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -76,7 +76,7 @@ class Equations(torch.nn.Module):
         return portable.run(_Torch(like), given, defaults, lengths)
 
     def _checked(self, given: Mapping[str, Any], inputs: list[str]) -> dict[str, int]:
-        """The size of each axis."""
+        """Checks the names and shapes of the given tensors, and returns each axis's size."""
         portable, sizes = self._portable, dict(self._portable.sizes)
         for name, array in given.items():
             if name not in inputs and name not in self._held:
@@ -92,7 +92,7 @@ class Equations(torch.nn.Module):
 
 
 class _Torch:
-    """Single integers stay on the CPU, so that no step has to wait for a device."""
+    """The array `Operations` for PyTorch. Integer scalars stay on the CPU, to avoid syncs."""
 
     def __init__(self, like: torch.Tensor) -> None:
         self._like = like

@@ -1,1 +1,1 @@
-"""Everything that is read off the dependency graph: audit, gradient, order."""
+"""Analyses and passes over the dependency graph: the audit, gradients and scheduling."""

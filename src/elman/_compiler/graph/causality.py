@@ -21,7 +21,7 @@ class Lookahead:
 
 
 def lookahead(program: Program, sizes: Sizes, tensor: str) -> Lookahead | None:
-    """What lets `tensor` at some step depend on a later step of an input, if anything does."""
+    """The access that makes `tensor` depend on a later step of an input, or None if causal."""
     equations = program.equations
     seen = [_direct(program, equation) for equation in equations]
     graph = edges(program, sizes)
@@ -45,7 +45,7 @@ def lookahead(program: Program, sizes: Sizes, tensor: str) -> Lookahead | None:
 
 
 def _is_visible(program: Program, position: int) -> bool:
-    """False for a base case before step 0."""
+    """Whether an equation writes any step from 0 on, unlike a base case before the start."""
     equation = program.equations[position]
     step = program.step(equation)
     stops = [i + 1 for i in program.indices_on(program.time, equation.target)]

@@ -53,7 +53,7 @@ def sources_of(graph: Iterable[Edge], nodes: Iterable[int] = ()) -> dict[int, li
 
 
 def reachable(starts: Iterable[_Node], links: Mapping[_Node, Iterable[_Node]]) -> set[_Node]:
-    """`starts` and all that `links` lead to from them."""
+    """The nodes that can be reached from `starts` by following `links`, `starts` included."""
     seen, pending = set(), list(starts)
     while pending:
         if (node := pending.pop()) not in seen:
@@ -94,7 +94,7 @@ def components(sources: Mapping[_Node, Iterable[_Node]]) -> list[list[_Node]]:
 
 
 def tensor_sources(program: Program) -> dict[str, list[str]]:
-    """For each tensor, those that its equations read."""
+    """For each tensor, the tensors that its equations read."""
     return {
         name: [read.tensor for position in writers for read in program.equations[position].reads]
         for name, writers in program.writers.items()
@@ -102,7 +102,7 @@ def tensor_sources(program: Program) -> dict[str, list[str]]:
 
 
 def tensor_readers(program: Program) -> dict[str, list[str]]:
-    """For each tensor, those whose equations read it."""
+    """For each tensor, the tensors whose equations read it."""
     readers: dict[str, list[str]] = {name: [] for name in program.tensors}
     for equation in program.equations:
         for read in equation.reads:
@@ -123,7 +123,7 @@ def default_outputs(program: Program) -> list[str]:
 
 
 def prune(program: Program, sizes: Sizes, outputs: Collection[str]) -> Program:
-    """`program` without what the outputs do not need."""
+    """`program` without the equations and tensors that the outputs do not depend on."""
     roots = [
         position
         for position, equation in enumerate(program.equations)

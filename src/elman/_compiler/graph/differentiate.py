@@ -55,9 +55,9 @@ def differentiate(
     bptt: int | None = None,
     constants: Collection[str] = (),
 ) -> Differentiated:
-    """The gradient of the scalar `of`. `constants` are kept, and none flows through them.
+    """Adds the gradients of the scalar `of`. `constants` are computed, but stop gradients.
 
-    With `bptt`, none crosses a recurrent edge from one chunk of that many steps to another.
+    With `bptt`, no gradient crosses a recurrent edge between chunks of that many steps.
     """
     given = {name: program.tensors[name] for name in wrt}
     program = prune(program, sizes, [of, *constants])

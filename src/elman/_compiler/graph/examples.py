@@ -1,4 +1,4 @@
-"""How far a program treats the examples of a batch as separate sequences."""
+"""Whether a program treats the examples of a batch as independent sequences."""
 
 from collections.abc import Iterator
 
@@ -31,7 +31,7 @@ def _unowned(program: Program, equation: Equation) -> Iterator[Read]:
         picks_example = any(not isinstance(i.base, str) or i.offset for i in examples)
         if picks_example and program.indices_on(program.time, access):
             yield access
-    # Elements placed relative to the end of a sequence must say of which.
+    # A write relative to the end of a sequence needs exactly one example to take the length of.
     step = program.step(equation)
     starts = [step.start] if step else program.indices_on(program.time, equation.target)
     is_placed = program.indices_on(program.time, equation.target)

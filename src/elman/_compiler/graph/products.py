@@ -25,7 +25,7 @@ def expose_products(program: Program) -> Program:
 
 
 def _groups(program: Program, equation: Equation) -> tuple[Expr, Expr, list[Expr]] | None:
-    """A sum's factors as weights, data, and those that can leave the sum."""
+    """Splits a sum's factors into weights, data and invariants. None if it is no product."""
     summed = {over.variable for over in equation.reduced}
     dynamic = {over.variable for over in equation.domain if program.is_dynamic(over.axis)}
     if equation.combine != "sum" or not summed or summed & dynamic:

@@ -25,13 +25,13 @@ from elman._compiler.language.ir import (
 Region: TypeAlias = tuple[tuple[Index, Index], ...]  # a start and a stop for each slot
 _Box: TypeAlias = tuple[tuple[int, int], ...]
 
-# Beyond every crossing, since the parser limits constants.
+# Stands for any large size. It exceeds every constant, since the parser limits those.
 LARGE = 10**13
 
 
 @dataclass(frozen=True)
 class Witness:
-    """An element, and the sizes of time and batch at which it shows something."""
+    """An element that shows a gap or an overlap, and the time and batch sizes at which it does."""
 
     element: tuple[int, ...]
     sizes: Sizes
@@ -58,7 +58,7 @@ def whole_region(program: Program, sizes: Sizes, tensor: str) -> Region:
 
 
 def demand(program: Program, sizes: Sizes, outputs: Iterable[str]) -> dict[str, list[Region]]:
-    """All that is read of each tensor, by equations or by the caller."""
+    """For each tensor, the regions that equations or the caller read."""
     wanted: dict[str, list[Region]] = {name: [] for name in program.tensors}
     for name in outputs:
         wanted[name].append(whole_region(program, sizes, name))
@@ -132,7 +132,7 @@ def _box(of: Region, sizes: Sizes) -> _Box:
 
 
 def _intersection(first: _Box, second: _Box) -> list[_Box]:
-    """One box or none."""
+    """The intersection of two boxes, as a list that is empty if they do not overlap."""
     box = tuple((max(a[0], b[0]), min(a[1], b[1])) for a, b in zip(first, second, strict=True))
     return [box] if all(start < stop for start, stop in box) else []
 

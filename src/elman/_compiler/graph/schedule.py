@@ -14,7 +14,7 @@ from elman._compiler.graph.dependencies import Edge, components, sources_of
 
 @dataclass(frozen=True)
 class Stage:
-    """One equation over its whole domain or, with a direction, several run step by step."""
+    """A time loop over several equations or, with direction 0, one equation run whole."""
 
     equations: tuple[int, ...]
     direction: Literal[-1, 0, 1]
@@ -22,7 +22,7 @@ class Stage:
 
 @dataclass(frozen=True)
 class Knot:
-    """Edges that admit no order: within one step, across all steps, or both ways in time."""
+    """A cycle that cannot be scheduled: within a step, over all steps, or both ways in time."""
 
     kind: Literal["same step", "all steps", "both ways"]
     edges: list[Edge]

@@ -25,7 +25,7 @@ _MAX_INLINED_NODES = 80
 def simplify(
     program: Program, sizes: Sizes, outputs: Collection[str], copies_only: bool = False
 ) -> Program:
-    """An equivalent program, as far as `outputs` can tell."""
+    """Inlines and prunes equations, leaving the values of `outputs` unchanged."""
     program = prune(program, sizes, outputs)
     equations = dict(enumerate(program.equations))
     readers: dict[str, set[int]] = {name: set() for name in program.tensors}

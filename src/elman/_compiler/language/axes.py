@@ -21,7 +21,7 @@ _Member: TypeAlias = str | Subscript | tuple[str, int]
 
 @dataclass(frozen=True)
 class Inferred:
-    """Whatever could not be inferred is absent, and has been reported."""
+    """The axes of variables and tensors. Any that are missing have been reported as errors."""
 
     of_variable: dict[Subscript, str]
     of_tensor: dict[str, tuple[str, ...]]
@@ -43,7 +43,7 @@ class _Classes:
         return root if isinstance(root, str) else None
 
     def join(self, pairs: Iterable[tuple[_Member, _Member]]) -> tuple[int, str, str] | None:
-        """Joins every pair or, if one would join two axes, none: returns which, and the axes."""
+        """Joins all pairs. If one would merge two axes, undoes all and returns (index, axes)."""
         joined: list[_Member] = []
         for position, pair in enumerate(pairs):
             first, second = map(self.find, pair)
@@ -60,7 +60,7 @@ class _Classes:
 
 
 def infer_axes(file: syntax.File, names: Names) -> Inferred:
-    """Adds to `names` what it finds wrong, and an axis for each slot that only numbers index."""
+    """Infers all axes. Adds errors to `names`, and a new axis for slots indexed by numbers."""
     classes = _Classes()
     for binder in names.binders:
         bounds = [bound.name for bound in binder.bounds or () if bound.name in names.axes]
@@ -126,7 +126,7 @@ def _believe(element: Element, names: Names, classes: _Classes) -> None:
 
 
 def _follow_namesakes(names: Names, classes: _Classes) -> None:
-    """In `let Y[t, b] = total[b]` nothing places `t`, so it runs where every other `t` does."""
+    """Gives a variable with no axis the one that all other variables of its name share."""
     for binder in names.binders:
         if classes.axis(binder) is None and not binder.bounds:
             namesakes = (other for other in names.binders if other.at.name == binder.at.name)
@@ -135,7 +135,7 @@ def _follow_namesakes(names: Names, classes: _Classes) -> None:
 
 
 def _name_numbered_axes(heads: list[Element], names: Names, classes: _Classes) -> None:
-    """`Y[t, b, 0, h]` and `Y[t, b, 1, h]` make an axis of size 2, as does `d in 0..2`."""
+    """Declares axes that only numbers imply: `Y[0, h]` with `Y[1, h]`, or `d in 0..2`."""
     stops: list[tuple[_Member, str, int]] = [
         ((head.name, slot), f"{head.name}_axis{slot + 1}", subscript.at.amount + 1)
         for head in heads

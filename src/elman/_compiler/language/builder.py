@@ -33,7 +33,7 @@ def needed_ranges(domain: Sequence[Range], used: set[str]) -> tuple[Range, ...]:
 
 
 class Builder:
-    """Starts with a program's axes and tensors, and none of its equations."""
+    """Collects a new program, starting from another's axes and tensors but no equations."""
 
     def __init__(self, program: Program) -> None:
         self.axes = dict(program.axes)
@@ -55,7 +55,7 @@ class Builder:
         over: Sequence[Range] = (),
         combine: Combine = "sum",
     ) -> Read:
-        """A new tensor that holds `body` reduced `over`, with no more of `domain` than it needs."""
+        """Adds a tensor for `body` reduced along `over`, indexed by the `domain` that it uses."""
         reduced = {r.variable for r in over}
         ranges = needed_ranges([*domain, *over], variables(body) | reduced)
         kept = [r for r in ranges if r.variable not in reduced]

@@ -41,11 +41,11 @@ FEEDBACK = "prediction"
 
 @dataclass(frozen=True)
 class Elaborated:
-    """With problems, `program` holds what made sense, and is fit only to be audited."""
+    """A source's IR and its problems. If it has any, the IR is partial: only audit it."""
 
     program: Program
     problems: tuple[Problem, ...]
-    # Tensors that lost a clause to a problem, so that gaps in them mean nothing.
+    # Tensors with a clause dropped for an error. Their undefined elements are not reported.
     incomplete: frozenset[str] = frozenset()
 
 

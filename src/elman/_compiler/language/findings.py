@@ -48,7 +48,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Problem:
-    """A finding as a pass states it, before it meets the source text."""
+    """An error or warning from a pass. `located` adds the source line to make a Finding."""
 
     code: Code
     span: Span

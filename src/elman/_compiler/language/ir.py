@@ -143,7 +143,7 @@ class Equation:
 
     @cached_property
     def reads(self) -> tuple[Read, ...]:
-        """Every read, repeats and lookups included."""
+        """Every read in the equation, including repeats and lookups in the target's indices."""
         nodes = [*walk(self.body), *list(walk(self.target))[1:]]
         return tuple(node for node in nodes if isinstance(node, Read))
 
@@ -222,11 +222,11 @@ class Program:
         return [index for slot, index in slots if slot == axis]
 
     def step(self, equation: Equation) -> Range | None:
-        """The variable that a time loop would drive: the equation's first one on time."""
+        """The equation's first range on the time axis, which a time loop would drive."""
         return next((over for over in equation.domain if over.axis == self.time), None)
 
     def step_offset(self, equation: Equation, access: Read) -> int | None:
-        """The k of an access at t + k, where t is the equation's step. None for any other."""
+        """The offset k if `access` is at t + k, where t is the equation's step. Else None."""
         step, indices = self.step(equation), self.indices_on(self.time, access)
         if step and indices and indices[0].base == step.variable:
             return indices[0].offset
@@ -333,7 +333,7 @@ def substitute_index(index: Index, values: Mapping[str, Index]) -> Index:
 
 
 def rename_variables(equation: Equation, names: Mapping[str, str]) -> Equation:
-    """`names` covers every variable of the equation."""
+    """The equation with its variables renamed. `names` must cover all of them."""
     values = {old: Index(new) for old, new in names.items()}
     equation = map_equation(equation, lambda index: substitute_index(index, values))
     return replace(

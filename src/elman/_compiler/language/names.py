@@ -15,7 +15,7 @@ from elman._compiler.language.ir import FUNCTIONS, Axis, Tensor
 from elman._compiler.language.parser import ParseError
 from elman._compiler.language.syntax import Clause, Element, Name, Node, Subscript
 
-MAX_CLAUSES = 64  # each pair of one name is checked for overlap
+MAX_CLAUSES = 64  # per tensor, since every pair of its clauses is checked for overlap
 
 
 @dataclass
@@ -23,7 +23,7 @@ class Names:
     axes: dict[str, Axis] = field(default_factory=dict)
     declared: dict[str, Tensor] = field(default_factory=dict)
     ranks: dict[str, int] = field(default_factory=dict)
-    # Every subscript that introduces a variable, and the one that each use of a variable means.
+    # The subscripts that introduce variables, and for each use of a variable, its binder.
     binders: list[Subscript] = field(default_factory=list)
     binder_of: dict[Subscript | Name, Subscript] = field(default_factory=dict)
     local_of: dict[Name, Name] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""Source text to syntax tree. Refuses, with the fix, whatever is wrong in form alone."""
+"""Source text to syntax tree. A syntax error raises ParseError, with a suggested fix."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -59,7 +59,7 @@ def parse(source: str) -> syntax.File:
 
 
 class _WholeWords(PostLex):
-    """Where only a keyword is expected, lark would otherwise read `inputs` as `input s`."""
+    """Makes lark lex whole names, or it would read `inputs` as the keyword `input` and `s`."""
 
     always_accept = ("NAME",)
 

@@ -28,9 +28,9 @@ _PRECEDENCE = {**dict.fromkeys(COMPARISONS, 1), "+": 2, "-": 2, "*": 3, "/": 3, 
 
 
 def show_program(program: Program, comments: Mapping[int, str] | None = None) -> str:
-    """`comments` go above the equations at those positions."""
+    """The program as source text. `comments` maps an equation's position to a line above it."""
     given = [tensor for tensor in program.tensors.values() if tensor.is_given]
-    placed = {tensor.name for tensor in given}  # those whose axes a reader would know by now
+    placed = {tensor.name for tensor in given}  # tensors whose axes a reader knows by now
     clauses = []
     for position, equation in enumerate(program.equations):
         if comments and position in comments:
@@ -74,7 +74,7 @@ def _show_equation(program: Program, equation: Equation, placed: Container[str])
 
 
 def show(expr: Expr, context: int = 0) -> str:
-    """`expr`, in parentheses unless it binds at least as tightly as `context`."""
+    """`expr` as text, in parentheses if its precedence is lower than `context`."""
     match expr:
         case Const(value):
             return repr(value)

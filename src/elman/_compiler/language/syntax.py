@@ -38,7 +38,7 @@ class Name:
 
 @dataclass(frozen=True, eq=False)
 class Element:
-    """For `transposed(R)[h, k]` the subscripts are (k, h): always in the tensor's own order."""
+    """An indexed tensor. Subscripts are in its own order: (k, h) for `transposed(R)[h, k]`."""
 
     name: str
     subscripts: tuple[Subscript, ...]

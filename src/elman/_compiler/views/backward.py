@@ -46,7 +46,7 @@ def backward_source(program: Program, sizes: Sizes, of: str | None = None) -> st
     taken = {name: tensor for name, tensor in program.tensors.items() if tensor.is_given}
     program = simplify(derived.program, sizes, gradients, copies_only=True)
     program = _as_deliberate(gather(program, sizes, gradients, derived.adjoints))
-    program = replace(program, tensors={**taken, **program.tensors})  # the same arrays will do
+    program = replace(program, tensors={**taken, **program.tensors})  # keep every input
     stages = schedule(len(program.equations), edges(program, sizes))
     in_order = [program.equations[position] for stage in stages for position in stage.equations]
     forward = [e for e in program.equations if e.target.tensor in derived.forward]
@@ -60,7 +60,7 @@ def backward_source(program: Program, sizes: Sizes, of: str | None = None) -> st
 
 
 def _as_deliberate(program: Program) -> Program:
-    """Says `transposed` and `mixes batch` wherever the audit would otherwise object."""
+    """Adds `transposed` and `mixes batch` wherever the audit would otherwise report an error."""
 
     def numbered(equation: Equation, line: int) -> Equation:
         places = {

@@ -1,4 +1,4 @@
-"""Exactly what one element reads."""
+"""Lists the elements that one element of a tensor reads."""
 
 from collections.abc import Iterator
 
@@ -23,7 +23,7 @@ from elman._compiler.views.clauses import Clause, clauses
 
 
 def cell_reads(program: Program, sizes: Sizes, text: str) -> tuple[str, list[str]]:
-    """The element as the notation writes it, and its reads. Time counts as long."""
+    """The element that `text` names, printed, and its reads, assuming a long sequence."""
     element = _element(program, text)
     for clause in clauses(program):
         if (

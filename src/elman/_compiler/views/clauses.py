@@ -23,7 +23,7 @@ class Link:
 @dataclass(frozen=True)
 class Clause:
     equation: Equation  # the one that writes the user's tensor
-    parts: tuple[Equation, ...]  # all of them
+    parts: tuple[Equation, ...]  # every equation of the clause, including that one
     links: tuple[Link, ...]
 
     @property
@@ -53,7 +53,7 @@ def clauses(program: Program) -> list[Clause]:
 
 
 def label(program: Program, equation: Equation) -> str:
-    """An equation by its name or, if the user gave it none, by what it computes."""
+    """A label for an equation: its name or, if the user gave it none, its right-hand side."""
     kind = program.tensors[equation.target.tensor].kind
     if kind == "local" and equation.reduced:
         return f"{equation.target.tensor} = {as_written(program, equation)}"

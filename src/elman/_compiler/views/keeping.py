@@ -1,4 +1,4 @@
-"""What a run keeps in memory, and why. Read off the plan that the native code follows."""
+"""Explains what a run keeps in memory and why, from the native back end's plan."""
 
 from collections.abc import Collection, Iterator
 

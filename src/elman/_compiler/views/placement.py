@@ -20,7 +20,7 @@ _SAMPLES = [n / 40 for n in range(41)]
 
 @dataclass(frozen=True)
 class Rectangle:
-    """Points are complex numbers: x + iy."""
+    """An upright rectangle. Points are complex numbers: x + iy."""
 
     centre: complex
     width: float
@@ -94,7 +94,7 @@ def _place_boxes(graph: Unrolled) -> tuple[dict[int, Rectangle], dict[Node, Rect
     results = reachable((node for node in graph.boxes if node.step is not None), links)
     rows, last = _rows(graph, results), max(steps, default=0)
 
-    # What has no step stands to the left if it only feeds the steps, and else to the right.
+    # A node with no step goes on the left if it only feeds the steps, and else on the right.
     def column_of(node: Node) -> float:
         if node.step is not None:
             return node.step

@@ -1,4 +1,4 @@
-"""The questions that a sound network can answer from its source, in plain words."""
+"""A plain-language summary of an error-free network: its axes, state, order and parameters."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -70,7 +70,7 @@ def summarise(program: Program, sizes: Sizes, outputs: Collection[str]) -> Summa
 
 
 def _order(program: Program, graph: list[Edge]) -> tuple[list[str], list[str]]:
-    """Every equation in turn under numbered headings, and those with steps but in no loop."""
+    """Lines for the order of evaluation, and for equations over time that are in no loop."""
     ways = {0: "Once", 1: "In a loop forward in time", -1: "In a loop backward in time"}
     order, outside = [], []
     stages = schedule(len(program.equations), graph)
@@ -129,7 +129,7 @@ def _observation(program: Program, found: list[Clause], states: list[str], outpu
 
 
 def _parameters(program: Program, sizes: Sizes) -> tuple[str, int | None]:
-    """A polynomial in the axes that have no size yet."""
+    """The parameter count as a formula in unsized axes, and as a number if there are none."""
     terms: Counter[tuple[str, ...]] = Counter()
     used: dict[str, int] = {}
     for name in program.named("param"):

@@ -18,7 +18,7 @@ _MOST_ARROWS = 400
 
 @dataclass(frozen=True)
 class Node:
-    """A tensor at one step or, if it has no time axis, whole."""
+    """A box in the picture: a tensor at one step, or a whole tensor that has no time axis."""
 
     tensor: str
     step: int | None
@@ -30,7 +30,7 @@ class Node:
 @dataclass
 class Box:
     role: Literal["input", "computed", "output", "undefined"]
-    parameters: list[str] = field(default_factory=list)  # those that no arrow carries
+    parameters: list[str] = field(default_factory=list)  # parameters that label no arrow
     faults: set[str] = field(default_factory=set)
 
 
@@ -85,7 +85,7 @@ def unroll(program: Program, problems: Sequence[Problem]) -> Unrolled:
                 is_inside = source.step in (None, *range(STEPS))
                 is_given = program.tensors[source.tensor].is_given and is_inside
                 box = boxes.setdefault(source, Box("input" if is_given else "undefined"))
-                # Of a read that is undefined at some steps, mark only those.
+                # Mark an undefined read only at the steps where it is undefined.
                 shown = (f for f in faults if f != "undefined-read" or box.role == "undefined")
                 arrows[Arrow(source, node, " · ".join(map(_weight, link.via)), tuple(shown))] = None
     if len(arrows) > _MOST_ARROWS:

@@ -1,4 +1,4 @@
-"""The data of the classic experiments. `elman.classics` is their public face."""
+"""Data generators for the classic experiments, exported by `elman.classics`."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -55,7 +55,7 @@ REBER = (
 
 
 def xor_stream(pairs: int = 1000, seed: Seed = 0) -> NDArray[np.int64]:
-    """Bits: each random pair is followed by its XOR."""
+    """A stream of bits in which each random pair is followed by its XOR."""
     bits = np.random.default_rng(seed).integers(2, size=(pairs, 2))
     return np.column_stack([bits, bits[:, 0] ^ bits[:, 1]]).ravel()
 
@@ -66,7 +66,7 @@ def letter_stream(consonants: int = 1000, seed: Seed = 0) -> str:
 
 
 def letter_bits(letters: str) -> NDArray[np.float64]:
-    """[letter, 6]: the features of `letter_stream`'s letters."""
+    """The six feature bits of each letter from `letter_stream`, with shape [letter, 6]."""
     codes = {letter: list(map(float, code)) for letter, code in LETTER_CODES.items()}
     return np.array([codes[letter] for letter in letters])
 
@@ -77,7 +77,7 @@ def word_stream(words: int = 1270, seed: Seed = 0) -> list[str]:
 
 
 def alphabet_bits(letters: str) -> NDArray[np.float64]:
-    """[letter, 5]: each one's place in the alphabet, in binary."""
+    """Each letter's position in the alphabet as five bits, with shape [letter, 5]."""
     places = np.array([ord(letter) - ord("a") + 1 for letter in letters])
     return np.asarray(places[:, None] >> np.arange(4, -1, -1) & 1, np.float64)
 
@@ -123,7 +123,7 @@ def reber_strings(count: int = 60_000, seed: Seed = 0, *, embedded: bool = False
 def delayed_stream(
     count: int, delay: int, seed: Seed = 0
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Inputs and targets: one-hot random bits, and from step `delay` on, the bit that far back."""
+    """One-hot random bits, and as targets the bit `delay` steps earlier (NaN until then)."""
     bits = np.random.default_rng(seed).integers(2, size=(count, delay + 30))
     return np.eye(2)[bits], np.column_stack([np.full((count, delay), np.nan), bits[:, :30]])
 
@@ -131,7 +131,7 @@ def delayed_stream(
 def delayed_cue(
     count: int, delay: int, seed: Seed = 0
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Inputs and targets: one of two cues, then `delay` distractors; and which cue it was."""
+    """Sequences of one of two cues and then `delay` distractors, and as targets the cues."""
     bits = np.random.default_rng(seed).integers(2, size=(count, delay + 1))
     return np.eye(4)[bits + 2 * (np.arange(delay + 1) > 0)], bits[:, 0].astype(np.float64)
 

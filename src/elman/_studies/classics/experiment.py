@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from matplotlib.figure import Figure
 
-# One setting at one seed. A key that starts with _ is only for the figure.
+# The measurements for one setting at one seed. A key that starts with _ is only for the figure.
 Row: TypeAlias = dict[str, Any]
 
 
@@ -33,7 +33,7 @@ class Results:
         return np.array([row[measure] for row in self.rows])
 
     def spread(self, measure: str) -> str:
-        """The median, and the range."""
+        """A measure's median and range over the rows, as text."""
         values = self[measure]
         return f"{np.median(values):.3f} ({values.min():.3f} to {values.max():.3f})"
 
@@ -51,7 +51,7 @@ class Experiment:
 def in_most(
     claim: str, holds: np.typing.NDArray[Any], share: float, measured: str, control: str
 ) -> Check:
-    """A claim about single seeds, which must hold in at least this share of them."""
+    """A check that passes if `holds` is true for at least the fraction `share` of the seeds."""
     needed, count = math.ceil(share * len(holds) - 1e-9), int(np.sum(holds))
     found = f"{count} of {len(holds)} seeds" + (f"; {measured}" if measured else "")
     return Check(claim, found, control, f"{needed} of {len(holds)} seeds", count >= needed)

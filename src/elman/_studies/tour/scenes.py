@@ -22,14 +22,14 @@ class Scene:
     # For the drawing: the numbers in each layer, and the weights that the edges have.
     layers: Mapping[str, Sequence[float]] = field(default_factory=dict)
     weights: Mapping[str, Any] = field(default_factory=dict)
-    # What travels along which edges: from each source, times the weight unless it is the copy.
+    # The values sent along each group of edges. All but the copy are multiplied by the weights.
     flows: Mapping[str, Sequence[float]] = field(default_factory=dict)
     is_backward: bool = False
     chart: Mapping[str, Any] | None = None
 
 
 def shown(value: float) -> str:
-    """Six decimals, or four digits of a number too small or large for that."""
+    """A number as text: six decimals, or four significant digits if very small or large."""
     is_plain = not value or 1e-3 <= abs(value) < 1e6
     text = f"{value:.6f}".rstrip("0").removesuffix(".") if is_plain else f"{value:.4g}"
     return "0" if text == "-0" else text.replace("-", "−")
@@ -244,7 +244,7 @@ def _update(values: Mapping[str, Any]) -> Iterator[Scene]:
 
 
 def _results_first(rows: list[list[Any]]) -> list[str]:
-    """The arithmetic is long, so it goes under the two rules' results."""
+    """A table of both rules' results, followed by the arithmetic, which is too wide for it."""
     results = table(*([row[0], row[4], row[3]] for row in rows))
     return [*results, "", "By BPTT:", *(f"{row[0]} {row[1]}" for row in rows[1:])]
 

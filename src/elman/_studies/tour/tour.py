@@ -1,4 +1,4 @@
-"""`elman.explain`."""
+"""`elman.explain`: a worked example of a small network, as text or as a web page."""
 
 import html
 import json
@@ -21,7 +21,7 @@ _MOST_DRAWN_UNITS = 8
 
 
 class Tour:
-    """Print it for the arithmetic. `values` has every number, and `save` writes the page."""
+    """A worked example. Print it for the arithmetic; `values` has the numbers, `save` a page."""
 
     def __init__(self, example: Example) -> None:
         self._example, self.values = example, example.values()

@@ -1,4 +1,4 @@
-"""Compiled code on disk. The cache only saves time: whatever is wrong with it means a rebuild."""
+"""A disk cache of compiled code. A missing, damaged or unreadable entry is compiled again."""
 
 import hashlib
 import os
@@ -20,7 +20,7 @@ def cached(key: str, build: Callable[[], bytes]) -> bytes:
     path = folder / f"{name}.bin"
 
     def checksum(code: bytes) -> bytes:
-        # Covering the name too catches a sound entry that sits under another's name.
+        # Hashing the name too catches an intact entry that is stored under the wrong name.
         return hashlib.sha256(name.encode() + code).digest()
 
     def stored() -> bytes | None:

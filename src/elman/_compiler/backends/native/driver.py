@@ -1,4 +1,4 @@
-"""Many batches in one native call, and the checks that stand between Python and it."""
+"""Runs many batches in one native call, after checking the arrays that it will access."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class Batches:
     def of(
         size: int, order: NDArray[np.int64], starts: NDArray[np.int64], lengths: NDArray[np.int64]
     ) -> "Batches":
-        """Batches of `size` sequences each, but for the last."""
+        """Batches of `size` sequences each. The last batch may be smaller."""
         bounds = np.append(np.arange(0, len(order), size), len(order))
         return Batches(order, bounds, starts, lengths)
 
@@ -52,7 +52,7 @@ class Driver:
 
 
 class Job:
-    """Batches and the arrays behind a driver's ports, checked once and then run in any pieces."""
+    """A driver's batches and data arrays. They are checked once; `run` takes any range."""
 
     def __init__(
         self,

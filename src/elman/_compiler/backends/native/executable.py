@@ -30,7 +30,7 @@ def compile_routines(
 
 
 class Executable:
-    """One routine of real numbers, run on one batch at a time."""
+    """A compiled routine with floating-point inputs, called on one batch at a time."""
 
     def __init__(self, routine: Routine, sizes: Sizes, dtype: DTypeLike) -> None:
         self._plan, self._library = compile_routines([routine], sizes, dtype, None)

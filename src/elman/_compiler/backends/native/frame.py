@@ -1,4 +1,4 @@
-"""What Python and the emitted code agree on. A frame is an array of 64-bit sizes and addresses."""
+"""The interface of Python and emitted code. A frame is an array of 64-bit sizes and addresses."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class TeamWord(IntEnum):
     GIVE_WAY = 1  # the address of the system's function that yields the processor
     UPDATES_DONE = 16
     SHARES_DONE = 32
-    FRAMES = 48  # and on: the address of each thread's frame
+    FRAMES = 48  # from here on, the address of each thread's frame
 
 
 @lru_cache(maxsize=4)

@@ -31,7 +31,7 @@ class Library:
         self._engine.finalize_object()
 
     def function(self, name: str, arity: int) -> Callable[..., None]:
-        """A function of 64-bit integers and addresses. It lasts only as long as this library."""
+        """An exported function of 64-bit arguments, valid only while this library is alive."""
         if not (address := self._engine.get_function_address(name)):
             raise ValueError(f"the module does not export {name}")
         return ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * arity)(address)

@@ -57,7 +57,7 @@ class Vectors:
     itemsize: int
 
     def width(self, extent: int) -> int:
-        """Lanes for a loop over `extent` elements: a whole register, unless far fewer will do."""
+        """The vector width for `extent` elements: a register, or a smaller power of two."""
         return min(self.target.vector_bytes // self.itemsize, power_of_two(extent))
 
     def count(self, extent: int) -> int:

@@ -1,4 +1,4 @@
-"""Threads that run one job each, in step. `emit/team.py` has their side of it."""
+"""Threads that run one job each, in lockstep. `emit/team.py` emits their synchronisation."""
 
 import ctypes
 import sys
@@ -13,7 +13,7 @@ from elman._compiler.backends.native.frame import TeamWord
 
 
 class Team:
-    """The calling thread leads. Each job holds that thread's share of every batch."""
+    """A thread per job, led by the calling thread. A job is one thread's share of each batch."""
 
     def __init__(self, jobs: Sequence[Job]) -> None:
         self._jobs, self._pool = jobs, ThreadPoolExecutor(len(jobs))

@@ -17,7 +17,7 @@ from elman._compiler.language.ir import Sizes
 
 
 class Workspace:
-    """Room for a plan's tensors, for up to `capacity` steps and examples."""
+    """Memory for a plan's tensors, for up to `capacity` steps and examples."""
 
     def __init__(self, plan: Plan, capacity: Sizes) -> None:
         self.plan, self.capacity = plan, capacity
@@ -78,7 +78,7 @@ class Workspace:
                 self[name][...] = arrays[name]
 
     def share(self, name: str, owner: "Workspace") -> None:
-        """From now on the static tensor `name` is the very one in `owner`."""
+        """Makes this workspace use `owner`'s memory for the static tensor `name`."""
         slot = ("buffer", name)
         self._views.clear()
         self._blocks[slot] = owner._blocks[slot]

@@ -31,7 +31,7 @@ def audit(elaborated: Elaborated, sizes: Sizes) -> list[Problem]:
 def unsafe_accesses(
     program: Program, sizes: Sizes, incomplete: frozenset[str] = frozenset()
 ) -> list[Problem]:
-    """The findings that depend on sizes. Nothing runs until this is empty at its real sizes."""
+    """The errors that depend on sizes. A program may run only if it has none at its sizes."""
     return [
         *undefined_reads(program, sizes, incomplete),
         *overlaps(program, sizes),
@@ -40,5 +40,5 @@ def unsafe_accesses(
 
 
 def nominal_sizes(program: Program) -> Sizes:
-    """Each axis at its default size, or else large."""
+    """The default size of each axis, or LARGE for an axis that has none."""
     return {name: axis.default or LARGE for name, axis in program.axes.items()}

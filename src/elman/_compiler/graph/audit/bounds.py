@@ -1,4 +1,4 @@
-"""Every element that is read is defined exactly once, and every input is read."""
+"""Checks that every element read is defined exactly once, and that every input is read."""
 
 from collections.abc import Iterator
 from itertools import combinations
@@ -83,7 +83,7 @@ def _definitions(program: Program, sizes: Sizes, name: str) -> list[tuple[Equati
 
 
 def _stray_writes(program: Program, sizes: Sizes, equation: Equation) -> Iterator[Problem]:
-    """Only time has room beyond its ends, for base cases."""
+    """Reports writes outside an axis. Only time allows them, for base cases."""
     if equation.target.tensor != equation.origin.head.tensor:
         return
     head = equation.target
@@ -98,7 +98,7 @@ def _stray_writes(program: Program, sizes: Sizes, equation: Equation) -> Iterato
 
 
 def _stray_examples(program: Program, equation: Equation) -> Iterator[Problem]:
-    """Each value of a batch variable has its length looked up, even if nothing else is."""
+    """Reports reductions that run outside the batch, where there is no length to look up."""
     for over in equation.reduced:
         batch = ((Index(None), Index(Size(over.axis))),)
         if over.axis == program.batch and missed_element(((over.start, over.stop),), (batch,)):

@@ -1,4 +1,4 @@
-"""A matrix is applied from its `in` slot to its `out` slot.
+"""Checks that each matrix is applied from its `in` slot to its `out` slot.
 
 Direction, not the names of variables, catches a transpose. A tensor computed from a matrix
 inherits its direction, so a temporary cannot hide one.
@@ -99,7 +99,7 @@ def _inherited(program: Program) -> _Directions:
 
 
 def _is_penalty(program: Program, readers: Mapping[str, list[str]], equation: Equation) -> bool:
-    """Whether this only ever ends in a number, as a measure of orthogonality does."""
+    """Whether the equation feeds only scalar results, as an orthogonality penalty does."""
     results = [program.tensors[name] for name in reachable([equation.target.tensor], readers)]
     return not any(
         any(map(program.is_dynamic, tensor.axes)) or (tensor.axes and not readers[tensor.name])

@@ -1,4 +1,4 @@
-"""No example's value reaches another example.
+"""Checks that no example's value reaches another example in the batch.
 
 This is a flow rule: a loss may sum over the batch, but the sum may not flow back into an example.
 """
@@ -38,7 +38,7 @@ def _crosses(program: Program, equation: Equation, read: Read) -> bool:
 
 
 def _pooled(program: Program, equations: list[Equation]) -> dict[str, tuple[Equation, Read]]:
-    """Tensors that belong to no example but draw on some, each with the read that does so."""
+    """Tensors with no batch axis that depend on examples, each with the read responsible."""
     shared = [e for e in equations if not program.indices_on(program.batch, e.target)]
     pooled: dict[str, tuple[Equation, Read]] = {}
     known = -1

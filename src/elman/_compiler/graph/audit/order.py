@@ -1,4 +1,4 @@
-"""There is an order in which every element follows those that it reads."""
+"""Checks for cycles: every element must be computable after those that it reads."""
 
 from collections.abc import Iterator
 

@@ -8,7 +8,7 @@ from elman._compiler.language.printer import show
 
 
 def position(axis: str, value: int) -> Index:
-    """A position on an axis, counted from its end if that is LARGE and nearer."""
+    """`value` as an index. A value near LARGE is written relative to the end of the axis."""
     return Index(Size(axis), value - LARGE) if value > LARGE // 2 else Index(None, value)
 
 
@@ -28,7 +28,7 @@ def first_step(program: Program, equation: Equation) -> dict[str, Index]:
 
 
 def reading(equation: Equation, read: Read, values: Mapping[str, Index]) -> str:
-    """Such as "hidden[1, b, h] reads hidden[-1, b, k]"."""
+    """Describes a read at `values`, such as "hidden[1, b, h] reads hidden[-1, b, k]"."""
     head, element = (show(substitute_read(a, values)) for a in (equation.origin.head, read))
     return f"{head} reads {element}"
 

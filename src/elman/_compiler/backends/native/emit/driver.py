@@ -37,7 +37,7 @@ def emit_module(plan: Plan, ports: Ports | None) -> str:
 
 
 def _drive(scope: Scope, ports: Ports, routines: Sequence[Function]) -> None:
-    """`job` lists the addresses of the four arrays of a `Batches`, then those of the ports."""
+    """Emits the batch loop. `job` lists the addresses of `Batches`' arrays, then the ports'."""
     function, program = scope.function, scope.plan.program
     _, job, first, stop, team, rank = function.parameters
     order, bounds, starts, lengths = ((Pointer(job, PTR) + n).follow(I64) for n in range(4))

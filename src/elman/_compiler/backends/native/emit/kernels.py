@@ -27,7 +27,7 @@ def buffers_of(plan: Plan, kernel: Kernel) -> list[str]:
 
 
 def kernel_function(module: Module, plan: Plan, kernel: Kernel) -> Function:
-    """`kernel(frame, first_row, stop_row, *buffers_of(kernel))`."""
+    """Emits `kernel(frame, first_row, stop_row, *buffers_of(kernel))`."""
     names = buffers_of(plan, kernel)
     function = module.private("kernel", [PTR, I64, I64, *(PTR for _ in names)])
     _, begin, end, *pointers = function.parameters
@@ -49,7 +49,7 @@ def kernel_function(module: Module, plan: Plan, kernel: Kernel) -> Function:
 
 
 def _products(scope: Scope, kernel: Kernel, lane: Range, begin: Value, end: Value) -> None:
-    """For each tile, every product into scratch memory, then the pointwise work while it is hot.
+    """Emits, per tile, each product into scratch memory and then the pointwise work on it.
 
     Panels of columns are outermost, so each panel of weights is fetched once for all rows.
     """
@@ -74,7 +74,7 @@ def _products(scope: Scope, kernel: Kernel, lane: Range, begin: Value, end: Valu
                 for over in product.terms
             )
             depth = function.integer(loops[0][0])
-            if product.starts_at_zero:  # rows are in order of step, so the last one tells
+            if product.starts_at_zero:  # rows are sorted by step, so test only the last
                 step = rows.ranges[0]
                 last = scope.at_row(rows, first_row + row_count - 1).variables[step.variable]
                 depth = last.compare(">", step.start.offset).select(depth, 0)
@@ -91,7 +91,7 @@ def _products(scope: Scope, kernel: Kernel, lane: Range, begin: Value, end: Valu
 def _outer_product(
     scope: Scope, statement: Statement, lane: Range, begin: Value, end: Value
 ) -> None:
-    """A weight gradient: the sum runs over the rows, in blocks small enough to stay in cache."""
+    """Emits a weight gradient: a sum over the rows, in blocks small enough to stay in cache."""
     function, target, (left, right) = scope.function, statement.equation.target, statement.operands
     *outer, across = statement.nest.outer
     columns, span = len(scope.extent(lane)), scope.extent(across)
@@ -126,7 +126,7 @@ def _outer_product(
 
 
 def _transpose(scope: Scope, statement: Statement, lane: Range) -> None:
-    """Square blocks, turned in registers by interleaving the two halves log2(width) times."""
+    """Transposes square blocks in registers, by interleaving their halves log2(width) times."""
     function, target = scope.function, statement.equation.target
     (source,) = statement.equation.reads
     *outer, across = statement.nest.outer
@@ -141,7 +141,7 @@ def _transpose(scope: Scope, statement: Statement, lane: Range) -> None:
         corner = scope.bind(lane.variable, row).bind(across.variable, column)
 
         def line(start: Pointer, number: int, count: Value, stride: int) -> Pointer:
-            """At a ragged edge, the last line that exists stands in for those past it."""
+            """The address of line `number` of a block, clamped to the last line that exists."""
             return start + (count - 1).at_most(number) * stride
 
         origin, destination = corner.address(source), corner.address(target)

@@ -107,7 +107,7 @@ class Value:
         return self.function.emit(first.type, f"select {self}, {first}, {first.like(second)}")
 
     def at_most(self, limit: Operand) -> Value:
-        """A NaN stays a NaN."""
+        """The minimum of this value and `limit`. A NaN stays a NaN."""
         return self.compare(">", limit).select(self.like(limit), self)
 
     def at_least(self, limit: Operand) -> Value:
@@ -167,7 +167,7 @@ class Pointer:
         self.address.function.emit(VOID, f"store {value}, {self.address}, align 4")
 
     def follow(self, element: Type) -> Pointer:
-        """The pointer that is stored here."""
+        """Loads the pointer that is stored at this address."""
         return Pointer(Pointer(self.address, PTR).load(), element)
 
 
@@ -186,7 +186,7 @@ class Variable:
 
 
 class Function:
-    """A function that returns nothing. No two of its pointer parameters may reach one element."""
+    """An LLVM function that returns void. Its pointer parameters must not alias."""
 
     def __init__(
         self, module: Module, name: str, parameters: Sequence[Type], is_exported: bool

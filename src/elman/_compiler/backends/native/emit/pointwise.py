@@ -1,4 +1,4 @@
-"""A kernel's statements for one row, a vector of lanes at a time."""
+"""Emits a kernel's statements for one row, a vector of lanes at a time."""
 
 from collections.abc import Callable, Mapping
 from math import inf
@@ -34,7 +34,7 @@ def emit_row(
     panel: tuple[Value, Value] | None = None,
     products: Mapping[Statement, Pointer] | None = None,
 ) -> None:
-    """Covers all lanes or, where `products` holds finished tiles, one panel: (first, count)."""
+    """Emits all lanes of a row, or one `panel` (first, count) whose `products` are computed."""
     lane, function = kernel.nest.lane, scope.function
     if lane is None:
         lanes = _Lanes(scope, None, 1)
@@ -79,7 +79,7 @@ def _across_lanes(vector: Value, combine: Combine) -> Value:
 
 
 class _Lanes:
-    """One vector's worth of points. The lane variable is bound to the first of them."""
+    """Evaluates expressions for one vector. The lane variable is bound to its first lane."""
 
     def __init__(self, scope: Scope, lane: Range | None, width: int) -> None:
         self.scope, self.lane, self.function = scope, lane, scope.function

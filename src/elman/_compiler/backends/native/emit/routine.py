@@ -25,7 +25,7 @@ from elman._compiler.language.ir import Index, Size
 
 
 def routine_function(module: Module, plan: Plan, blocks: Sequence[Block]) -> Function:
-    """`routine(frame)`."""
+    """Emits `routine(frame)`, which runs `blocks` in order."""
     function = module.private("routine", [PTR])
     scope = Scope.of(plan, function)
     tables = dict.fromkeys(kernel.nest.rows for block in blocks for kernel in block.kernels)
@@ -101,7 +101,7 @@ def _list_rows(scope: Scope, rows: Rows) -> Value:
 
 @contextmanager
 def flushing_denormals(function: Function, target: Target) -> Iterator[None]:
-    """Denormals are slow on many processors. The caller's mode is put back afterwards."""
+    """Flushes denormals, which are often slow, to zero. Restores the caller's mode after."""
     if target.is_x86:
         saved, changed = (Pointer(function.allocate(I32), I32) for _ in range(2))
         function.call_external(VOID, "llvm.x86.sse.stmxcsr", saved.address)

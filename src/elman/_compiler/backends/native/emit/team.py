@@ -23,7 +23,7 @@ def share_batch(
     rank: Value,
     turn: Value,
 ) -> None:
-    """`turn` counts batches from the start of this call, when the team's counters were zero."""
+    """Emits a thread's part of a batch. `turn` counts batches since the counters were zero."""
     function, team = scope.function, Pointer(address.cast("inttoptr", "ptr"), I64)
     size = (team + TeamWord.SIZE).load()
     _wait(function, team, TeamWord.UPDATES_DONE, turn)
@@ -57,7 +57,7 @@ def _wait(function: Function, team: Pointer, counter: TeamWord, least: Value) ->
 
 
 def _add(scope: Scope, name: str, theirs: Pointer) -> None:
-    """Whole buffers, padding and all. A last vector that runs over lands in the slack."""
+    """Adds another thread's buffer to this one's. The last vector may run into the slack."""
     size, own = scope.plan.buffers[name].row_size, scope.base(name)
     width = scope.plan.vectors.width(size)
     with scope.function.loop(0, size, width) as at:

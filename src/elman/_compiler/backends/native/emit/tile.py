@@ -49,7 +49,7 @@ class TileSpec:
 
 
 def tile_function(module: Module, spec: TileSpec) -> Function:
-    """`tile(rows, columns, depth, a, b, result, adds, a_shift, b_shift)`.
+    """Emits `tile(rows, columns, depth, a, b, result, adds, a_shift, b_shift)`.
 
     Products of one shape share it. The last three parameters are for Listed terms alone.
     """

@@ -27,14 +27,14 @@ class Kernel:
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """One kernel over all of its rows or, with a direction, several run step by step."""
+    """A time loop over several kernels or, with direction 0, one kernel run on all its rows."""
 
     direction: Literal[-1, 0, 1]
     kernels: list[Kernel] = field(default_factory=list)
 
 
 def fuse(program: Program, statements: list[Statement], graph: list[Edge]) -> list[Block]:
-    """Puts each statement in the first kernel that can take it, after all that it needs."""
+    """Puts each statement in the first kernel that fits it and follows its dependencies."""
     incoming: list[list[Edge]] = [[] for _ in statements]
     for edge in graph:
         incoming[edge.reader].append(edge)
@@ -57,7 +57,7 @@ def fuse(program: Program, statements: list[Statement], graph: list[Edge]) -> li
         blocks[-1].kernels.append(Kernel([statements[n]]))
 
     def may_enter(n: int, at: int) -> bool:
-        """Pointwise work on a loop's results is cheapest inside it, while they are in cache."""
+        """Whether statement n may join a block. A loop takes pointwise work on its results."""
         needs = [edge for edge in incoming[n] if places[edge.writer][0] == at]
         target, direction = statements[n].equation.target.tensor, blocks[at].direction
         return not direction or (
@@ -68,7 +68,7 @@ def fuse(program: Program, statements: list[Statement], graph: list[Edge]) -> li
         )
 
     def is_preparation(stage: Stage) -> bool:
-        """Fills and copies of weights go first, so that they come between nothing."""
+        """Whether a stage is a fill or a copy of weights. These go first, not to block fusion."""
         n = stage.equations[0]
         reads_rows = statements[n].equation.reads and statements[n].nest.rows.ranges
         return not (incoming[n] or reads_rows)
@@ -103,7 +103,7 @@ def _fits(program: Program, kernel: Kernel, new: Statement, in_loop: bool) -> bo
 
 
 def _conflict(program: Program, old: Statement, new: Statement, in_loop: bool) -> bool:
-    """Whether `new` needs more of `old` to be finished than the point that both are at."""
+    """Whether `new` depends on `old` at other points than its own, so that they cannot fuse."""
     written = old.equation.target
     needs = [read for read in new.equation.reads if read.tensor == written.tensor]
     if in_loop:  # other steps are either finished or not begun

@@ -14,7 +14,7 @@ from elman._compiler.language.ir import Equation, Program, Range, Read, Sizes
 
 
 def without_idle_steps(program: Program, sizes: Sizes, outputs: Collection[str]) -> Program:
-    """Narrows the sums that lose no fusion by it: weight gradients, and adjoints of delays."""
+    """Drops idle steps where that costs no fusion: in weight gradients and adjoints of delays."""
     wanted = demand(program, sizes, outputs)
 
     def narrowed(equation: Equation) -> Equation:

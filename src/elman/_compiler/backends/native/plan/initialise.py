@@ -82,7 +82,7 @@ def _can_go_first(program: Program, graph: list[Edge], first: int, writers: list
 
 
 def _fill(program: Program, name: str, wanted: list[Region]) -> Equation:
-    """Sets all that is read of a tensor to the identity of its reduction."""
+    """An equation that sets every element read of a tensor to the identity of its reduction."""
     element, domain = hull(program, name, wanted)
     is_max = any(program.equations[writer].combine == "max" for writer in program.writers[name])
     return Equation(element, domain, Const(-inf if is_max else 0.0), "max" if is_max else "sum")

@@ -42,7 +42,7 @@ Form = Literal["pointwise", "product", "outer product", "transpose"]
 
 @dataclass(frozen=True)
 class Rows:
-    """Time variables, then batch variables. With none, there is one row."""
+    """A nest's time ranges, then its batch ranges. With no ranges there is a single row."""
 
     ranges: tuple[Range, ...]
     # A truncation, and the last step of the sequence.
@@ -51,7 +51,7 @@ class Rows:
 
 @dataclass(frozen=True)
 class Nest:
-    """Variables are named by their role, so equal nests can share their loops."""
+    """A statement's loops. Variables are named by role, so that equal nests can be fused."""
 
     rows: Rows
     outer: tuple[Range, ...]

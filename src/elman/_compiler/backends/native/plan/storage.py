@@ -1,4 +1,4 @@
-"""Where each tensor lives. Storage follows the readers.
+"""Chooses each tensor's storage from how the tensor is read.
 
 A tensor used at one point of one kernel stays in a register. One used within one step of a loop
 keeps a single step. The rest keep every step.
@@ -19,7 +19,7 @@ CACHE_LINE = 64
 
 @dataclass(frozen=True)
 class Buffer:
-    """Rows of `row_size` elements: one for each combination of the `dynamic` slots.
+    """A tensor's memory: a row of `row_size` elements per combination of its `dynamic` slots.
 
     The contiguous slot is padded to whole vectors. Padding holds anything, NaN included.
     """
