@@ -68,9 +68,8 @@ def initialise(
 def _can_go_first(program: Program, graph: list[Edge], first: int, writers: list[int]) -> bool:
     """Whether `first` can write each element before the other writers add to it."""
     sources = sources_of(graph)
-    before, same_step = (
-        reachable([first], s) for s in (sources, sources_of(e for e in graph if e.delay == 0))
-    )
+    before = reachable([first], sources)
+    same_step = reachable([first], sources_of(e for e in graph if e.delay == 0))
 
     def offset(writer: int) -> int | None:
         return program.step_offset(program.equations[writer], program.equations[writer].target)
@@ -83,7 +82,7 @@ def _can_go_first(program: Program, graph: list[Edge], first: int, writers: list
 
 
 def _fill(program: Program, name: str, wanted: list[Region]) -> Equation:
-    """Sets all that is read of a tensor to the identity of its reduction."""
+    """An equation that sets every element read of a tensor to the identity of its reduction."""
     element, domain = hull(program, name, wanted)
     is_max = any(program.equations[writer].combine == "max" for writer in program.writers[name])
-    return Equation(element, domain, Const(-inf if is_max else 0.0))
+    return Equation(element, domain, Const(-inf if is_max else 0.0), "max" if is_max else "sum")
