@@ -24,8 +24,8 @@ from elman._compiler.language.ir import (
     Tensor,
     Truncation,
 )
-from elman._compiler.language.verify import verify
 from support import WORDS
+from verifier import verify
 
 AXES = (Axis("time", "time"), Axis("batch", "batch"), Axis("unit"))
 TENSORS = (

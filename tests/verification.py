@@ -17,7 +17,7 @@ from weakref import WeakValueDictionary
 
 from elman._compiler.graph.audit import audit
 from elman._compiler.language.ir import Program
-from elman._compiler.language.verify import verify
+from verifier import verify
 
 PACKAGES = ("elman._compiler.graph", "elman._compiler.backends.native.plan")
 
