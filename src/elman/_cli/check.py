@@ -7,7 +7,7 @@ from typing import Any
 from click import argument, option
 
 import elman
-from elman._cli.options import (
+from elman._cli.flags import (
     command,
     given,
     json_option,

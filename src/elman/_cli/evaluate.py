@@ -11,7 +11,7 @@ from click import Choice, argument, option
 
 import elman
 from elman import ElmanError
-from elman._cli.options import (
+from elman._cli.flags import (
     READING,
     READING_SERIES,
     check_output,

@@ -8,7 +8,7 @@ from click import argument, option
 
 import elman
 from elman import ElmanError
-from elman._cli.options import (
+from elman._cli.flags import (
     check_output,
     command,
     given,

@@ -10,7 +10,7 @@ from click import argument, option
 
 import elman
 from elman import ElmanError
-from elman._cli.options import (
+from elman._cli.flags import (
     INTERRUPTED,
     command,
     given,

@@ -9,7 +9,7 @@ from click import argument, option
 
 import elman
 from elman import ElmanError
-from elman._cli.options import (
+from elman._cli.flags import (
     INTERRUPTED,
     check_output,
     command,
