@@ -310,7 +310,7 @@ def test_networks_that_cannot_be_trained(old, new, message):
         ({"dropout": 1}, "below 1"),
         ({"bptt": "half"}, "bptt"),
         ({"valid": 1.5}, "valid"),
-        ({"valid": ["x y"]}, "training lacks"),
+        ({"valid": ["x y"]}, "an unknown symbol"),
         ({"valid": 0, "patience": 3}, "`patience=` needs held-out data"),
         ({"seed": -1}, "seed"),
         ({"threads": 0}, "threads"),

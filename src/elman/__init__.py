@@ -7,40 +7,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from elman import classics, figures
-    from elman._common.errors import ElmanError
-    from elman._compiler.language.findings import Finding
-    from elman._compiler.network.imported import from_onnx, from_torch
-    from elman._compiler.network.network import Network
-    from elman._kinds.base.model import Model
-    from elman._kinds.base.outcomes import Diverged, Interrupted
-    from elman._kinds.load import load
-    from elman._kinds.symbols.evaluation_figures import plot_evaluation
-    from elman._kinds.train import train
-    from elman._studies.classics.replicate import replicate
-    from elman._studies.report.page import report
-    from elman._studies.sweep.sweep import sweep
-    from elman._studies.tour.tour import explain
-
-__all__ = [
-    "Diverged",
-    "ElmanError",
-    "Finding",
-    "Interrupted",
-    "Model",
-    "Network",
-    "classics",
-    "explain",
-    "figures",
-    "from_onnx",
-    "from_torch",
-    "load",
-    "plot_evaluation",
-    "replicate",
-    "report",
-    "sweep",
-    "train",
-]
+    from elman import classics as classics
+    from elman import figures as figures
+    from elman._common.errors import ElmanError as ElmanError
+    from elman._compiler.language.findings import Finding as Finding
+    from elman._compiler.network.imported import from_onnx as from_onnx
+    from elman._compiler.network.imported import from_torch as from_torch
+    from elman._compiler.network.network import Network as Network
+    from elman._kinds.base.model import Model as Model
+    from elman._kinds.base.outcomes import Diverged as Diverged
+    from elman._kinds.base.outcomes import Interrupted as Interrupted
+    from elman._kinds.load import load as load
+    from elman._kinds.symbols.evaluation_figures import plot_evaluation as plot_evaluation
+    from elman._kinds.train import train as train
+    from elman._studies.classics.replicate import replicate as replicate
+    from elman._studies.report.page import report as report
+    from elman._studies.sweep.sweep import sweep as sweep
+    from elman._studies.tour.tour import explain as explain
 
 # Each is imported on first use, so that `elman --help` waits for neither NumPy nor LLVM.
 _HOMES = {
@@ -60,6 +43,7 @@ _HOMES = {
     "sweep": "_studies.sweep.sweep",
     "train": "_kinds.train",
 }
+__all__ = sorted([*_HOMES, "classics", "figures"])
 
 
 def __dir__() -> list[str]:

@@ -8,29 +8,19 @@ from click import argument, option
 
 import elman
 from elman import ElmanError
-from elman._cli.flags import (
-    READING,
-    READING_SERIES,
-    check_output,
-    command,
-    given,
-    json_option,
-    keyword_flags,
-    source,
-    table_option,
-)
-from elman._cli.output import print_json, put_table
+from elman._cli import flags
+from elman._cli.output import check_output, print_json, put_table, source
 from elman._common.errors import log
 from elman._tables.writing import columns_of
 
 
-@command()
+@flags.command()
 @argument("model")
 @argument("file")
 @option("--per-symbol", is_flag=True, help="A row for each symbol, with its surprisal in bits.")
-@table_option
-@keyword_flags(READING)
-@json_option
+@flags.table
+@flags.reading
+@flags.as_json
 def score(
     model: str, file: str, per_symbol: bool, output: Path | None, as_json: bool, **reading: Any
 ) -> None:
@@ -40,15 +30,15 @@ def score(
     """
     check_output(output, model, file)
     score_in_parts, typed = elman.load(model).score_in_parts, as_json or bool(output)
-    parts = score_in_parts(source(file), per_symbol=per_symbol, typed=typed, **given(reading))
+    parts = score_in_parts(source(file), per_symbol=per_symbol, typed=typed, **flags.given(reading))
     put_table(parts, output, "scores" if as_json else None)
 
 
-@command()
+@flags.command()
 @argument("model")
 @argument("prefix", nargs=-1)
-@table_option
-@json_option
+@flags.table
+@flags.as_json
 def predict(model: str, prefix: tuple[str, ...], output: Path | None, as_json: bool) -> None:
     """List what may come next, beside what does in the lexicon.
 
@@ -59,7 +49,7 @@ def predict(model: str, prefix: tuple[str, ...], output: Path | None, as_json: b
     put_table([columns_of(table)], output, "next" if as_json else None)
 
 
-@command()
+@flags.command()
 @argument("model")
 @option("-n", default=10, help="How many words.")
 @option("--prefix", default="", help="Symbols that every word starts with.")
@@ -71,14 +61,14 @@ def predict(model: str, prefix: tuple[str, ...], output: Path | None, as_json: b
 @option("--max-log-prob", default=math.inf, help="Only words at most this likely.")
 @option("--exclude", metavar="FILE", type=Path, help="More words to leave out.")
 @option("--max-length", type=int, help="Cut words off at this many symbols.")
-@table_option
-@keyword_flags(READING)
-@json_option
+@flags.table
+@flags.reading
+@flags.as_json
 def sample(model: str, output: Path | None, as_json: bool, **options: Any) -> None:
     """Generate words, one a line; with -o, a table of them and their scores."""
     check_output(output, model, str(options["exclude"]))
     loaded = elman.load(model)
-    words = loaded.sample(length=_lengths(options.pop("length")), **given(options))
+    words = loaded.sample(length=_lengths(options.pop("length")), **flags.given(options))
     if output:
         put_table(loaded.score_in_parts(words), output)
     if as_json:
@@ -87,19 +77,19 @@ def sample(model: str, output: Path | None, as_json: bool, **options: Any) -> No
         print("".join(f"{word}\n" for word in words), end="")
 
 
-@command()
+@flags.command()
 @argument("model")
 @argument("file")
 @option("--steps", default=1, help="How many rows to add to each series.")
 @option("--plot", metavar="FILE", type=Path, help="Draw the series and their continuation.")
-@table_option
-@keyword_flags(READING, READING_SERIES)
-@json_option
+@flags.table
+@flags.reading_series
+@flags.as_json
 def forecast(model: str, file: str, output: Path | None, as_json: bool, **options: Any) -> None:
     """Continue the series in FILE, as CSV."""
     for path in (output, options["plot"]):
         check_output(path, model, file)
-    table = elman.load(model).forecast(source(file), **given(options))
+    table = elman.load(model).forecast(source(file), **flags.given(options))
     if options["plot"]:
         log.info(f"Wrote {options['plot']}.")
     put_table([columns_of(table)], output, "forecast" if as_json else None, delimiter=",")

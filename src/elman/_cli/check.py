@@ -7,32 +7,26 @@ from typing import Any
 from click import argument, option
 
 import elman
-from elman._cli.flags import (
-    command,
-    given,
-    json_option,
-    parse_sizes,
-    size_option,
-)
+from elman._cli import flags
 from elman._cli.output import print_json
 from elman._common.errors import ElmanError, log, suggestion
 
 
-@command()
+@flags.command()
 @argument("file")
 @option("--observe", metavar="NAME", multiple=True, help="Say what is kept to give this `let`.")
 @option("--cell", metavar="'hidden[7,3,10]'", help="List what one element reads.")
 @option("--gradients", is_flag=True, help="Print the equations of backpropagation through time.")
 @option("--graph", metavar="OUT.svg", help="Draw the graph, as .svg or .dot.")
-@size_option
-@json_option
+@flags.size
+@flags.as_json
 def check(file: str, graph: str | None, size: Sequence[str], as_json: bool, **views: Any) -> None:
     """Audit a network's equations, and describe its dependency graph.
 
     FILE is a .rnn file or a bundled name. The exit status is 1 if there is an error.
     """
     network = elman.Network.load(file)
-    result = network.check(size=parse_sizes(size), **given(views))
+    result = network.check(size=flags.parse_sizes(size), **flags.given(views))
     if as_json:
         print_json(result.values)
     elif "gradients" in result.values:  # so that the output is a network, and nothing else
@@ -47,9 +41,9 @@ def check(file: str, graph: str | None, size: Sequence[str], as_json: bool, **vi
         sys.exit(1)
 
 
-@command()
+@flags.command()
 @argument("name", required=False)
-@json_option
+@flags.as_json
 def networks(name: str | None, as_json: bool) -> None:
     """List the bundled networks, or print one to start your own from."""
     sources = elman.Network.bundled()

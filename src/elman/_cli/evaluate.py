@@ -11,25 +11,15 @@ from click import Choice, argument, option
 
 import elman
 from elman import ElmanError
-from elman._cli.flags import (
-    READING,
-    READING_SERIES,
-    check_output,
-    command,
-    given,
-    json_option,
-    keyword_flags,
-    source,
-    table_option,
-)
-from elman._cli.output import as_columns, print_json, put_table
+from elman._cli import flags
+from elman._cli.output import as_columns, check_output, print_json, put_table, source
 from elman._common.errors import log
 
 _MEASURES = {"ratings", "by", "negatives", "successors", "seed", "steps", "period"}
 _DETAILS = {"curve": "error_curve", "lengths": "errors_by_length", "steps": "by_step"}
 
 
-@command("eval")
+@flags.command("eval")
 @argument("models", metavar="MODEL...", nargs=-1, required=True)
 @argument("file")
 @option("--ratings", metavar="COLUMN", help="Correlate the scores with this column.")
@@ -46,9 +36,9 @@ _DETAILS = {"curve": "error_curve", "lengths": "errors_by_length", "steps": "by_
 @option("--show", type=Choice(["summary", *_DETAILS]), default="summary", help="Which table.")
 @option("--plot", metavar="FILE", type=Path, help="Draw the correlations and the errors.")
 @option("--seed", type=int, help="Of the intervals, and of the non-words that are made. [0]")
-@table_option
-@keyword_flags(READING, READING_SERIES)
-@json_option
+@flags.table
+@flags.reading_series
+@flags.as_json
 def evaluate(
     models: tuple[str, ...],
     file: str,
@@ -65,7 +55,7 @@ def evaluate(
         raise ElmanError("--plot needs --ratings or --negatives.")
     for path in (output, plot):
         check_output(path, *models, file, options["negatives"])
-    results = _results(models, file, given(options))
+    results = _results(models, file, flags.given(options))
     if show == "steps" and any("by_step" not in result for result in results.values()):
         raise ElmanError("--show steps is for a model of series.")
     if plot:

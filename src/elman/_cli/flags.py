@@ -1,9 +1,9 @@
-"""What the commands share: flags made from `train`'s keywords, grouped help, and files."""
+"""The flags that commands share. Most are made from the keywords of `elman.train`."""
 
 import inspect
 import logging
-import os
 from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,9 +16,8 @@ from elman._common.options import Option
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
 
-INTERRUPTED = 130  # the shell's convention for Ctrl-C
-READING, READING_SERIES = "Reading files", "Reading series"  # topics of options
 
+_QUIET = click.Option(["-q", "--quiet"], is_flag=True, help="Show no notes or progress.")
 _KEYWORDS: Mapping[str, Option] = {
     name: parameter.annotation.__metadata__[0]
     for name, parameter in inspect.signature(elman.train).parameters.items()
@@ -39,9 +38,7 @@ class Command(click.Command):
 
     def __init__(self, *arguments: Any, **settings: Any) -> None:
         super().__init__(*arguments, **settings)
-        self.params.append(
-            click.Option(["-q", "--quiet"], is_flag=True, help="Show no notes or progress.")
-        )
+        self.params.append(_QUIET)
 
     def invoke(self, ctx: click.Context) -> Any:
         log.setLevel(logging.WARNING if ctx.params.pop("quiet") else logging.INFO)
@@ -61,7 +58,7 @@ def command(name: str | None = None) -> Callable[[Callable[..., None]], Command]
     return click.command(name, cls=Command)
 
 
-def keyword_flags(*topics: str, repeatable: bool = False) -> Callable[[_Command], _Command]:
+def keywords(*topics: str, repeatable: bool = False) -> Callable[[_Command], _Command]:
     """A flag for each keyword of `train` under these topics or, with none, for every keyword."""
 
     def decorate(function: _Command) -> _Command:
@@ -73,10 +70,8 @@ def keyword_flags(*topics: str, repeatable: bool = False) -> Callable[[_Command]
             typed: Any = {"type": value.parse, "multiple": repeatable, "metavar": value.metavar}
             if value.parse is bool:
                 flag, typed = f"{flag}/--no-{flag}", {}
-            add = click.option(
-                f"--{flag}", cls=Flag, topic=option.topic, help=text, default=None, **typed
-            )
-            function = add(function)
+            add = partial(click.option, cls=Flag, topic=option.topic, help=text, default=None)
+            function = add(f"--{flag}", **typed)(function)
         return function
 
     return decorate
@@ -92,35 +87,14 @@ def parse_sizes(settings: Collection[str]) -> dict[str, int] | None:
     return sizes or None
 
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-table_option = click.option(
+reading = keywords("Reading files")
+reading_series = keywords("Reading files", "Reading series")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+table = click.option(
     "-o", "--output", metavar="FILE", type=Path, help="Write the table as .csv, .tsv or .xlsx."
 )
-size_option = click.option("--size", metavar="AXIS=N", multiple=True, help="The size of an axis.")
+size = click.option("--size", metavar="AXIS=N", multiple=True, help="The size of an axis.")
 
 
 def given(options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value not in (None, ())}
-
-
-def shows_progress() -> bool:
-    return log.isEnabledFor(logging.INFO)
-
-
-def source(name: str) -> os.PathLike[str]:
-    """A file, a bundled lexicon or standard input, read now so that it can be used many times."""
-    from elman._common.files import Snapshot
-    from elman._tables.grid import read_source
-
-    content, origin = read_source(name)
-    return Snapshot(origin, content)
-
-
-def check_output(output: Path | None, *inputs: object) -> None:
-    """Raises, before any work is done, if the output cannot be written or is one of the inputs."""
-    from elman._common.files import check_destination
-
-    if output and check_destination(output).exists():
-        for name in inputs:
-            if isinstance(name, str) and os.path.exists(name) and output.samefile(name):
-                raise ElmanError(f"The output would overwrite {name}. Give it another name.")

@@ -6,23 +6,14 @@ from typing import Any
 from click import argument, option
 
 import elman
-from elman._cli.flags import (
-    READING,
-    READING_SERIES,
-    check_output,
-    command,
-    given,
-    json_option,
-    keyword_flags,
-    table_option,
-)
-from elman._cli.output import put_table
+from elman._cli import flags
+from elman._cli.output import check_output, put_table
 from elman._common.errors import log
 from elman._common.options import split_names, split_numbers
 from elman._tables.writing import columns_of
 
 
-@command()
+@flags.command()
 @argument("model")
 @option("-o", "--output", metavar="PAGE.html", type=Path, required=True, help="The file to write.")
 @option("--word", "words", multiple=True, help="An example to follow; repeat it for several.")
@@ -33,23 +24,23 @@ def report(model: str, output: Path, words: tuple[str, ...]) -> None:
     log.info(f"Wrote {output}.")
 
 
-@command()
+@flags.command()
 @argument("model")
 @argument("file")
 @option("--name", default="Y", help="Which `let` of the equations, such as an LSTM's `cell`.")
-@table_option
-@keyword_flags(READING, READING_SERIES)
-@json_option
+@flags.table
+@flags.reading_series
+@flags.as_json
 def states(
     model: str, file: str, name: str, output: Path | None, as_json: bool, **reading: Any
 ) -> None:
     """Give the hidden state at each step of FILE, as a table."""
     check_output(output, model, file)
-    table = elman.load(model).states(Path(file), name, **given(reading))
+    table = elman.load(model).states(Path(file), name, **flags.given(reading))
     put_table([columns_of(table)], output, "states" if as_json else None)
 
 
-@command()
+@flags.command()
 @argument("model")
 @option("-o", "--output", metavar="MODEL", type=Path, required=True, help="The damaged copy.")
 @option("--units", metavar="N,...", type=split_numbers, help="Cut off these units, counted from 0.")
@@ -65,7 +56,7 @@ def lesion(model: str, output: Path, units: tuple[float, ...] | None, **options:
     log.info(f"Wrote {output}.")
 
 
-@command()
+@flags.command()
 @argument("model")
 @option("-o", "--output", metavar="FILE.onnx", type=Path, required=True, help="The file to write.")
 def export(model: str, output: Path) -> None:

@@ -8,19 +8,13 @@ from click import argument, option
 
 import elman
 from elman import ElmanError
-from elman._cli.flags import (
-    check_output,
-    command,
-    given,
-    json_option,
-    shows_progress,
-)
-from elman._cli.output import print_json
+from elman._cli import flags
+from elman._cli.output import check_output, print_json, shows_progress
 from elman._common.errors import log
 from elman._common.options import split_numbers
 
 
-@command()
+@flags.command()
 @option(
     "--inputs", metavar="X,...", type=split_numbers, help="One for each step; 1,0,1 unless given."
 )
@@ -38,7 +32,7 @@ from elman._common.options import split_numbers
 @option("--set", "changes", metavar="'W_hh[0,1]=0.3'", multiple=True, help="Change one weight.")
 @option("--seed", type=int, help="Draw the weights at random.")
 @option("-o", "--output", metavar="PAGE.html", type=Path, help="Write a page to step through.")
-@json_option
+@flags.as_json
 def explain(
     weights: Path | None,
     changes: tuple[str, ...],
@@ -53,7 +47,7 @@ def explain(
         if len(split_numbers(value)) != 1:
             raise ElmanError("--set takes one weight and one value, as in 'W_hh[0,1]=0.3'.")
         (chosen[name.strip()],) = split_numbers(value)
-    tour = elman.explain(**given(options), weights=chosen)
+    tour = elman.explain(**flags.given(options), weights=chosen)
     if output:
         tour.save(output)
         log.info(f"Wrote {output}.")
@@ -63,11 +57,11 @@ def explain(
         print(tour)
 
 
-@command()
+@flags.command()
 @argument("name")
 @option("--seeds", type=int, help="How many; as many as the thresholds were set for, unless given.")
 @option("-o", "--output", metavar="FILE", type=Path, help="For the figure; NAME.svg unless given.")
-@json_option
+@flags.as_json
 def replicate(name: str, seeds: int | None, output: Path | None, as_json: bool) -> None:
     """Run a classic experiment over many seeds, and say what holds.
 

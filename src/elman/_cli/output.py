@@ -1,19 +1,24 @@
-"""Results to standard output, unrounded; notes to standard error."""
+"""A command's files and streams: results to standard output, and notes to standard error."""
 
 import csv
 import io
 import json
 import logging
+import os
 import sys
 from collections.abc import Iterable, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from elman import ElmanError
 from elman._common.errors import log
+from elman._common.files import Snapshot, check_destination
 from elman._common.spelling import spelled
+from elman._tables.grid import read_source
 from elman._tables.writing import Columns, or_none, rows_of, save_table
 
+INTERRUPTED = 130  # the shell's convention for Ctrl-C
 _ROWS_AT_A_TIME = 10_000  # in one write, even if the output is unbuffered
 
 
@@ -28,6 +33,24 @@ class Notes(logging.Handler):
         if (text := record.getMessage()) not in self._shown:
             self._shown.add(text)
             print(spelled(text), file=sys.stderr)
+
+
+def shows_progress() -> bool:
+    return log.isEnabledFor(logging.INFO)
+
+
+def source(name: str) -> os.PathLike[str]:
+    """A file, a bundled lexicon or standard input, read now so that it can be used many times."""
+    content, origin = read_source(name)
+    return Snapshot(origin, content)
+
+
+def check_output(output: Path | None, *inputs: object) -> None:
+    """Raises, before any work is done, if the output cannot be written or is one of the inputs."""
+    if output and check_destination(output).exists():
+        for name in inputs:
+            if isinstance(name, str) and os.path.exists(name) and output.samefile(name):
+                raise ElmanError(f"The output would overwrite {name}. Give it another name.")
 
 
 def print_json(value: Mapping[str, Any]) -> None:

@@ -10,21 +10,12 @@ from click import argument, option
 
 import elman
 from elman import ElmanError
-from elman._cli.flags import (
-    INTERRUPTED,
-    command,
-    given,
-    json_option,
-    keyword_flags,
-    parse_sizes,
-    shows_progress,
-    size_option,
-)
-from elman._cli.output import as_columns, print_json, put_table
+from elman._cli import flags
+from elman._cli.output import INTERRUPTED, as_columns, print_json, put_table, shows_progress
 from elman._common.errors import log
 
 
-@command()
+@flags.command()
 @argument("data", nargs=-1, required=True)
 @option("-o", "--output", metavar="FOLDER", type=Path, required=True, help="Where results go.")
 @option("--seeds", type=int, help="Train each setting with the seeds 0 to N - 1.")
@@ -37,22 +28,22 @@ from elman._common.errors import log
 @option("--by", metavar="COLUMN", help="And within each group of this column.")
 @option("--jobs", type=int, help="Trials at a time; as many as fill the cores unless given.")
 @option("--scheduler", metavar="ADDRESS", help="Run the trials on this Dask cluster.")
-@size_option
-@keyword_flags(repeatable=True)
-@json_option
+@flags.size
+@flags.keywords(repeatable=True)
+@flags.as_json
 def sweep(output: Path, size: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Train a network for each file, combination of options and seed, and print a summary.
 
     Repeat any option of `elman train` to vary it. Run the same command again to finish a sweep that
     was cut off, or with more values or seeds to extend it.
     """
-    options = {n: list(v) if isinstance(v, tuple) else v for n, v in given(options).items()}
+    options = {n: list(v) if isinstance(v, tuple) else v for n, v in flags.given(options).items()}
     logging.getLogger("distributed.client").disabled = True  # a lost scheduler gets our message
     by_axis: dict[str, list[str]] = {}
     for setting in size:
         by_axis.setdefault(setting.partition("=")[0].strip(), []).append(setting)
     if size:
-        options["size"] = list(map(parse_sizes, product(*by_axis.values())))
+        options["size"] = list(map(flags.parse_sizes, product(*by_axis.values())))
     try:
         files = {name: name for name in options.pop("data")}
         results = elman.sweep(files, output, **options, progress=shows_progress())

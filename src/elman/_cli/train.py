@@ -9,28 +9,18 @@ from click import argument, option
 
 import elman
 from elman import ElmanError
-from elman._cli.flags import (
-    INTERRUPTED,
-    check_output,
-    command,
-    given,
-    json_option,
-    keyword_flags,
-    parse_sizes,
-    shows_progress,
-    size_option,
-)
-from elman._cli.output import print_json
+from elman._cli import flags
+from elman._cli.output import INTERRUPTED, check_output, print_json, shows_progress
 from elman._common.errors import log
 
 
-@command()
+@flags.command()
 @argument("data")
 @option("-o", "--output", metavar="MODEL", type=Path, required=True, help="The file to write.")
 @option("--resume", is_flag=True, help="Finish a run that was cut off, or else train MODEL on.")
-@size_option
-@keyword_flags()
-@json_option
+@flags.size
+@flags.keywords()
+@flags.as_json
 def train(output: Path, resume: bool, as_json: bool, **options: Any) -> None:
     """Train a network on words, on text or on numeric series.
 
@@ -39,16 +29,17 @@ def train(output: Path, resume: bool, as_json: bool, **options: Any) -> None:
     """
     check_output(output, *(options[name] for name in ("data", "network", "valid", "features")))
     checkpoint = output.with_name(f"{output.name}.checkpoint")
-    options |= {"size": parse_sizes(options["size"]), "resume": resume and output}
+    options |= {"size": flags.parse_sizes(options["size"]), "resume": resume and output}
     try:
-        model = elman.train(**given(options), checkpoint=checkpoint, progress=shows_progress())
+        model = elman.train(
+            **flags.given(options), checkpoint=checkpoint, progress=shows_progress()
+        )
     except elman.Diverged as error:
         checkpoint.unlink(missing_ok=True)
         raise ElmanError(f"{error}\n{_keep_unfinished(error.model, output)}") from None
     except elman.Interrupted as error:
-        log.warning(
-            f"Interrupted. {_keep_unfinished(error.model, output)} To finish, add --resume."
-        )
+        kept = _keep_unfinished(error.model, output)
+        log.warning(f"Interrupted. {kept} To finish, add --resume.")
         sys.exit(INTERRUPTED)
     model.save(output)
     if model.network:

@@ -11,15 +11,12 @@ from elman._common.errors import ElmanError
 
 
 def whole_number(name: str, value: object, least: int = 1, most: int = 10**9) -> int:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not least <= int(value) <= most
-    ):
+    number = int(value) if isinstance(value, Integral) and not isinstance(value, bool) else None
+    if number is None or not least <= number <= most:
         raise ElmanError(
             f"{_subject(name)} must be a whole number from {least} to {most:,}, not {value!r}."
         )
-    return int(value)
+    return number
 
 
 def real_number(

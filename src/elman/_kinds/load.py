@@ -21,7 +21,7 @@ def as_model(model: Model | str | os.PathLike[str]) -> Model:
 
 
 def _model(header: archive.Header, arrays: archive.Arrays) -> Model:
-    if header["kind"] == "checkpoint":
+    if (kind := header["kind"]) == "checkpoint":
         raise ElmanError("This file is a checkpoint. To finish its run, train with `resume=True`.")
-    own_class: type[Model] = resolve_name(KINDS[header["kind"]].model)
+    own_class: type[Model] = resolve_name(f"elman._kinds.{kind}.model:{KINDS[kind].model}")
     return own_class._unpack(Trained.unpack(header, arrays), header, arrays)

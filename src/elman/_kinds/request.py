@@ -65,9 +65,7 @@ def _refuse_idle(kind: str, given: Mapping[str, Any], baseline: Any) -> None:
         return ElmanError(f"{what} works only with {choices}.")
 
     network = given.get("network")
-    owners = [
-        n for n, each in KINDS.items() if isinstance(network, str) and network in each.baselines
-    ]
+    owners = [name for name, each in KINDS.items() if network in list(each.baselines)]
     if owners and kind not in owners:
         raise refusal(f'`network="{network}"`', owners)
     for name in given:

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, TypeAlias
 
-from elman._common.checks import as_path
 from elman._common.errors import ElmanError
 from elman._common.progress import Reporter
 from elman._kinds.base.architecture import new_task, same_task
@@ -24,6 +23,8 @@ from elman._training.members import Member
 from elman._training.objective import matching
 from elman._training.options import resolve
 
+_Callback: TypeAlias = Callable[[Model], None]
+
 
 class Run:
     """Making one reads the data and checks every option. Only `train` compiles and trains."""
@@ -32,7 +33,7 @@ class Run:
         self._request = request = Request.of(keywords)
         self._options = options = request.options
         self._reporter, self._base = Reporter(options["progress"]), None
-        read = resolve_name(KINDS[request.kind].data)
+        read = resolve_name(f"elman._kinds.{request.kind}.data:{KINDS[request.kind].data}")
         self._data: TrainingData = read(source, options, request.base, self._reporter)
         self._record = {**self._data.settings, "seed": options["seed"]}
         self._record["held_out"] = self._data.held_out
@@ -54,32 +55,23 @@ class Run:
             return self._data.model(Trained(self._record))
         return self._model([self._first_member(0)])
 
-    def train(self, after_epoch: Callable[[Model], None] | None = None) -> Model:
+    def train(self, after_epoch: _Callback | None = None) -> Model:
         """`after_epoch` is given the best model so far."""
         if self._request.is_baseline:
             return self._measured(self.untrained())
-        task, options, reporter, base = (
-            self._task,
-            self._options,
-            self._reporter,
-            self._request.base,
-        )
+        task, base = self._task, self._request.base
+        options, reporter = self._options, self._reporter
         run = identity(self._request.given, self._data, task, self._given_weights, self._base)
         if options["resume"] and base and base.settings.get("run") == digest(run):
             reporter.note("This run has finished already.")
             return base
         sizes = ", ".join(f"{axis} {count}" for axis, count in task.chosen_sizes.items())
         start = ", from the weights of the earlier model" if base else ""
-        reporter.note(
-            self._data.note, f"Training {task.parameter_count:,} parameters ({sizes}){start}."
-        )
-        path = options["checkpoint"]
-        checkpoint = Checkpoint(
-            None if path is None else as_path("A checkpoint", path), run, task.shapes
-        )
+        reporter.note(self._data.note)
+        reporter.note(f"Training {task.parameter_count:,} parameters ({sizes}){start}.")
         try:
             with reporter.showing_bar():
-                self._train_members(checkpoint, after_epoch)
+                self._train_members(run, after_epoch)
         except DivergenceError as error:
             epoch = len(self._fit.member.history) + 1 if self._fit else 1
             message = f"Training diverged in epoch {epoch}: {error}"
@@ -93,10 +85,9 @@ class Run:
     def _choose_settings(self, task: Task) -> None:
         options, data, base = self._options, self._data, self._base
         defaults = data.defaults(task.parameter_count)
-        frozen = () if options["freeze"] is None else options["freeze"]
-        self._settings = resolve(
-            {**options, "freeze": matching("freeze", frozen, task.shapes)}, defaults
-        )
+        patterns = options["freeze"]
+        frozen = () if patterns is None else matching("freeze", patterns, task.shapes)
+        self._settings = resolve({**options, "freeze": frozen}, defaults)
         if options["patience"] is not None and not data.held_out:
             raise ElmanError(f"`patience=` needs held-out data. {data.note}")
         self._dropouts = _dropouts(options, defaults, task)
@@ -107,9 +98,9 @@ class Run:
             raise ElmanError(f"`ensemble=` is {count}, but {own}.")
         self._seeds, self._threads = range(options["seed"], options["seed"] + count), 1
 
-    def _train_members(
-        self, checkpoint: Checkpoint, after_epoch: Callable[[Model], None] | None
-    ) -> None:
+    def _train_members(self, run: Mapping[str, Any], after_epoch: _Callback | None) -> None:
+        checkpoint = Checkpoint(self._options["checkpoint"], run, self._task.shapes)
+
         def end_of_epoch() -> None:
             if self._fit:
                 checkpoint.offer(self._finished, self._fit.pause)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Annotated, Any, Generic, Literal, Never, TypedDict, cast
 
-from elman._common.checks import whole_number
+from elman._common.checks import as_path, whole_number
 from elman._common.errors import ElmanError
 from elman._common.options import (
     NAMES,
@@ -27,6 +27,7 @@ def _check_bptt(name: str, value: object) -> int | str:
 
 
 _BPTT = Value("full|K", or_text(int), _check_bptt)
+_PATH = Value(parse=None, check=lambda _, path: as_path("A checkpoint", path))
 _learning, _running = partial(Option, "Learning"), partial(Option, "Running")
 
 
@@ -87,7 +88,7 @@ class RunOptions(TypedDict, total=False):
     ]
     checkpoint: Annotated[
         str | os.PathLike[str] | None,
-        _running("Where to save the run between epochs.", NO_FLAG, identifies_run=False),
+        _running("Where to save the run between epochs.", _PATH, identifies_run=False),
     ]
     resume: Annotated[
         bool | str | os.PathLike[str],

@@ -1,7 +1,7 @@
 """The compiled step, run over an epoch's batches on one thread or several."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import Any
 
@@ -146,11 +146,6 @@ def _split(batches: Batches, parts: int) -> list[Batches]:
     turn = (np.arange(len(order)) - batches.bounds[batch_of]) % (2 * parts)
     part_of = np.minimum(turn, 2 * parts - 1 - turn)  # 0 1 1 0 0 1 1 0 …
     return [
-        Batches(
-            order[mine],
-            np.append(0, np.cumsum(mine))[batches.bounds],
-            batches.starts,
-            batches.lengths,
-        )
+        replace(batches, order=order[mine], bounds=np.append(0, np.cumsum(mine))[batches.bounds])
         for mine in (part_of == part for part in range(parts))
     ]

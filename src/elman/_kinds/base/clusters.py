@@ -1,7 +1,7 @@
 """The geometry of hidden states: means, Ward's tree, neighbours and principal components."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,20 +9,20 @@ from scipy.cluster.hierarchy import linkage
 from scipy.sparse import csr_array
 from scipy.spatial.distance import pdist, squareform
 
-_Reals: TypeAlias = NDArray[np.float64]
+from elman._common.arrays import Reals
 
 
-def means_by(labels: NDArray[Any], rows: _Reals) -> _Reals:
+def means_by(labels: NDArray[Any], rows: Reals) -> Reals:
     """The mean row for each label from 0 to the greatest; zeros for one that never occurs."""
     shares = 1 / np.bincount(labels)[labels]
     return np.asarray(csr_array((shares, (labels, np.arange(len(labels))))) @ rows)
 
 
-def ward(points: _Reals) -> _Reals:
+def ward(points: Reals) -> Reals:
     return np.asarray(linkage(pdist(points), "ward"))
 
 
-def branches(points: _Reals) -> list[frozenset[int]]:
+def branches(points: Reals) -> list[frozenset[int]]:
     """The points on each branch of Ward's tree, from the leaves to the root."""
     found = [frozenset([number]) for number in range(len(points))]
     for left, right in ward(points)[:, :2].astype(int):
@@ -30,7 +30,7 @@ def branches(points: _Reals) -> list[frozenset[int]]:
     return found
 
 
-def nearest_neighbours(points: _Reals) -> NDArray[np.int64]:
+def nearest_neighbours(points: Reals) -> NDArray[np.int64]:
     distances = squareform(pdist(points))
     np.fill_diagonal(distances, np.inf)
     return np.asarray(distances.argmin(axis=1))
@@ -40,12 +40,12 @@ def nearest_neighbours(points: _Reals) -> NDArray[np.int64]:
 class Plane:
     """The plane of the first two principal components."""
 
-    centre: _Reals
-    directions: _Reals  # [2, unit]
-    shares: _Reals  # of the variance
+    centre: Reals
+    directions: Reals  # [2, unit]
+    shares: Reals  # of the variance
 
     @staticmethod
-    def of(points: _Reals) -> "Plane":
+    def of(points: Reals) -> "Plane":
         centre = points.mean(axis=0)
         _, sizes, directions = np.linalg.svd(points - centre, full_matrices=False)
         # A component's sign is arbitrary, so its largest loading is made positive.
@@ -55,5 +55,5 @@ class Plane:
         shares = np.append(sizes**2 / (np.sum(sizes**2) or 1), 0)[:2]
         return Plane(centre, np.vstack([directions, 0 * centre])[:2], shares)
 
-    def project(self, points: _Reals) -> _Reals:
+    def project(self, points: Reals) -> Reals:
         return np.asarray((points - self.centre) @ self.directions.T)

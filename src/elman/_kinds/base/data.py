@@ -1,6 +1,5 @@
 """What training needs to know of any kind of data."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from numbers import Real
@@ -67,21 +66,12 @@ def held_out_share(valid: object) -> float | None:
     return None if valid is None else real_number("`valid=`, as a fraction,", valid, below=1)
 
 
+def held_out_note(count: int, what: str) -> str:
+    if not count:
+        return "Nothing is held out, so every epoch runs."
+    return f"Holding out {count:,} {what}, to decide when to stop."
+
+
 def cannot_change(*options: str) -> ElmanError:
     names = ", ".join(f"`{name}=`" for name in options)
     return ElmanError(f"Going on from a model, training cannot change its {names}.")
-
-
-# The kinds' defaults were chosen on development data. docs/training.md states them for users.
-def suitable_units(vectors: float) -> int:
-    """Units in whole vectors of 16, which waste no lanes."""
-    return 16 * max(2, round(vectors))
-
-
-def suitable_dropout(parameters: float, steps: int) -> float:
-    """The more parameters there are to each step, the more the network must be held back."""
-    return round(min(max(0.2 + 0.11 * math.log(parameters / steps), 0.0), 0.5), 2)
-
-
-def rounded_within(least: int, value: float, most: int) -> int:
-    return min(max(round(value), least), most)

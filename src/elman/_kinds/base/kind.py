@@ -20,12 +20,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Kind:
-    """Classes and functions are given as "module:name", so that they load only when needed."""
+    """What is known of a kind before its code is loaded."""
 
     options: Any  # the TypedDict of all that `train` takes for it
-    data: str  # its TrainingData
-    model: str  # its Model
-    report: str = "elman._kinds.base.figures:report_sections"
+    data: str  # the name of its TrainingData, in its data.py
+    model: str  # the name of its Model, in its model.py
     implied_by: str | None = None  # an option that makes this the kind, if none is named
     # The names that `network` may give to a model that is no network, with the options of each.
     baselines: Mapping[str, Any] = field(default_factory=dict)

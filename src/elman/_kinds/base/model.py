@@ -47,6 +47,7 @@ class Model(ABC):
 
     kind = ""  # such as "words"
     _uses = ""  # what a model of this kind is for, to say so when it is asked for something else
+    _report_sections = "elman._kinds.base.figures:report_sections"  # named, since it loads slowly
 
     score: Callable[..., pd.DataFrame] = _of_some_kinds("score")
     score_in_parts = _of_some_kinds("score")

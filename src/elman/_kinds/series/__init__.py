@@ -35,8 +35,4 @@ class SeriesOptions(NetworkOptions, SeriesReadingOptions, total=False):
     ]
 
 
-KIND = Kind(
-    SeriesOptions,
-    data="elman._kinds.series.data:SeriesData",
-    model="elman._kinds.series.model:SeriesModel",
-)
+KIND = Kind(SeriesOptions, "SeriesData", "SeriesModel")

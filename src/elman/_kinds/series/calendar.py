@@ -96,12 +96,8 @@ class Calendar:
             "month": pd.DateOffset(months=count),
             "month end": pd.offsets.MonthEnd(count),
         }[self.unit]
-        return (
-            (pd.Timestamp(int(time), unit="us") + offset)
-            .to_datetime64()
-            .astype("M8[us]")
-            .view("i8")
-        )
+        later = pd.Timestamp(int(time), unit="us") + offset
+        return later.to_datetime64().astype("M8[us]").view("i8")
 
     def _counted(self, run: NDArray[Any]) -> NDArray[Any]:
         if self.unit in ("number", "microsecond"):

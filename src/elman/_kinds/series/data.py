@@ -8,13 +8,8 @@ from elman._common.arrays import Reals
 from elman._common.errors import ElmanError
 from elman._common.options import picked
 from elman._common.progress import Reporter
-from elman._kinds.base.data import (
-    TrainingData,
-    cannot_change,
-    held_out_share,
-    rounded_within,
-    suitable_units,
-)
+from elman._kinds.base import suitable
+from elman._kinds.base.data import TrainingData, cannot_change, held_out_note, held_out_share
 from elman._kinds.base.numeric import EXCERPT_STEPS, Scaling, vector_dataset
 from elman._kinds.base.trained import Trained
 from elman._kinds.series import MAX_WINDOW, LayoutOptions, SeriesOptions, SeriesReadingOptions
@@ -59,38 +54,30 @@ class SeriesData(TrainingData):
             reporter.note(f"Predicting the changes of {', '.join(names)}, which drift.")
         seen = dict(earlier.series) if earlier and len(earlier.series) > 1 else {}
         for run, values in zip(runs, early, strict=True):
-            scaling = (
-                earlier.seen(run).scaling if earlier else Scaling.of(changes(values, differenced))
-            )
+            own = Scaling.of(changes(values, differenced))
+            scaling = earlier.seen(run).scaling if earlier else own
             last_time = run.times[-1].item() if series.time else None
             seen[run.name] = Seen(scaling, last_time, run.values[-_FEWEST_ROWS:])
         seasons = min(2 * (series.calendar.period or 0), MAX_WINDOW)
         self._window = options["window"] or (earlier.window if earlier else max(_WINDOW, seasons))
-        reading = picked(LayoutOptions, given) | (
-            {"series": series.series} if series.series else {}
-        )
+        naming = {"series": series.series} if series.series else {}
+        reading = picked(LayoutOptions, given | naming)
         self._coding = Coding(reading, tuple(series.columns), differenced, seen, self._window)
         self._rows = list(map(self._coding.rows, runs))
 
         self.spec = TaskSpec(len(series.columns), len(series.columns), "next", "linear", "squared")
         self._steps = sum(self._kept)
-        self.hidden = suitable_units(self._steps**0.25 / 4)
+        self.hidden = suitable.units(self._steps**0.25 / 4)
         # Enough to cover a long series twice, and no more than memory holds with ease.
         wanted = max(_FEWEST_WINDOWS, 2 * self._steps // self._window)
         self._window_count = max(1, min(wanted, _MOST_VALUES // (self._window * self.spec.inputs)))
         self.held_out = sum(len(run.values) for run in runs) - self._steps
-        self.note = (
-            f"Holding out the last {self.held_out:,} steps, to decide when to stop."
-            if self.held_out
-            else "No steps are held out, so every epoch runs."
-        )
-        self.arrays = {
-            "values": np.concatenate([r.values for r in runs]),
-            "kept": np.array(self._kept),
-        }
+        self.note = held_out_note(self.held_out, "of the latest steps")
+        everything = np.concatenate([run.values for run in runs])
+        self.arrays = {"values": everything, "kept": np.array(self._kept)}
 
     def defaults(self, parameters: int) -> dict[str, Any]:
-        epochs = rounded_within(5, 20_000 / self._window_count, 100)
+        epochs = suitable.within(5, 20_000 / self._window_count, 100)
         held_back = {"weight_decay": 0.1, "dropout": 0.1, "recurrent_dropout": 0.1}
         return {"epochs": epochs, "batch_size": 16, "learning_rate": 0.005, **held_back}
 

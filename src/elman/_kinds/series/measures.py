@@ -1,36 +1,35 @@
 """Plain forecasts to hold a model's against, and the errors of each."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-_Reals: TypeAlias = NDArray[np.float64]
+from elman._common.arrays import Reals
+
 _MOST_LAGS = 26
 
 
 def baselines(
-    values: _Reals,
+    values: Reals,
     origins: NDArray[np.int64],
     steps: int,
     period: int | None,
     differenced: Sequence[bool],
-) -> dict[str, _Reals]:
+) -> dict[str, Reals]:
     """Each baseline's forecasts as [origin, step, column], from the rows before each origin."""
     ahead = np.arange(steps)
     columns = zip(values.T, differenced, strict=True)
-    return {
-        "naive": values[origins[:, None] - 1 + 0 * ahead],
-        **(
-            {"seasonal_naive": values[origins[:, None] - period + ahead % period]} if period else {}
-        ),
-        "autoregression": np.stack([_autoregression(*c, origins, steps) for c in columns], axis=-1),
-    }
+    found = {"naive": values[origins[:, None] - 1 + 0 * ahead]}
+    if period:
+        found["seasonal_naive"] = values[origins[:, None] - period + ahead % period]
+    fitted = [_autoregression(*column, origins, steps) for column in columns]
+    return {**found, "autoregression": np.stack(fitted, axis=-1)}
 
 
-def errors(misses: Sequence[Mapping[str, _Reals]], columns: Sequence[str]) -> dict[str, Any]:
+def errors(misses: Sequence[Mapping[str, Reals]], columns: Sequence[str]) -> dict[str, Any]:
     """RMSE and MAE, from what each forecaster was off by on each series. NaN is left out."""
     pooled = {name: np.concatenate([each[name] for each in misses]) for name in misses[0]}
 
@@ -57,8 +56,8 @@ def errors(misses: Sequence[Mapping[str, _Reals]], columns: Sequence[str]) -> di
 
 
 def _autoregression(
-    values: _Reals, on_changes: bool, origins: NDArray[np.int64], steps: int
-) -> _Reals:
+    values: Reals, on_changes: bool, origins: NDArray[np.int64], steps: int
+) -> Reals:
     """Forecasts of one least-squares fit to what precedes the first origin. AIC picks its order."""
     seen = np.diff(values, prepend=np.nan) if on_changes else values
     past = seen[int(on_changes) : origins[0]]
@@ -67,7 +66,7 @@ def _autoregression(
     centre = past.mean()
     windows = sliding_window_view(past - centre, most + 1)
 
-    def fitted(lags: int) -> tuple[float, _Reals]:
+    def fitted(lags: int) -> tuple[float, Reals]:
         design = np.column_stack([np.ones(len(windows)), windows[:, most - lags : most]])
         weights = np.linalg.lstsq(design, windows[:, -1])[0]
         variance = np.mean((design @ weights - windows[:, -1]) ** 2)

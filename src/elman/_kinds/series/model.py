@@ -106,10 +106,9 @@ class SeriesModel(NumericModel):
         return self._evaluate(self._read(data, reading), steps, period)
 
     def _read(self, data: object, given: Mapping[str, Any]) -> Series:
-        options = {**self._coding.reading, **{k: v for k, v in given.items() if v is not None}}
-        series = Series(
-            data, checked(SeriesReadingOptions, options | {"columns": self._coding.columns})
-        )
+        overrides = {name: value for name, value in given.items() if value is not None}
+        options = {**self._coding.reading, **overrides, "columns": self._coding.columns}
+        series = Series(data, checked(SeriesReadingOptions, options))
         log.info(series.summary)
         return series
 
@@ -198,11 +197,8 @@ class SeriesModel(NumericModel):
             name: {"centre": seen.scaling.centre.tolist(), "spread": seen.scaling.spread.tolist()}
             for name, seen in coding.series.items()
         }
-        return {}, {
-            "columns": coding.columns,
-            "differenced": coding.differenced,
-            "scaling": scaling,
-        }
+        layout = {"columns": coding.columns, "differenced": coding.differenced}
+        return {}, {**layout, "scaling": scaling}
 
     def _pack(self) -> Part:
         coding, series = self._coding, self._coding.series

@@ -30,10 +30,7 @@ def frequency_columns(table: Table, words: int) -> list[int]:
     """The columns that may hold counts, as narrowly as the headings allow."""
     others = [n for n in table.used if n != words]
     headed = [n for n in others if mentions(table.headings[n], COUNTS)]
-    numeric = [
-        n
-        for n in others
-        if table.kinds[n] == "number" and (table.headings[n] or not table.has_header)
-    ]
+    named = [n for n in others if table.headings[n] or not table.has_header]
+    numeric = [n for n in named if table.kinds[n] == "number"]
     counting_up = [n for n in others if n > words and table.kinds[n] == "index"]
     return [n for n in headed if table.kinds[n] != "text"] or headed or numeric or counting_up

@@ -43,6 +43,7 @@ class SymbolModel(Model, ABC):
     """
 
     _uses = "score, eval, predict and sample"
+    _report_sections = "elman._kinds.symbols.figures:report_sections"
     _reader: ClassVar[type[Entries]]
     _inventory_class: ClassVar[type[Inventory]]
 
@@ -125,9 +126,8 @@ class SymbolModel(Model, ABC):
         start = self._prefix(prefix)
         (chances,) = np.exp(self._mixture.next_log_chances(Encoded.of([start])))
         columns = {"symbol": self.symbols, "probability": chances, **self._attested_after(start)}
-        return (
-            pd.DataFrame(columns).take(np.argsort(-chances, kind="stable")).reset_index(drop=True)
-        )
+        order = np.argsort(-chances, kind="stable")
+        return pd.DataFrame(columns).take(order).reset_index(drop=True)
 
     def sample(
         self,
@@ -194,9 +194,7 @@ class SymbolModel(Model, ABC):
         return True
 
     def _needs_lexicon(self, option: str) -> ElmanError:
-        return ElmanError(
-            f"`{option}` needs the training words, which a model of {self.kind} lacks."
-        )
+        return ElmanError(f"`{option}` needs a lexicon, which a model of {self.kind} lacks.")
 
     def _reading(self, given: Mapping[str, Any]) -> ReadingOptions:
         reading: ReadingOptions = checked(ReadingOptions, given)

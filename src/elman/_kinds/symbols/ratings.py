@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-_Reals: TypeAlias = NDArray[np.float64]
+from elman._common.arrays import Reals
 
 _RESAMPLES = 2_000
 _NUMBERS_AT_A_TIME = 2_000_000
@@ -15,7 +14,7 @@ _FEWEST_ITEMS = 3
 
 
 def agreement(
-    log_probs: _Reals, lengths: NDArray[np.int64], ratings: _Reals, seed: int
+    log_probs: Reals, lengths: NDArray[np.int64], ratings: Reals, seed: int
 ) -> dict[str, float]:
     """Each correlation with a 95% percentile interval, from resampling the items."""
     result: dict[str, float] = {"rated": len(ratings)}
@@ -32,7 +31,7 @@ def agreement(
     return result
 
 
-def pearson(x: _Reals, y: _Reals) -> _Reals:
+def pearson(x: Reals, y: Reals) -> Reals:
     """The correlation along the last axis. It is NaN where either is constant."""
     varies = (np.ptp(x, axis=-1) > 0) & (np.ptp(y, axis=-1) > 0)
     x, y = (each - each.mean(axis=-1, keepdims=True) for each in (x, y))
@@ -40,7 +39,7 @@ def pearson(x: _Reals, y: _Reals) -> _Reals:
     return np.asarray((x * y).sum(axis=-1) / np.where(varies, scale, np.nan)).clip(-1, 1)
 
 
-def spearman(x: _Reals, y: _Reals) -> _Reals:
+def spearman(x: Reals, y: Reals) -> Reals:
     from scipy.stats import rankdata
 
     return pearson(rankdata(x, axis=-1), rankdata(y, axis=-1))

@@ -43,10 +43,8 @@ def portable(
     for scope, member in zip(member_scopes(members), members, strict=True):
         links = {name: name for name in whole.named("input")}
         links |= {"X": scoped(scope or "export", "X"), task.input: scoped("export", "seen")}
-        parts += [
-            instantiate(whole, scope, {}, links),
-            part(_ADD, member=scoped(scope, task.result)),
-        ]
+        parts.append(instantiate(whole, scope, {}, links))
+        parts.append(part(_ADD, member=scoped(scope, task.result)))
         arrays |= {scoped(scope, name): values for name, values in member.weights.items()}
     program = connect(*parts, part(_MEAN), part(_SCALE_OUT), summed=[scoped("export", "total")])
     program = supply(program, scoped("export", "count"), len(members))

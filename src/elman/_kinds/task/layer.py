@@ -28,36 +28,31 @@ class Layer:
     """A network, checked for training at some sizes. `program` is the part that `Y` needs."""
 
     def __init__(self, network: Network, spec: TaskSpec, sizes: Sizes, layers: int) -> None:
-        self._declared = declared = _check_form(network)
+        self._network = network
+        self._declared = declared = network._sound()
+        self._check_declarations()
         self.feature, self.units = declared.tensors["X"].axes[2], declared.tensors["Y"].axes[2:]
         if self.feature == TARGET and spec.inputs != spec.targets:
-            _refuse(
-                network, f"its `X` runs along `{TARGET}`, but inputs and targets differ in size"
-            )
+            self._refuse(f"its `X` runs along `{TARGET}`, but inputs and targets differ in size")
         by_data = {self.feature: spec.inputs, TARGET: spec.targets}
         axes = (a for a in declared.axes.values() if not a.role and a.name not in by_data)
         free = {axis.name: axis.default for axis in axes}
         for axis, size in sizes.items():
             if axis not in free:
-                raise ElmanError(
-                    f"The network has no axis `{axis}` whose size can be set. "
-                    f"{suggestion(axis, free)}"
-                )
+                hint = suggestion(axis, free)
+                raise ElmanError(f"The network has no axis `{axis}` whose size can be set. {hint}")
             free[axis] = whole_number(f"The size of `{axis}`", size)
         self.chosen_sizes = {axis: size for axis, size in free.items() if size}
         self.sizes = {**self.chosen_sizes, **by_data}
         self._nominal = nominal = {**nominal_sizes(declared), **self.sizes}
-        self.program = _check_needed(network, nominal, spec.is_causal)
-        if unsized := [a for a in axes_in_use(self.program) if a in free and not free[a]]:
-            raise ElmanError(
-                f'The axis `{unsized[0]}` has no size. Give it `size={{"{unsized[0]}": N}}`.'
-            )
+        self.program = self._needed(nominal, spec.is_causal)
+        if unsized := next((a for a in axes_in_use(self.program) if not free.get(a, 1)), None):
+            remedy = f'Give it `size={{"{unsized}": N}}`.'
+            raise ElmanError(f"The axis `{unsized}` has no size. {remedy}")
         if layers > 1:
             if len(self.units) > 1:
-                raise ElmanError(
-                    "To be stacked in layers, a network's `Y` needs one axis of units."
-                )
-            _check_needed(network, {**nominal, self.feature: self.sizes[self.units[0]]}, False)
+                self._refuse("to be stacked in layers, its `Y` needs one axis of units")
+            self._needed({**nominal, self.feature: self.sizes[self.units[0]]}, is_causal=False)
 
     @cached_property
     def finals(self) -> list[str]:
@@ -95,77 +90,52 @@ class Layer:
             )
         return np.resize(np.array(values, np.float32), shape)
 
+    def _check_declarations(self) -> None:
+        """Raises unless `X`, `Y` and any feedback have the right axes."""
+        program = self._declared
+        rows = (program.time, program.batch)
+        x, y, feedback = map(program.tensors.get, ("X", "Y", FEEDBACK))
+        for tensor, form in ((x, "input X[time, batch, feature]"), (y, "let Y[t, b, h]")):
+            if tensor is None or not form.startswith(tensor.kind):
+                self._refuse(f"it needs `{form}`")
+            static = tensor.axes[2:]
+            is_flat = len(static) == 1 or (tensor is y and len(static) > 1 and static[-1] != TARGET)
+            if tensor.axes[:2] != rows or any(map(program.is_dynamic, static)) or not is_flat:
+                order = "with time first and batch second"
+                self._refuse(f"`{tensor.name}` must have the form `{form}`, {order}", tensor.span)
+        if feedback and feedback.kind == "input" and feedback.axes != (*rows, TARGET):
+            self._refuse(f"it must declare `{FEEDBACK}[time, batch, {TARGET}]`", feedback.span)
+        if TARGET in program.axes and program.is_dynamic(TARGET):
+            self._refuse(f"the name `{TARGET}` is kept for the axis of what is predicted")
 
-def _check_form(network: Network) -> Program:
-    """The network's program, if its `X` and `Y` have the right axes."""
-    program = network._sound()
-    x, y, feedback = map(program.tensors.get, ("X", "Y", FEEDBACK))
-    for tensor, kind, form in (
-        (x, "input", "input X[time, batch, feature]"),
-        (y, "let", "let Y[t, b, h]"),
-    ):
-        if tensor is None or tensor.kind != kind:
-            _refuse(network, f"it needs `{form}`")
-        static = tensor.axes[2:]
-        is_flat = len(static) == 1 or (tensor is y and len(static) > 1 and static[-1] != TARGET)
-        if (
-            tensor.axes[:2] != (program.time, program.batch)
-            or any(map(program.is_dynamic, static))
-            or not is_flat
-        ):
-            _refuse(
-                network,
-                f"`{tensor.name}` must have the form `{form}`, with time first and batch second",
-                tensor.span,
-            )
-    if (
-        feedback
-        and feedback.kind == "input"
-        and feedback.axes != (program.time, program.batch, TARGET)
-    ):
-        _refuse(network, f"it must declare `{FEEDBACK}[time, batch, {TARGET}]`", feedback.span)
-    if TARGET in program.axes and program.is_dynamic(TARGET):
-        _refuse(network, f"the name `{TARGET}` is kept for the axis of what is predicted")
-    return program
-
-
-def _check_needed(network: Network, sizes: Sizes, is_causal: bool) -> Program:
-    """The part of the network that `Y` needs, if that can be trained honestly at these sizes."""
-    program = prune(network._sound(sizes), sizes, ["X", "Y"])
-    clauses = [program.equations[position] for position in program.writers["Y"]]
-    defined = tuple(region(program, sizes, clause, clause.target) for clause in clauses)
-    if missed_element(whole_region(program, sizes, "Y"), defined):
-        _refuse(network, "`Y` must be defined at every step and unit", program.tensors["Y"].span)
-    for name, tensor in program.tensors.items():
-        if tensor.kind == "input" and name not in ("X", FEEDBACK) and not tensor.initialiser:
-            _refuse(
-                network,
-                f"training supplies only `X`, so `{name}` needs a default such as `= 0.0`",
-                tensor.span,
-            )
-        if tensor.kind == "param" and any(map(program.is_dynamic, tensor.axes)):
-            _refuse(
-                network, f"the parameter `{name}` cannot be sized by time or batch", tensor.span
-            )
-    if is_causal and (ahead := lookahead(program, sizes, "Y")):
-        head = ahead.equation.origin.head
-        how = (
-            f"reads {show(ahead.access)}" if ahead.access else "depends on where the sequence ends"
-        )
-        cause = f"it can see what it is to predict, because {show(head)} {how}"
-        _refuse(
-            network, f"{cause}. Read only step t and those before it", (ahead.access or head).span
-        )
-    for equation in program.equations:
-        for read in equation.reads:
-            is_feedback = read.tensor == FEEDBACK and program.tensors[FEEDBACK].kind == "input"
-            if is_feedback and (program.step_offset(equation, read) or 0) >= 0:
-                _refuse(
-                    network, f"`{FEEDBACK}` is computed from `Y`, so read it at t - 1", read.span
+    def _needed(self, sizes: Sizes, is_causal: bool) -> Program:
+        """The part of the network that `Y` needs, if it can be trained honestly at these sizes."""
+        program = prune(self._network._sound(sizes), sizes, ["X", "Y"])
+        clauses = [program.equations[position] for position in program.writers["Y"]]
+        defined = tuple(region(program, sizes, clause, clause.target) for clause in clauses)
+        if missed_element(whole_region(program, sizes, "Y"), defined):
+            self._refuse("`Y` must be defined at every step and unit", program.tensors["Y"].span)
+        for name, tensor in program.tensors.items():
+            if tensor.kind == "input" and name not in ("X", FEEDBACK) and not tensor.initialiser:
+                remedy = f"`{name}` needs a default such as `= 0.0`"
+                self._refuse(f"training supplies only `X`, so {remedy}", tensor.span)
+            if tensor.kind == "param" and any(map(program.is_dynamic, tensor.axes)):
+                self._refuse(
+                    f"the parameter `{name}` cannot be sized by time or batch", tensor.span
                 )
-    return program
+        if is_causal and (ahead := lookahead(program, sizes, "Y")):
+            head, access = ahead.equation.origin.head, ahead.access
+            how = f"reads {show(access)}" if access else "depends on where the sequence ends"
+            cause = f"it can see what it is to predict, because {show(head)} {how}"
+            self._refuse(f"{cause}. Read only step t and those before it", (access or head).span)
+        for equation in program.equations if FEEDBACK in program.named("input") else ():
+            for read in equation.reads:
+                if read.tensor == FEEDBACK and (program.step_offset(equation, read) or 0) >= 0:
+                    self._refuse(
+                        f"`{FEEDBACK}` is computed from `Y`, so read it at t - 1", read.span
+                    )
+        return program
 
-
-def _refuse(network: Network, cause: str, span: Span | None = None) -> NoReturn:
-    place = f"\n{excerpt(network.source, span)}" if span else ""
-    raise ElmanError(f"{network._name} cannot be trained: {cause}.{place}")
+    def _refuse(self, cause: str, span: Span | None = None) -> NoReturn:
+        place = f"\n{excerpt(self._network.source, span)}" if span else ""
+        raise ElmanError(f"{self._network._name} cannot be trained: {cause}.{place}")

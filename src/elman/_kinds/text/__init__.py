@@ -23,9 +23,4 @@ class TextOptions(NetworkOptions, ReadoutOptions, StreamOptions, EncodingOptions
     ]
 
 
-KIND = Kind(
-    TextOptions,
-    data="elman._kinds.text.data:TextData",
-    model="elman._kinds.text.model:TextModel",
-    report="elman._kinds.symbols.figures:report_sections",
-)
+KIND = Kind(TextOptions, "TextData", "TextModel")

@@ -9,14 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elman._common.progress import Reporter
-from elman._kinds.base.data import (
-    TrainingData,
-    held_out_share,
-    is_fraction,
-    rounded_within,
-    suitable_dropout,
-    suitable_units,
-)
+from elman._kinds.base import suitable
+from elman._kinds.base.data import TrainingData, held_out_note, held_out_share, is_fraction
 from elman._kinds.base.trained import Trained
 from elman._kinds.symbols.data import symbol_rows, symbol_spec, unknown_symbols
 from elman._kinds.symbols.inventory import END, Encoded
@@ -57,12 +51,8 @@ class TextData(TrainingData):
         self._stream, self._held_out = self._parted(whole, options)
         self.spec = symbol_spec(len(symbols), len(symbols), options, base)
         self._steps, self.held_out = len(self._stream) - 1, len(self._held_out) - 1
-        self.hidden = suitable_units(self._steps**0.25)
-        self.note = (
-            f"Holding out {self.held_out:,} {tokens}, to decide when to stop."
-            if self.held_out
-            else "No text is held out, so every epoch runs."
-        )
+        self.hidden = suitable.units(self._steps**0.25)
+        self.note = held_out_note(self.held_out, tokens)
         self.arrays = {
             "symbols": np.array(symbols),
             "text": self._stream,
@@ -72,10 +62,10 @@ class TextData(TrainingData):
     def defaults(self, parameters: int) -> dict[str, Any]:
         steps = self._steps
         # A very short text can only be learned by heart.
-        dropout = suitable_dropout(parameters, steps) if steps >= 2_000 else 0.0
+        dropout = suitable.dropout(parameters, steps) if steps >= 2_000 else 0.0
         return {
-            "epochs": rounded_within(1, 10 * math.sqrt(1_000_000 / steps), 400),
-            "batch_size": rounded_within(1, math.sqrt(steps) / 32, 32),
+            "epochs": suitable.within(1, 10 * math.sqrt(1_000_000 / steps), 400),
+            "batch_size": suitable.within(1, math.sqrt(steps) / 32, 32),
             "weight_decay": min(max(dropout, 0.01), 0.1),
             "dropout": dropout,
             "recurrent_dropout": dropout / 2,

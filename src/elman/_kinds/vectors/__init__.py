@@ -20,9 +20,4 @@ class VectorOptions(NetworkOptions, ReadoutOptions, StreamOptions, total=False):
     ]
 
 
-KIND = Kind(
-    VectorOptions,
-    data="elman._kinds.vectors.data:VectorData",
-    model="elman._kinds.vectors.model:VectorModel",
-    implied_by="targets",
-)
+KIND = Kind(VectorOptions, "VectorData", "VectorModel", implied_by="targets")

@@ -8,13 +8,8 @@ import numpy as np
 from elman._common.arrays import Reals
 from elman._common.errors import ElmanError
 from elman._common.progress import Reporter
-from elman._kinds.base.data import (
-    TrainingData,
-    cannot_change,
-    held_out_share,
-    rounded_within,
-    suitable_units,
-)
+from elman._kinds.base import suitable
+from elman._kinds.base.data import TrainingData, cannot_change, held_out_note, held_out_share
 from elman._kinds.base.numeric import EXCERPT_STEPS, Scaling, vector_dataset
 from elman._kinds.base.trained import Trained
 from elman._kinds.task.spec import TaskSpec
@@ -57,7 +52,7 @@ class VectorData(TrainingData):
         self._coding = coding = Coding(*scalings, targets.classes, targets.is_flat)
         rows = coding.inputs.apply(inputs.rows), coding.targets.apply(targets.rows)
         self._dataset, self._steps = vector_dataset(*rows, inputs.lengths), len(inputs.rows)
-        self.hidden = suitable_units(self._steps**0.25 / 4)
+        self.hidden = suitable.units(self._steps**0.25 / 4)
         self.arrays = {**self._dataset.rows, "lengths": inputs.lengths}
         self._is_stream = options["update_every"] is not None
         self._hold_out(held_out_share(options["valid"]))
@@ -71,11 +66,9 @@ class VectorData(TrainingData):
     def defaults(self, parameters: int) -> dict[str, Any]:
         if self._is_stream:
             return {"epochs": 20, "batch_size": 1}
-        size = rounded_within(1, math.sqrt(len(self._dataset)), 32)
-        return {
-            "epochs": rounded_within(10, 3_000 * size / len(self._dataset), 500),
-            "batch_size": size,
-        }
+        size = suitable.within(1, math.sqrt(len(self._dataset)), 32)
+        epochs = suitable.within(10, 3_000 * size / len(self._dataset), 500)
+        return {"epochs": epochs, "batch_size": size}
 
     def split(self, random: np.random.Generator, settings: Settings) -> tuple[Sampler, Dataset]:
         dataset = self._dataset
@@ -95,17 +88,12 @@ class VectorData(TrainingData):
 
     def _hold_out(self, share: float | None) -> None:
         """Decides how much is held out: whole sequences, or the end of a stream."""
-        count, what = (
-            (self._steps, "steps") if self._is_stream else (len(self._dataset), "sequences")
-        )
+        count = self._steps if self._is_stream else len(self._dataset)
+        what = "steps" if self._is_stream else "sequences"
         if share is None:
             share = _SHARE if _SHARE * count >= _FEWEST and not self._is_stream else 0
         self.held_out = min(int(np.ceil(share * count)), count - 1)
-        self.note = (
-            f"Holding out {self.held_out:,} of the {count:,} {what}, to decide when to stop."
-            if self.held_out
-            else "Nothing is held out, so every epoch runs."
-        )
+        self.note = held_out_note(self.held_out, f"of the {count:,} {what}")
 
 
 def _spec(options: VectorOptions, inputs: int, targets: Targets) -> TaskSpec:

@@ -42,10 +42,4 @@ class WordOptions(NetworkOptions, ReadoutOptions, BaselineOptions, total=False):
     ]
 
 
-KIND = Kind(
-    WordOptions,
-    data="elman._kinds.words.data:WordData",
-    model="elman._kinds.words.model:WordModel",
-    report="elman._kinds.symbols.figures:report_sections",
-    baselines={KNESER_NEY: BaselineOptions},
-)
+KIND = Kind(WordOptions, "WordData", "WordModel", baselines={KNESER_NEY: BaselineOptions})

@@ -8,14 +8,8 @@ import numpy as np
 from elman._common.errors import ElmanError
 from elman._common.options import picked
 from elman._common.progress import Reporter
-from elman._kinds.base.data import (
-    TrainingData,
-    cannot_change,
-    random_streams,
-    rounded_within,
-    suitable_dropout,
-    suitable_units,
-)
+from elman._kinds.base import suitable
+from elman._kinds.base.data import TrainingData, cannot_change, random_streams
 from elman._kinds.base.trained import Trained
 from elman._kinds.symbols.data import symbol_spec, unknown_symbols, word_dataset
 from elman._kinds.symbols.inventory import Encoded
@@ -54,7 +48,7 @@ class WordData(TrainingData):
         width = symbols if self.features is None else self.features.shape[1]
         self.spec = symbol_spec(width, symbols, options, base)
         self._steps = round(lexicon.distinct * lexicon.words.lengths.mean())
-        self.hidden = suitable_units(self._steps**0.25)
+        self.hidden = suitable.units(self._steps**0.25)
         self.held_out, self.note = len(splitter), splitter.note
         self.arrays = {
             "symbols": np.array(lexicon.inventory.symbols),
@@ -73,10 +67,10 @@ class WordData(TrainingData):
 
     def defaults(self, parameters: int) -> dict[str, Any]:
         words = int(np.count_nonzero(self._lexicon.counts))
-        epochs = rounded_within(1, 26 * (40_000 / words) ** 0.25, 150)
+        epochs = suitable.within(1, 26 * (40_000 / words) ** 0.25, 150)
         if words > _LARGE_LEXICON:
-            epochs = rounded_within(4, _MOST_WORK / (parameters * self._steps), 12)
-        dropout = suitable_dropout(parameters * epochs / 22, self._steps)
+            epochs = suitable.within(4, _MOST_WORK / (parameters * self._steps), 12)
+        dropout = suitable.dropout(parameters * epochs / 22, self._steps)
         return {
             "epochs": epochs,
             "batch_size": 16 * 2 ** sum(words >= step for step in (1_000, 8_000, 30_000)),

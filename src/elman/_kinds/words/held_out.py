@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elman._common.errors import ElmanError
-from elman._kinds.base.data import held_out_share, is_fraction
+from elman._kinds.base.data import held_out_note, held_out_share, is_fraction
 from elman._kinds.symbols.entries import Entries
 from elman._kinds.symbols.inventory import Encoded, describe
 from elman._kinds.symbols.options import ReadingOptions
@@ -53,18 +53,11 @@ def splitter_for(lexicon: Lexicon, valid: object, reading: ReadingOptions) -> Sp
             reason = f"Too few distinct words ({distinct}) to hold any out, so every epoch runs."
             return Splitter(lexicon, reason)
     elif is_fraction(valid):
-        if not (share := held_out_share(valid)):
-            return Splitter(lexicon, "No words are held out, so every epoch runs.")
-        count = min(max(round(share * distinct), 1), distinct - 1)
-        if count == 0:
-            reason = (
-                "A single distinct word cannot be split, so none is held out and every epoch runs."
-            )
-            return Splitter(lexicon, reason)
+        share = held_out_share(valid)
+        count = min(max(round(share * distinct), 1), distinct - 1) if share else 0
     else:
         return _given(lexicon, Entries(valid, reading))
-    note = f"Holding out {count:,} of the {distinct:,} distinct words, to decide when to stop."
-    return Splitter(lexicon, note, count)
+    return Splitter(lexicon, held_out_note(count, f"of the {distinct:,} distinct words"), count)
 
 
 def _given(lexicon: Lexicon, entries: Entries) -> Splitter:
@@ -74,9 +67,7 @@ def _given(lexicon: Lexicon, entries: Entries) -> Splitter:
     unknown = list(dict.fromkeys(s for word in words for s in word if s not in inventory.numbers))
     named = ", ".join(map(describe, unknown[:5]))
     if not usable:
-        reason = (
-            f"each has a symbol that training lacks, such as {named}" if unknown else "it is empty"
-        )
+        reason = f"each has an unknown symbol, such as {named}" if unknown else "it is empty"
         raise ElmanError(f"No words to hold out in {entries.origin}: {reason}.")
     if unknown:
         left = len(words) - len(usable)

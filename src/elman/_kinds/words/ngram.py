@@ -11,10 +11,10 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from elman._common.arrays import Reals
 from elman._kinds.symbols.inventory import Encoded
 
 _Numbers: TypeAlias = NDArray[np.int64]
-_Reals: TypeAlias = NDArray[np.float64]
 _UNSEEN = -1
 
 
@@ -23,8 +23,8 @@ class _Level:
     """The grams with one length of context. Their positions are the next level's contexts."""
 
     keys: _Numbers  # sorted: context × symbols + symbol
-    kept: _Reals  # for each gram, its discounted share of its context
-    freed: _Reals  # for each context, the share that goes to the level below
+    kept: Reals  # for each gram, its discounted share of its context
+    freed: Reals  # for each context, the share that goes to the level below
 
     def find(self, keys: _Numbers) -> _Numbers:
         places = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
@@ -34,7 +34,7 @@ class _Level:
 class KneserNey:
     """The n-grams of some words. A word of weight 3 counts as three copies of it."""
 
-    def __init__(self, words: Encoded, weights: _Reals, symbols: int, order: int) -> None:
+    def __init__(self, words: Encoded, weights: Reals, symbols: int, order: int) -> None:
         self._symbols = symbols
         words, weights = words.subset(weights > 0), weights[weights > 0]
         occurrences = np.repeat(weights, words.lengths)
@@ -66,17 +66,17 @@ class KneserNey:
                 self._level(keys, counts, len(grams[length - 1][0]) if length else 1)
             )
 
-    def surprisal(self, words: Encoded) -> _Reals:
+    def surprisal(self, words: Encoded) -> Reals:
         """The surprisal in nats of each symbol of the words' stream after the first."""
         return -np.log(self._chances(self._contexts(words), words.stream[1:]))
 
-    def next_logits(self, prefixes: Encoded) -> _Reals:
+    def next_logits(self, prefixes: Encoded) -> Reals:
         """The log-probability of each symbol after each prefix, as [prefix, symbol]."""
         last = prefixes.starts + prefixes.lengths - 1
         contexts = (each[last, None] for each in self._contexts(prefixes))
         return np.log(self._chances(contexts, np.arange(self._symbols, dtype=np.int32)))
 
-    def _level(self, keys: _Numbers, counts: _Reals, context_count: int) -> _Level:
+    def _level(self, keys: _Numbers, counts: Reals, context_count: int) -> _Level:
         contexts = keys // self._symbols
         taken = np.interp(counts, [0, 1, 2, 3], [0, *_discounts(counts)])
         totals = np.bincount(contexts, counts, context_count)
@@ -91,7 +91,7 @@ class KneserNey:
             found = level.find(contexts * self._symbols + words.stream[1:])
             contexts = _longer_contexts(words, found, length)
 
-    def _chances(self, contexts: Iterator[_Numbers], symbols: NDArray[np.int32]) -> _Reals:
+    def _chances(self, contexts: Iterator[_Numbers], symbols: NDArray[np.int32]) -> Reals:
         chances = np.array(1 / self._symbols)
         for level, context in zip(self._levels, contexts, strict=True):
             found = level.find(context * self._symbols + symbols)
@@ -107,7 +107,7 @@ def _longer_contexts(words: Encoded, grams: _Numbers, length: int) -> _Numbers:
     return np.where(words.depths >= length, np.roll(grams, 1), _UNSEEN)
 
 
-def _discounts(counts: _Reals) -> list[float]:
+def _discounts(counts: Reals) -> list[float]:
     """The discounts for counts of 1, 2, and 3 or more. With too few grams, half of each count."""
     n = [int(np.count_nonzero(np.rint(counts) == k)) for k in range(5)]
     if not all(n[1:4]):

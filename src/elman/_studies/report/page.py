@@ -23,7 +23,6 @@ from elman._compiler.views.unrolled import unroll
 from elman._kinds.base.figures import Section, gradient_fade, hinton, learning_curve
 from elman._kinds.base.model import Model
 from elman._kinds.load import as_model
-from elman._kinds.registry import KINDS
 from elman._kinds.task.task import Task
 
 _MOST_MATRICES = 9
@@ -41,7 +40,7 @@ def report(
 
 
 def _sections(model: Model, words: Any) -> Iterator[str]:
-    task, own = model._trained.task, list(resolve_name(KINDS[model.kind].report)(model, words))
+    task, own = model._trained.task, list(resolve_name(model._report_sections)(model, words))
     is_ensemble = len(model._trained.members) > 1
     aside = " States and weights are those of the ensemble's first network." if is_ensemble else ""
     yield f"<p>{escape(', '.join(model._facts()))}.{aside}</p>"
