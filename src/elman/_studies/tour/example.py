@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elman._common.arrays import Reals, finite_array
-from elman._common.checks import one_of, real_number, seed_number, whole_number
+from elman._common.checks import seed_number
 from elman._common.errors import ElmanError, suggestion
 from elman._compiler.network.network import Network
 
@@ -27,7 +27,6 @@ _STEP = (
     "output_net",
     "output",
 )
-_MOST_UNITS, _MOST_STEPS = 32, 100
 _USUAL_WEIGHTS = {
     "W_ih": [[0.5], [0.3], [0.8], [0.2]],
     "W_hh": [[0.1, 0.2, 0, 0.1], [0.3, 0.1, 0.2, 0], [0, 0.2, 0.3, 0.1], [0.2, 0, 0.1, 0.2]],
@@ -47,44 +46,12 @@ class Example:
     activation: str
     rate: float
 
-    @staticmethod
-    def of(
-        inputs: object,
-        targets: object,
-        hidden: int | None,
-        weights: Mapping[str, Any],
-        context: object,
-        activation: str,
-        rate: float,
-        seed: int | None,
-    ) -> "Example":
-        given, wanted = (
-            finite_array("inputs", inputs).ravel(),
-            finite_array("targets", targets).ravel(),
-        )
-        whole_number("The number of inputs", len(given), most=_MOST_STEPS)
-        if len(wanted) not in (1, len(given)):
-            raise ElmanError(f"Give one target, for the last step, or {len(given)}: one for each.")
-        if hidden is None:
-            hidden = len(np.atleast_1d(finite_array("W_hh", weights.get("W_hh", [0] * 4))))
-        units = whole_number("hidden", hidden, most=_MOST_UNITS)
-        if len(start := finite_array("initial_context", context).ravel()) not in (1, units):
-            raise ElmanError(f"initial_context has {len(start)} values. Give one, or all {units}.")
-        return Example(
-            given,
-            np.append([np.nan] * (len(given) - len(wanted)), wanted),
-            _weights(units, weights, seed),
-            np.resize(start, units),
-            one_of("activation", activation, ("sigmoid", "tanh", "relu")),
-            real_number("learning_rate", rate, below=1e100),
-        )
-
     @property
     def network(self) -> Network:
         return _network(self.activation)
 
     def values(self) -> dict[str, Any]:
-        """Everything, unrounded, in plain lists. docs/explain.md lists the keys."""
+        """Every number of the tour, unrounded, in plain lists. docs/explain.md lists the keys."""
         arrays = self._arrays(self.weights)
         found = self.network.run(arrays, [*_STEP, "loss"])
         steps = [
@@ -92,9 +59,8 @@ class Example:
             for step, value in enumerate(self.inputs)
         ]
         rules = {name: self._by_rule(bptt, found["context"][-1, 0]) for name, bptt in RULES.items()}
-        rules["full_bptt"]["max_abs_diff_from_central_differences"] = self._against_differences(
-            rules["full_bptt"]["gradients"]
-        )
+        full = rules["full_bptt"]
+        full["max_abs_diff_from_central_differences"] = self._against_differences(full["gradients"])
         values = {
             "inputs": self.inputs,
             "targets": [None if np.isnan(target) else target for target in self.targets],
@@ -150,9 +116,8 @@ class Example:
             for index in np.ndindex(values.shape):
                 nudge = np.zeros_like(values)
                 nudge[index] = step
-                up, down = (
-                    self._run({**self.weights, name: values + d}, "loss") for d in (nudge, -nudge)
-                )
+                up = self._run({**self.weights, name: values + nudge}, "loss")
+                down = self._run({**self.weights, name: values - nudge}, "loss")
                 gaps.append(abs((up - down) / (2 * step) - gradients[name][index]))
         return float(np.max(gaps))
 
@@ -163,8 +128,8 @@ def _network(activation: str) -> Network:
     return Network(source.replace("sigmoid(hidden_net", f"{activation}(hidden_net"))
 
 
-def _weights(units: int, given: Mapping[str, Any], seed: int | None) -> Arrays:
-    """The usual ones, unless the size or a seed calls for random ones; and over those, `given`."""
+def first_weights(units: int, given: Mapping[str, Any], seed: int | None) -> Arrays:
+    """The usual weights, or random ones for another size or a seed, overridden by `given`."""
     weights = {name: np.array(values, float) for name, values in _USUAL_WEIGHTS.items()}
     if seed is not None or units != len(weights["b_h"]):
         random = np.random.default_rng(seed_number(seed or 0))

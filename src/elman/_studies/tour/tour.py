@@ -9,14 +9,17 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from elman._common.checks import as_path
+from elman._common.arrays import finite_array
+from elman._common.checks import as_path, one_of, real_number, whole_number
 from elman._common.errors import ElmanError
 from elman._common.files import write_bytes
-from elman._studies.tour.example import Example
+from elman._studies.tour.example import Example, first_weights
 from elman._studies.tour.scenes import scenes
 
+_MOST_UNITS, _MOST_STEPS = 32, 100
 _MOST_DRAWN_UNITS = 8
 
 
@@ -27,16 +30,11 @@ class Tour:
         self._example, self.values = example, example.values()
 
     def __str__(self) -> str:
-        return "\n\n".join(
-            "\n".join(
-                [
-                    scene.title,
-                    textwrap.fill(scene.text, 96),
-                    *(f"    {line}".rstrip() for line in scene.lines),
-                ]
-            )
-            for scene in scenes(self.values)
-        )
+        parts = []
+        for scene in scenes(self.values):
+            lines = [f"    {line}".rstrip() for line in scene.lines]
+            parts.append("\n".join([scene.title, textwrap.fill(scene.text, 96), *lines]))
+        return "\n\n".join(parts)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_bytes(as_path("A page", path), self._page().encode())
@@ -75,9 +73,23 @@ def explain(
     One target is for the last step. `weights` sets whole arrays, as in {"b_h": 0}, or single
     weights, as in {"W_hh[0,1]": 0.3}. A `seed`, or another size than 4, draws the rest at random.
     """
-    chosen = weights or {}
-    return Tour(
-        Example.of(
-            inputs, targets, hidden, chosen, initial_context, activation, learning_rate, seed
-        )
+    weights = weights or {}
+    given = finite_array("inputs", inputs).ravel()
+    wanted = finite_array("targets", targets).ravel()
+    whole_number("The number of inputs", len(given), most=_MOST_STEPS)
+    if len(wanted) not in (1, len(given)):
+        raise ElmanError(f"Give one target, for the last step, or {len(given)}: one for each.")
+    if hidden is None:
+        hidden = len(np.atleast_1d(finite_array("W_hh", weights.get("W_hh", [0] * 4))))
+    units = whole_number("hidden", hidden, most=_MOST_UNITS)
+    if len(start := finite_array("initial_context", initial_context).ravel()) not in (1, units):
+        raise ElmanError(f"initial_context has {len(start)} values. Give one, or all {units}.")
+    example = Example(
+        given,
+        np.append([np.nan] * (len(given) - len(wanted)), wanted),
+        first_weights(units, weights, seed),
+        np.resize(start, units),
+        one_of("activation", activation, ("sigmoid", "tanh", "relu")),
+        real_number("learning_rate", learning_rate, below=1e100),
     )
+    return Tour(example)
