@@ -64,7 +64,7 @@ def learning(example: Example) -> Iterator[Scene]:
             )
             yield Scene(
                 chapter,
-                f"After {passes} pass{'es' * (passes != 1)} over {len(bits):,} bits",
+                f"After {passes} {'pass' if passes == 1 else 'passes'} over {len(bits):,} bits",
                 f"{text} The rate is {_RATE}, and the momentum {_MOMENTUM}.",
                 ["On the bits that can be predicted:", *figures],
                 weights={ours: model.weights[name].tolist() for ours, name in _NAMES.items()},

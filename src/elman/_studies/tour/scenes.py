@@ -79,46 +79,30 @@ def _forward(values: Mapping[str, Any], number: int) -> Iterator[Scene]:
         heading = f"Step {number + 1}: {title}"
         return Scene("Forward", heading, text, table(*rows), dict(layers), weights, flows)
 
+    def weighted_sums(weight: str, layer: str) -> list[list[Any]]:
+        sums = step[f"{layer}_contrib"]
+        return [[f"h{h}:", _products(weights[weight][h], step[layer]), "=", sums[h]] for h in units]
+
     yield scene(
         f"the input is {shown(step['input'][0])}",
         "Each hidden unit gets the input, times the weight between them.",
-        [
-            [f"h{h}:", _products(weights["W_ih"][h], step["input"]), "=", step["input_contrib"][h]]
-            for h in units
-        ],
+        weighted_sums("W_ih", "input"),
         W_ih=step["input"],
     )
     yield scene(
         "the context contributes",
         "Each hidden unit also gets a weighted sum of all the context units.",
-        [
-            [
-                f"h{h}:",
-                _products(weights["W_hh"][h], step["context"]),
-                "=",
-                step["context_contrib"][h],
-            ]
-            for h in units
-        ],
+        weighted_sums("W_hh", "context"),
         W_hh=step["context"],
     )
     layers["hidden"] = step["hidden"]
-    nets = zip(step["input_contrib"], step["context_contrib"], weights["b_h"], strict=True)
+    parts = zip(step["input_contrib"], step["context_contrib"], weights["b_h"], strict=True)
+    nets = [" + ".join(map(_term, terms)) for terms in parts]
     yield scene(
         "the hidden state",
         f"The two contributions and the bias make the net input, and {values['activation']} of "
         "that is the unit's activity.",
-        [
-            [
-                f"h{h}:",
-                " + ".join(map(_term, parts)),
-                "=",
-                step["hidden_net"][h],
-                "→",
-                step["hidden"][h],
-            ]
-            for h, parts in enumerate(nets)
-        ],
+        [[f"h{h}:", nets[h], "=", step["hidden_net"][h], "→", step["hidden"][h]] for h in units],
     )
     layers["output"] = step["output"]
     total = f"{_products(weights['W_ho'][0], step['hidden'])} + {_term(weights['b_o'][0])}"
@@ -165,15 +149,15 @@ def _backward(values: Mapping[str, Any]) -> Iterator[Scene]:
                 weights,
                 is_backward=True,
             )
-        rows: list[list[Any]] = [["", "", "", "BPTT", "one step"]]
+        rows: list[list[Any]] = [["", "one step", "BPTT"]]
+        arithmetic = []  # too wide for the table, so it goes below
         for h, activity in enumerate(steps[number]["hidden"]):
             sources = [_products([weights["W_ho"][0][h]], own)] if number in aims else []
             sources += [_products([row[h] for row in weights["W_hh"]], later)] if later else []
             slope = _SLOPES[values["activation"]].format(h=_term(activity))
             cut = values["one_step"]["delta_hidden_by_step"][number][h]
-            rows.append(
-                [f"h{h}:", f"({' + '.join(sources)}) × {slope}", "=", deltas[number][h], cut]
-            )
+            rows.append([f"h{h}:", cut, deltas[number][h]])
+            arithmetic.append(f"h{h}: ({' + '.join(sources)}) × {slope}")
         yield Scene(
             "Backward",
             f"Step {number + 1}: the hidden deltas",
@@ -182,7 +166,7 @@ def _backward(values: Mapping[str, Any]) -> Iterator[Scene]:
             "those terms out."
             if later
             else "The output's delta goes back along each weight, times the unit's slope.",
-            _results_first(rows),
+            [*table(*rows), "", "By BPTT:", *arithmetic],
             {"hidden": deltas[number], **({"output": own} if number in aims else {})},
             weights,
             {**({"W_ho": own} if number in aims else {}), **({"W_hh": later} if later else {})},
@@ -196,20 +180,18 @@ def _update(values: Mapping[str, Any]) -> Iterator[Scene]:
 
     def rows(*sources: Mapping[str, Any]) -> Iterator[list[Any]]:
         for name, index in places:
-            yield [
-                f"{name}[{','.join(map(str, index))}]",
-                *(np.array(s[name])[index] for s in sources),
-            ]
+            label = f"{name}[{','.join(map(str, index))}]"
+            yield [label, *(np.array(source[name])[index] for source in sources)]
 
     contexts = [step["context"][-1] for step in values["steps"]]
     deltas, element = [d[0] for d in full["delta_hidden_by_step"]], f"W_hh[0,{len(old['b_h']) - 1}]"
+    gap = full["max_abs_diff_from_central_differences"]
     yield Scene(
         "Update",
         "The gradients",
         "A weight's gradient is the delta of the unit that it leads to, times the activity that it "
-        "comes from, summed over the steps. A bias's activity is 1. Nudging each weight "
-        "up and down "
-        f"confirms BPTT's gradients to within {full['max_abs_diff_from_central_differences']:.0e}.",
+        "comes from, summed over the steps. A bias's activity is 1. Nudging each weight up and "
+        f"down confirms BPTT's gradients to within {gap:.0e}.",
         [
             f"By BPTT, {element} has {_products(deltas, contexts)}",
             "",
@@ -217,16 +199,13 @@ def _update(values: Mapping[str, Any]) -> Iterator[Scene]:
         ],
         weights=old,
     )
+    rate, new = shown(values["learning_rate"]), full["updated_weights"]
     yield Scene(
         "Update",
         "The new weights",
-        "Each weight moves against its gradient: new = old − "
-        f"{shown(values['learning_rate'])} × gradient.",
-        table(
-            ["", "old", "one step", "BPTT"],
-            *rows(old, cut["updated_weights"], full["updated_weights"]),
-        ),
-        weights=full["updated_weights"],
+        f"Each weight moves against its gradient: new = old − {rate} × gradient.",
+        table(["", "old", "one step", "BPTT"], *rows(old, cut["updated_weights"], new)),
+        weights=new,
     )
     outputs = [rule["output_after_update_replayed"] for rule in (cut, full)]
     yield Scene(
@@ -239,14 +218,8 @@ def _update(values: Mapping[str, Any]) -> Iterator[Scene]:
             ["loss", values["loss"], *(rule["loss_after_update_replayed"] for rule in (cut, full))],
         ),
         {"output": outputs[1:]},
-        full["updated_weights"],
+        new,
     )
-
-
-def _results_first(rows: list[list[Any]]) -> list[str]:
-    """A table of both rules' results, followed by the arithmetic, which is too wide for it."""
-    results = table(*([row[0], row[4], row[3]] for row in rows))
-    return [*results, "", "By BPTT:", *(f"{row[0]} {row[1]}" for row in rows[1:])]
 
 
 def _term(value: float) -> str:
