@@ -88,21 +88,19 @@ def sentences(count: int = 10_000, seed: Seed = 0, *, nested: bool = False) -> l
     If `nested`, humans and aggressors count as animals too, and fragile things and food as things.
     """
     classes = {name: words.split() for name, words in (NOUNS | VERBS).items()}
-    for name, parts in _WITHIN.items() if nested else ():
-        classes[name] += [word for part in parts for word in classes[part]]
+    if nested:
+        for name, parts in _WITHIN.items():
+            classes[name] += [word for part in parts for word in classes[part]]
     templates = [
         [classes[name] for name in (subject, *predicate.split())]
         for subject, predicates in _PREDICATES.items()
         for predicate in predicates.split(",")
     ]
-    draws = np.random.default_rng(seed).random((count, 4)).tolist()
-    return [
-        [
-            words[int(draw * len(words))]
-            for words, draw in zip(templates[int(first * 16)], rest, strict=False)
-        ]
-        for first, *rest in draws
-    ]
+    corpus = []
+    for first, *draws in np.random.default_rng(seed).random((count, 4)).tolist():
+        slots = zip(templates[int(first * len(templates))], draws, strict=False)
+        corpus.append([words[int(draw * len(words))] for words, draw in slots])
+    return corpus
 
 
 def reber_strings(count: int = 60_000, seed: Seed = 0, *, embedded: bool = False) -> list[str]:

@@ -1,7 +1,7 @@
 """What an experiment consists of, and how its claims are judged."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -32,10 +32,13 @@ class Results:
     def __getitem__(self, measure: str) -> np.typing.NDArray[Any]:
         return np.array([row[measure] for row in self.rows])
 
+    def median(self, measure: str) -> float:
+        return float(np.median(self[measure]))
+
     def spread(self, measure: str) -> str:
         """A measure's median and range over the rows, as text."""
         values = self[measure]
-        return f"{np.median(values):.3f} ({values.min():.3f} to {values.max():.3f})"
+        return f"{self.median(measure):.3f} ({values.min():.3f} to {values.max():.3f})"
 
 
 @dataclass(frozen=True)
@@ -60,8 +63,7 @@ def in_most(
 def within(
     claim: str, value: float, control: str, least: float = -math.inf, most: float = math.inf
 ) -> Check:
-    limits: Mapping[str, float] = {"at least": least, "at most": most}
+    limits = {"at least": least, "at most": most}
     threshold = " and ".join(f"{name} {n:g}" for name, n in limits.items() if math.isfinite(n))
-    return Check(
-        claim, f"{value:.3f}".removesuffix(".000"), control, threshold, bool(least <= value <= most)
-    )
+    measured = f"{value:.3f}".removesuffix(".000")
+    return Check(claim, measured, control, threshold, bool(least <= value <= most))

@@ -18,10 +18,8 @@ def _run(seed: int) -> Iterator[Row]:
     random = np.random.default_rng(seed)
     training, test = letter_bits(letter_stream(1000, random)), letter_stream(1000, random)
     models = {rule: next_item_model(training, 200, rule, seed, hidden=20) for rule in RULES}
-    for setting, model in {
-        **models,
-        "untrained": untrained_model(training, seed, hidden=20),
-    }.items():
+    models["untrained"] = untrained_model(training, seed, hidden=20)
+    for setting, model in models.items():
         errors, letters = misses(model, letter_bits(test))[_SKIPPED:], test[1 + _SKIPPED :]
         is_vowel = np.isin(list(letters), list("aiu"))
         yield {

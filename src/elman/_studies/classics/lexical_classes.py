@@ -38,16 +38,15 @@ def _run(seed: int) -> Iterator[Row]:
         corpus = sentences(10_000, seed, nested="nested" in setting)
         words = np.array([_WORDS.index(word) for sentence in corpus for word in sentence])
         stream = _CODES[words]
-        model = (
-            next_item_model(stream, 6, rule, seed, hidden=150, **options)
-            if rule
-            else untrained_model(stream, seed, hidden=150)
-        )
+        if rule:
+            model = next_item_model(stream, 6, rule, seed, hidden=150, **options)
+        else:
+            model = untrained_model(stream, seed, hidden=150)
         yield {"setting": setting, **_prediction(model, corpus, words), **_structure(model, words)}
 
 
 def _prediction(model: Model, corpus: Sequence[Sequence[str]], words: NDArray[np.int64]) -> Row:
-    """Against likelihoods: how often each word follows the sentence so far, in the corpus."""
+    """The outputs' fit to the likelihoods: how often each word follows the sentence so far."""
     (outputs,), following = model.predict([_CODES[words]]), _CODES[np.roll(words, -1)]
     numbers: dict[tuple[str, ...], int] = {}
     prefixes = (tuple(sentence[: n + 1]) for sentence in corpus for n in range(len(sentence)))
@@ -71,11 +70,10 @@ def _structure(model: Model, words: NDArray[np.int64]) -> Row:
 
     means, is_verb = mean_states(words), _GROUP == "verb"
     zog = mean_states(np.where(words == _WORDS.index("man"), _ZOG, words))[_ZOG]
-    found, classes = branches(means), [~is_verb, *(group == _GROUP for group in _GROUPS)]
+    classes = [~is_verb, *(group == _GROUP for group in _GROUPS)]
+    wanted = {frozenset(np.flatnonzero(each).tolist()) for each in classes}
     return {
-        "whole_branches": all(
-            frozenset(np.flatnonzero(each).tolist()) in found for each in classes
-        ),
+        "whole_branches": wanted.issubset(branches(means)),
         "like_neighbours": np.sum(is_verb[nearest_neighbours(means)] == is_verb),
         "nearest_to_zog": _WORDS[np.linalg.norm(means - zog, axis=1).argmin()],
         "_means": means,
@@ -91,29 +89,19 @@ def _checks(results: Results) -> Iterator[Check]:
     def count(holds: NDArray[np.bool_]) -> str:
         return f"untrained, {holds.sum()} of {len(holds)} seeds"
 
-    cosines = (
-        f"bigram {np.median(a['bigram_cosine']):.3f}, untrained "
-        f"{np.median(untrained['cosine']):.3f}"
-    )
-    norm = f"untrained {np.median(untrained['error_norm']):.3f}"
-    yield within(
-        "A: median cosine with the likelihoods", np.median(a["cosine"]), cosines, least=0.9
-    )
-    yield within("A: median distance to the next word", np.median(a["error_norm"]), norm, 0.87, 0.9)
+    cosines = f"bigram {a.median('bigram_cosine'):.3f}, untrained {untrained.median('cosine'):.3f}"
+    norm = f"untrained {untrained.median('error_norm'):.3f}"
+    yield within("A: median cosine with the likelihoods", a.median("cosine"), cosines, least=0.9)
+    yield within("A: median distance to the next word", a.median("error_norm"), norm, 0.87, 0.9)
     claim = "B: nouns, verbs, animates and inanimates are each one branch of Ward's tree"
     yield in_most(claim, b["whole_branches"], 0.8, "", count(untrained["whole_branches"]))
     claim = "B: the new word zog, put in place of man, is nearest to an animate"
     yield in_most(claim, is_animate(b), 0.9, "", count(is_animate(untrained)))
-    yield within(
-        "C: median cosine with the likelihoods", np.median(c["cosine"]), cosines, least=0.91
-    )
+    yield within("C: median cosine with the likelihoods", c.median("cosine"), cosines, least=0.91)
+    claim = "of 29 words, those whose nearest neighbour is of their part of speech (median)"
+    control = f"untrained {untrained.median('like_neighbours'):g}"
     for name, found in zip("ABC", (a, b, c), strict=True):
-        claim = (
-            f"{name}: of 29 words, those whose nearest neighbour is of their part of speech "
-            "(median)"
-        )
-        control = f"untrained {np.median(untrained['like_neighbours']):g}"
-        yield within(claim, np.median(found["like_neighbours"]), control, least=28)
+        yield within(f"{name}: {claim}", found.median("like_neighbours"), control, least=28)
 
 
 def _remarks(results: Results) -> list[str]:
@@ -122,10 +110,10 @@ def _remarks(results: Results) -> list[str]:
         "The paper gives only examples of each class, so the lexicon is a reconstruction. In A and "
         "C its classes are disjoint. In B humans and aggressors are animals too, and food and "
         "fragile things are things.",
-        "The best prediction and the classic tree do not come from the same setting. A "
-        "has a cosine "
-        f"of {a.spread('cosine')}, and the tree in {a['whole_branches'].sum()} of {len(a.rows)} "
-        f"seeds. B has {b.spread('cosine')}, and the tree in {b['whole_branches'].sum()}.",
+        "The best prediction and the classic tree do not come from the same setting. A has a "
+        f"cosine of {a.spread('cosine')}, and the tree in {a['whole_branches'].sum()} of "
+        f"{len(a.rows)} seeds. B has {b.spread('cosine')}, and the tree in "
+        f"{b['whole_branches'].sum()}.",
         "Zog is weak evidence, since an untrained network's state also reflects the words before.",
     ]
 

@@ -44,26 +44,22 @@ def _run(seed: int) -> Iterator[Row]:
                 "orthogonal": {"R": ortho_group.rvs(units, random_state=random)},
                 "LSTM": {"bias_forget": 1 + random.uniform(-width, width, units)},
             }
-            options: dict[str, Any] = (
-                _ADAM | _LEARNERS[learner] | {"initial_weights": starts.get(learner)}
-            )
+            options: dict[str, Any] = _ADAM | _LEARNERS[learner]
             model = train(
                 inputs,
                 targets=targets,
                 readout="sigmoid",
                 hidden=units,
                 initial_range=width,
+                initial_weights=starts.get(learner),
                 batch_size=_TASKS[task][1],
                 seed=seed,
                 threads=1,
                 progress=False,
                 **options,
             )
-            yield {
-                "setting": f"{task}, {learner}, {units}",
-                "delay": delay,
-                "accuracy": model.evaluate(*test)["accuracy"],
-            }
+            accuracy = model.evaluate(*test)["accuracy"]
+            yield {"setting": f"{task}, {learner}, {units}", "delay": delay, "accuracy": accuracy}
 
 
 def _mean(results: Results, setting: str, delay: int) -> float:
@@ -81,16 +77,12 @@ def _checks(results: Results) -> Iterator[Check]:
     yield check("stream, BPTT, 8", 5, least=0.95)
     yield check("stream, BPTT, 32", 10, least=0.95)
     lead = _mean(results, "stream, BPTT, 32", 10) - _mean(results, "stream, BPTT, 8", 10)
-    yield within(
-        "stream, BPTT: the lead of 32 units over 8 at a delay of 10",
-        lead,
-        "0 if size does not matter",
-        least=0.05,
-    )
-    yield from (check(f"stream, one-step, {units}", 10, most=0.65) for units in (8, 32))
-    yield from (
-        check(f"cue, {each}", 20, least=0.9) for each in ("BPTT, 32", "LSTM, 8", "LSTM, 32")
-    )
+    claim = "stream, BPTT: the lead of 32 units over 8 at a delay of 10"
+    yield within(claim, lead, "0 if size does not matter", least=0.05)
+    for units in (8, 32):
+        yield check(f"stream, one-step, {units}", 10, most=0.65)
+    for learner in ("BPTT, 32", "LSTM, 8", "LSTM, 32"):
+        yield check(f"cue, {learner}", 20, least=0.9)
     yield check("stream, orthogonal, 32", 20, least=0.95)
 
 
@@ -98,13 +90,12 @@ def _remarks(results: Results) -> list[str]:
     def span(setting: str) -> int:
         return max((d for d in _DELAYS if _mean(results, setting, d) >= 0.9), default=0)
 
-    spans = "; ".join(
-        f"{setting}: {span(setting)}" for setting in dict.fromkeys(results["setting"].tolist())
-    )
+    settings = dict.fromkeys(results["setting"].tolist())
+    spans = "; ".join(f"{setting}: {span(setting)}" for setting in settings)
     return [
         "The claim under test is that memory ends at 10 to 15 steps, whatever the size. The checks "
-        "above are for its failure: size, rule, task and the first weights should each "
-        "move the span.",
+        "above are for its failure: size, rule, task and the first weights should each move the "
+        "span.",
         f"The longest delay tried at which mean accuracy is 0.9 or more: {spans}.",
         "In `stream` the network repeats each bit after the delay. In `cue` it holds one bit "
         "through distractors. `orthogonal` is BPTT from an orthogonal recurrent matrix.",

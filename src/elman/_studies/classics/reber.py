@@ -44,14 +44,8 @@ _SOURCE = """
 
 class _Strings:
     def __init__(self, strings: Sequence[str]) -> None:
-        def numbers(text: str) -> NDArray[np.uint8]:
-            return np.frombuffer(
-                text.translate(str.maketrans(_SYMBOLS, "\0\1\2\3\4\5\6")).encode(), np.uint8
-            )
-
-        self.seen, self.following = (
-            numbers("".join(s[cut] for s in strings)) for cut in (slice(-1), slice(1, None))
-        )
+        self.seen = np.array([_SYMBOLS.index(symbol) for s in strings for symbol in s[:-1]])
+        self.following = np.array([_SYMBOLS.index(symbol) for s in strings for symbol in s[1:]])
         lengths = np.array(list(map(len, strings))) - 1
         self.ends = np.cumsum(lengths)
         self.starts = self.ends - lengths
@@ -59,7 +53,7 @@ class _Strings:
         self.inputs[self.starts, 7] = 1
 
     def legal(self) -> NDArray[np.bool_]:
-        """[step, symbol]: what the plain grammar allows next."""
+        """The symbols that the plain grammar allows next, with shape [step, symbol]."""
         states, state = [], 0
         for symbol in (_SYMBOLS[number] for number in self.seen.tolist()):
             states.append(state := 0 if symbol == "B" else REBER[state][symbol])
@@ -89,9 +83,8 @@ def _run(seed: int) -> Iterator[Row]:
     for setting, (hidden, is_one_step) in _SETTINGS.items():
         model = training.trained(hidden, is_one_step, seed)
         is_on = test.outputs(model) > _ACCEPTED
-        accepted = np.logical_and.reduceat(
-            is_on[np.arange(len(is_on)), test.following], test.starts
-        )
+        is_predicted = is_on[np.arange(len(is_on)), test.following]
+        accepted = np.logical_and.reduceat(is_predicted, test.starts)
         yield {
             "setting": setting,
             "accepted": accepted.mean(),
@@ -115,9 +108,7 @@ def _checks(results: Results) -> Iterator[Check]:
         "Embedded grammar, an expected failure: the one-step rule's median accuracy on the "
         "closing T or P"
     )
-    yield within(
-        claim, np.median(results.of(_EMBEDDED)["closing_right"]), "chance is 0.5", most=0.65
-    )
+    yield within(claim, results.of(_EMBEDDED).median("closing_right"), "chance is 0.5", most=0.65)
 
 
 def _remarks(results: Results) -> list[str]:
@@ -133,9 +124,8 @@ def _remarks(results: Results) -> list[str]:
 def _draw(results: Results, figure: Figure) -> None:
     figure.set_figwidth(10)
     row, axes = results.of("15 units, one-step").rows[0], figure.add_subplot(1, 2, 1)
-    figure.colorbar(
-        axes.imshow(row["_example"].T, vmin=0, vmax=1, cmap="Blues", aspect="auto"), label="Output"
-    )
+    image = axes.imshow(row["_example"].T, vmin=0, vmax=1, cmap="Blues", aspect="auto")
+    figure.colorbar(image, label="Output")
     steps, symbols = np.nonzero(_Strings([_EXAMPLE]).legal())
     axes.plot(steps, symbols, "k.")
     axes.set_xticks(range(len(_EXAMPLE) - 1), list(_EXAMPLE[:-1]))
@@ -143,9 +133,8 @@ def _draw(results: Results, figure: Figure) -> None:
     axes.set(xlabel="The symbol just read", ylabel="The next (a dot if it is legal)")
     axes.set_title(f"15 units, one-step, seed {row['seed']}")
 
-    axes = figure.add_subplot(
-        1, 2, 2, xlabel="Legal strings accepted, for each seed", xlim=(-0.05, 1.05)
-    )
+    axes = figure.add_subplot(1, 2, 2)
+    axes.set(xlabel="Legal strings accepted, for each seed", xlim=(-0.05, 1.05))
     for place, setting in enumerate(_SETTINGS):
         shares = results.of(setting)["accepted"]
         axes.plot(shares, place + np.linspace(-0.25, 0.25, len(shares)), "o", color="C0", alpha=0.5)
@@ -153,11 +142,5 @@ def _draw(results: Results, figure: Figure) -> None:
     axes.invert_yaxis()
 
 
-EXPERIMENT = Experiment(
-    "Reber's grammar (Cleeremans, Servan-Schreiber and McClelland 1989)",
-    20,
-    _run,
-    _checks,
-    _remarks,
-    _draw,
-)
+_TITLE = "Reber's grammar (Cleeremans, Servan-Schreiber and McClelland 1989)"
+EXPERIMENT = Experiment(_TITLE, 20, _run, _checks, _remarks, _draw)

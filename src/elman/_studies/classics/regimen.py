@@ -38,12 +38,9 @@ def next_item_model(stream: Reals, passes: int, rule: str, seed: int, **options:
         if not passes % n and (n == 1 or n * len(stream) <= _MOST_STEPS_AN_EPOCH)
     )
     rows = np.concatenate([stream] * copies)
-    regimen: dict[str, Any] = CLASSIC | {
-        "epochs": passes // copies,
-        "update_every": RULES[rule],
-        "seed": seed,
-    }
-    model: Model = train([rows], targets=[np.roll(rows, -1, axis=0)], **regimen | options)
+    regimen: dict[str, Any] = {"epochs": passes // copies, "update_every": RULES[rule], **options}
+    following = np.roll(rows, -1, axis=0)
+    model: Model = train([rows], targets=[following], seed=seed, **CLASSIC | regimen)
     return model
 
 
@@ -53,5 +50,5 @@ def untrained_model(stream: Reals, seed: int, **options: Any) -> Model:
 
 
 def misses(model: Model, stream: Reals) -> Reals:
-    """Row n is the error in predicting row n + 1."""
+    """A model's errors on a stream. Row n is the error in predicting row n + 1."""
     return np.asarray(model.predict([stream[:-1]])[0] - stream[1:])

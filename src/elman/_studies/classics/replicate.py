@@ -20,7 +20,7 @@ NAMES = ("xor", "letters", "word-boundaries", "lexical-classes", "reber", "memor
 
 
 class Replication:
-    """Print it for the verdicts and every seed's figures. `values` has the same, unrounded."""
+    """An experiment's verdicts and every seed's figures. Print it, or read `values` unrounded."""
 
     def __init__(self, name: str, results: Results) -> None:
         self._experiment, self._results = experiment_named(name), results
@@ -39,31 +39,16 @@ class Replication:
         }
 
     def __str__(self) -> str:
-        def filled(text: str, first: str = "") -> str:
-            return textwrap.fill(
-                text,
-                100,
-                initial_indent=first,
-                subsequent_indent=" " * len(first),
-                break_on_hyphens=False,
-            )
-
         values, checks = self.values, self.values["checks"]
         parts = [f"{self._experiment.title}, {values['seeds']} seeds", *self._tables()]
         for check in checks:
-            lines = [
-                filled(check[key], f"      {key:<10} ")
-                for key in ("measured", "control", "threshold")
-            ]
-            parts.append(
-                "\n".join(
-                    [filled(check["claim"], "pass  " if check["passed"] else "FAIL  "), *lines]
-                )
-            )
+            lines = [_filled(check["claim"], "pass  " if check["passed"] else "FAIL  ")]
+            for key in ("measured", "control", "threshold"):
+                lines.append(_filled(check[key], f"      {key:<10} "))
+            parts.append("\n".join(lines))
+        parts += map(_filled, values["remarks"])
         passed = sum(check["passed"] for check in checks)
-        return "\n\n".join(
-            [*parts, *map(filled, values["remarks"]), f"{passed} of {len(checks)} checks pass."]
-        )
+        return "\n\n".join([*parts, f"{passed} of {len(checks)} checks pass."])
 
     @styled()
     def figure(self) -> Figure:
@@ -73,25 +58,20 @@ class Replication:
         return figure
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """The figure, as .svg, .pdf or .png."""
+        """Writes the figure, as .svg, .pdf or .png."""
         save(self.figure(), as_path("A figure", path))
 
     def _tables(self) -> list[str]:
-        """One for each setting, with a row for each seed."""
+        """A table for each setting, with a row for each seed."""
         rows, tables = self.values["results"], []
         for setting in dict.fromkeys(row["setting"] for row in rows):
-            table = pd.DataFrame([row for row in rows if row["setting"] == setting]).drop(
-                columns="setting"
-            )
+            table = pd.DataFrame([row for row in rows if row["setting"] == setting])
+            del table["setting"]
             if "delay" in table:
-                table = (
-                    table.pivot_table("accuracy", "seed", "delay")
-                    .add_prefix("delay ")
-                    .reset_index()
-                )
-            tables.append(
-                f"{setting}\n{table.to_string(index=False, float_format='{:.3f}'.format)}"
-            )
+                by_delay = table.pivot_table("accuracy", "seed", "delay")
+                table = by_delay.add_prefix("delay ").reset_index()
+            text = table.to_string(index=False, float_format="{:.3f}".format)
+            tables.append(f"{setting}\n{text}")
         return tables
 
 
@@ -115,11 +95,16 @@ def replicate(name: str, *, seeds: int | None = None, progress: bool | None = No
 
 
 def experiment_named(name: str) -> Experiment:
-    module = import_module(
-        f"elman._studies.classics.{one_of('The name', name, NAMES).replace('-', '_')}"
-    )
-    experiment: Experiment = module.EXPERIMENT
+    module = one_of("The name", name, NAMES).replace("-", "_")
+    experiment: Experiment = import_module(f"elman._studies.classics.{module}").EXPERIMENT
     return experiment
+
+
+def _filled(text: str, label: str = "") -> str:
+    indent = " " * len(label)
+    return textwrap.fill(
+        text, 100, initial_indent=label, subsequent_indent=indent, break_on_hyphens=False
+    )
 
 
 def _one_seed(name: str, seed: int) -> list[Row]:

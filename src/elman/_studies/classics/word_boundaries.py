@@ -48,10 +48,8 @@ def _area_under_curve(errors: Reals, is_first: NDArray[np.bool_]) -> float:
 
 
 def _checks(results: Results) -> Iterator[Check]:
-    controls = (
-        f"{name} {results.of(name).spread('auc')}" for name in ("untrained", "letter bigram")
-    )
-    control = f"AUC: {', '.join(controls)}"
+    untrained, bigram = results.of("untrained"), results.of("letter bigram")
+    control = f"AUC: untrained {untrained.spread('auc')}, letter bigram {bigram.spread('auc')}"
     for rule in RULES:
         found = results.of(rule)
         yield in_most(
@@ -59,8 +57,8 @@ def _checks(results: Results) -> Iterator[Check]:
             "as high there",
             (found["auc"] >= 0.88) & (found["first_rms"] >= 2.5 * found["other_rms"]),
             0.9,
-            f"AUC {found.spread('auc')}, first letters {np.median(found['first_rms']):.2f}, "
-            f"others {np.median(found['other_rms']):.2f}",
+            f"AUC {found.spread('auc')}, first letters {found.median('first_rms'):.2f}, "
+            f"others {found.median('other_rms'):.2f}",
             control,
         )
 
@@ -68,9 +66,8 @@ def _checks(results: Results) -> Iterator[Check]:
 def _remarks(results: Results) -> list[str]:
     return [
         "The paper has a plot only, and does not list its lexicon. This one is a reconstruction.",
-        "Error is a cue to boundaries, but it does not segment the stream: cutting at "
-        "its peaks has "
-        f"an F1 of {results.of('one-step').spread('boundary_f1')}.",
+        "Error is a cue to boundaries, but it does not segment the stream: cutting at its peaks "
+        f"has an F1 of {results.of('one-step').spread('boundary_f1')}.",
     ]
 
 

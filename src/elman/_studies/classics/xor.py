@@ -76,9 +76,8 @@ def _remarks(results: Results) -> list[str]:
 def _draw(results: Results, figure: Figure) -> None:
     axes, places = figure.add_subplot(ylabel="Mean squared error, over all seeds"), np.arange(1, 13)
     for setting, marker in zip([s for s in _SETTINGS if s != _CYCLE], "os^D", strict=True):
-        axes.plot(
-            places, results.of(setting)["_by_position"].mean(axis=0), marker + "-", label=setting
-        )
+        errors = results.of(setting)["_by_position"].mean(axis=0)
+        axes.plot(places, errors, marker + "-", label=setting)
     axes.axhline(0.25, color="grey", linestyle=":", label="guessing")
     axes.set_xticks(places, ["bit", "bit", "XOR"] * 4)
     axes.set(xlabel="The bit to be predicted", ylim=(-0.01, None))
