@@ -18,7 +18,7 @@ def spreads(
     summary: pd.DataFrame,
     measures: Sequence[str],
 ) -> Figure:
-    """`summary` has a row for each of `groups`, which are the settings with their trials."""
+    """A panel for each measure. `groups` has each setting's trials, and `summary` its row."""
     title = "Each trial, and the mean with its 95% interval"
     if len(groups) > _MOST_SETTINGS:
         title += f", for the first {_MOST_SETTINGS} settings"
@@ -34,9 +34,8 @@ def spreads(
             heights = place + np.linspace(-0.25, 0.25, len(trials) + 2)[1:-1]
             axes.plot(trials[measure].to_numpy(float), heights, ".", color=COLOURS[0], alpha=0.45)
         places = np.arange(len(groups))
-        axes.hlines(
-            places, summary[f"{measure}_low"], summary[f"{measure}_high"], COLOURS[1], linewidth=2.5
-        )
+        low, high = summary[f"{measure}_low"], summary[f"{measure}_high"]
+        axes.hlines(places, low, high, COLOURS[1], linewidth=2.5)
         axes.plot(summary[measure], places, "|", color=COLOURS[1], markersize=14, markeredgewidth=2)
         axes.set_yticks(places, [""] * len(labels) if number else labels)
         axes.set_ylim(len(groups) - 0.5, -0.5)

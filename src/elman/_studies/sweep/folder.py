@@ -91,11 +91,11 @@ class Folder:
         changes = [f"{name} was not given" for name in new if name not in old]
         for name, values in old.items():
             now = new.get(name, {})
-            for label in (label for key, label in values.items() if key not in now):
-                is_edited = label in now.values()
-                changes.append(
-                    f"{label} has changed" if is_edited else f"{name} had the value {label}"
-                )
+            for key, label in values.items():
+                if key not in now and label in now.values():
+                    changes.append(f"{label} has changed")
+                elif key not in now:
+                    changes.append(f"{name} had the value {label}")
         if changes:
             raise ElmanError(
                 f"{self.path} holds a different sweep: {'; '.join(changes[:8])}. A sweep can only "

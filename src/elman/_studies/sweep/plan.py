@@ -24,6 +24,7 @@ from elman._kinds.registry import KINDS, OPTIONS
 
 MAX_TRIALS = 1_000_000
 PAIRED = ("test", "rated")  # there may be one for each data file
+REPEATS = ("fold", "seed")
 _FILES = ("data", *PAIRED, *(name for name, option in OPTIONS.items() if option.value.is_file))
 _FILE_NAME = re.compile(r"\w\.(txt|csv|tsv|xlsx|dict)$")
 _OPENERS: dict[str, Callable[[Any], object]] = {"network": Network.load, "start_from": load}
@@ -79,14 +80,12 @@ class Plan:
         """A few trials that between them have every value but the seeds and the folds."""
         first = dict.fromkeys(self._crossed, 0)
         yield self._trial(first)
-        for name in (name for name in self._crossed if name not in ("seed", "fold")):
+        for name in (name for name in self._crossed if name not in REPEATS):
             yield from (self._trial({**first, name: n}) for n in range(1, len(self._crossed[name])))
 
     def labels(self, trial: Trial) -> dict[str, Any]:
         """The columns that tell a trial from the others."""
-        varied = (
-            n for n, values in self._crossed.items() if len(values) > 1 or n in ("seed", "fold")
-        )
+        varied = (n for n, values in self._crossed.items() if len(values) > 1 or n in REPEATS)
         return {name: self.choices[name][trial.picks[name]].label for name in varied}
 
     @property
@@ -117,9 +116,8 @@ def _data_sets(data: Any) -> list[tuple[str | None, Any]]:
     """Each data set, with its name if a dict gives one. A list is of files or else of words."""
 
     def is_file(item: object) -> bool:
-        return isinstance(item, os.PathLike) or (
-            isinstance(item, str) and bool(_FILE_NAME.search(item))
-        )
+        is_named_like_one = isinstance(item, str) and bool(_FILE_NAME.search(item))
+        return isinstance(item, os.PathLike) or is_named_like_one
 
     if isinstance(data, Mapping) and data:
         return [(str(name), value) for name, value in data.items()]

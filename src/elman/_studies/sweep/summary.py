@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from elman._studies.sweep.plan import REPEATS
 from elman._tables.writing import columns_of, save_table
 
-_REPEATS = ("fold", "seed")
 _LAST = ("parameters", "best_epoch", "seconds", "status", "message", "model")
 
 
@@ -22,7 +22,7 @@ def table_of(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
 
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:
-    """For each setting: its trials, and each measure's mean with Student's 95% interval."""
+    """A row for each setting: its trials, and each measure's mean with Student's 95% interval."""
     rows = []
     for setting, group in _by_setting(results):
         done = group[group["status"] == "ok"]
@@ -61,7 +61,7 @@ def write_summary(folder: Path, results: pd.DataFrame) -> pd.DataFrame:
 
 def _by_setting(results: pd.DataFrame) -> list[tuple[dict[str, Any], pd.DataFrame]]:
     names = list(results.columns)
-    varied = [name for name in names[: names.index("seed")] if name not in _REPEATS]
+    varied = [name for name in names[: names.index("seed")] if name not in REPEATS]
     if not varied:
         return [({}, results)]
     groups = results.groupby(varied, sort=False, dropna=False)

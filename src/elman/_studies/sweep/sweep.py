@@ -1,12 +1,12 @@
 """`elman.sweep`."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
 
 from elman._common.checks import as_list, as_path, seed_number, whole_number
 from elman._common.errors import ElmanError
@@ -17,9 +17,6 @@ from elman._studies.sweep.folder import Folder
 from elman._studies.sweep.plan import Plan, Trial, seeds_of
 from elman._studies.sweep.summary import table_of, write_results, write_summary
 from elman._studies.sweep.workers import Cluster, Local, Workers, outcomes
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _SECONDS_BETWEEN_TABLES = 5.0
 _MOST_SHARE_OF_TIME = 0.02
@@ -56,19 +53,14 @@ def sweep(
         count = whole_number("folds", folds, least=2, most=_MOST_FOLDS)
         options["fold"] = [f"{number + 1}/{count}" for number in range(count)]
     testing = {"test": test, "ratings": ratings, "rated": rated, "by": by}
-    repeats = {
-        "fold": options.pop("fold", None),
-        "seed": seeds_of(seeds, options.pop("seed", None)),
-    }
-    repeats["seed"] = list(map(seed_number, as_list(repeats["seed"])))
+    seed_list = list(map(seed_number, as_list(seeds_of(seeds, options.pop("seed", None)))))
+    repeats = {"fold": options.pop("fold", None), "seed": seed_list}
     given = {n: v for n, v in {**options, **testing, **repeats}.items() if v is not None}
     plan, reporter = Plan(data, given), Reporter(progress)
     jobs = None if jobs is None else whole_number("jobs", jobs, most=100_000)
     for sample in plan.samples():
-        is_first_of_its_data = not any(
-            n for name, n in sample.picks.items() if name not in ("data", *testing)
-        )
-        trial.check(plan.values, sample.picks, reporter.is_shown and is_first_of_its_data)
+        is_variant = any(n for name, n in sample.picks.items() if name not in ("data", *testing))
+        trial.check(plan.values, sample.picks, reporter.is_shown and not is_variant)
 
     place = Folder(as_path("A sweep", folder))
     with place.holding(plan):

@@ -42,12 +42,11 @@ def outcomes(workers: Workers, trials: Iterable[Trial]) -> Iterator[tuple[Trial,
     while waiting or running:
         # A trial under suspicion runs alone, so that it takes no other down with it.
         while waiting and len(running) < workers.room:
-            if running and any(
-                deaths[t.key] > 1 for t in (waiting[0], next(iter(running.values())))
-            ):
+            first = next(iter(running.values()), None)
+            if first and (deaths[first.key] > 1 or deaths[waiting[0].key] > 1):
                 break
-            running[workers.submit(waiting[0].picks)] = waiting[0]
-            waiting.popleft()
+            each = waiting.popleft()
+            running[workers.submit(each.picks)] = each
         for future in wait(running, timeout=5, return_when=FIRST_COMPLETED).done:
             each = running.pop(future)
             try:
