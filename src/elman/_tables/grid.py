@@ -49,7 +49,7 @@ def is_tabular(source: object) -> bool:
 
 
 def is_comment(cell: object) -> bool:
-    """`#` at both edges is a word boundary, and at the start alone a comment."""
+    """Whether a cell starts with `#`. With `#` at both edges, it is a word and its boundaries."""
     return isinstance(cell, str) and cell.lstrip()[:1] == "#" and cell.rstrip()[-1] != "#"
 
 
@@ -66,7 +66,7 @@ def open_grid(source: Any, reading: TableOptions) -> Grid:
 
 
 def read_source(source: str | os.PathLike[str]) -> tuple[bytes, str]:
-    """Its content, and what to call it. A string may name a bundled lexicon, or be "-"."""
+    """A source's content and name. A string may name a bundled lexicon, or be "-"."""
     if isinstance(source, Snapshot):
         return source.content, source.name
     if os.fspath(source) == "-":
@@ -141,13 +141,13 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
 
 def _evenness(sample: list[str], delimiter: str) -> tuple[int, int]:
     """How many rows the delimiter splits, and how many of them alike."""
-    rows = _split("\n".join(sample), delimiter)
-    widths = Counter(len(cells) for _, cells in rows if cells[1:] and not is_comment(cells[0]))
+    rows = (cells for _, cells in _split("\n".join(sample), delimiter))
+    widths = Counter(len(cells) for cells in rows if len(cells) > 1 and not is_comment(cells[0]))
     return widths.total(), max(widths.values(), default=0)
 
 
 def _split(text: str, delimiter: str) -> Iterator[Row]:
-    """Quotation marks group a cell only if they can throughout. Otherwise they are symbols."""
+    """A text's rows. Quotation marks group cells if they can throughout, or else are symbols."""
     if not delimiter:
         return ((number, [line]) for number, line in _lines(text))
     if '"' in text:

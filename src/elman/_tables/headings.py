@@ -48,7 +48,7 @@ class Top:
         candidates = range(min(_MOST_TITLE_ROWS, len(self._rows) - 1))
         titles = len(list(takewhile(self._may_be_a_title, candidates)))
         for position in range(titles, -1, -1):
-            if self._has_a_known_heading(position) and (self._usual > 1 or self._rows[1:]):
+            if self._has_a_known_heading(position) and (self._usual > 1 or len(self._rows) > 1):
                 return position + 1, True
         if self._usual == 1:  # a list's first words are not given up on a hunch
             odd = len(list(takewhile(self._is_out_of_place, candidates)))

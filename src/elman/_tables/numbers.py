@@ -38,7 +38,7 @@ def number(cell: object, mark: str) -> float | None:
 
 
 def plain_number(text: str, mark: str) -> float | str | None:
-    """`007` stays text, as does a number too long for a spreadsheet to keep."""
+    """Text as a number. `007` stays text, as does a number too long for a spreadsheet to keep."""
     if is_missing(text):
         return None
     plain = text.strip().replace(mark, ".")
@@ -50,7 +50,7 @@ def plain_number(text: str, mark: str) -> float | str | None:
 def column_of_numbers(
     cells: Sequence[object], place: Callable[[int], str], marks: str, preferred: str | None
 ) -> NDArray[np.float64]:
-    """One decimal mark, of `marks`, must suit every cell. NaN where a value is missing."""
+    """The cells as numbers, NaN where missing. One decimal mark of `marks` must suit them all."""
     readings = {mark: [number(cell, mark) for cell in cells] for mark in marks}
     whole = {m: np.array(values, float) for m, values in readings.items() if None not in values}
     if not whole:

@@ -16,7 +16,7 @@ from elman._tables.options import TableOptions
 
 
 class Table:
-    """Iterate once, for rows of one width. `headings` has "" for a column without one."""
+    """Rows of one width, which can be iterated once. `headings` has "" where there is none."""
 
     def __init__(self, source: object, reading: TableOptions) -> None:
         self._grid = grid = open_grid(source, reading)
@@ -24,13 +24,10 @@ class Table:
         self.changes = Changes(grid.unit)
         self._rest = self._without_blanks_and_comments(grid.rows)
         top = list(islice(self._rest, SAMPLE_ROWS))
-        above, self.has_header = (
-            (1, True)
-            if grid.has_header
-            else Top(top).header(reading["header"])
-            if top
-            else (0, False)
-        )
+        if grid.has_header:
+            above, self.has_header = 1, True
+        else:
+            above, self.has_header = Top(top).header(reading["header"]) if top else (0, False)
         self.sample = top[above:]
         for number, _ in top[: above - self.has_header]:
             self.changes.note("skipped a title", number)
@@ -59,16 +56,15 @@ class Table:
 
     @property
     def form(self) -> str:
-        """How it was split into columns, if it was."""
+        """How the source was split into columns, if it was."""
         return self._grid.form if len(self.used) > 1 or not self._grid.delimiter else ""
 
     def place(self, number: int) -> str:
         return f"{self.origin}, {self.unit} {number}"
 
     def label(self, column: int) -> str:
-        return (
-            f"column `{self.headings[column]}`" if self.headings[column] else f"column {column + 1}"
-        )
+        heading = self.headings[column]
+        return f"column `{heading}`" if heading else f"column {column + 1}"
 
     def labels(self, columns: Iterable[int]) -> str:
         return ", ".join(self.label(column) for column in islice(columns, 12))
@@ -97,7 +93,7 @@ class Table:
     def numbers(
         self, column: int, rows: Sequence[Row], *, are_counts: bool = False
     ) -> NDArray[np.float64]:
-        """NaN where missing. `1.234` is a fraction, unless it is likely enough to be thousands."""
+        """A column, NaN where missing. `1.234` is a fraction unless thousands are likely."""
         delimiter = self._grid.delimiter
         is_unclear = delimiter == ";" or (are_counts and delimiter != ",")
         cells: list[Any] = [cells[column] for _, cells in rows]
@@ -113,7 +109,7 @@ class Table:
         return self.headings[column] or f"column_{column + 1}"
 
     def typed(self, column: int, cells: list[Any]) -> list[Any]:
-        """None for an empty cell. Text becomes a number if nothing is lost or guessed."""
+        """The cells, with None if empty, and text as a number where nothing is lost or guessed."""
         mark = self._decimal or ("," if self._grid.delimiter == ";" else ".")
         is_numeric = self._grid.delimiter is not None and self.kinds[column] in ("number", "index")
         return [
@@ -135,10 +131,9 @@ class Table:
         if not self._grid.has_header:
             self.changes.note("found a header", number)
         headings = [" ".join(str(cell).split()) for cell in cells]
-        if all(len(row) == len(headings) + 1 and row[-1] != "" for _, row in self.sample):
-            headings[:0] = [""] * bool(
-                self.sample and self._grid.delimiter == "\t"
-            )  # R's row names
+        is_short = all(len(row) == len(headings) + 1 and row[-1] != "" for _, row in self.sample)
+        if is_short and self.sample and self._grid.delimiter == "\t":
+            headings.insert(0, "")  # R gives its row names no heading
         # A delimiter inside a cell widens its row. A workbook has no such accidents.
         self._limit = len(headings) if self._grid.delimiter else None
         width = max(len(headings), len(self.kinds))

@@ -37,9 +37,9 @@ def columns_of(frame: Any) -> Columns:
     """A DataFrame's columns as lists, with None for what is missing."""
     plain = frame.astype(object).where(frame.notna(), None)
     columns = {str(name): column.tolist() for name, column in plain.items()}
-    return columns | {
-        name: list(map(DateText, columns[name])) for name in frame.attrs.get(DATES, ())
-    }
+    for name in frame.attrs.get(DATES, ()):
+        columns[name] = list(map(DateText, columns[name]))
+    return columns
 
 
 def or_none(value: object) -> object:
