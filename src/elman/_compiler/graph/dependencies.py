@@ -93,14 +93,6 @@ def components(sources: Mapping[_Node, Iterable[_Node]]) -> list[list[_Node]]:
     return done
 
 
-def tensor_sources(program: Program) -> dict[str, list[str]]:
-    """For each tensor, the tensors that its equations read."""
-    return {
-        name: [read.tensor for position in writers for read in program.equations[position].reads]
-        for name, writers in program.writers.items()
-    }
-
-
 def tensor_readers(program: Program) -> dict[str, list[str]]:
     """For each tensor, the tensors whose equations read it."""
     readers: dict[str, list[str]] = {name: [] for name in program.tensors}

@@ -37,7 +37,7 @@ class Type:
         return f"v{self.lanes}{element}" if self.lanes else element
 
 
-VOID, BOOL, I32, I64, PTR = map(Type, ("void", "i1", "i32", "i64", "ptr"))
+VOID, I32, I64, PTR = map(Type, ("void", "i32", "i64", "ptr"))
 
 # Each operator's instruction for reals, and for integers.
 _ARITHMETIC = {
