@@ -17,6 +17,10 @@ class Margin:
     before: int = 0
     after: int = 0
 
+    @property
+    def total(self) -> int:
+        return self.before + self.after
+
 
 def margin_for(sides: Iterable[tuple[Index, Index]]) -> Margin:
     """The margin that holds these ranges of time, at every length from 1 up."""
@@ -31,7 +35,7 @@ def margins(program: Program, sizes: Sizes) -> Mapping[str, Margin]:
     """For each tensor, the margin that keeps every access inside its array."""
     sides: dict[str, list[tuple[Index, Index]]] = {name: [] for name in program.tensors}
     for equation in program.equations:
-        for access in (equation.target, *equation.reads):
+        for access in equation.accesses:
             axes = program.tensors[access.tensor].axes
             slots = zip(axes, region(program, sizes, equation, access), strict=True)
             sides[access.tensor] += [side for axis, side in slots if axis == program.time]

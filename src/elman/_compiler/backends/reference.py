@@ -91,7 +91,7 @@ class _Interpreter:
                 self.values[equation.target.tensor][...] = -np.inf
 
     def _shape(self, name: str) -> list[int]:
-        room = self.margins[name].before + self.margins[name].after
+        room = self.margins[name].total
         axes = self.program.tensors[name].axes
         return [self.sizes[axis] + (room if axis == self.program.time else 0) for axis in axes]
 

@@ -89,27 +89,20 @@ class _Arrays:
         self.program, self.operations = self.plan.program, self.algebra.operations
         operations, integer = self.operations, self.operations.integer
         self.coordinates = {a: operations.arange(integer(0), n) for a, n in self.sizes.items()}
-        self.last_positions = {
-            a: operations.apply("-", n, integer(1)) for a, n in self.sizes.items()
-        }
+        self.last_positions = {a: self._moved(n, "-", 1) for a, n in self.sizes.items()}
         if (time := self.program.time) and time in self.sizes:
             self.steps, room = self.coordinates[time], self.plan.before + self.plan.after
-            stop = operations.apply("+", self.sizes[time], integer(self.plan.after))
+            stop = self._moved(self.sizes[time], "+", self.plan.after)
             self.coordinates[time] = operations.arange(integer(-self.plan.before), stop)
-            self.last_positions[time] = operations.apply(
-                "+", self.last_positions[time], integer(room)
-            )
+            self.last_positions[time] = self._moved(self.last_positions[time], "+", room)
 
     def receive(self, name: str, array: Array) -> None:
         element, domain = self.program.whole(name)
         for slot, over in enumerate(domain):
             if over.axis == self.program.time:
-                last = self.operations.apply(
-                    "-", self.operations.size(array, slot), self.operations.integer(1)
-                )
-                array = self.operations.take(
-                    array, slot, self._clipped(self.coordinates[over.axis], last)
-                )
+                last = self._moved(self.operations.size(array, slot), "-", 1)
+                at = self._clipped(self.coordinates[over.axis], last)
+                array = self.operations.take(array, slot, at)
         scope = _Scope(self, Equation(element, domain, element), None)
         if self.program.tensors[name].kind == "input":
             array = self.operations.apply("+", array, self.zeros([over.axis for over in domain]))
@@ -122,9 +115,7 @@ class _Arrays:
         array = scope.masked(Labelled(self.whole(name), tuple(over.variable for over in domain)))
         for slot, over in enumerate(domain):
             if over.axis == self.program.time:
-                at = self.operations.apply(
-                    "+", self.steps, self.operations.integer(self.plan.before)
-                )
+                at = self._moved(self.steps, "+", self.plan.before)
                 array = self.operations.take(array, slot, at)
         return array
 
@@ -188,6 +179,9 @@ class _Arrays:
         """Array positions for `coordinates`, clipped: reads outside the domain get masked."""
         at = self.algebra.shifted(coordinates, self.plan.before * (axis == self.program.time))
         return replace(at, array=self._clipped(at.array, self.last_positions[axis]))
+
+    def _moved(self, positions: Array, op: str, amount: int) -> Array:
+        return self.operations.apply(op, positions, self.operations.integer(amount))
 
     def _clipped(self, positions: Array, last: Array) -> Array:
         apply = self.operations.apply

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import inf
 
 from elman._compiler.graph.dependencies import edges
-from elman._compiler.language.ir import Equation, Index, Position, Program, Read, Size, Sizes, walk
+from elman._compiler.language.ir import Equation, Index, Program, Read, Size, Sizes
 
 
 @dataclass(frozen=True)
@@ -48,14 +48,14 @@ def _is_visible(program: Program, position: int) -> bool:
     """Whether an equation writes any step from 0 on, unlike a base case before the start."""
     equation = program.equations[position]
     step = program.step(equation)
-    stops = [i + 1 for i in program.indices_on(program.time, equation.target)]
+    stops = [i + 1 for i in program.times(equation.target)]
     stop = step.stop if step else next(iter(stops), Index(None, 1))
     return stop.base is not None or stop.offset > 0
 
 
 def _settled(program: Program, equation: Equation, steps: float) -> float:
     """`steps`, counted from the step that the equation writes if that is a fixed one."""
-    written = program.indices_on(program.time, equation.target)
+    written = program.times(equation.target)
     return steps - written[0].offset if written and written[0].base is None else steps
 
 
@@ -63,13 +63,9 @@ def sees_the_end(program: Program, equation: Equation) -> bool:
     """Whether an equation itself depends on where its sequence ends."""
     times = [over for over in equation.domain if over.axis == program.time]
     ends = [
-        *(node.index for node in walk(equation.body) if isinstance(node, Position)),
+        *equation.positions,
         *(over.stop if over in equation.reduced else over.start for over in times),
-        *(
-            i
-            for a in (equation.target, *equation.reads)
-            for i in program.indices_on(program.time, a)
-        ),
+        *(index for access in equation.accesses for index in program.times(access)),
     ]
     return any(isinstance(end.base, Size) and end.base.axis == program.time for end in ends)
 
@@ -80,7 +76,7 @@ def _direct(program: Program, equation: Equation) -> Lookahead:
     found = [
         Lookahead(_shift(program, equation, read), equation, read)
         for read in equation.reads
-        if program.tensors[read.tensor].is_given and program.indices_on(program.time, read)
+        if program.tensors[read.tensor].is_given and program.times(read)
     ]
     return max(found, key=lambda each: each.steps, default=Lookahead(-inf, equation, None))
 
@@ -91,7 +87,7 @@ def _shift(program: Program, equation: Equation, read: Read) -> float:
     own = step if step and step not in equation.reduced else None
     first = own.start.offset if own else 0
     shifts: list[float] = []
-    for index in program.indices_on(program.time, read) or [Index(None)]:
+    for index in program.times(read) or [Index(None)]:
         if own and index.base == own.variable:
             shifts.append(index.offset)
             continue

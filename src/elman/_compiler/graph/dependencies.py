@@ -4,7 +4,7 @@ from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
-from elman._compiler.graph.regions import region, shared_element, whole_region
+from elman._compiler.graph.regions import region, shared_element, target_region, whole_region
 from elman._compiler.language.ir import Program, Read, Sizes
 
 _Node = TypeVar("_Node", bound=Hashable)
@@ -23,7 +23,7 @@ class Edge:
 
 def edges(program: Program, sizes: Sizes) -> list[Edge]:
     equations = program.equations
-    written = [region(program, sizes, equation, equation.target) for equation in equations]
+    written = [target_region(program, sizes, equation) for equation in equations]
     found = []
     for reader, equation in enumerate(equations):
         for read in dict.fromkeys(equation.reads):
@@ -121,11 +121,11 @@ def prune(program: Program, sizes: Sizes, outputs: Collection[str]) -> Program:
         for position, equation in enumerate(program.equations)
         if (name := equation.target.tensor) in outputs
         and shared_element(
-            whole_region(program, sizes, name), region(program, sizes, equation, equation.target)
+            whole_region(program, sizes, name), target_region(program, sizes, equation)
         )
     ]
     needed = sorted(reachable(roots, sources_of(edges(program, sizes))))
     equations = tuple(program.equations[position] for position in needed)
-    used = {*outputs, *(a.tensor for e in equations for a in (e.target, *e.reads))}
+    used = {*outputs, *(a.tensor for e in equations for a in e.accesses)}
     tensors = {name: tensor for name, tensor in program.tensors.items() if name in used}
     return Program(program.axes, tensors, equations)

@@ -105,10 +105,8 @@ def _shares(builder: Builder, equation: Equation, adjoint: Mapping[str, str]) ->
     if equation.combine == "max":
         # Equal maxima share the gradient equally.
         wins = apply("==", body, result)
-        kept = [over for over in equation.domain if over not in equation.reduced]
-        ties = builder.define(
-            f"{result.tensor}_ties", wins, kept, equation.origin, equation.reduced
-        )
+        name = f"{result.tensor}_ties"
+        ties = builder.define(name, wins, equation.kept, equation.origin, equation.reduced)
         gradient = apply("if", wins, apply("/", gradient, ties), ZERO)
     shares: dict[Read, list[Expr]] = {}
     for read, share in pull_back(body, gradient, adjoint, None if equation.reduced else result):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from elman._compiler.language.ir import Equation, Position, Program, Read, Size, walk
+from elman._compiler.language.ir import Equation, Program, Read, Size
 
 
 def sees_batch(program: Program) -> bool:
@@ -13,7 +13,7 @@ def sees_batch(program: Program) -> bool:
         if (
             equation.origin.mixes_batch
             or not all(over.is_whole and over not in equation.reduced for over in examples)
-            or any(isinstance(n, Position) and n.index.base in counts for n in walk(equation.body))
+            or any(index.base in counts for index in equation.positions)
             or any(_unowned(program, equation))
         ):
             return True
@@ -26,15 +26,15 @@ def needing_equal_lengths(program: Program) -> Read | None:
 
 
 def _unowned(program: Program, equation: Equation) -> Iterator[Read]:
-    for access in (equation.target, *equation.reads):
+    for access in equation.accesses:
         examples = program.indices_on(program.batch, access)
         picks_example = any(not isinstance(i.base, str) or i.offset for i in examples)
-        if picks_example and program.indices_on(program.time, access):
+        if picks_example and program.times(access):
             yield access
     # A write relative to the end of a sequence needs exactly one example to take the length of.
     step = program.step(equation)
-    starts = [step.start] if step else program.indices_on(program.time, equation.target)
-    is_placed = program.indices_on(program.time, equation.target)
+    starts = [step.start] if step else program.times(equation.target)
+    is_placed = program.times(equation.target)
     owners = program.indices_on(program.batch, equation.target)
     if is_placed and len(owners) != 1 and any(isinstance(s.base, Size) for s in starts):
         yield equation.target

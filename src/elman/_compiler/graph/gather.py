@@ -10,7 +10,14 @@ from dataclasses import replace
 from functools import partial
 from itertools import combinations
 
-from elman._compiler.graph.regions import Region, covers, demand, hull, region, shared_element
+from elman._compiler.graph.regions import (
+    Region,
+    covers,
+    demand,
+    hull,
+    shared_element,
+    target_region,
+)
 from elman._compiler.language.algebra import ZERO, apply, total
 from elman._compiler.language.builder import Builder, fresh
 from elman._compiler.language.ir import (
@@ -36,7 +43,7 @@ def gather(
 ) -> Program:
     """Rewrites the tensors in `names`, and any other that several equations add to."""
     builder, wanted = Builder(program), demand(program, sizes, outputs)
-    written = [region(program, sizes, equation, equation.target) for equation in program.equations]
+    written = [target_region(program, sizes, equation) for equation in program.equations]
     for position, equation in enumerate(program.equations):
         name = equation.target.tensor
         pairs = combinations(program.writers[name], 2)
@@ -70,8 +77,7 @@ def _plain_target(equation: Equation) -> Equation:
             equation = replace(equation, target=target, domain=(*equation.domain, moved), body=body)
         elif offset:
             back = partial(substitute_index, values={variable: Index(variable, -offset)})
-            domain = tuple(moved if r is over else r for r in equation.domain)
-            equation = map_equation(replace(equation, domain=domain), back)
+            equation = map_equation(equation.with_range(moved), back)
     return equation
 
 
@@ -81,7 +87,7 @@ def _gather(
     program = builder.program()
     groups: dict[Region, list[Equation]] = {}
     for part in parts:
-        groups.setdefault(region(program, sizes, part, part.target), []).append(part)
+        groups.setdefault(target_region(program, sizes, part), []).append(part)
     if len(parts) == 1 and covers(groups, wanted):
         builder.equations += parts
         return
@@ -94,7 +100,7 @@ def _gather(
     whole = rename_variables(whole, names)
     terms: list[Expr] = []
     for written, group in groups.items():
-        if covers([written], [region(program, sizes, whole, whole.target)]):
+        if covers([written], [target_region(program, sizes, whole)]):
             terms += (_as_term(builder, part, whole.target) for part in group)
             continue
         first = group[0]
@@ -103,9 +109,7 @@ def _gather(
         )
         if len(group) > 1:
             body = total([_as_term(builder, part, first.target) for part in group])
-            first = replace(
-                first, domain=tuple(r for r in first.domain if r not in first.reduced), body=body
-            )
+            first = replace(first, domain=first.kept, body=body)
         builder.equations.append(replace(first, target=replace(first.target, tensor=share)))
         builder.equations += _zeros_around(
             first, replace(whole, target=replace(whole.target, tensor=share))

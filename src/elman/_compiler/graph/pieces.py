@@ -16,14 +16,12 @@ from elman._compiler.language.ir import (
     Axis,
     Equation,
     Index,
-    Position,
     Program,
     Read,
     Size,
     Sizes,
     Tensor,
     substitute_read,
-    walk,
 )
 from elman._compiler.language.printer import show
 
@@ -147,23 +145,21 @@ def _hand_over(
 
 def _is_base_case(program: Program, equation: Equation) -> bool:
     """Whether an equation defines only some first steps."""
-    is_timed = bool(program.indices_on(program.time, equation.target))
+    is_timed = bool(program.times(equation.target))
     return is_timed and _end(program, equation).base is None
 
 
 def _end(program: Program, equation: Equation) -> Index:
     """The step after the last that an equation defines."""
     step = program.step(equation)
-    return step.stop if step else program.indices_on(program.time, equation.target)[0] + 1
+    return step.stop if step else program.times(equation.target)[0] + 1
 
 
 def _from_step_zero(program: Program, equation: Equation) -> Equation:
     step = program.step(equation)
-    domain = (
-        replace(r, start=Index(None)) if r is step and not r.start.base else r
-        for r in equation.domain
-    )
-    return replace(equation, domain=tuple(domain))
+    if step is None or step.start.base:
+        return equation
+    return equation.with_range(replace(step, start=Index(None)))
 
 
 def _check(program: Program) -> None:
@@ -176,12 +172,12 @@ def _check(program: Program) -> None:
     for equation in program.equations:
         head, step = show(equation.origin.head), program.step(equation)
         counts = {Size(str(program.time)), step and step.variable}
-        numbers = (node.index.base for node in walk(equation.body) if isinstance(node, Position))
+        numbers = (index.base for index in equation.positions)
         if any((Size(n.axis) if isinstance(n, Size) else n) in counts for n in numbers):
             raise NotPiecewiseError(f"{head} uses a step or the length as a number")
         for read in equation.reads:
             offset = program.step_offset(equation, read)
-            places = program.indices_on(program.time, read)
+            places = program.times(read)
             if step:
                 is_local = len(places) == 1 and offset is not None and offset <= 0
                 is_fine = is_local or not (places or read.tensor in unfinished)
@@ -206,7 +202,7 @@ def _carried(program: Program) -> dict[str, Carried]:
         if program.step(equation) in equation.reduced:
             carried[equation.target.tensor] = Carried(0, equation, equation.target)
         for read in equation.reads:
-            for place in program.indices_on(program.time, read):
+            for place in program.times(read):
                 # A piece has at least one step, so `time - 1` needs nothing carried.
                 steps = -place.offset - isinstance(place.base, Size)
                 if steps > _MOST_CARRIED_STEPS:

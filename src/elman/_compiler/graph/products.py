@@ -52,6 +52,5 @@ def _as_product(
     body = apply("*", left, right)
     if not outside:
         return replace(equation, body=body)
-    kept = tuple(over for over in equation.domain if over not in equation.reduced)
-    total = builder.define(f"{name}_sum", body, kept, origin, equation.reduced)
-    return replace(equation, domain=kept, body=product([*outside, total]))
+    total = builder.define(f"{name}_sum", body, equation.kept, origin, equation.reduced)
+    return replace(equation, domain=equation.kept, body=product([*outside, total]))

@@ -52,6 +52,10 @@ def region(program: Program, sizes: Sizes, equation: Equation, access: Read) -> 
     return tuple(sides)
 
 
+def target_region(program: Program, sizes: Sizes, equation: Equation) -> Region:
+    return region(program, sizes, equation, equation.target)
+
+
 def whole_region(program: Program, sizes: Sizes, tensor: str) -> Region:
     axes = program.tensors[tensor].axes
     return tuple((Index(None), _end(program, sizes, Index(Size(axis)))) for axis in axes)

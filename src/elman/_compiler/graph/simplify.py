@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from elman._compiler.graph.dependencies import prune
-from elman._compiler.graph.regions import missed_element, region
+from elman._compiler.graph.regions import missed_element, region, target_region
 from elman._compiler.language.algebra import replace_reads
 from elman._compiler.language.ir import (
     Const,
@@ -77,7 +77,7 @@ def _adds_no_work(definition: Equation, uses: list[tuple[Equation, Read]]) -> bo
 def _can_inline(
     program: Program, sizes: Sizes, definition: Equation, uses: list[tuple[Equation, Read]]
 ) -> bool:
-    defined = (region(program, sizes, definition, definition.target),)
+    defined = (target_region(program, sizes, definition),)
     return (
         is_one_to_one(definition)
         and all(user is not definition for user, _ in uses)

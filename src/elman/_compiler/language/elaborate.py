@@ -111,7 +111,7 @@ class _Clause:
         head, body, scope = self.origin.head, self.clause.body, self.scope
         # A clause at one fixed step may belong to a time loop, if it reads other equations at
         # fixed steps. Giving it a variable with one value lets the loop treat it like the rest.
-        fixed = self.program.indices_on(self.program.time, head)[:1]
+        fixed = self.program.times(head)[:1]
         if self.program.time and fixed and not isinstance(fixed[0].base, str):
             variable = fresh("t", {binder.at.name or "" for binder in self.names.binders})
             self.step = Range(variable, self.program.time, fixed[0], fixed[0] + 1)

@@ -152,6 +152,24 @@ class Equation:
         kept = {index.base for index in self.target.indices}
         return tuple(over for over in self.domain if over.variable not in kept)
 
+    @property
+    def kept(self) -> tuple[Range, ...]:
+        return tuple(over for over in self.domain if over not in self.reduced)
+
+    @property
+    def accesses(self) -> tuple[Read, ...]:
+        return (self.target, *self.reads)
+
+    @property
+    def positions(self) -> list[Index]:
+        """The indices that the body uses as numbers."""
+        return [node.index for node in walk(self.body) if isinstance(node, Position)]
+
+    def with_range(self, new: Range) -> Equation:
+        """The equation with another range for the variable of `new`."""
+        domain = (new if over.variable == new.variable else over for over in self.domain)
+        return replace(self, domain=tuple(domain))
+
     def range_of(self, variable: str) -> Range:
         return next(over for over in self.domain if over.variable == variable)
 
@@ -214,6 +232,10 @@ class Program:
         """Time and batch are sized at each call; every other axis is fixed when compiling."""
         return self.axes[axis].role is not None
 
+    def is_static(self, tensor: str) -> bool:
+        """Whether a tensor is the same for every step and example."""
+        return not any(map(self.is_dynamic, self.tensors[tensor].axes))
+
     def named(self, *kinds: str) -> list[str]:
         return [name for name, tensor in self.tensors.items() if tensor.kind in kinds]
 
@@ -221,13 +243,16 @@ class Program:
         slots = zip(self.tensors[access.tensor].axes, access.indices, strict=True)
         return [index for slot, index in slots if slot == axis]
 
+    def times(self, access: Read) -> list[Index]:
+        return self.indices_on(self.time, access)
+
     def step(self, equation: Equation) -> Range | None:
         """The equation's first range on the time axis, which a time loop would drive."""
         return next((over for over in equation.domain if over.axis == self.time), None)
 
     def step_offset(self, equation: Equation, access: Read) -> int | None:
         """The offset k if `access` is at t + k, where t is the equation's step. Else None."""
-        step, indices = self.step(equation), self.indices_on(self.time, access)
+        step, indices = self.step(equation), self.times(access)
         if step and indices and indices[0].base == step.variable:
             return indices[0].offset
         return None
@@ -298,14 +323,9 @@ def map_indices(expr: Expr, change: Callable[[Index], Index]) -> Expr:
 
 def map_equation(equation: Equation, change: Callable[[Index], Index]) -> Equation:
     """Changes every index of an equation, the bounds of its ranges included."""
-    return replace(
-        equation,
-        target=replace(equation.target, indices=tuple(map(change, equation.target.indices))),
-        domain=tuple(
-            replace(r, start=change(r.start), stop=change(r.stop)) for r in equation.domain
-        ),
-        body=map_indices(equation.body, change),
-    )
+    target = replace(equation.target, indices=tuple(map(change, equation.target.indices)))
+    domain = tuple(replace(r, start=change(r.start), stop=change(r.stop)) for r in equation.domain)
+    return replace(equation, target=target, domain=domain, body=map_indices(equation.body, change))
 
 
 def substitute(expr: Expr, values: Mapping[str, Index]) -> Expr:
@@ -336,9 +356,8 @@ def rename_variables(equation: Equation, names: Mapping[str, str]) -> Equation:
     """The equation with its variables renamed. `names` must cover all of them."""
     values = {old: Index(new) for old, new in names.items()}
     equation = map_equation(equation, lambda index: substitute_index(index, values))
-    return replace(
-        equation, domain=tuple(replace(r, variable=names[r.variable]) for r in equation.domain)
-    )
+    domain = tuple(replace(over, variable=names[over.variable]) for over in equation.domain)
+    return replace(equation, domain=domain)
 
 
 def fixed_value(index: Index, sizes: Sizes) -> int:

@@ -43,7 +43,7 @@ def show_program(program: Program, comments: Mapping[int, str] | None = None) ->
 
 
 def _show_equation(program: Program, equation: Equation, placed: Container[str]) -> str:
-    accesses = [a for a in (equation.target, *equation.reads) if a.tensor in placed]
+    accesses = [a for a in equation.accesses if a.tensor in placed]
     inferable = {index.base for access in accesses for index in access.indices}
     if len(program.writers[equation.target.tensor]) > 1 and (step := program.step(equation)):
         inferable.discard(step.variable)  # beside a base case, a rule reads better with its range

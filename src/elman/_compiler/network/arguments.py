@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from elman._common.errors import ElmanError, suggestion
-from elman._compiler.language.ir import Position, Program, Size, Tensor, walk
+from elman._compiler.language.ir import Program, Size, Tensor
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,7 @@ def axes_in_use(program: Program) -> list[str]:
     used = {axis for tensor in program.tensors.values() for axis in tensor.axes}
     for equation in program.equations:
         used.update(over.axis for over in equation.domain)
-        numbers = (node.index.base for node in walk(equation.body) if isinstance(node, Position))
-        used.update(base.axis for base in numbers if isinstance(base, Size))
+        used.update(at.base.axis for at in equation.positions if isinstance(at.base, Size))
     return [axis for axis in program.axes if axis in used]
 
 

@@ -32,7 +32,7 @@ def backward_source(program: Program, sizes: Sizes, of: str | None = None) -> st
         (clause, *_), (element, domain) = program.writers[of], program.whole(of)
         own = program.equations[clause]
         if len(program.writers[of]) == 1:  # its own variables make for better reading
-            element, domain = own.target, tuple(r for r in own.domain if r not in own.reduced)
+            element, domain = own.target, own.kept
         builder.equations += program.equations
         weighted = apply("*", replace(element, tensor=given), element)
         of = builder.define("loss", weighted, (), Origin(element), domain).tensor

@@ -76,17 +76,12 @@ def is_inner(program: Program, tensor: str) -> bool:
     return program.tensors[tensor].kind in ("local", "temporary")
 
 
-def is_weight(program: Program, tensor: str) -> bool:
-    """Whether a tensor is the same for every step and example."""
-    return not any(map(program.is_dynamic, program.tensors[tensor].axes))
-
-
 def _products(program: Program, expr: Expr) -> Iterator[tuple[Read, tuple[Read, ...]]]:
     parts = factors(expr)
     reads = [
         part for part in parts if isinstance(part, Read) and not is_inner(program, part.tensor)
     ]
-    weights = tuple(read for read in reads if is_weight(program, read.tensor))
+    weights = tuple(read for read in reads if program.is_static(read.tensor))
     data = [read for read in reads if read not in weights]
     yield from ((read, weights) for read in data)
     yield from ((weight, ()) for weight in weights if not data)

@@ -17,7 +17,7 @@ from elman._compiler.graph.regions import LARGE
 from elman._compiler.graph.schedule import schedule
 from elman._compiler.language.ir import Program, Sizes
 from elman._compiler.language.printer import show
-from elman._compiler.views.clauses import Clause, as_written, clauses, is_weight, label
+from elman._compiler.views.clauses import Clause, as_written, clauses, label
 
 
 @dataclass(frozen=True)
@@ -114,9 +114,9 @@ def _observation(program: Program, found: list[Clause], states: list[str], outpu
     if not seen:
         return f"{output} depends on no recurrent state"
     links = (link for clause in found if clause.head.tensor == output for link in clause.links)
-    sources = [link.source for link in links if not is_weight(program, link.source.tensor)]
+    sources = [link.source for link in links if not program.is_static(link.source.tensor)]
     direct = [source.tensor for source in sources if source.tensor in seen]
-    places = [index for source in sources for index in program.indices_on(program.time, source)]
+    places = [index for source in sources for index in program.times(source)]
     if program.time in program.tensors[output].axes:
         when = "at every step"
     elif any(isinstance(index.base, str) for index in places):

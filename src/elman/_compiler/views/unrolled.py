@@ -113,8 +113,8 @@ def _sources(
     program: Program, sizes: Sizes, clause: Clause, link: Link, at: Node
 ) -> Iterator[Node]:
     """The nodes that `link` reaches when its clause defines the node `at`."""
-    places = program.indices_on(program.time, link.source)[:1]
-    own = program.indices_on(program.time, clause.head)[:1]
+    places = program.times(link.source)[:1]
+    own = program.times(clause.head)[:1]
     if not places:
         yield Node(link.source.tensor, None)
         return

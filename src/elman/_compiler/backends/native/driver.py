@@ -118,7 +118,7 @@ def _lookup_limits(plan: Plan) -> dict[str, int]:
     """For each tensor that is used as an index, the smallest axis that it indexes."""
     limits: dict[str, int] = {}
     for equation in plan.program.equations:
-        for access in (equation.target, *equation.reads):
+        for access in equation.accesses:
             axes = plan.program.tensors[access.tensor].axes
             for axis, index in zip(axes, access.indices, strict=True):
                 if isinstance(lookup := index.base, Read):

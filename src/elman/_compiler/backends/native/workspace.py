@@ -49,10 +49,10 @@ class Workspace:
             ("lists",): 8 * 2 * LISTED_ROWS,
             ("scratch",): MAX_PRODUCTS * target.registers * target.vector_bytes,
         }
-        steps = self.capacity.get(program.time or "", 0) + plan.steps.before + plan.steps.after
+        steps = self.capacity.get(program.time or "", 0) + plan.steps.total
         for rows in plan.tables:
             rooms = ((r.axis, margin_for([(r.start, r.stop)])) for r in rows.ranges)
-            count = prod(self.capacity[axis] + room.before + room.after for axis, room in rooms)
+            count = prod(self.capacity[axis] + room.total for axis, room in rooms)
             needs["table", rows] = 4 * len(rows.ranges) * count
             needs["starts", rows] = 8 * (steps + 1)
         for buffer in plan.buffers.values():
@@ -61,7 +61,7 @@ class Workspace:
         return needs
 
     def _row_counts(self, buffer: Buffer) -> dict[int, int]:
-        program, room = self.plan.program, buffer.margin.before + buffer.margin.after
+        program, room = self.plan.program, buffer.margin.total
         axes = program.tensors[buffer.name].axes
         return {
             n: self.capacity[axes[n]] + room * (axes[n] == program.time) for n in buffer.dynamic

@@ -11,6 +11,7 @@ from elman._compiler.graph.regions import (
     missed_element,
     region,
     shared_element,
+    target_region,
     whole_region,
 )
 from elman._compiler.language.elaborate import FEEDBACK
@@ -79,7 +80,7 @@ def _definitions(program: Program, sizes: Sizes, name: str) -> list[tuple[Equati
     """Each clause of a tensor and what it defines. None stands for the caller's array."""
     clauses = (program.equations[position] for position in program.writers[name])
     given = [(None, whole_region(program, sizes, name))] if program.tensors[name].is_given else []
-    return [*given, *((e, region(program, sizes, e, e.target)) for e in clauses)]
+    return [*given, *((e, target_region(program, sizes, e)) for e in clauses)]
 
 
 def _stray_writes(program: Program, sizes: Sizes, equation: Equation) -> Iterator[Problem]:

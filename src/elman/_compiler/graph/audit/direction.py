@@ -100,11 +100,9 @@ def _inherited(program: Program) -> _Directions:
 
 def _is_penalty(program: Program, readers: Mapping[str, list[str]], equation: Equation) -> bool:
     """Whether the equation feeds only scalar results, as an orthogonality penalty does."""
-    results = [program.tensors[name] for name in reachable([equation.target.tensor], readers)]
-    return not any(
-        any(map(program.is_dynamic, tensor.axes)) or (tensor.axes and not readers[tensor.name])
-        for tensor in results
-    )
+    results = reachable([equation.target.tensor], readers)
+    ends = (program.tensors[name] for name in results if not readers[name])
+    return all(map(program.is_static, results)) and not any(tensor.axes for tensor in ends)
 
 
 def _problem(program: Program, equation: Equation, matrix: _Matrix) -> Problem:

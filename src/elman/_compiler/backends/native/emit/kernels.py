@@ -20,10 +20,9 @@ from elman._compiler.language.ir import Range
 
 
 def buffers_of(plan: Plan, kernel: Kernel) -> list[str]:
-    accesses = (a for s in kernel.statements for a in (s.equation.target, *s.equation.reads))
-    return list(
-        dict.fromkeys(plan.buffers[a.tensor].name for a in accesses if a.tensor in plan.buffers)
-    )
+    accesses = (a for s in kernel.statements for a in s.equation.accesses)
+    names = (plan.buffers[a.tensor].name for a in accesses if a.tensor in plan.buffers)
+    return list(dict.fromkeys(names))
 
 
 def kernel_function(module: Module, plan: Plan, kernel: Kernel) -> Function:

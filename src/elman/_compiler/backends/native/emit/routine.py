@@ -54,7 +54,7 @@ def routine_function(module: Module, plan: Plan, blocks: Sequence[Block]) -> Fun
 
 def _step_count(scope: Scope) -> Value:
     room = scope.plan.steps
-    return scope.index(Index(Size(str(scope.plan.program.time)), room.before + room.after))
+    return scope.index(Index(Size(str(scope.plan.program.time)), room.total))
 
 
 def _list_rows(scope: Scope, rows: Rows) -> Value:

@@ -92,7 +92,7 @@ class Scope:
             at, room = self.index(access.indices[slot]), self.slot(("capacity", axis)).load()
             if axis == program.time:
                 at += buffer.margin.before
-                room += buffer.margin.before + buffer.margin.after
+                room += buffer.margin.total
             row = at if row is None else row * room + at
         if row is not None:
             pointer += row * buffer.row_size

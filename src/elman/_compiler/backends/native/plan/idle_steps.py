@@ -7,10 +7,9 @@ backward pass and the weight gradient alike. A word has only a handful of steps.
 from collections.abc import Collection
 from dataclasses import replace
 
-from elman._compiler.backends.native.plan.layout import is_static
-from elman._compiler.graph.regions import demand, hull, region, shared_element
+from elman._compiler.graph.regions import demand, hull, region, shared_element, target_region
 from elman._compiler.language.algebra import ZERO, factors
-from elman._compiler.language.ir import Equation, Program, Range, Read, Sizes
+from elman._compiler.language.ir import Equation, Program, Read, Sizes
 
 
 def without_idle_steps(program: Program, sizes: Sizes, outputs: Collection[str]) -> Program:
@@ -21,8 +20,8 @@ def without_idle_steps(program: Program, sizes: Sizes, outputs: Collection[str])
         step, target = program.step(equation), equation.target
         if step is None or not equation.reduced:
             return equation
-        if is_static(program, target.tensor) and starts_at_zero(program, sizes, equation):
-            return _over(equation, step, replace(step, start=step.start + 1))
+        if program.is_static(target.tensor) and starts_at_zero(program, sizes, equation):
+            return equation.with_range(replace(step, start=step.start + 1))
         if not (offset := program.step_offset(equation, target)):
             return equation
         read = next(
@@ -33,7 +32,7 @@ def without_idle_steps(program: Program, sizes: Sizes, outputs: Collection[str])
             start += max(0, read.start.offset - offset - start.offset)
         if stop.base is not None:
             stop += min(0, read.stop.offset - offset - stop.offset)
-        return _over(equation, step, replace(step, start=start, stop=stop))
+        return equation.with_range(replace(step, start=start, stop=stop))
 
     return replace(program, equations=tuple(map(narrowed, program.equations)))
 
@@ -43,19 +42,15 @@ def starts_at_zero(program: Program, sizes: Sizes, equation: Equation) -> bool:
     step = program.step(equation)
     if step is None or step.start.base is not None or equation.combine != "sum":
         return False
-    first = _over(equation, step, replace(step, stop=step.start + 1))
+    first = equation.with_range(replace(step, stop=step.start + 1))
 
     def is_zero(read: Read) -> bool:
         writers = (program.equations[position] for position in program.writers[read.tensor])
         touched = region(program, sizes, first, read)
         return not program.tensors[read.tensor].is_given and all(
             (writer.body, writer.combine) == (ZERO, "sum")
-            or not shared_element(touched, region(program, sizes, writer, writer.target))
+            or not shared_element(touched, target_region(program, sizes, writer))
             for writer in writers
         )
 
     return any(isinstance(part, Read) and is_zero(part) for part in factors(equation.body))
-
-
-def _over(equation: Equation, old: Range, new: Range) -> Equation:
-    return replace(equation, domain=tuple(new if r is old else r for r in equation.domain))

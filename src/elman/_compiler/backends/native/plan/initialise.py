@@ -17,8 +17,8 @@ from elman._compiler.graph.regions import (
     covers,
     demand,
     hull,
-    region,
     shared_element,
+    target_region,
     whole_region,
 )
 from elman._compiler.language.ir import Const, Equation, Program, Sizes
@@ -36,10 +36,7 @@ def initialise(
     wanted = demand(program, sizes, outputs)
 
     for name, writers in program.writers.items():
-        written = {
-            w: region(program, sizes, program.equations[w], program.equations[w].target)
-            for w in writers
-        }
+        written = {w: target_region(program, sizes, program.equations[w]) for w in writers}
         given = [whole_region(program, sizes, name)] if program.tensors[name].is_given else []
         able = [writer for writer in writers if statements[writer].can_assign]
         are_disjoint = not any(shared_element(a, b) for a, b in combinations(written.values(), 2))

@@ -37,7 +37,7 @@ class Product:
 def match_product(program: Program, sizes: Sizes, equation: Equation) -> Product | None:
     target, operands = equation.target, two_factors(equation)
     slot = last_static_slot(program, target.tensor)
-    if not operands or slot is None or is_static(program, target.tensor):
+    if not operands or slot is None or program.is_static(target.tensor):
         return None
     if not equation.reduced or any(program.is_dynamic(over.axis) for over in equation.reduced):
         return None
@@ -46,7 +46,7 @@ def match_product(program: Program, sizes: Sizes, equation: Equation) -> Product
         return None
     for data, weights in (operands, operands[::-1]):
         slots = slots_of(lane, weights)
-        is_shared = is_static(program, weights.tensor) and not _lookup_slots(weights)
+        is_shared = program.is_static(weights.tensor) and not _lookup_slots(weights)
         if is_shared and len(slots) == 1 and lane not in variables(data):
             return Product(data, weights, lane, slots[0])
     return None
@@ -71,7 +71,7 @@ def preferred_layouts(program: Program, sizes: Sizes) -> dict[str, int | None]:
             wanted.setdefault(program.tensors[product.weights.tensor].axes, product.slot)
         for read in equation.reads:
             others = set(range(len(read.indices))) - set(looked_up := _lookup_slots(read))
-            if looked_up and others and is_static(program, read.tensor):
+            if looked_up and others and program.is_static(read.tensor):
                 wanted.setdefault(program.tensors[read.tensor].axes, max(others))
     return {
         name: wanted.get(tensor.axes, last_static_slot(program, name))
@@ -104,10 +104,6 @@ def is_contiguous(variable: str, access: Read, layouts: Layouts) -> bool:
 
 def slots_of(variable: str, access: Read) -> list[int]:
     return [slot for slot, index in enumerate(access.indices) if index.base == variable]
-
-
-def is_static(program: Program, tensor: str) -> bool:
-    return not any(map(program.is_dynamic, program.tensors[tensor].axes))
 
 
 def last_static_slot(program: Program, tensor: str) -> int | None:

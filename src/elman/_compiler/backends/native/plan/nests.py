@@ -13,7 +13,6 @@ from elman._compiler.backends.native.plan.idle_steps import starts_at_zero
 from elman._compiler.backends.native.plan.layout import (
     Layouts,
     is_contiguous,
-    is_static,
     match_product,
     slots_of,
     two_factors,
@@ -122,12 +121,7 @@ def _match_outer_product(
 ) -> tuple[Read, Read, str, str] | None:
     target, operands = equation.target, two_factors(equation)
     rows = tuple(over for over in equation.domain if program.is_dynamic(over.axis))
-    if (
-        not operands
-        or not rows
-        or equation.reduced != rows
-        or not is_static(program, target.tensor)
-    ):
+    if not operands or not rows or equation.reduced != rows or not program.is_static(target.tensor):
         return None
     kept = tuple(over for over in equation.domain if over not in rows)
     lane = _whole_contiguous(equation, target, layouts)
@@ -149,7 +143,7 @@ def _match_transpose(
     if len(program.writers[target.tensor]) > 1:  # a transpose can only assign
         return None
     lane, across = (_whole_contiguous(equation, access, layouts) for access in (target, source))
-    if lane and across and lane != across and is_static(program, target.tensor):
+    if lane and across and lane != across and program.is_static(target.tensor):
         return lane, across
     return None
 

@@ -53,7 +53,7 @@ def allocate(
     for block in blocks:
         for kernel in block.kernels:
             for statement in kernel.statements:
-                for access in (statement.equation.target, *statement.equation.reads):
+                for access in statement.equation.accesses:
                     uses[access.tensor].append(_Use(block, kernel, statement, access))
     room = margins(program, sizes)
     buffers = {}
