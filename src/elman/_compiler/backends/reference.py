@@ -130,11 +130,8 @@ class _Interpreter:
 
         value = np.broadcast_to(self._value(equation.body, point), shape)
         target = self.values[equation.target.tensor]
-        flat = (
-            np.ravel_multi_index(self._place(equation.target, point), target.shape)
-            if target.ndim
-            else 0
-        )
+        place = self._place(equation.target, point)
+        flat = np.ravel_multi_index(place, target.shape) if target.ndim else 0
         combine = np.add if equation.combine == "sum" else np.maximum
         combine.at(target.reshape(-1), np.broadcast_to(flat, shape), value)
 
@@ -187,9 +184,8 @@ class _Interpreter:
             case Size(axis, ()):
                 base = self.sizes[axis]
             case Size(_, owners):
-                base = np.min(
-                    np.broadcast_arrays(*(self.lengths[point[b]] for b in owners)), axis=0
-                )
+                lengths = (self.lengths[point[owner]] for owner in owners)
+                base = np.min(np.broadcast_arrays(*lengths), axis=0)
             case Read(tensor) as lookup:
                 base = self.values[tensor][self._place(lookup, point)]
         return base + index.offset

@@ -28,17 +28,14 @@ class Algebra:
     def apply(self, op: str, *args: Labelled) -> Labelled:
         widest_first = sorted(args, key=lambda arg: -len(arg.labels))
         labels = tuple(dict.fromkeys(label for arg in widest_first for label in arg.labels))
-        return Labelled(
-            self.operations.apply(op, *(self.laid(arg, labels) for arg in args)), labels
-        )
-
-    def all(self, conditions: Sequence[Labelled]) -> Labelled:
-        return reduce(lambda a, b: self.apply("and", a, b), conditions)
+        arrays = (self.laid(arg, labels) for arg in args)
+        return Labelled(self.operations.apply(op, *arrays), labels)
 
     def where(self, conditions: Sequence[Labelled], value: Labelled, other: float) -> Labelled:
-        return (
-            self.apply("if", self.all(conditions), value, self.real(other)) if conditions else value
-        )
+        if not conditions:
+            return value
+        all_hold = reduce(lambda a, b: self.apply("and", a, b), conditions)
+        return self.apply("if", all_hold, value, self.real(other))
 
     def laid(self, value: Labelled, labels: Sequence[str]) -> Array:
         """The array with its slots in the order of `labels`, and size 1 for labels it lacks."""
@@ -53,9 +50,9 @@ class Algebra:
     def reduce(self, combine: str, value: Labelled, labels: Collection[str]) -> Labelled:
         slots = [slot for slot, label in enumerate(value.labels) if label in labels]
         kept = tuple(label for label in value.labels if label not in labels)
-        return (
-            Labelled(self.operations.reduce(combine, value.array, slots), kept) if slots else value
-        )
+        if not slots:
+            return value
+        return Labelled(self.operations.reduce(combine, value.array, slots), kept)
 
     def contract(self, left: Labelled, right: Labelled, summed: Collection[str]) -> Labelled:
         """Sums `left * right` over `summed` by einsum, without storing the product."""

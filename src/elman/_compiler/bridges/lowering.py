@@ -7,6 +7,7 @@ its masked equations, and a time loop is a scan whose state is the last few step
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial, reduce
 
 from elman._compiler.backends.extents import margin_for, margins
 from elman._compiler.bridges.arrays import Array, Operations
@@ -120,11 +121,8 @@ class _Arrays:
         return array
 
     def whole(self, name: str) -> Array:
-        return (
-            self.values[name]
-            if name in self.values
-            else self.zeros(self.program.tensors[name].axes)
-        )
+        axes = self.program.tensors[name].axes
+        return self.values[name] if name in self.values else self.zeros(axes)
 
     def zeros(self, axes: Sequence[str]) -> Array:
         value, labels = self.algebra.real(0), tuple(map(str, range(len(axes))))
@@ -159,9 +157,8 @@ class _Arrays:
                 for name, slot in slots.items()
             }
             for equation in equations:
-                part = _Scope(
-                    self, equation, _Step(position, direction, slots, recent)
-                ).contribution()
+                step = _Step(position, direction, slots, recent)
+                part = _Scope(self, equation, step).contribution()
                 now = recent[equation.target.tensor]
                 now[0] = operations.apply("+", now[0], part)
             carried = [array for each in recent.values() for array in each[:-1]]
@@ -169,9 +166,8 @@ class _Arrays:
 
         state = [blank[name] for name in slots for _ in range(depths[name])]
         count = operations.size(self.coordinates[str(program.time)], 0)
-        for (name, slot), stacked in zip(
-            slots.items(), operations.scan(body, state, count, direction < 0), strict=True
-        ):
+        outputs = operations.scan(body, state, count, direction < 0)
+        for (name, slot), stacked in zip(slots.items(), outputs, strict=True):
             order = [*range(1, slot + 1), 0, *range(slot + 1, len(program.tensors[name].axes))]
             self.values[name] = operations.transpose(stacked, order) if slot else stacked
 
@@ -199,9 +195,8 @@ class _Scope:
             for over in equation.domain
         }
         if step and (own := self._program.step(equation)):
-            self._variables[own.variable] = self._algebra.shifted(
-                Labelled(step.position), -arrays.plan.before
-            )
+            position = Labelled(step.position)
+            self._variables[own.variable] = self._algebra.shifted(position, -arrays.plan.before)
         self._live = {over.variable: self._within(over) for over in equation.domain}
 
     def contribution(self) -> Array:
@@ -213,9 +208,8 @@ class _Scope:
         parts = factors(equation.body)
         if reduced and not inner and equation.combine == "sum" and len(parts) > 1:
             left, right = (self._value(part, kept) for part in (parts[0], product(parts[1:])))
-            value = algebra.contract(
-                self._along(left, set(reduced) - set(right.labels)), right, reduced
-            )
+            left = self._along(left, set(reduced) - set(right.labels))
+            value = algebra.contract(left, right, reduced)
         else:
             value = self._along(self._value(equation.body, [*kept, *inner]), reduced)
             value = algebra.where(inner, value, 0 if equation.combine == "sum" else -float("inf"))
@@ -249,10 +243,8 @@ class _Scope:
         if over.is_whole and over.axis != self._program.time:
             return []
         apply, here = self._algebra.apply, self._variables[over.variable]
-        return [
-            apply(">=", here, self._index(over.start)),
-            apply("<", here, self._index(over.stop)),
-        ]
+        is_after_start = apply(">=", here, self._index(over.start))
+        return [is_after_start, apply("<", here, self._index(over.stop))]
 
     def _index(self, index: Index) -> Labelled:
         match index.base:
@@ -262,12 +254,9 @@ class _Scope:
                 base = self._variables[variable]
             case Size(axis, ()):
                 base = Labelled(self._arrays.sizes[axis])
-            case Size(_, (first, *others)):
-                base = Labelled(self._arrays.lengths, (first,))
-                for other in others:
-                    base = self._algebra.apply(
-                        "min", base, Labelled(self._arrays.lengths, (other,))
-                    )
+            case Size(_, owners):
+                lengths = (Labelled(self._arrays.lengths, (owner,)) for owner in owners)
+                base = reduce(partial(self._algebra.apply, "min"), lengths)
             case _:
                 raise ValueError(f"{index} is a lookup, which only compiled tasks have")
         return self._algebra.shifted(base, index.offset)
@@ -310,9 +299,8 @@ class _Scope:
                 picks.append(algebra.apply("==", along, at))
                 at = along
             elif index.offset or not at.labels:
-                array = algebra.operations.take(
-                    array, len(labels), arrays.positions(axis, at).array
-                )
+                positions = arrays.positions(axis, at).array
+                array = algebra.operations.take(array, len(labels), positions)
             labels += at.labels
         value = algebra.where(picks, Labelled(array, tuple(labels)), 0)
         return algebra.reduce("sum", value, [n for n in labels if n.startswith("slot ")])
@@ -343,11 +331,9 @@ def _writing_at_its_step(equation: Equation) -> Equation:
         i.base: i.offset for i in reversed(equation.target.indices) if isinstance(i.base, str)
     }
     values = {variable: Index(variable, -offset) for variable, offset in shifts.items()}
-    domain = tuple(
-        replace(
-            r, start=r.start + shifts.get(r.variable, 0), stop=r.stop + shifts.get(r.variable, 0)
-        )
-        for r in equation.domain
-    )
     target, body = substitute_read(equation.target, values), substitute(equation.body, values)
-    return replace(equation, target=target, domain=domain, body=body)
+    for variable, offset in shifts.items():
+        over = equation.range_of(variable)
+        moved = replace(over, start=over.start + offset, stop=over.stop + offset)
+        equation = equation.with_range(moved)
+    return replace(equation, target=target, body=body)

@@ -37,9 +37,9 @@ class Equations:
         self.weights: dict[str, NDArray[Any]] = {}
         self._layers, self._passes = layers, sum(map(len, layers))
         self._step = "b, t" if batch_first else "t, b"
-        self._states = {"hidden": "start"} | (
-            {"cell": "start_cell"} if "input" in layers[0][0].R else {}
-        )
+        self._states = {"hidden": "start"}
+        if "input" in layers[0][0].R:
+            self._states["cell"] = "start_cell"
         units, features = next(iter(layers[0][0].W.values())).shape
         stack = "state, " if self._passes > 1 else ""
         state_axis = f"axis state = {self._passes};  // each layer's directions, in turn"
@@ -101,10 +101,8 @@ class Equations:
         def drive(gate: str) -> str:
             values, is_both = cell.W[gate], len(self._layers[0]) > 1
             if layer == 0:
-                return (
-                    f"sum[i]({parameter('W', gate, 'unit, feature', values)}[h, i] * "
-                    f"X[{self._step}, i])"
-                )
+                name = parameter("W", gate, "unit, feature", values)
+                return f"sum[i]({name}[h, i] * X[{self._step}, i])"
             axes, indices = ("direction, in unit", "d, i") if is_both else ("in unit", "i")
             values = values.reshape(len(values), 2, -1) if is_both else values
             name = parameter("W", gate, f"out unit, {axes}", values)
@@ -117,16 +115,14 @@ class Equations:
         def bias(gate: str, *parts: _Gates, stem: str = "bias") -> str:
             if not cell.input_bias:
                 return ""
-            return (
-                f" + {parameter(stem, gate, 'unit', np.sum([p[gate] for p in parts], axis=0))}[h]"
-            )
+            values = np.sum([part[gate] for part in parts], axis=0)
+            return f" + {parameter(stem, gate, 'unit', values)}[h]"
 
         def net(gate: str, factor: str = "", memory: str = "") -> str:
             total = f"{drive(gate)}\n        + {context(gate, factor)}"
             if memory and cell.peepholes:
-                total += (
-                    f" + {parameter('peephole', gate, 'unit', cell.peepholes[gate])}[h] * {memory}"
-                )
+                name = parameter("peephole", gate, "unit", cell.peepholes[gate])
+                total += f" + {name}[h] * {memory}"
             return total + bias(gate, cell.input_bias, cell.recurrent_bias)
 
         gate, *others = cell.activations
@@ -135,9 +131,8 @@ class Equations:
         elif "reset" in cell.R:
             yield from ((name, f"{gate}({net(name)})") for name in ("reset", "update"))
             if cell.resets_after:
-                own = context("candidate") + bias(
-                    "candidate", cell.recurrent_bias, stem="recurrent_bias"
-                )
+                own = context("candidate")
+                own += bias("candidate", cell.recurrent_bias, stem="recurrent_bias")
                 total = drive("candidate") + bias("candidate", cell.input_bias)
                 total += f"\n        + {now('reset')} * ({own})"
             else:
@@ -147,11 +142,10 @@ class Equations:
         else:
             memory = f"cell{tag}[{before}, b, h]"
             yield "input", f"{gate}({net('input', memory=memory)})"
-            coupled = f"1 - {now('input')}"
-            yield (
-                "forget",
-                coupled if cell.is_coupled else f"{gate}({net('forget', memory=memory)})",
-            )
+            if cell.is_coupled:
+                yield "forget", f"1 - {now('input')}"
+            else:
+                yield "forget", f"{gate}({net('forget', memory=memory)})"
             yield "candidate", f"{others[0]}({net('candidate')})"
             yield "cell", f"{now('forget')} * {memory} + {now('input')} * {now('candidate')}"
             yield "output", f"{gate}({net('output', memory=now('cell'))})"

@@ -8,6 +8,7 @@ import torch
 from elman._common.errors import ElmanError, suggestion
 from elman._compiler.bridges.arrays import Body
 from elman._compiler.bridges.portable import Portable
+from elman._compiler.language.ir import FUNCTIONS
 
 _POINTWISE: Mapping[str, Callable[..., torch.Tensor]] = {
     "+": torch.add,
@@ -25,10 +26,7 @@ _POINTWISE: Mapping[str, Callable[..., torch.Tensor]] = {
     "max": torch.maximum,
     "if": torch.where,
     "softplus": lambda x: torch.logaddexp(x, torch.zeros_like(x)),
-    **{
-        n: getattr(torch, n)
-        for n in ("neg", "tanh", "sigmoid", "relu", "exp", "log", "sqrt", "abs")
-    },
+    **{name: getattr(torch, name) for name in ("neg", *FUNCTIONS) if name != "softplus"},
 }
 
 

@@ -139,14 +139,14 @@ def _on_axes(program: Program, groups: Mapping[str, tuple[str, ...]]) -> Program
 
     def expanded(equation: Equation) -> Equation:
         ranges = {over.variable: split(over) for over in equation.domain}
-        several = {Index(variable): found for variable, found in ranges.items() if len(found) != 1}
+        several = {
+            Index(variable): [Index(over.variable) for over in found]
+            for variable, found in ranges.items()
+            if len(found) != 1
+        }
 
         def spread(read: Read) -> Read:
-            indices: list[Index] = []
-            for index in read.indices:
-                indices += (
-                    [Index(r.variable) for r in several[index]] if index in several else [index]
-                )
+            indices = (new for index in read.indices for new in several.get(index, [index]))
             return replace(read, indices=tuple(indices))
 
         domain = tuple(over for found in ranges.values() for over in found)

@@ -91,9 +91,8 @@ def differentiate(
             if bptt and (position, read) in recurrent:
                 truncation = Truncation(bptt, program.step_offset(equation, read) or 0)
             target = Read(adjoint[read.tensor], read.indices)
-            builder.equations.append(
-                Equation(target, equation.domain, share, "sum", truncation, equation.origin)
-            )
+            added = Equation(target, equation.domain, share, "sum", truncation, equation.origin)
+            builder.equations.append(added)
     gradients = {name: adjoint[name] for name in wrt}
     return Differentiated(builder.program(), gradients, adjoint.values(), program.tensors.keys())
 

@@ -69,10 +69,8 @@ def _plain_target(equation: Equation) -> Equation:
         if any(index.base == variable for index in indices[:slot]):  # a diagonal
             moved = replace(moved, variable=fresh(variable, [r.variable for r in equation.domain]))
             is_on = apply("==", Position(Index(moved.variable)), Position(indices[slot]))
-            target = Read(
-                equation.target.tensor,
-                (*indices[:slot], Index(moved.variable), *indices[slot + 1 :]),
-            )
+            apart = (*indices[:slot], Index(moved.variable), *indices[slot + 1 :])
+            target = Read(equation.target.tensor, apart)
             body = apply("if", is_on, equation.body, ZERO)
             equation = replace(equation, target=target, domain=(*equation.domain, moved), body=body)
         elif offset:
@@ -104,25 +102,21 @@ def _gather(
             terms += (_as_term(builder, part, whole.target) for part in group)
             continue
         first = group[0]
-        share = builder.declare(
-            Tensor(f"{name}_{_route(program, first)}", program.tensors[name].axes)
-        )
+        axes = program.tensors[name].axes
+        share = builder.declare(Tensor(f"{name}_{_route(program, first)}", axes))
         if len(group) > 1:
             body = total([_as_term(builder, part, first.target) for part in group])
             first = replace(first, domain=first.kept, body=body)
         builder.equations.append(replace(first, target=replace(first.target, tensor=share)))
-        builder.equations += _zeros_around(
-            first, replace(whole, target=replace(whole.target, tensor=share))
-        )
-        terms.append(replace(whole.target, tensor=share))
+        term = replace(whole.target, tensor=share)
+        builder.equations += _zeros_around(first, replace(whole, target=term))
+        terms.append(term)
     builder.equations.append(replace(whole, body=total(terms) if terms else ZERO))
 
 
 def _route(program: Program, part: Equation) -> str:
-    if step := next(
-        (program.step_offset(part, read) for read in part.reads if program.step_offset(part, read)),
-        0,
-    ):
+    offsets = (program.step_offset(part, read) for read in part.reads)
+    if step := next(filter(None, offsets), 0):
         return "later" if step > 0 else "earlier"
     return "part"
 
@@ -131,9 +125,8 @@ def _as_term(builder: Builder, part: Equation, at: Read) -> Expr:
     """What `part` adds to the element `at`."""
     if not part.reduced:
         pairs = zip(part.target.indices, at.indices, strict=True)
-        return substitute(
-            part.body, {own.base: to for own, to in pairs if isinstance(own.base, str)}
-        )
+        values = {own.base: to for own, to in pairs if isinstance(own.base, str)}
+        return substitute(part.body, values)
     tensors = builder.tensors
     weights = [read.tensor for read in part.reads if tensors[read.tensor].kind == "param"]
     label = f"{at.tensor}_via_{weights[0]}" if weights else f"{at.tensor}_sum"
@@ -154,10 +147,8 @@ def _zeros_around(part: Equation, whole: Equation) -> Iterator[Equation]:
         )
         for start, stop in ((over.start, inner.start), (inner.stop, over.stop)):
             if bool(start.base) != bool(stop.base) or start.offset < stop.offset:
-                yield _zero(
-                    whole,
-                    [*domain[:slot], replace(over, start=start, stop=stop), *domain[slot + 1 :]],
-                )
+                gap = replace(over, start=start, stop=stop)
+                yield _zero(whole, [*domain[:slot], gap, *domain[slot + 1 :]])
         domain[slot] = replace(over, start=inner.start, stop=inner.stop)
 
 

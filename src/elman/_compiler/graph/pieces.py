@@ -128,13 +128,10 @@ def _hand_over(
     pairs = [(element, element)]
     for step in (over for over in whole if over.axis == program.time):
         oldest = (end or (step.start if is_taking else step.stop)) + -what.steps
-        pairs = [
-            (
-                substitute_read(element, {step.variable: oldest + n}),
-                substitute_read(element, {step.variable: Index(None, n)}),
-            )
-            for n in range(what.steps)
-        ]
+        pairs = []
+        for n in range(what.steps):
+            own = substitute_read(element, {step.variable: oldest + n})
+            pairs.append((own, substitute_read(element, {step.variable: Index(None, n)})))
     for own, held in pairs:
         held = replace(held, tensor=state)
         combine = "sum" if what.steps else what.equation.combine
@@ -182,17 +179,13 @@ def _check(program: Program) -> None:
                 is_local = len(places) == 1 and offset is not None and offset <= 0
                 is_fine = is_local or not (places or read.tensor in unfinished)
             else:
-                is_fine = len(places) <= 1 and all(
-                    place.base and place.offset < 0 for place in places
-                )
+                are_from_the_end = all(place.base and place.offset < 0 for place in places)
+                is_fine = len(places) <= 1 and are_from_the_end
             if not is_fine:
                 raise NotPiecewiseError(f"{head} reads {show(read)}")
         steps = [over for over in equation.domain if over.axis == program.time]
-        if (
-            not all(over.is_whole for over in steps)
-            or len(steps) > 1
-            or (not step and equation.target.tensor in timed)
-        ):
+        is_partial = len(steps) > 1 or not all(over.is_whole for over in steps)
+        if is_partial or (not step and equation.target.tensor in timed):
             raise NotPiecewiseError(f"{head} depends on where the sequence ends")
 
 

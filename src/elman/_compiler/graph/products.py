@@ -43,13 +43,13 @@ def _as_product(
     builder: Builder, equation: Equation, weights: Expr, data: Expr, outside: list[Expr]
 ) -> Equation:
     name, origin = equation.target.tensor, equation.origin
-    left, right = (
-        part
-        if isinstance(part, Read)
-        else builder.define(f"{name}_{role}", part, equation.domain, origin)
-        for role, part in (("weights", weights), ("data", data))
-    )
-    body = apply("*", left, right)
+
+    def named(part: Expr, role: str) -> Read:
+        if isinstance(part, Read):
+            return part
+        return builder.define(f"{name}_{role}", part, equation.domain, origin)
+
+    body = apply("*", named(weights, "weights"), named(data, "data"))
     if not outside:
         return replace(equation, body=body)
     total = builder.define(f"{name}_sum", body, equation.kept, origin, equation.reduced)

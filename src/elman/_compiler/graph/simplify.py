@@ -37,9 +37,7 @@ def simplify(
         if len(writers) != 1 or name in outputs or program.tensors[name].is_given:
             continue
         definition = equations[writers[0]]
-        users = {
-            position: equations[position] for position in readers[name] if position in equations
-        }
+        users = {position: equations[position] for position in readers[name] & equations.keys()}
         uses = [
             (user, read) for user in users.values() for read in user.reads if read.tensor == name
         ]
@@ -59,9 +57,8 @@ def is_one_to_one(equation: Equation) -> bool:
     bases = [index.base for index in equation.target.indices]
     own = [base for base in bases if isinstance(base, str)]
     is_scatter = any(isinstance(base, Read) for base in bases)
-    return len(own) == len(set(own)) == len(equation.domain) and not (
-        is_scatter or equation.truncation
-    )
+    has_each_variable_once = len(own) == len(set(own)) == len(equation.domain)
+    return has_each_variable_once and not (is_scatter or equation.truncation)
 
 
 def _adds_no_work(definition: Equation, uses: list[tuple[Equation, Read]]) -> bool:

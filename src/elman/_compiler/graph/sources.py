@@ -27,9 +27,8 @@ def from_symbols(program: Program, name: str, symbols: str) -> Program:
         return program
     element, domain = program.whole(name)
     chosen = Index(Read(symbols, element.indices[:-1]))
-    one_hot = Equation(
-        element, domain, apply("==", Position(chosen), Position(element.indices[-1]))
-    )
+    is_chosen = apply("==", Position(chosen), Position(element.indices[-1]))
+    one_hot = Equation(element, domain, is_chosen)
     equations = program.equations
     if not program.writers[name]:  # no base case, so every element that is read is one-hot
         equations = tuple(_with_lookup(equation, name, symbols) for equation in equations)

@@ -93,9 +93,8 @@ def infer_axes(file: syntax.File, names: Names) -> Inferred:
         if all(axis in names.axes for axis in axes):
             of_tensor[name] = tuple(filter(None, axes))
     found = {binder: classes.axis(binder) for binder in names.binders}
-    return Inferred(
-        {b: axis for b, axis in found.items() if axis and axis in names.axes}, of_tensor
-    )
+    of_variable = {b: axis for b, axis in found.items() if axis and axis in names.axes}
+    return Inferred(of_variable, of_tensor)
 
 
 def _slot(names: Names, tensor: str, position: int) -> _Member:

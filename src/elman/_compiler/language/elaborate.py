@@ -118,12 +118,8 @@ class _Clause:
             scope = _Scope((self.step, *scope.ranges))
 
         combine: Combine = "sum"
-        if (
-            is_alone
-            and not self.step
-            and isinstance(body, syntax.Reduction)
-            and self._is_sound(body)
-        ):
+        reduces_in_place = is_alone and not self.step
+        if reduces_in_place and isinstance(body, syntax.Reduction) and self._is_sound(body):
             scope, combine, body = self._bind(body.binders, scope), body.combine, body.body
         value = self._value(body, scope)
         if self.step and self.step.variable in variables(value):
@@ -206,9 +202,8 @@ class _Clause:
         element = tuple(Index(r.variable) for r in scope.ranges if r.variable in used)
         ranges = self._with_owners(inner.ranges, Read("", element), body)
         outer, over = ranges[: len(scope.ranges)], ranges[len(scope.ranges) :]
-        return replace(
-            self.builder.define(name, body, outer, self.origin, over, combine), span=node.span
-        )
+        read = self.builder.define(name, body, outer, self.origin, over, combine)
+        return replace(read, span=node.span)
 
     def _bind(self, binders: Sequence[Subscript], scope: _Scope) -> _Scope:
         axes = {str(b.at.name): self.inferred.of_variable[b] for b in binders}

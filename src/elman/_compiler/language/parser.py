@@ -85,9 +85,8 @@ def _unexpected(error: lark.UnexpectedToken, source: str) -> ParseError:
         # What is missing belongs after the previous token, which may be lines above.
         before = list(_parser().lex(source if at_end else source[: token.start_pos]))[-1]
         span = Span(before.end_line or 1, before.end_column or 1)
-        return ParseError(
-            span, f"Expected {_describe([closer])} before {found}", "Add it at the caret."
-        )
+        cause = f"Expected {_describe([closer])} before {found}"
+        return ParseError(span, cause, "Add it at the caret.")
     if token == "*" and source[: token.start_pos].endswith("*"):
         return ParseError(span, "`**` is not part of the notation", _CHARACTER_FIXES["^"])
     if "AXIS" in accepted:

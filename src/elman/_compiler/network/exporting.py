@@ -17,9 +17,8 @@ def settled_sizes(
     program: Program, arguments: Arguments, given: Mapping[str, int]
 ) -> dict[str, int]:
     """Each static axis's size: from the arrays, else as given, else its default."""
-    if clash := [
-        a for a in _fixed(program, arguments) & given.keys() if arguments.sizes[a] != given[a]
-    ]:
+    fixed = {axis for name in arguments.arrays for axis in program.tensors[name].axes}
+    if clash := [axis for axis in fixed & given.keys() if arguments.sizes[axis] != given[axis]]:
         raise ElmanError(f"`size=` gives `{clash[0]}` another size than the weights do.")
     return {a: n for a, n in arguments.sizes.items() if not program.is_dynamic(a)} | {**given}
 
@@ -55,10 +54,6 @@ def with_free_sizes(network: Portable, given: Mapping[str, int]) -> Portable:
     free = {axis for name in _unfilled(network) for axis in tensors[name].axes} - given.keys()
     free -= {axis for name in network.weights for axis in tensors[name].axes}
     return replace(network, sizes={a: n for a, n in network.sizes.items() if a not in free})
-
-
-def _fixed(program: Program, arguments: Arguments) -> set[str]:
-    return {axis for name in arguments.arrays for axis in program.tensors[name].axes}
 
 
 def _unfilled(network: Portable) -> list[str]:

@@ -24,9 +24,8 @@ def draw(
             return random.normal(0, start.value, shape)
         case "orthogonal":
             *stacked, rows, columns = shape
-            q, r = np.linalg.qr(
-                random.normal(size=(*stacked, max(rows, columns), min(rows, columns)))
-            )
+            tall = random.normal(size=(*stacked, max(rows, columns), min(rows, columns)))
+            q, r = np.linalg.qr(tall)
             # The factorisation's own choice of signs would make some matrices likelier.
             q = q * np.sign(np.diagonal(r, axis1=-2, axis2=-1))[..., None, :]
             return np.asarray(q if rows >= columns else np.swapaxes(q, -1, -2))

@@ -123,9 +123,8 @@ class Network:
         program = self._program
 
         def prepare(sizes: Sizes) -> Runner:
-            return Runner(
-                prune(program, sizes, names), {n: n for n in names}, sizes, arguments.dtype
-            )
+            needed = prune(program, sizes, names)
+            return Runner(needed, {name: name for name in names}, sizes, arguments.dtype)
 
         is_long = arguments.sizes.get(program.time or "", 0) > block_steps(arguments)
         if is_long and all(program.time not in program.tensors[name].axes for name in names):
@@ -205,9 +204,8 @@ class Network:
         from elman._compiler.views.check import Check
 
         sizes = self._sizes(size or {})
-        result = Check(
-            self._name, [p.located(self._source) for p in audit(self._elaborated, sizes)]
-        )
+        findings = [problem.located(self._source) for problem in audit(self._elaborated, sizes)]
+        result = Check(self._name, findings)
         if result.passed:
             outputs = self._observed(observe)
             result._describe(self._program, sizes, outputs, observe is not None, cell, gradients)
@@ -215,9 +213,8 @@ class Network:
 
     def describe(self) -> str:
         """What `elman check` says: the axes, the edges, the order and the number of parameters."""
-        from elman._compiler.views.summary import (
-            summarise,  # views load on use: scoring starts sooner
-        )
+        # Views load on use, so that scoring starts sooner.
+        from elman._compiler.views.summary import summarise
 
         program = self._sound()
         return str(summarise(program, nominal_sizes(program), default_outputs(program)))
@@ -266,9 +263,8 @@ class Network:
         from elman._compiler.network.exporting import with_free_sizes
 
         portable = with_free_sizes(self._portable(weights, observe, size or {}), size or {})
-        write_onnx(
-            replace(portable, metadata={"equations": self._source}), as_path("A model", path)
-        )
+        portable = replace(portable, metadata={"equations": self._source})
+        write_onnx(portable, as_path("A model", path))
 
     def _portable(
         self,

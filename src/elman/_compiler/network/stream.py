@@ -62,25 +62,19 @@ class Stream:
 
     def in_blocks(self, backend: str, arguments: Arguments) -> Arrays:
         """The outputs, which have no time axis, without ever holding more than a block of steps."""
-        program, size = self._pieces.later, self._block_steps(arguments)
+        program = self._pieces.later
+        size = max(self._pieces.shortest_first, block_steps(arguments))
         arguments = replace(arguments, sizes={**arguments.sizes, **self._pieces.sizes})
-        steps = (
-            int(arguments.lengths.max())
-            if arguments.is_ragged
-            else arguments.sizes[str(program.time)]
-        )
+        longest = arguments.lengths.max(initial=0)
+        steps = int(longest) if arguments.is_ragged else arguments.sizes[str(program.time)]
         results = self._first(backend, self._block(arguments, 0, size)[0])
         for start in range(size, steps, size):
             state = {state_in(name): results[state_out(name)] for name in self._pieces.carried}
-            block, live = self._block(
-                replace(arguments, arrays={**arguments.arrays, **state}), start, size
-            )
+            with_state = replace(arguments, arrays={**arguments.arrays, **state})
+            block, live = self._block(with_state, start, size)
             for name, values in self._later(backend, block).items():
                 results[name][self._window(program.tensors[name].axes, slice(None), live)] = values
         return {name: results[name] for name in self._outputs}
-
-    def _block_steps(self, arguments: Arguments) -> int:
-        return max(self._pieces.shortest_first, block_steps(arguments))
 
     def _block(
         self, arguments: Arguments, start: int, size: int
@@ -93,15 +87,13 @@ class Stream:
         tensors, arrays = {**first.tensors, **later.tensors}, dict(arguments.arrays)
         for name in arrays.keys() & tensors.keys():
             if any(map(later.is_dynamic, tensors[name].axes)):
-                arrays[name] = arrays[name][
-                    self._window(tensors[name].axes, slice(start, start + size), live)
-                ]
+                window = self._window(tensors[name].axes, slice(start, start + size), live)
+                arrays[name] = arrays[name][window]
         sizes = {**arguments.sizes, str(first.time): size}
         if first.batch in sizes:
             sizes[first.batch] = len(lengths)
-        return Arguments(
-            arrays, arguments.dtype, sizes, lengths, bool((lengths < size).any())
-        ), live
+        is_ragged = bool((lengths < size).any())
+        return Arguments(arrays, arguments.dtype, sizes, lengths, is_ragged), live
 
     def _window(
         self, axes: tuple[str, ...], steps: slice, examples: NDArray[np.int64] | slice

@@ -66,26 +66,23 @@ def _as_deliberate(program: Program) -> Program:
         places = {
             read: Span(line, column) for column, read in enumerate(dict.fromkeys(equation.reads))
         }
-        body = replace_reads(
-            equation.body, lambda read: replace(read, span=places[read], transposed=False)
-        )
-        return replace(
-            equation, body=body, origin=Origin(replace(equation.target, span=Span(line)))
-        )
 
-    program = replace(
-        program, equations=tuple(numbered(e, n) for n, e in enumerate(program.equations))
-    )
+        def placed(read: Read) -> Expr:
+            return replace(read, span=places[read], transposed=False)
+
+        origin = Origin(replace(equation.target, span=Span(line)))
+        return replace(equation, body=replace_reads(equation.body, placed), origin=origin)
+
+    equations = [numbered(equation, line) for line, equation in enumerate(program.equations)]
+    program = replace(program, equations=tuple(equations))
     backwards = {problem.span for problem in transposed_reads(program)}
     mixing = {problem.span.line for problem in mixed_examples(program)}
 
     def marked(read: Read) -> Expr:
         return replace(read, transposed=read.span in backwards)
 
-    equations = (
-        replace(
-            e, body=replace_reads(e.body, marked), origin=replace(e.origin, mixes_batch=n in mixing)
-        )
-        for n, e in enumerate(program.equations)
-    )
+    for line, equation in enumerate(program.equations):
+        origin = replace(equation.origin, mixes_batch=line in mixing)
+        body = replace_reads(equation.body, marked)
+        equations[line] = replace(equation, body=body, origin=origin)
     return replace(program, equations=tuple(equations))

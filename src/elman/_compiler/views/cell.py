@@ -26,10 +26,8 @@ def cell_reads(program: Program, sizes: Sizes, text: str) -> tuple[str, list[str
     """The element that `text` names, printed, and its reads, assuming a long sequence."""
     element = _element(program, text)
     for clause in clauses(program):
-        if (
-            clause.head.tensor == element.tensor
-            and (values := _match(clause, element, sizes)) is not None
-        ):
+        values = _match(clause, element, sizes) if clause.head.tensor == element.tensor else None
+        if values is not None:
             return show(element), list(dict.fromkeys(_reads(clause, values, sizes)))
     tensor = program.tensors[element.tensor]
     if tensor.is_given:
@@ -37,9 +35,8 @@ def cell_reads(program: Program, sizes: Sizes, text: str) -> tuple[str, list[str
     limits = [
         f"{axis} is {sizes[axis]}" for axis in dict.fromkeys(tensor.axes) if sizes[axis] != LARGE
     ]
-    raise ElmanError(
-        f"No clause defines {show(element)}" + (f" ({', '.join(limits)})." if limits else ".")
-    )
+    sized = f" ({', '.join(limits)})" if limits else ""
+    raise ElmanError(f"No clause defines {show(element)}{sized}.")
 
 
 def _element(program: Program, text: str) -> Read:
@@ -55,15 +52,13 @@ def _element(program: Program, text: str) -> Read:
     if node.name not in known:
         raise ElmanError(f"Nothing defines `{node.name}`. {suggestion(node.name, known)}")
     axes, places = program.tensors[node.name].axes, [subscript.at for subscript in node.subscripts]
-    if len(places) != len(axes) or any(
-        at.name not in (None, axis) for at, axis in zip(places, axes, strict=True)
-    ):
+    is_numbered = all(at.name in (None, axis) for at, axis in zip(places, axes, strict=False))
+    if len(places) != len(axes) or not is_numbered:
         raise ElmanError(
             f"Give `{node.name}` a number for each of its axes: {', '.join(axes) or 'none'}."
         )
-    return Read(
-        node.name, tuple(Index(Size(at.name) if at.name else None, at.amount) for at in places)
-    )
+    indices = (Index(Size(at.name) if at.name else None, at.amount) for at in places)
+    return Read(node.name, tuple(indices))
 
 
 def _match(clause: Clause, element: Read, sizes: Sizes) -> dict[str, Index] | None:

@@ -51,9 +51,8 @@ class Check:
             values["cell"] = {"element": element, "reads": reads}
             self._texts.append(section(f"{element} reads", reads))
         if gradients:
-            values["gradients"] = backward_source(
-                program, sizes, outputs[0] if is_observed else None
-            )
+            of = outputs[0] if is_observed else None
+            values["gradients"] = backward_source(program, sizes, of)
 
 
 def _count(number: int, thing: str) -> str:

@@ -16,9 +16,8 @@ def as_dot(graph: Unrolled) -> str:
         what = graph.boxes[node]
         label = _quoted(str(node), *what.parameters, *sorted(what.faults))
         edge = FAULT if what.faults or what.role == "undefined" else INK
-        return (
-            f'{_quoted(str(node))} [label={label}, fillcolor="{FILLS[what.role]}", color="{edge}"];'
-        )
+        options = f'label={label}, fillcolor="{FILLS[what.role]}", color="{edge}"'
+        return f"{_quoted(str(node))} [{options}];"
 
     in_order = sorted(graph.boxes, key=lambda node: (node.step is None, node.step))
     for step, nodes in groupby(in_order, key=lambda node: node.step):

@@ -73,12 +73,9 @@ def place(graph: Unrolled) -> Placement:
             Rectangle(curves[arrow].at(t), width, 2 * half.imag)
             for t in (0.5, 0.6, 0.4, 0.7, 0.3, 0.8, 0.2)
         ]
+        taken = [*boxes.values(), *labels.values()]
         crowding = [
-            100
-            * sum(
-                taken.touches(option.centre, half + 4 + 4j)
-                for taken in (*boxes.values(), *labels.values())
-            )
+            100 * sum(rectangle.touches(option.centre, half + 4 + 4j) for rectangle in taken)
             + sum(option.touches(point, 2 + 2j) for point in others)
             for option in options
         ]
@@ -98,10 +95,7 @@ def _place_boxes(graph: Unrolled) -> tuple[dict[int, Rectangle], dict[Node, Rect
     def column_of(node: Node) -> float:
         if node.step is not None:
             return node.step
-        feeds_the_end = (
-            any(to.step is not None and to.step == last > 0 for to in links[node])
-            and len(links[node]) == 1
-        )
+        feeds_the_end = last > 0 and [to.step for to in links[node]] == [last]
         return last + 1 if node in results or feeds_the_end else min(steps, default=0) - 1
 
     def shape(node: Node) -> tuple[float, float]:
@@ -128,9 +122,8 @@ def _place_boxes(graph: Unrolled) -> tuple[dict[int, Rectangle], dict[Node, Rect
                 boxes[node] = Rectangle(complex(x + shape(node)[0] / 2, y), *shape(node))
                 x += shape(node)[0] + _BOX_GAP
         if column in steps:
-            columns[int(column)] = Rectangle(
-                complex(left + width / 2, MARGIN + height / 2), width, height
-            )
+            centre = complex(left + width / 2, MARGIN + height / 2)
+            columns[int(column)] = Rectangle(centre, width, height)
         left += width + _COLUMN_GAP
     return columns, boxes, complex(left - _COLUMN_GAP + MARGIN, height + 2 * MARGIN)
 
@@ -145,16 +138,12 @@ def _rows(graph: Unrolled, results: set[Node]) -> dict[str, int]:
     for group in components(below):
         for tensor in group:
             floor = 0 if tensor in inputs else 1
-            rows[tensor] = max(
-                [floor, *(rows[under] + 1 for under in below[tensor] if under in rows)]
-            )
+            above = (rows[under] + 1 for under in below[tensor] if under in rows)
+            rows[tensor] = max([floor, *above])
     # A start value stands level with the base case that it feeds.
     for arrow in graph.arrows:
-        if (
-            arrow.source not in results
-            and not below[arrow.source.tensor]
-            and arrow.target in results
-        ):
+        is_start = arrow.source not in results and not below[arrow.source.tensor]
+        if is_start and arrow.target in results:
             rows[arrow.source.tensor] = rows[arrow.target.tensor]
     return rows
 
@@ -166,12 +155,10 @@ def _route(arrow: Arrow, boxes: dict[Node, Rectangle]) -> Curve:
         return Curve(corner - 34, corner - 17 - 56j, corner)
     span = target.centre - source.centre
     others = [box for box in boxes.values() if box is not source and box is not target]
+    halfway = source.centre + span / 2
+    across = 1j * span / abs(span)
     options = [
-        Curve(
-            source.centre,
-            source.centre + span / 2 + 1j * span / abs(span) * bend * side,
-            target.centre,
-        )
+        Curve(source.centre, halfway + across * bend * side, target.centre)
         for bend, side in product((0, 50, 90, 130, 180, 260), (-1, 1))
     ]
     whole = min(options, key=lambda curve: _collisions(curve, others))

@@ -137,10 +137,8 @@ def _parameters(program: Program, sizes: Sizes) -> tuple[str, int | None]:
         known = [axis for axis in axes if sizes[axis] != LARGE]
         terms[tuple(sorted(a for a in axes if a not in known))] += prod(sizes[a] for a in known)
         used.update({axis: sizes[axis] for axis in known})
-    formula = (
-        " + ".join(" × ".join([f"{count:,}", *axes]) for axes, count in sorted(terms.items()))
-        or "0"
-    )
+    products = (" × ".join([f"{count:,}", *axes]) for axes, count in sorted(terms.items()))
+    formula = " + ".join(products) or "0"
     if used:
         formula += f", with {', '.join(f'{axis} = {size}' for axis, size in used.items())}"
     return formula, terms[()] if set(terms) <= {()} else None

@@ -36,27 +36,18 @@ def as_svg(graph: Unrolled) -> str:
     for node, rectangle in placed.boxes.items():
         parts += _box(graph, node, rectangle)
     for arrow, label in placed.labels.items():
-        parts += [
-            _rectangle(label, "#ffffff"),
-            _text(label.centre, arrow.label, colours[arrow], SMALL_FONT_SIZE),
-        ]
+        parts.append(_rectangle(label, "#ffffff"))
+        parts.append(_text(label.centre, arrow.label, colours[arrow], SMALL_FONT_SIZE))
     for number, line in enumerate(notes):
-        parts.append(
-            _text(
-                complex(MARGIN, placed.size.imag + number * _NOTE_HEIGHT),
-                line,
-                FAULT,
-                anchor="start",
-            )
-        )
+        start = complex(MARGIN, placed.size.imag + number * _NOTE_HEIGHT)
+        parts.append(_text(start, line, FAULT, anchor="start"))
     head = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{height:.0f}" '
         f'viewBox="0 0 {width:.0f} {height:.0f}" role="img" '
         'font-family="DejaVu Sans Mono, Menlo, Consolas, monospace">'
     )
-    return "\n".join(
-        [head, "<title>The dependency graph, unrolled in time</title>", *parts, "</svg>\n"]
-    )
+    title = "<title>The dependency graph, unrolled in time</title>"
+    return "\n".join([head, title, *parts, "</svg>\n"])
 
 
 def _box(graph: Unrolled, node: Node, rectangle: Rectangle) -> Iterator[str]:
@@ -67,9 +58,8 @@ def _box(graph: Unrolled, node: Node, rectangle: Rectangle) -> Iterator[str]:
     yield _text(first, str(node), INK)
     for number, text in enumerate(small):
         colour = "#5d6678" if text in box.parameters else FAULT
-        yield _text(
-            first + 1j * (15 + number * (SMALL_FONT_SIZE + 2)), text, colour, SMALL_FONT_SIZE
-        )
+        centre = first + 1j * (15 + number * (SMALL_FONT_SIZE + 2))
+        yield _text(centre, text, colour, SMALL_FONT_SIZE)
 
 
 def _arrow(curve: Curve, colour: str, is_faulty: bool) -> Iterator[str]:

@@ -76,9 +76,8 @@ def unroll(program: Program, problems: Sequence[Problem]) -> Unrolled:
         for link in clause.links:
             faults = _faults(problems, *(read.span for read in (link.source, *link.via)))
             if program.tensors[link.source.tensor].kind == "param":
-                boxes[node].parameters = list(
-                    dict.fromkeys([*boxes[node].parameters, link.source.tensor])
-                )
+                if link.source.tensor not in boxes[node].parameters:
+                    boxes[node].parameters.append(link.source.tensor)
                 boxes[node].faults.update(faults)
                 continue
             for source in _sources(program, sizes, clause, link, node):

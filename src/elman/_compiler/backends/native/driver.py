@@ -81,9 +81,8 @@ class Job:
             (shape, dtype), array = form(name), feeds[name]
             if array.shape[1:] != shape[1:] or len(array) < shape[0]:
                 raise ValueError(f"{name} has shape {array.shape}, and needs {shape}")
-            if (
-                limit := driver.lookup_limits.get(name)
-            ) and not 0 <= array.min() <= array.max() < limit:
+            limit = driver.lookup_limits.get(name)
+            if limit and not 0 <= array.min() <= array.max() < limit:
                 raise ValueError(f"{name} would look up a position outside 0..{limit}")
             self._arrays.append(np.ascontiguousarray(array, dtype))
         self._arrays += self.drains.values()
@@ -122,7 +121,6 @@ def _lookup_limits(plan: Plan) -> dict[str, int]:
             axes = plan.program.tensors[access.tensor].axes
             for axis, index in zip(axes, access.indices, strict=True):
                 if isinstance(lookup := index.base, Read):
-                    limits[lookup.tensor] = min(
-                        plan.sizes[axis], limits.get(lookup.tensor, plan.sizes[axis])
-                    )
+                    size = plan.sizes[axis]
+                    limits[lookup.tensor] = min(size, limits.get(lookup.tensor, size))
     return limits

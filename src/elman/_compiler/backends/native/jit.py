@@ -22,9 +22,8 @@ _OPTIMISATION_LEVEL = 2
 class Library:
     def __init__(self, code: bytes, target: Target) -> None:
         context = llvm.create_context()
-        self._engine = llvm.create_mcjit_compiler(
-            llvm.parse_assembly("", context), _machine(target)
-        )
+        empty = llvm.parse_assembly("", context)
+        self._engine = llvm.create_mcjit_compiler(empty, _machine(target))
         # The garbage collector frees a cycle in any order, and an engine must go first.
         weakref.finalize(self, _release, self._engine, context).atexit = False
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))

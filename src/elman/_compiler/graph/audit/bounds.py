@@ -32,9 +32,8 @@ def undefined_reads(
         yield from _stray_examples(program, equation)
         for read in dict.fromkeys(equation.reads):
             wanted = region(program, sizes, equation, read)
-            if read.tensor not in incomplete and (
-                gap := missed_element(wanted, defined[read.tensor])
-            ):
+            gap = missed_element(wanted, defined[read.tensor])
+            if gap and read.tensor not in incomplete:
                 yield _undefined(program, sizes, equation, read, gap)
 
 
@@ -65,11 +64,10 @@ def unread_inputs(program: Program, sizes: Sizes) -> Iterator[Problem]:
             cause = f"`{name}` is never read"
             yield Problem("unread-input", tensor.span, cause, "Use it in an equation or remove it.")
         elif name != FEEDBACK and (gap := missed_element(whole, read)) and not circumstance(gap):
+            slots = enumerate(zip(tensor.axes, whole, gap.element, strict=True))
             shown = [
                 ":" if all(part[slot] == side for part in read) else show_index(position(axis, at))
-                for slot, (axis, side, at) in enumerate(
-                    zip(tensor.axes, whole, gap.element, strict=True)
-                )
+                for slot, (axis, side, at) in slots
             ]
             fix = "If it should be, widen a range: with the base case at -1, a rule can start at 0."
             cause = f"{name}[{', '.join(shown)}] is never read"
@@ -122,12 +120,10 @@ def _undefined(
     off_time = [tensor.axes[slot] for slot in sorted(slots) if tensor.axes[slot] != program.time]
     if circumstance(gap):
         fix = "A sequence may have a single step, and a batch a single example: read within those."
-    elif off_time and off_time[0] in sizes and sizes[off_time[0]] != LARGE:
-        fix = (
-            f"Keep the index within what is defined on `{off_time[0]}` (size {sizes[off_time[0]]})."
-        )
     elif off_time:
-        fix = f"Keep the index within what is defined on `{off_time[0]}`."
+        size = sizes.get(off_time[0], LARGE)
+        known = "" if size == LARGE else f" (size {size})"
+        fix = f"Keep the index within what is defined on `{off_time[0]}`{known}."
     elif (program.step_offset(equation, read) or 0) > 0:
         fix = f"Read an earlier step or, to run backward, add the base case `let {missing} = 0.0;`."
     else:

@@ -47,9 +47,8 @@ def transposed_reads(program: Program) -> Iterator[Problem]:
                     continue
                 # With neither data nor another matrix on it, the sum just measures each column.
                 is_product = any(matrix.out in (m.out, m.into) for m in others)
-                if matrix.out in met or (
-                    is_product and not _is_penalty(program, readers, equation)
-                ):
+                is_applied = is_product and not _is_penalty(program, readers, equation)
+                if matrix.out in met or is_applied:
                     yield _problem(program, equation, matrix)
 
 
@@ -122,6 +121,5 @@ def _problem(program: Program, equation: Equation, matrix: _Matrix) -> Problem:
         fix = f"Write {show(substitute(read, swap))}"
     else:
         fix = "Exchange `out` and `in` in its declaration"
-    return Problem(
-        "transposed", read.span, cause, f"{fix} or, if you mean the transpose, write {on_purpose}."
-    )
+    fix += f" or, if you mean the transpose, write {on_purpose}."
+    return Problem("transposed", read.span, cause, fix)

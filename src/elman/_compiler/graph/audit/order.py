@@ -27,13 +27,8 @@ _EXPLANATIONS = {
 def cycles(program: Program, sizes: Sizes) -> Iterator[Problem]:
     for knot in knots(edges(program, sizes)):
         # Blame a name that the user wrote, and one that is used above its definition if any is.
-        edge = max(
-            knot.edges,
-            key=lambda e: (
-                program.tensors[e.read.tensor].kind != "temporary",
-                e.writer >= e.reader,
-            ),
-        )
+        named = [e for e in knot.edges if program.tensors[e.read.tensor].kind != "temporary"]
+        edge = max(named or knot.edges, key=lambda e: e.writer >= e.reader)
         equation = program.equations[edge.reader]
         example = reading(equation, edge.read, first_step(program, equation))
         why, fix = _EXPLANATIONS[knot.kind]

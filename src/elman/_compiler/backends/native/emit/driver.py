@@ -22,11 +22,8 @@ def emit_module(plan: Plan, ports: Ports | None) -> str:
     """Exports `run(frame)` or, with ports, `drive(frame, job, first, stop, team, rank)`."""
     module = Module(8 * plan.vectors.target.vector_bytes)
     routines = [routine_function(module, plan, blocks) for blocks in plan.routines]
-    entry = (
-        module.exported("drive", [PTR, PTR, I64, I64, I64, I64])
-        if ports
-        else module.exported("run", [PTR])
-    )
+    name, parameters = ("drive", [PTR, PTR, I64, I64, I64, I64]) if ports else ("run", [PTR])
+    entry = module.exported(name, parameters)
     with flushing_denormals(entry, plan.vectors.target):
         if ports:
             _drive(Scope.of(plan, entry), ports, routines)

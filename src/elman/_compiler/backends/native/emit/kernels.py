@@ -97,9 +97,8 @@ def _outer_product(
     tile = scope.plan.vectors.tile(columns)
     step, result_stride = scope.stride(left, across), scope.stride(target, across)
     counts = block_sizes(len(span), tile.rows), block_sizes(columns, tile.columns)
-    callee = tile_function(
-        function.module, TileSpec(scope.real, tile, *counts, Listed(step), result_stride)
-    )
+    spec = TileSpec(scope.real, tile, *counts, Listed(step), result_stride)
+    callee = tile_function(function.module, spec)
     lefts = scope.slot(("lists",)).follow(PTR)
     rights = lefts + LISTED_ROWS
     # With no rows at all, one empty block still has to write the zeros.
@@ -147,13 +146,10 @@ def _transpose(scope: Scope, statement: Statement, lane: Range) -> None:
         block = [
             line(origin, n, rows, scope.stride(source, lane)).load(width) for n in range(width)
         ]
+        zips = [[start + k // 2 + k % 2 * width for k in range(width)] for start in (0, half)]
         for _ in range(width.bit_length() - 1):
             block = [
-                block[n].shuffle(
-                    block[n + half], [start + k // 2 + k % 2 * width for k in range(width)]
-                )
-                for n in range(half)
-                for start in (0, half)
+                block[n].shuffle(block[n + half], picks) for n in range(half) for picks in zips
             ]
         # In reverse, so that the real last line overwrites the clamped ones past it.
         for n in reversed(range(width)):

@@ -118,9 +118,8 @@ class Value:
         return self.intrinsic("fmuladd", self.like(factor), self.like(addend))
 
     def intrinsic(self, name: str, *others: Value) -> Value:
-        return self.function.call_external(
-            self.type, f"llvm.{name}.{self.type.suffix}", self, *others
-        )
+        full_name = f"llvm.{name}.{self.type.suffix}"
+        return self.function.call_external(self.type, full_name, self, *others)
 
     def cast(self, opcode: str, element: str) -> Value:
         result = self.type.of(element)
@@ -133,9 +132,8 @@ class Value:
 
     def shuffle(self, other: Value, picks: Sequence[int]) -> Value:
         mask = self.function.vector("i32", picks)
-        return self.function.emit(
-            Type(self.type.element, len(picks)), f"shufflevector {self}, {other}, {mask}"
-        )
+        result = Type(self.type.element, len(picks))
+        return self.function.emit(result, f"shufflevector {self}, {other}, {mask}")
 
     def first_lane(self) -> Value:
         return self.function.emit(self.type.scalar, f"extractelement {self}, i32 0")

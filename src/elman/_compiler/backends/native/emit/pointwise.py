@@ -66,9 +66,8 @@ def emit_row(
             else:
                 lanes.write(statement, value)
     for statement, variable in partial.items():
-        _Lanes(scope, None, 1).write(
-            statement, _across_lanes(variable.get(), statement.equation.combine)
-        )
+        total = _across_lanes(variable.get(), statement.equation.combine)
+        _Lanes(scope, None, 1).write(statement, total)
 
 
 def _across_lanes(vector: Value, combine: Combine) -> Value:
@@ -110,11 +109,8 @@ class _Lanes:
             case Apply(op, (operand,)):
                 return FUNCTIONS[op](self.value(operand))
             case Apply(op, (left, right)) if op in COMPARISONS:
-                return (
-                    self.value(left)
-                    .compare(op, self.value(right))
-                    .cast("uitofp", self.type.element)
-                )
+                holds = self.value(left).compare(op, self.value(right))
+                return holds.cast("uitofp", self.type.element)
             case Apply(op, (left, right)):
                 return self.value(left).arithmetic(op, self.value(right))
         raise ValueError(f"cannot emit {expr}")

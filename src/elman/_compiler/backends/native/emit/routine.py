@@ -33,9 +33,8 @@ def routine_function(module: Module, plan: Plan, blocks: Sequence[Block]) -> Fun
 
     def call(kernel: Kernel, begin: Value | int, end: Value | int) -> None:
         pointers = (scope.base(name).address for name in buffers_of(plan, kernel))
-        function.call(
-            kernel_function(module, plan, kernel), scope.frame.address, begin, end, *pointers
-        )
+        callee = kernel_function(module, plan, kernel)
+        function.call(callee, scope.frame.address, begin, end, *pointers)
 
     for block in blocks:
         if not block.direction:
@@ -80,9 +79,8 @@ def _list_rows(scope: Scope, rows: Rows) -> Value:
         for over in reversed(rows.ranges):  # examples first: a step's bounds look up their lengths
             value = inner.variables[over.variable]
             is_after_start = value.compare(">=", inner.index(over.start))
-            stack.enter_context(
-                function.when(is_after_start & value.compare("<", inner.index(over.stop)))
-            )
+            is_before_stop = value.compare("<", inner.index(over.stop))
+            stack.enter_context(function.when(is_after_start & is_before_stop))
         if rows.cut:
             (truncation, last), step = rows.cut, inner.variables[rows.ranges[0].variable]
             here, there = (

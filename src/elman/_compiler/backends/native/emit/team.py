@@ -51,9 +51,8 @@ def _wait(function: Function, team: Pointer, counter: TeamWord, least: Value) ->
     with function.repeat(is_behind):
         spins.set(spins.get() + 1)
         with function.when(spins.get().compare(">", _SPINS_BEFORE_GIVING_WAY)):
-            function.emit(
-                VOID, f"call void {(team + TeamWord.GIVE_WAY).follow(I64).address.name}()"
-            )
+            give_way = (team + TeamWord.GIVE_WAY).follow(I64).address
+            function.emit(VOID, f"call void {give_way.name}()")
 
 
 def _add(scope: Scope, name: str, theirs: Pointer) -> None:

@@ -24,9 +24,8 @@ def without_idle_steps(program: Program, sizes: Sizes, outputs: Collection[str])
             return equation.with_range(replace(step, start=step.start + 1))
         if not (offset := program.step_offset(equation, target)):
             return equation
-        read = next(
-            r for r in hull(program, target.tensor, wanted[target.tensor])[1] if r.axis == step.axis
-        )
+        _, domain = hull(program, target.tensor, wanted[target.tensor])
+        read = next(over for over in domain if over.axis == step.axis)
         start, stop = step.start, step.stop
         if start.base is None:
             start += max(0, read.start.offset - offset - start.offset)

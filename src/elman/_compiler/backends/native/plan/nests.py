@@ -111,9 +111,8 @@ def statement_for(
         strided = sum(not is_contiguous(over.variable, access, layouts) for access in users)
         return strided, len(extent(over, sizes)) == 1, over in equation.reduced
 
-    return _named(
-        program, equation, "pointwise", min(static, key=awkwardness).variable if static else None
-    )
+    lane_variable = min(static, key=awkwardness).variable if static else None
+    return _named(program, equation, "pointwise", lane_variable)
 
 
 def _match_outer_product(
@@ -123,7 +122,7 @@ def _match_outer_product(
     rows = tuple(over for over in equation.domain if program.is_dynamic(over.axis))
     if not operands or not rows or equation.reduced != rows or not program.is_static(target.tensor):
         return None
-    kept = tuple(over for over in equation.domain if over not in rows)
+    kept = equation.kept
     lane = _whole_contiguous(equation, target, layouts)
     if lane is None or not is_one_to_one(replace(equation, domain=kept, truncation=None)):
         return None
