@@ -7,6 +7,7 @@ its masked equations, and a time loop is a scan whose state is the last few step
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial, reduce
 
 from elman._compiler.backends.extents import margin_for, margins
 from elman._compiler.bridges.arrays import Array, Operations
@@ -89,27 +90,20 @@ class _Arrays:
         self.program, self.operations = self.plan.program, self.algebra.operations
         operations, integer = self.operations, self.operations.integer
         self.coordinates = {a: operations.arange(integer(0), n) for a, n in self.sizes.items()}
-        self.last_positions = {
-            a: operations.apply("-", n, integer(1)) for a, n in self.sizes.items()
-        }
+        self.last_positions = {a: self._moved(n, "-", 1) for a, n in self.sizes.items()}
         if (time := self.program.time) and time in self.sizes:
             self.steps, room = self.coordinates[time], self.plan.before + self.plan.after
-            stop = operations.apply("+", self.sizes[time], integer(self.plan.after))
+            stop = self._moved(self.sizes[time], "+", self.plan.after)
             self.coordinates[time] = operations.arange(integer(-self.plan.before), stop)
-            self.last_positions[time] = operations.apply(
-                "+", self.last_positions[time], integer(room)
-            )
+            self.last_positions[time] = self._moved(self.last_positions[time], "+", room)
 
     def receive(self, name: str, array: Array) -> None:
         element, domain = self.program.whole(name)
         for slot, over in enumerate(domain):
             if over.axis == self.program.time:
-                last = self.operations.apply(
-                    "-", self.operations.size(array, slot), self.operations.integer(1)
-                )
-                array = self.operations.take(
-                    array, slot, self._clipped(self.coordinates[over.axis], last)
-                )
+                last = self._moved(self.operations.size(array, slot), "-", 1)
+                at = self._clipped(self.coordinates[over.axis], last)
+                array = self.operations.take(array, slot, at)
         scope = _Scope(self, Equation(element, domain, element), None)
         if self.program.tensors[name].kind == "input":
             array = self.operations.apply("+", array, self.zeros([over.axis for over in domain]))
@@ -122,18 +116,13 @@ class _Arrays:
         array = scope.masked(Labelled(self.whole(name), tuple(over.variable for over in domain)))
         for slot, over in enumerate(domain):
             if over.axis == self.program.time:
-                at = self.operations.apply(
-                    "+", self.steps, self.operations.integer(self.plan.before)
-                )
+                at = self._moved(self.steps, "+", self.plan.before)
                 array = self.operations.take(array, slot, at)
         return array
 
     def whole(self, name: str) -> Array:
-        return (
-            self.values[name]
-            if name in self.values
-            else self.zeros(self.program.tensors[name].axes)
-        )
+        axes = self.program.tensors[name].axes
+        return self.values[name] if name in self.values else self.zeros(axes)
 
     def zeros(self, axes: Sequence[str]) -> Array:
         value, labels = self.algebra.real(0), tuple(map(str, range(len(axes))))
@@ -168,9 +157,8 @@ class _Arrays:
                 for name, slot in slots.items()
             }
             for equation in equations:
-                part = _Scope(
-                    self, equation, _Step(position, direction, slots, recent)
-                ).contribution()
+                step = _Step(position, direction, slots, recent)
+                part = _Scope(self, equation, step).contribution()
                 now = recent[equation.target.tensor]
                 now[0] = operations.apply("+", now[0], part)
             carried = [array for each in recent.values() for array in each[:-1]]
@@ -178,9 +166,8 @@ class _Arrays:
 
         state = [blank[name] for name in slots for _ in range(depths[name])]
         count = operations.size(self.coordinates[str(program.time)], 0)
-        for (name, slot), stacked in zip(
-            slots.items(), operations.scan(body, state, count, direction < 0), strict=True
-        ):
+        outputs = operations.scan(body, state, count, direction < 0)
+        for (name, slot), stacked in zip(slots.items(), outputs, strict=True):
             order = [*range(1, slot + 1), 0, *range(slot + 1, len(program.tensors[name].axes))]
             self.values[name] = operations.transpose(stacked, order) if slot else stacked
 
@@ -188,6 +175,9 @@ class _Arrays:
         """Array positions for `coordinates`, clipped: reads outside the domain get masked."""
         at = self.algebra.shifted(coordinates, self.plan.before * (axis == self.program.time))
         return replace(at, array=self._clipped(at.array, self.last_positions[axis]))
+
+    def _moved(self, positions: Array, op: str, amount: int) -> Array:
+        return self.operations.apply(op, positions, self.operations.integer(amount))
 
     def _clipped(self, positions: Array, last: Array) -> Array:
         apply = self.operations.apply
@@ -205,9 +195,8 @@ class _Scope:
             for over in equation.domain
         }
         if step and (own := self._program.step(equation)):
-            self._variables[own.variable] = self._algebra.shifted(
-                Labelled(step.position), -arrays.plan.before
-            )
+            position = Labelled(step.position)
+            self._variables[own.variable] = self._algebra.shifted(position, -arrays.plan.before)
         self._live = {over.variable: self._within(over) for over in equation.domain}
 
     def contribution(self) -> Array:
@@ -219,9 +208,8 @@ class _Scope:
         parts = factors(equation.body)
         if reduced and not inner and equation.combine == "sum" and len(parts) > 1:
             left, right = (self._value(part, kept) for part in (parts[0], product(parts[1:])))
-            value = algebra.contract(
-                self._along(left, set(reduced) - set(right.labels)), right, reduced
-            )
+            left = self._along(left, set(reduced) - set(right.labels))
+            value = algebra.contract(left, right, reduced)
         else:
             value = self._along(self._value(equation.body, [*kept, *inner]), reduced)
             value = algebra.where(inner, value, 0 if equation.combine == "sum" else -float("inf"))
@@ -255,10 +243,8 @@ class _Scope:
         if over.is_whole and over.axis != self._program.time:
             return []
         apply, here = self._algebra.apply, self._variables[over.variable]
-        return [
-            apply(">=", here, self._index(over.start)),
-            apply("<", here, self._index(over.stop)),
-        ]
+        is_after_start = apply(">=", here, self._index(over.start))
+        return [is_after_start, apply("<", here, self._index(over.stop))]
 
     def _index(self, index: Index) -> Labelled:
         match index.base:
@@ -268,12 +254,9 @@ class _Scope:
                 base = self._variables[variable]
             case Size(axis, ()):
                 base = Labelled(self._arrays.sizes[axis])
-            case Size(_, (first, *others)):
-                base = Labelled(self._arrays.lengths, (first,))
-                for other in others:
-                    base = self._algebra.apply(
-                        "min", base, Labelled(self._arrays.lengths, (other,))
-                    )
+            case Size(_, owners):
+                lengths = (Labelled(self._arrays.lengths, (owner,)) for owner in owners)
+                base = reduce(partial(self._algebra.apply, "min"), lengths)
             case _:
                 raise ValueError(f"{index} is a lookup, which only compiled tasks have")
         return self._algebra.shifted(base, index.offset)
@@ -316,9 +299,8 @@ class _Scope:
                 picks.append(algebra.apply("==", along, at))
                 at = along
             elif index.offset or not at.labels:
-                array = algebra.operations.take(
-                    array, len(labels), arrays.positions(axis, at).array
-                )
+                positions = arrays.positions(axis, at).array
+                array = algebra.operations.take(array, len(labels), positions)
             labels += at.labels
         value = algebra.where(picks, Labelled(array, tuple(labels)), 0)
         return algebra.reduce("sum", value, [n for n in labels if n.startswith("slot ")])
@@ -349,11 +331,9 @@ def _writing_at_its_step(equation: Equation) -> Equation:
         i.base: i.offset for i in reversed(equation.target.indices) if isinstance(i.base, str)
     }
     values = {variable: Index(variable, -offset) for variable, offset in shifts.items()}
-    domain = tuple(
-        replace(
-            r, start=r.start + shifts.get(r.variable, 0), stop=r.stop + shifts.get(r.variable, 0)
-        )
-        for r in equation.domain
-    )
     target, body = substitute_read(equation.target, values), substitute(equation.body, values)
-    return replace(equation, target=target, domain=domain, body=body)
+    for variable, offset in shifts.items():
+        over = equation.range_of(variable)
+        moved = replace(over, start=over.start + offset, stop=over.stop + offset)
+        equation = equation.with_range(moved)
+    return replace(equation, target=target, body=body)

@@ -91,9 +91,8 @@ def differentiate(
             if bptt and (position, read) in recurrent:
                 truncation = Truncation(bptt, program.step_offset(equation, read) or 0)
             target = Read(adjoint[read.tensor], read.indices)
-            builder.equations.append(
-                Equation(target, equation.domain, share, "sum", truncation, equation.origin)
-            )
+            added = Equation(target, equation.domain, share, "sum", truncation, equation.origin)
+            builder.equations.append(added)
     gradients = {name: adjoint[name] for name in wrt}
     return Differentiated(builder.program(), gradients, adjoint.values(), program.tensors.keys())
 
@@ -105,10 +104,8 @@ def _shares(builder: Builder, equation: Equation, adjoint: Mapping[str, str]) ->
     if equation.combine == "max":
         # Equal maxima share the gradient equally.
         wins = apply("==", body, result)
-        kept = [over for over in equation.domain if over not in equation.reduced]
-        ties = builder.define(
-            f"{result.tensor}_ties", wins, kept, equation.origin, equation.reduced
-        )
+        name = f"{result.tensor}_ties"
+        ties = builder.define(name, wins, equation.kept, equation.origin, equation.reduced)
         gradient = apply("if", wins, apply("/", gradient, ties), ZERO)
     shares: dict[Read, list[Expr]] = {}
     for read, share in pull_back(body, gradient, adjoint, None if equation.reduced else result):

@@ -16,14 +16,12 @@ from elman._compiler.language.ir import (
     Axis,
     Equation,
     Index,
-    Position,
     Program,
     Read,
     Size,
     Sizes,
     Tensor,
     substitute_read,
-    walk,
 )
 from elman._compiler.language.printer import show
 
@@ -130,13 +128,10 @@ def _hand_over(
     pairs = [(element, element)]
     for step in (over for over in whole if over.axis == program.time):
         oldest = (end or (step.start if is_taking else step.stop)) + -what.steps
-        pairs = [
-            (
-                substitute_read(element, {step.variable: oldest + n}),
-                substitute_read(element, {step.variable: Index(None, n)}),
-            )
-            for n in range(what.steps)
-        ]
+        pairs = []
+        for n in range(what.steps):
+            own = substitute_read(element, {step.variable: oldest + n})
+            pairs.append((own, substitute_read(element, {step.variable: Index(None, n)})))
     for own, held in pairs:
         held = replace(held, tensor=state)
         combine = "sum" if what.steps else what.equation.combine
@@ -147,23 +142,21 @@ def _hand_over(
 
 def _is_base_case(program: Program, equation: Equation) -> bool:
     """Whether an equation defines only some first steps."""
-    is_timed = bool(program.indices_on(program.time, equation.target))
+    is_timed = bool(program.times(equation.target))
     return is_timed and _end(program, equation).base is None
 
 
 def _end(program: Program, equation: Equation) -> Index:
     """The step after the last that an equation defines."""
     step = program.step(equation)
-    return step.stop if step else program.indices_on(program.time, equation.target)[0] + 1
+    return step.stop if step else program.times(equation.target)[0] + 1
 
 
 def _from_step_zero(program: Program, equation: Equation) -> Equation:
     step = program.step(equation)
-    domain = (
-        replace(r, start=Index(None)) if r is step and not r.start.base else r
-        for r in equation.domain
-    )
-    return replace(equation, domain=tuple(domain))
+    if step is None or step.start.base:
+        return equation
+    return equation.with_range(replace(step, start=Index(None)))
 
 
 def _check(program: Program) -> None:
@@ -176,27 +169,23 @@ def _check(program: Program) -> None:
     for equation in program.equations:
         head, step = show(equation.origin.head), program.step(equation)
         counts = {Size(str(program.time)), step and step.variable}
-        numbers = (node.index.base for node in walk(equation.body) if isinstance(node, Position))
+        numbers = (index.base for index in equation.positions)
         if any((Size(n.axis) if isinstance(n, Size) else n) in counts for n in numbers):
             raise NotPiecewiseError(f"{head} uses a step or the length as a number")
         for read in equation.reads:
             offset = program.step_offset(equation, read)
-            places = program.indices_on(program.time, read)
+            places = program.times(read)
             if step:
                 is_local = len(places) == 1 and offset is not None and offset <= 0
                 is_fine = is_local or not (places or read.tensor in unfinished)
             else:
-                is_fine = len(places) <= 1 and all(
-                    place.base and place.offset < 0 for place in places
-                )
+                are_from_the_end = all(place.base and place.offset < 0 for place in places)
+                is_fine = len(places) <= 1 and are_from_the_end
             if not is_fine:
                 raise NotPiecewiseError(f"{head} reads {show(read)}")
         steps = [over for over in equation.domain if over.axis == program.time]
-        if (
-            not all(over.is_whole for over in steps)
-            or len(steps) > 1
-            or (not step and equation.target.tensor in timed)
-        ):
+        is_partial = len(steps) > 1 or not all(over.is_whole for over in steps)
+        if is_partial or (not step and equation.target.tensor in timed):
             raise NotPiecewiseError(f"{head} depends on where the sequence ends")
 
 
@@ -206,7 +195,7 @@ def _carried(program: Program) -> dict[str, Carried]:
         if program.step(equation) in equation.reduced:
             carried[equation.target.tensor] = Carried(0, equation, equation.target)
         for read in equation.reads:
-            for place in program.indices_on(program.time, read):
+            for place in program.times(read):
                 # A piece has at least one step, so `time - 1` needs nothing carried.
                 steps = -place.offset - isinstance(place.base, Size)
                 if steps > _MOST_CARRIED_STEPS:

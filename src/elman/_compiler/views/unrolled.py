@@ -76,9 +76,8 @@ def unroll(program: Program, problems: Sequence[Problem]) -> Unrolled:
         for link in clause.links:
             faults = _faults(problems, *(read.span for read in (link.source, *link.via)))
             if program.tensors[link.source.tensor].kind == "param":
-                boxes[node].parameters = list(
-                    dict.fromkeys([*boxes[node].parameters, link.source.tensor])
-                )
+                if link.source.tensor not in boxes[node].parameters:
+                    boxes[node].parameters.append(link.source.tensor)
                 boxes[node].faults.update(faults)
                 continue
             for source in _sources(program, sizes, clause, link, node):
@@ -113,8 +112,8 @@ def _sources(
     program: Program, sizes: Sizes, clause: Clause, link: Link, at: Node
 ) -> Iterator[Node]:
     """The nodes that `link` reaches when its clause defines the node `at`."""
-    places = program.indices_on(program.time, link.source)[:1]
-    own = program.indices_on(program.time, clause.head)[:1]
+    places = program.times(link.source)[:1]
+    own = program.times(clause.head)[:1]
     if not places:
         yield Node(link.source.tensor, None)
         return

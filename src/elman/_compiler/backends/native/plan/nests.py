@@ -13,7 +13,6 @@ from elman._compiler.backends.native.plan.idle_steps import starts_at_zero
 from elman._compiler.backends.native.plan.layout import (
     Layouts,
     is_contiguous,
-    is_static,
     match_product,
     slots_of,
     two_factors,
@@ -112,9 +111,8 @@ def statement_for(
         strided = sum(not is_contiguous(over.variable, access, layouts) for access in users)
         return strided, len(extent(over, sizes)) == 1, over in equation.reduced
 
-    return _named(
-        program, equation, "pointwise", min(static, key=awkwardness).variable if static else None
-    )
+    lane_variable = min(static, key=awkwardness).variable if static else None
+    return _named(program, equation, "pointwise", lane_variable)
 
 
 def _match_outer_product(
@@ -122,14 +120,9 @@ def _match_outer_product(
 ) -> tuple[Read, Read, str, str] | None:
     target, operands = equation.target, two_factors(equation)
     rows = tuple(over for over in equation.domain if program.is_dynamic(over.axis))
-    if (
-        not operands
-        or not rows
-        or equation.reduced != rows
-        or not is_static(program, target.tensor)
-    ):
+    if not operands or not rows or equation.reduced != rows or not program.is_static(target.tensor):
         return None
-    kept = tuple(over for over in equation.domain if over not in rows)
+    kept = equation.kept
     lane = _whole_contiguous(equation, target, layouts)
     if lane is None or not is_one_to_one(replace(equation, domain=kept, truncation=None)):
         return None
@@ -149,7 +142,7 @@ def _match_transpose(
     if len(program.writers[target.tensor]) > 1:  # a transpose can only assign
         return None
     lane, across = (_whole_contiguous(equation, access, layouts) for access in (target, source))
-    if lane and across and lane != across and is_static(program, target.tensor):
+    if lane and across and lane != across and program.is_static(target.tensor):
         return lane, across
     return None
 
