@@ -34,6 +34,7 @@ class Sampler(Protocol):
     mean_steps: float
     updates: int  # in an epoch
     probe: Dataset  # a few training sequences, which show whether training has diverged
+    is_shuffled: bool
     restarts: bool  # whether each epoch begins from the base cases
 
     def epoch(self, random: np.random.Generator) -> Iterator[Block]: ...
@@ -46,7 +47,7 @@ class Shuffled:
     frequent sequence is shown several times instead. An epoch grows by half at the most.
     """
 
-    restarts = True
+    is_shuffled = restarts = True
 
     def __init__(self, dataset: Dataset, settings: Settings, counts: Reals | None = None) -> None:
         counts = np.ones(len(dataset)) if counts is None else counts
@@ -77,6 +78,8 @@ class Streamed:
 
     Without `restarts`, the stream wraps round from one epoch to the next.
     """
+
+    is_shuffled = False
 
     def __init__(
         self, rows: Mapping[str, NDArray[Any]], settings: Settings, restarts: bool

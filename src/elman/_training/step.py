@@ -28,53 +28,86 @@ from elman._training.options import Settings
 
 
 def step_for(objective: Objective, settings: Settings) -> "Step":
+    """The step for these settings. It is compiled from only those options that shape code."""
     code = code_options(Settings, settings)
-    return objective.cache.get(tuple(code.values()), lambda: Step(objective, code))
+
+    def compiled() -> Step:
+        if code["update_every"]:
+            return _stream_step(objective, code)
+        return Step(objective, code, objective.program)
+
+    return objective.cache.get(tuple(code.values()), compiled)
 
 
 class Step:
-    """The native code of an update. `settings` holds only the options that shape code."""
+    """The native code of an update on `program`, which is the objective's or a piece of it.
 
-    def __init__(self, objective: Objective, settings: Settings) -> None:
-        program, sizes, chunk = objective.program, objective.sizes, settings["update_every"]
-        self.carried: dict[str, str] = {}  # a stream's state after a chunk, and before the next
-        if chunk:
-            self._pieces = pieces = _in_pieces(objective)
-            self._opening = opening(pieces, sizes)
-            program, sizes = pieces.later, {**sizes, **pieces.sizes}
-            self.carried = {state_out(name): state_in(name) for name in pieces.carried}
-        self.trained = [n for n in program.named("param") if n not in (settings["freeze"] or ())]
+    `carried` maps a stream's state after a chunk to the input that takes it, if any does.
+    """
+
+    def __init__(
+        self,
+        objective: Objective,
+        settings: Settings,
+        program: Program,
+        carried: Mapping[str, str] | None = None,
+    ) -> None:
+        self.loss, self.carried = objective.loss, carried or {}
+        # How a stream starts: by a step that runs its base cases, or from the state that they give.
+        self.opening: Step | None = None
+        self.fixed_opening: Program | None = None
+        self.shortest_first = 1
+
+        # A parameter that this piece does not read still gets its gradient of zero.
+        whole, frozen = objective.program, settings["freeze"] or ()
+        self.trained = [name for name in whole.named("param") if name not in frozen]
         if not self.trained:
             raise ElmanError("Every parameter is frozen, so nothing can be learned.")
+        parameters = {name: whole.tensors[name] for name in self.trained}
+        program = replace(program, tensors={**program.tensors, **parameters})
 
-        bptt = settings["bptt"]
+        sizes, bptt, chunk = objective.sizes, settings["bptt"], settings["update_every"]
         cut = bptt if isinstance(bptt, int) and not (chunk and chunk <= bptt) else None
         stopped = [n for n in (*objective.no_gradient, *self.carried) if n in program.tensors]
-        backward = differentiate(program, sizes, objective.loss, self.trained, cut, stopped)
+        backward = differentiate(program, sizes, self.loss, self.trained, cut, stopped)
         gradient = with_sources(backward.program, objective.one_hot, objective.noise)
         update = optimisers.update_routine(program, backward.gradients, settings)
         self.optimiser_state = [n for n in update.in_place.values() if n not in self.trained]
 
-        summed = (objective.loss, *backward.gradients.values())
+        summed = (self.loss, *backward.gradients.values())
         routines = [Routine(gradient, (*summed, *self.carried)), update]
-        if self.carried:
-            routines.insert(1, _carry(program, self.carried))
+        if taken := {a: b for a, b in self.carried.items() if b in program.tensors}:
+            routines.insert(1, _carry(program, taken))
         kept = {*objective.constants, *self.carried.values()}
         feeds = [name for name in gradient.named("input") if name not in kept]
         feeds += [name for name in optimisers.SCHEDULED if name in update.program.tensors]
-        drains = (objective.loss, *([optimisers.SQUARED_NORM] if settings["clip"] else []))
+        drains = (self.loss, *([optimisers.SQUARED_NORM] if settings["clip"] else []))
         self.driver = Driver(routines, sizes, Ports(tuple(feeds), drains, summed))
 
     def first_state(self, arrays: Mapping[str, ArrayLike], lanes: int) -> dict[str, NDArray[Any]]:
-        """The state that a stream's base cases stand for, given the weights and the constants."""
-        if not self.carried:
-            return {}
-        program, steps = self._opening, self._pieces.shortest_first
-        sizes = {**self.driver.plan.sizes, str(program.time): steps, str(program.batch): lanes}
-        given = {name: np.asarray(arrays.get(name, 0)) for name in program.tensors}
-        lengths = np.full(lanes, steps)
+        """The state that fixed base cases stand for, given the weights and the constants."""
+        if (program := self.fixed_opening) is None:
+            raise ValueError("this step has no fixed first state")
+        sizes = {**self.driver.plan.sizes, str(program.time): 1, str(program.batch): lanes}
+        given = {name: np.asarray(arrays[name]) for name in program.named("input", "param")}
+        lengths = np.ones(lanes, np.int64)
         state = reference.run(program, sizes, np.float32, given, lengths, self.carried)
         return {self.carried[name]: values for name, values in state.items()}
+
+
+def _stream_step(objective: Objective, settings: Settings) -> Step:
+    pieces = _in_pieces(objective)
+    objective = replace(objective, sizes={**objective.sizes, **pieces.sizes})
+    carried = {state_out(name): state_in(name) for name in pieces.carried}
+    step = Step(objective, settings, pieces.later, carried)
+    step.shortest_first = pieces.shortest_first
+    start, frozen = opening(pieces, objective.sizes), settings["freeze"] or ()
+    # Most base cases are constants before step 0, which need no second step to be compiled.
+    if start and {*start.named("input", "param")} <= {*objective.constants, *frozen}:
+        step.fixed_opening = start
+    else:
+        step.opening = Step(objective, settings, pieces.first, carried)
+    return step
 
 
 def _in_pieces(objective: Objective) -> Pieces:

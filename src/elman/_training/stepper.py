@@ -1,23 +1,21 @@
-"""The compiled step, run over an epoch's batches on one thread or several."""
+"""One epoch's updates: the sampler's batches, the schedule, and the state of a stream."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from time import perf_counter
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from elman._common.arrays import Weights
-from elman._compiler.backends.native import Batches, Job, Team
+from elman._common.errors import ElmanError
 from elman._training import optimisers
 from elman._training.dataset import Dataset
 from elman._training.objective import SAMPLE_WEIGHT, SEED, Objective
 from elman._training.options import Settings
 from elman._training.samplers import Block, Sampler
 from elman._training.step import step_for
-
-_SECONDS_PER_CALL = 0.05  # Ctrl-C and the progress bar wait for native code to return
+from elman._training.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -38,11 +36,7 @@ class Updates:
 
 
 class Stepper:
-    """Holds the weights, the optimiser's state and a stream's.
-
-    Examples are isolated, so threads split each batch by rows. Each has its own activations and
-    gradients; these are added in a fixed order, which keeps results reproducible.
-    """
+    """Holds the weights, the optimiser's state and a stream's."""
 
     def __init__(
         self,
@@ -55,21 +49,18 @@ class Stepper:
         self._objective, self._settings, self._sampler = objective, settings, sampler
         self._first_weights = weights
         self._step = step = step_for(objective, settings)
-        self._stride, self._share = 1, -(-sampler.batch_size // threads)
-        self._workspaces = [
-            step.driver.workspace(sampler.longest, self._share) for _ in range(threads)
-        ]
-        shared = {**weights, **objective.constants, **optimisers.constants(settings)}
-        leader, *helpers = self._workspaces
-        leader.fill(shared)
-        for helper in helpers:
-            for name in shared.keys() & step.driver.plan.buffers.keys():
-                helper.share(name, leader)
+        if sampler.longest < step.shortest_first:
+            raise ElmanError(
+                "A stream's first chunk must get past the base cases, so `update_every=` and the "
+                f"stream need at least {step.shortest_first} steps for this network."
+            )
+        fixed = {**weights, **objective.constants, **optimisers.constants(settings)}
+        room = (sampler.longest, sampler.batch_size, threads)
+        self._workers = Workers(step, *room, fixed)
+        self._openers = Workers(step.opening, *room, fixed) if step.opening else None
 
     def weights(self) -> Weights:
-        leader = self._workspaces[0]
-        trained = {name: np.array(leader[name], order="C") for name in self._step.trained}
-        return {**self._first_weights, **trained}
+        return {**self._first_weights, **self._workers.weights()}
 
     def state(self) -> dict[str, NDArray[Any]]:
         """All that the next epoch depends on. `restore` takes it back."""
@@ -82,11 +73,6 @@ class Stepper:
     def epoch(self, number: int, random: np.random.Generator) -> Iterator[Updates]:
         """Runs an epoch, counted from 1, and yields about every 50 ms."""
         sampler, settings = self._sampler, self._settings
-        if self._step.carried and (sampler.restarts or number == 1):
-            arrays = {**self.weights(), **self._objective.constants}
-            state = self._step.first_state(arrays, self._share)
-            for workspace in self._workspaces:
-                workspace.fill(state)
         done, earlier = 0, np.zeros(2)
         for block in sampler.epoch(random):
             updates = (number - 1) * sampler.updates + done + np.arange(len(block.batches))
@@ -94,11 +80,16 @@ class Stepper:
                 **block.dataset.rows,
                 **optimisers.scheduled(settings, updates, settings["epochs"] * sampler.updates),
                 SAMPLE_WEIGHT: block.sample_weights,
-                SEED: random.integers(2**31, size=len(block.dataset)),
             }
+            # A shuffled epoch always draws them, so that its order does not depend on dropout.
+            if sampler.is_shuffled or self._objective.noise:
+                feeds[SEED] = random.integers(2**31, size=len(block.dataset))
             counts = block.target_counts
             scales = np.ones(len(updates)) if settings["reduction"] == "sum" else counts
-            for latest, losses, norms in self._run(block.batches, feeds):
+            losses, norms = np.zeros((2, len(updates)), np.float32)
+            is_start = not done and (sampler.restarts or number == 1)
+            for latest, *results in self._run(block, feeds, is_start):
+                losses[latest], norms[latest] = results
                 # Summed afresh, so that the rounding does not depend on where the calls ended.
                 so_far = slice(latest.stop)
                 own = np.array([(losses[so_far] * scales[so_far]).sum(), counts[so_far].sum()])
@@ -107,45 +98,29 @@ class Stepper:
             done, earlier = done + len(updates), earlier + own
 
     def _run(
-        self, batches: Batches, feeds: Mapping[str, NDArray[Any]]
+        self, block: Block, feeds: Mapping[str, NDArray[Any]], is_start: bool
     ) -> Iterator[tuple[slice, NDArray[np.float32], NDArray[np.float32]]]:
-        parts = zip(self._workspaces, _split(batches, len(self._workspaces)), strict=True)
-        with np.errstate(over="ignore"):
-            jobs = [Job(self._step.driver, workspace, part, feeds) for workspace, part in parts]
-        losses = jobs[0].drains[self._objective.loss]
-        norms = jobs[0].drains.get(optimisers.SQUARED_NORM, np.zeros_like(losses))
-        with Team(jobs) as team:
-            first = 0
-            while first < len(batches):
-                stop, began = min(first + self._stride, len(batches)), perf_counter()
-                team.run(first, stop)
-                pace = (stop - first) / max(perf_counter() - began, 1e-6)
-                self._stride = max(1, min(16 * self._stride, int(pace * _SECONDS_PER_CALL)))
-                yield slice(first, stop), losses, norms
-                first = stop
+        """Runs a block. At the start of a stream, its base cases give the first state."""
+        workers, openers, carried = self._workers, self._openers, self._step.carried
+        remaining = range(len(block.batches))
+        if is_start and openers:
+            openers.workspaces[0].fill(workers.learned())
+            (opened,) = openers.run(block.batches, feeds, remaining[:1])
+            workers.workspaces[0].fill(openers.learned())
+            for own, opener in zip(workers.workspaces, openers.workspaces, strict=True):
+                own.fill({before: opener[after] for after, before in carried.items()})
+            remaining = remaining[1:]
+            yield opened
+        elif is_start and carried:
+            arrays = {**self._first_weights, **self._objective.constants}
+            state = self._step.first_state(arrays, workers.share)
+            for workspace in workers.workspaces:
+                workspace.fill(state)
+        yield from workers.run(block.batches, feeds, remaining)
 
     def _views(self) -> dict[str, NDArray[Any]]:
-        step, leader = self._step, self._workspaces[0]
-        return {name: leader[name] for name in (*step.trained, *step.optimiser_state)} | {
+        return self._workers.learned() | {
             f"{rank}/{name}": workspace[name]
-            for rank, workspace in enumerate(self._workspaces)
-            for name in step.carried.values()
+            for rank, workspace in enumerate(self._workers.workspaces)
+            for name in self._step.carried.values()
         }
-
-
-def _split(batches: Batches, parts: int) -> list[Batches]:
-    """Deals out each batch from its longest sequence down, so that the parts take equal time.
-
-    Equal lengths keep their order, so a stream's lane stays with the thread that has its state.
-    """
-    if parts == 1:
-        return [batches]
-    counts = np.diff(batches.bounds)
-    batch_of = np.repeat(np.arange(len(batches)), counts)
-    order = batches.order[np.lexsort((-batches.lengths[batches.order], batch_of))]
-    turn = (np.arange(len(order)) - batches.bounds[batch_of]) % (2 * parts)
-    part_of = np.minimum(turn, 2 * parts - 1 - turn)  # 0 1 1 0 0 1 1 0 …
-    return [
-        replace(batches, order=order[mine], bounds=np.append(0, np.cumsum(mine))[batches.bounds])
-        for mine in (part_of == part for part in range(parts))
-    ]

@@ -99,16 +99,18 @@ def in_pieces(
     )
 
 
-def opening(pieces: Pieces, sizes: Sizes) -> Program:
-    """A program whose `state_out` is what the base cases stand for, before anything is read."""
-    first = pieces.first
-    handed = set(map(state_out, pieces.carried))
+def opening(pieces: Pieces, sizes: Sizes) -> Program | None:
+    """A program whose `state_out` is the state before step 0, from which `later` can start.
+
+    There is none if the base cases reach into the sequence, so that its first steps are special.
+    """
+    first, handed = pieces.first, set(map(state_out, pieces.carried))
     builder = Builder(first)
     builder.equations += (e for e in first.equations if e.target.tensor not in handed)
+    if any(_is_base_case(first, e) and _end(first, e).offset > 0 for e in builder.equations):
+        return None
     for name, what in pieces.carried.items():
-        clauses = (first.equations[position] for position in first.writers[name])
-        ends = [_end(first, clause).offset for clause in clauses if _is_base_case(first, clause)]
-        _hand_over(builder, name, what, is_taking=False, end=Index(None, max(ends, default=0)))
+        _hand_over(builder, name, what, is_taking=False, end=Index(None))
     return prune(builder.program(), {**sizes, **pieces.sizes}, handed)
 
 
