@@ -11,6 +11,7 @@ import numpy as np
 
 import elman
 from elman._kinds.symbols.inventory import Encoded
+from elman._kinds.task.design import Design
 from elman._kinds.task.initial import initial_weights
 from elman._kinds.task.spec import TaskSpec
 from elman._kinds.task.task import Task
@@ -83,7 +84,7 @@ class Problem:
             if work.is_stream
             else TaskSpec(SYMBOLS, SYMBOLS)
         )
-        self.task = Task(elman.Network.load(work.network), form, {"unit": work.units})
+        self.task = Task(Design(elman.Network.load(work.network), form, {"unit": work.units}))
         self.weights = dict(initial_weights(self.task, random))
         if work.is_stream:
             self.bits = np.resize(np.array([1, 1, 0], np.float32), work.batches + 1)

@@ -87,7 +87,7 @@ def test_any_damage_is_noticed(model_path, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header, _: header.update(format=2), "format version 2.*Upgrade"),
+        (lambda header, _: header.update(format=3), "format version 3.*Upgrade"),
         (lambda header, _: header["network"].update(equations="import os"), r"error\[syntax\]"),
         (lambda header, _: header["network"].update(sizes={"unit": 13}), "does not fit"),
         (lambda header, _: header["symbols"].append("x"), "does not fit"),

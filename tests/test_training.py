@@ -8,6 +8,7 @@ from elman._compiler.backends import reference
 from elman._compiler.graph.dependencies import prune
 from elman._compiler.network.bundled import bundled_networks
 from elman._kinds.symbols.data import word_dataset
+from elman._kinds.task.design import Design
 from elman._kinds.task.initial import initial_weights
 from elman._kinds.task.spec import TaskSpec
 from elman._kinds.task.task import LOSS, NEXT, SEEN, Task
@@ -40,7 +41,7 @@ PLAIN = {
 def stepper_for(words, threads=1, **options):
     encoded = read_lexicon(words)
     symbols, settings = len(encoded.inventory.symbols), Settings(**PLAIN | options)
-    task = Task(elman.Network(ELMAN), TaskSpec(symbols, symbols), {"unit": 19})
+    task = Task(Design(elman.Network(ELMAN), TaskSpec(symbols, symbols), {"unit": 19}))
     weights = initial_weights(task, np.random.default_rng(0))
     sampler = Shuffled(word_dataset(encoded.words), settings)
     objective = task.objective(settings)

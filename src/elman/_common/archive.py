@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from elman._common.errors import ElmanError
 
-FORMAT = 1
+FORMAT = 2  # the newest. A file has the oldest version that can hold it, so older releases open it
 
 Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 Header: TypeAlias = Mapping[str, Any]
@@ -27,7 +27,7 @@ _MISFITS = (safetensors.SafetensorError, LookupError, TypeError, ValueError, Att
 def pack(header: Header, arrays: Arrays) -> bytes:
     # safetensors writes wrong values for an array that is not in C order.
     arrays = {name: np.array(values, order="C") for name, values in arrays.items()}
-    header = {"format": FORMAT, **header}
+    header = {"format": 1, **header}
     text = json.dumps({**header, "checksum": checksum(header, arrays)}, allow_nan=False)
     return safetensors.numpy.save(dict(arrays), {_KEY: text})
 
@@ -61,6 +61,19 @@ def checksum(header: Header, arrays: Arrays) -> str:
         digest.update(json.dumps([name, array.dtype.name, array.shape]).encode())
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
+
+
+def expect(what: str, value: Any, form: Any) -> Any:
+    """`value`, if it has this form: a type, a list of one form, or a dict of forms by key."""
+    if isinstance(form, list):
+        for item in expect(what, value, list):
+            expect(what, item, form[0])
+    elif isinstance(form, dict):
+        for key, part in form.items():
+            expect(what, value[key], part)
+    elif not isinstance(value, form):
+        raise ValueError(f"its {what} cannot hold {value!r:.40}")
+    return value
 
 
 def under(prefix: str, arrays: Arrays) -> dict[str, NDArray[Any]]:

@@ -32,8 +32,8 @@ def identity(
     options |= {name: value for name, value in given.items() if OPTIONS[name].identifies_run}
     return {
         "data": checksum({"held out": data.held_out}, data.arrays),
-        "network": checksum({"source": task.network.source}, {}),
-        "sizes": {**task.chosen_sizes, "layers": task.layers},
+        "network": checksum({"source": task.network.source}, task.network.weights),
+        "sizes": {**task.design.sizes, "layers": task.layers},
         **{name: _spelled(value) for name, value in options.items()},
         "initial_weights": checksum({}, weights),
         "start_from": base and checksum(*pack_members(base.members)),

@@ -44,7 +44,7 @@ class Run:
         if request.base:
             self._base = request.base._trained
             fixed = {name: value for name, value in options.items() if OPTIONS[name].is_fixed}
-            self._task = same_task(options, fixed, self._base)
+            self._task = same_task(options, fixed, self._data, self._base)
         else:
             self._task = new_task(options, self._data)
         self._choose_settings(self._task)
@@ -65,7 +65,7 @@ class Run:
         if options["resume"] and base and base.settings.get("run") == digest(run):
             reporter.note("This run has finished already.")
             return base
-        sizes = ", ".join(f"{axis} {count}" for axis, count in task.chosen_sizes.items())
+        sizes = ", ".join(f"{axis} {count}" for axis, count in task.design.sizes.items())
         start = ", from the weights of the earlier model" if base else ""
         reporter.note(self._data.note)
         reporter.note(f"Training {task.parameter_count:,} parameters ({sizes}){start}.")

@@ -1,9 +1,13 @@
 """From `train`'s options, or from the model that it goes on from, to a task."""
 
 import os
+import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any
+
+import numpy as np
 
 from elman._common.arrays import finite_array
 from elman._common.errors import ElmanError
@@ -11,9 +15,10 @@ from elman._compiler.network.bundled import bundled_networks
 from elman._compiler.network.network import Network
 from elman._kinds.base.data import TrainingData, cannot_change
 from elman._kinds.base.trained import Trained
+from elman._kinds.task.design import Design
 from elman._kinds.task.layer import TARGET
 from elman._kinds.task.options import ArchitectureOptions
-from elman._kinds.task.task import Context, Task, task_for
+from elman._kinds.task.task import Task, task_for
 
 _DEFAULT_NETWORK = "elman"
 
@@ -24,7 +29,9 @@ def new_task(options: ArchitectureOptions, data: TrainingData) -> Task:
     if isinstance(name, str) and name in bundled_networks():
         sizes.setdefault("unit", min(data.hidden, network._sizes({})["unit"]))
     sizes, layers = {**_sizes_of_weights(network), **sizes}, options["layers"] or 1
-    task = task_for(network, data.spec, sizes, layers, data.features, _context(options))
+    task = task_for(
+        Design(_for_training(network), data.spec, sizes, layers, data.features, _context(options))
+    )
     if not task.shapes:
         raise ElmanError(
             "The network has no parameter that `Y` depends on, so nothing can be learned."
@@ -32,19 +39,47 @@ def new_task(options: ArchitectureOptions, data: TrainingData) -> Task:
     return task
 
 
-def same_task(options: ArchitectureOptions, fixed: Mapping[str, Any], earlier: Trained) -> Task:
+def same_task(
+    options: ArchitectureOptions, fixed: Mapping[str, Any], data: TrainingData, earlier: Trained
+) -> Task:
     """The task of a model that is trained further. The `fixed` options may only repeat its own."""
     task, name = earlier.require_task("go on training"), options["network"]
-    own = {**earlier.settings, "layers": task.layers, "initial_context": task.context}
+    own = {**earlier.settings, "layers": task.layers, "initial_context": task.design.context}
     given = {**fixed, "initial_context": _context(options)}
     changed = [option for option, value in given.items() if value not in (None, own.get(option))]
-    if name is not None and _network(name).source != task.network.source:
+    if name is not None and not _is_same(_for_training(_network(name)), task.network):
         changed.append("network")
-    if not _sizes(options).items() <= task.chosen_sizes.items():
+    if not _sizes(options).items() <= task.design.sizes.items():
         changed.append("size" if options["size"] else "hidden")
     if changed:
         raise cannot_change(*changed)
-    return task
+    renewed = task_for(replace(task.design, spec=data.spec, features=data.features))
+    if renewed.shapes != task.shapes:
+        raise cannot_change("features")
+    return renewed
+
+
+def _is_same(given: Network, own: Network) -> bool:
+    arrays = given.weights.items()
+    are_same = all(np.array_equal(values, own.weights.get(name, ())) for name, values in arrays)
+    return given.source == own.source and are_same
+
+
+def _for_training(network: Network) -> Network:
+    """The network with the arrays that it carries for inputs. Its parameters are a model's own."""
+    program, inputs = network._sound(), {}
+    for name, values in network.weights.items():
+        tensor = program.tensors[name]
+        is_shared = tensor.axes[:1] == (program.batch,) and (values == values[:1]).all()
+        varies = any(map(program.is_dynamic, tensor.axes[int(is_shared) :]))
+        if tensor.kind == "input" and varies:
+            reason = "it has values for particular steps or examples"
+            warnings.warn(
+                f"Training leaves out the network's array for `{name}`: {reason}.", stacklevel=5
+            )
+        elif tensor.kind == "input":
+            inputs[name] = (values[:1] if is_shared else values).astype(np.float32)
+    return Network(network.source, inputs or None) if network._weights else network
 
 
 def _sizes_of_weights(network: Network) -> dict[str, int]:
@@ -78,7 +113,7 @@ def _sizes(options: ArchitectureOptions) -> dict[str, int]:
     return sizes
 
 
-def _context(options: ArchitectureOptions) -> Context:
+def _context(options: ArchitectureOptions) -> tuple[float, ...] | None:
     if (given := options["initial_context"]) is None:
         return None
     return tuple(finite_array("`initial_context=`", given).ravel().tolist())

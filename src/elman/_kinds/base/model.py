@@ -122,15 +122,17 @@ class Model(ABC):
     ) -> Self:
         """A damaged copy.
 
-        `units` lose their outgoing connections, a random `share` of connections is cut, and the
-        rest get Gaussian `noise` of that deviation. `weights` confines all this to those
+        `units` are cut off from all that reads them, a random `share` of connections is cut, and
+        the rest get Gaussian `noise` of that deviation. `weights` confines all this to those
         parameters, and may have `*` in it.
         """
         trained, random = self._trained, np.random.default_rng(seed_number(seed))
         lesion = Lesion.of(trained.require_task("damage"), units, share, noise, weights)
         members = [replace(m, weights=lesion.apply(m.weights, random)) for m in trained.members]
         lesions = [*trained.settings.get("lesions", ()), {**lesion.record, "seed": int(seed)}]
-        return self._changed(members, lesions=lesions)
+        damaged = self._changed(members, lesions=lesions)
+        damaged._trained = replace(damaged._trained, task=lesion.task)
+        return damaged
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes one self-contained file. If that fails, whatever was there before still is."""

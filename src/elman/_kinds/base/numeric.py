@@ -8,7 +8,7 @@ import numpy as np
 from elman._common.arrays import Integers, Reals
 from elman._kinds.base.model import Model
 from elman._kinds.base.trained import Trained
-from elman._kinds.task.task import PREDICTION, WANTED
+from elman._kinds.task.task import PREDICTION, WANTED, Task
 from elman._training.dataset import HAS_TARGET, Dataset
 
 EXCERPT_STEPS = 200  # which a model keeps for its report
@@ -66,7 +66,11 @@ class NumericModel(Model, ABC):
         super().__init__(trained)
         if trained.task is None or trained.task.spec.is_one_hot:
             raise ValueError("its networks do not fit its kind")
-        self._task, self._first_steps = trained.task, excerpt.reshape(-1, trained.task.spec.inputs)
+        self._first_steps = excerpt.reshape(-1, trained.task.spec.inputs)
+
+    @property
+    def _task(self) -> Task:
+        return self._trained.require_task()
 
     def _unlabelled(self, rows: Reals, lengths: Integers) -> Dataset:
         return vector_dataset(rows, np.full((len(rows), self._task.spec.targets), np.nan), lengths)

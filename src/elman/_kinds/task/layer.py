@@ -28,7 +28,7 @@ class Layer:
     """A network, checked for training at some sizes. `program` is the part that `Y` needs."""
 
     def __init__(self, network: Network, spec: TaskSpec, sizes: Sizes, layers: int) -> None:
-        self._network = network
+        self._network, self._is_stacked = network, layers > 1
         self._declared = declared = network._sound()
         self._check_declarations()
         self.feature, self.units = declared.tensors["X"].axes[2], declared.tensors["Y"].axes[2:]
@@ -49,7 +49,7 @@ class Layer:
         if unsized := next((a for a in axes_in_use(self.program) if not free.get(a, 1)), None):
             remedy = f'Give it `size={{"{unsized}": N}}`.'
             raise ElmanError(f"The axis `{unsized}` has no size. {remedy}")
-        if layers > 1:
+        if self._is_stacked:
             if len(self.units) > 1:
                 self._refuse("to be stacked in layers, its `Y` needs one axis of units")
             self._needed({**nominal, self.feature: self.sizes[self.units[0]]}, is_causal=False)
@@ -77,7 +77,23 @@ class Layer:
         is_alike = "Y_h" in self.finals and tensors["Y_h"].axes == tensors["Y"].axes[1:]
         return is_alike and FEEDBACK not in self.program.named("input")
 
-    def context(self, values: tuple[float, ...]) -> NDArray[np.float32]:
+    def given_inputs(self, context: tuple[float, ...] | None) -> dict[str, NDArray[np.float32]]:
+        """The arrays that stand in for inputs' defaults. They are the same for every example."""
+        given = {}
+        for name, values in self._network.weights.items():
+            axes = self._declared.tensors[name].axes
+            if axes[:1] == (self._declared.batch,):
+                axes, values = axes[1:], values[0, ...]
+            if values.shape != (shape := tuple(self.sizes.get(axis) for axis in axes)):
+                self._refuse(f"its array for `{name}` has shape {values.shape}, and needs {shape}")
+            if self._is_stacked and self.feature in axes:
+                self._refuse(
+                    f"its array for `{name}` runs along the inputs, so fits one layer only"
+                )
+            given[name] = values.astype(np.float32)
+        return given if context is None else {**given, START: self._context(context)}
+
+    def _context(self, values: tuple[float, ...]) -> NDArray[np.float32]:
         start = self.program.tensors.get(START)
         if not (start and start.kind == "input" and start.axes[:1] == (self.program.batch,)):
             raise ElmanError(
@@ -116,7 +132,8 @@ class Layer:
         if missed_element(whole_region(program, sizes, "Y"), defined):
             self._refuse("`Y` must be defined at every step and unit", program.tensors["Y"].span)
         for name, tensor in program.tensors.items():
-            if tensor.kind == "input" and name not in ("X", FEEDBACK) and not tensor.initialiser:
+            is_supplied = tensor.initialiser or name in ("X", FEEDBACK, *self._network._weights)
+            if tensor.kind == "input" and not is_supplied:
                 remedy = f"`{name}` needs a default such as `= 0.0`"
                 self._refuse(f"training supplies only `X`, so {remedy}", tensor.span)
             if tensor.kind == "param" and any(map(program.is_dynamic, tensor.axes)):

@@ -1,7 +1,10 @@
-"""Damage to a trained network: units cut off, connections cut, and noise."""
+"""Damage to a trained network: units cut off, connections cut, and noise.
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+A unit is cut off by zeroing its outgoing weights wherever that is enough. Where it is not, as with
+weights that pass through a `let`, the task gets a `Silence`, which gates the unit's readers.
+"""
+
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,34 +12,45 @@ import numpy as np
 from elman._common.arrays import Weights
 from elman._common.checks import as_list, real_number, whole_number
 from elman._common.errors import ElmanError
-from elman._kinds.task.task import Task
+from elman._compiler.graph.units import Connection
+from elman._compiler.language.algebra import factors
+from elman._compiler.language.ir import Program, Read
+from elman._kinds.task.design import Silence
+from elman._kinds.task.task import Task, task_for
 from elman._training.objective import matching
 
 
 @dataclass(frozen=True)
 class Lesion:
-    task: Task
+    task: Task  # of the damaged model
     units: list[int]
     share: float
     noise: float
     names: tuple[str, ...]
+    columns: set[tuple[str, int]]  # the parameters, and their slots, in which `units` are zeroed
 
     @staticmethod
     def of(task: Task, units: object, share: object, noise: object, names: object) -> "Lesion":
-        matrices = tuple(name for name, shape in task.shapes.items() if len(shape) > 1)
-        count = task.sizes[task.forward.tensors[task.top].axes[-1]]
-        lesion = Lesion(
-            task,
-            [whole_number("A unit", unit, least=0, most=count - 1) for unit in as_list(units)],
-            1.0 if share == 1 else real_number("share", share, below=1),
-            real_number("noise", noise, below=1e30),
-            matrices if names is None else matching("weights", names, task.shapes),
-        )
-        if lesion.units and not any(name in lesion.names for name, _ in lesion._outgoing()):
+        last = task.sizes[task.unit_axis] - 1
+        chosen = [whole_number("A unit", unit, least=0, most=last) for unit in as_list(units)]
+        named = None if names is None else matching("weights", names, task.shapes)
+        silence = Silence(tuple(chosen), named)
+        program, cut = task.connections(silence)
+        if chosen and not cut and (named or task.has_readout):
             raise ElmanError(
                 "None of those weights carries the units' output, so none would be cut."
             )
-        return lesion
+        columns = [_column(program, connection, cut) for connection in cut]
+        if chosen and (None in columns or not (named or task.has_readout)):
+            task = task_for(replace(task.design, silences=(*task.design.silences, silence)))
+        return Lesion(
+            task,
+            chosen,
+            1.0 if share == 1 else real_number("share", share, below=1),
+            real_number("noise", noise, below=1e30),
+            named or tuple(name for name, shape in task.shapes.items() if len(shape) > 1),
+            set(filter(None, columns)),
+        )
 
     @property
     def record(self) -> dict[str, Any]:
@@ -48,17 +62,25 @@ class Lesion:
         for values in (damaged[name] for name in self.names):
             values += random.normal(0, self.noise, values.shape)
             values.flat[random.permutation(values.size)[: round(self.share * values.size)]] = 0
-        for name, slot in self._outgoing():
-            if name in self.names:
-                np.moveaxis(damaged[name], slot, 0)[self.units] = 0
+        for name, slot in self.columns:
+            np.moveaxis(damaged[name], slot, 0)[self.units] = 0
         return damaged
 
-    def _outgoing(self) -> Iterator[tuple[str, int]]:
-        """Each parameter's slots that are summed along the units of `Y`."""
-        program = self.task.forward
-        axis = program.tensors[self.task.top].axes[-1]
-        for equation in program.equations:
-            summed = {over.variable for over in equation.reduced if over.axis == axis}
-            for read in (read for read in equation.reads if read.tensor in self.task.shapes):
-                slots = enumerate(read.indices)
-                yield from ((read.tensor, slot) for slot, index in slots if index.base in summed)
+
+def _column(program: Program, own: Connection, cut: list[Connection]) -> tuple[str, int] | None:
+    """A parameter's slot whose zeros would cut this connection, and harm nothing but such ones."""
+
+    def is_outgoing(position: int, read: Read, slot: int) -> bool:
+        equation = program.equations[position]
+        is_factor = equation.combine == "sum" and read in factors(equation.body)
+        return is_factor and any(
+            (c.position, c.unit) == (position, read.indices[slot]) for c in cut
+        )
+
+    for read in program.equations[own.position].reads:
+        if program.tensors[read.tensor].kind == "param" and own.unit in read.indices:
+            slot, equations = read.indices.index(own.unit), enumerate(program.equations)
+            uses = [(n, use) for n, e in equations for use in e.reads if use.tensor == read.tensor]
+            if all(is_outgoing(position, use, slot) for position, use in uses):
+                return read.tensor, slot
+    return None

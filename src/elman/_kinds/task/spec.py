@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from elman._common.checks import one_of
 from elman._common.errors import ElmanError
 from elman._kinds.task.templates import ERRORS
 
@@ -17,6 +18,7 @@ class TaskSpec:
     loss: str = "cross-entropy"
 
     def __post_init__(self) -> None:
+        one_of("Its aim", self.aim, ("symbols", "next", "step", "sequence"))
         if (self.output, self.loss) not in ERRORS:
             raise ElmanError(
                 f"The loss {self.loss!r} does not go with the output {self.output!r}. Outputs are "

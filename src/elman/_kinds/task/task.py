@@ -4,10 +4,9 @@ import math
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from elman._common.arrays import Reals, Weights
 from elman._common.errors import ElmanError
@@ -20,13 +19,13 @@ from elman._compiler.graph.examples import sees_batch
 from elman._compiler.graph.recurrent_masks import mask_recurrence
 from elman._compiler.graph.schedule import knots
 from elman._compiler.graph.sources import from_table
+from elman._compiler.graph.units import Connection, connections, silence
 from elman._compiler.language.elaborate import FEEDBACK
-from elman._compiler.language.ir import Program, Sizes
-from elman._compiler.network.network import Network
+from elman._compiler.language.ir import Program
 from elman._kinds.task import templates
-from elman._kinds.task.layer import START, TARGET, Layer
+from elman._kinds.task.design import Design, Silence
+from elman._kinds.task.layer import TARGET, Layer
 from elman._kinds.task.options import DropoutOptions
-from elman._kinds.task.spec import TaskSpec
 from elman._training.dataset import HAS_TARGET, Dataset
 from elman._training.forward import Forward
 from elman._training.objective import (
@@ -39,12 +38,10 @@ from elman._training.objective import (
     with_sources,
 )
 
-Context: TypeAlias = tuple[float, ...] | None  # one value for all units, or one for each
-
 # What a dataset holds: the numbers of each symbol and the next, or else `X` and its target.
 SEEN, NEXT, WANTED = (scoped("task", name) for name in ("seen", "next", "wanted"))
 PREDICTION, LAST_LOGIT, LOSS = (scoped("task", n) for n in ("output", "last_logit", "loss"))
-FEATURES, _CONTEXT = scoped("task", "features"), scoped("task", "context")
+FEATURES = scoped("task", "features")
 _SYMBOL = scoped("task", "symbol")  # with features, the one-hot choice of a row of their table
 
 
@@ -52,7 +49,7 @@ _SYMBOL = scoped("task", "symbol")  # with features, the one-hot choice of a row
 class _Body:
     """All that comes before the output units."""
 
-    parts: list[Program]
+    program: Program
     logit: str
     noise: list[str]  # the inputs that dropout draws
 
@@ -60,21 +57,18 @@ class _Body:
 class Task:
     """A network, stacked and sized. It sees a symbol as one-hot, or as its row of `features`."""
 
-    def __init__(
-        self,
-        network: Network,
-        spec: TaskSpec,
-        sizes: Sizes,
-        layers: int = 1,
-        features: NDArray[np.float32] | None = None,
-        context: Context = None,
-    ) -> None:
-        self.network, self.spec, self.layers = network, spec, layers
-        self.features, self.context = features, context
-        self._layer = layer = Layer(network, spec, sizes, layers)
-        self.sizes, self.chosen_sizes = layer.sizes, layer.chosen_sizes
+    def __init__(self, design: Design) -> None:
+        self._layer = layer = Layer(design.network, design.spec, design.sizes, design.layers)
+        self.design = replace(design, sizes=layer.chosen_sizes)
+        self.network, self.spec, self.layers = design.network, design.spec, design.layers
+        self.sizes, self.unit_axis = layer.sizes, layer.units[-1]
+        spec, features = design.spec, design.features
         self.input_axis, self.has_readout = layer.feature, layer.units != (TARGET,)
-        self.constants: dict[str, NDArray[np.float32]] = {}
+        given = layer.given_inputs(design.context)
+        self.constants = {scoped("given", name): values for name, values in given.items()}
+        for number, each in enumerate(design.silences):
+            is_alive = ~np.isin(np.arange(self.sizes[self.unit_axis]), each.units)
+            self.constants[_alive(number)] = is_alive.astype(np.float32)
         if features is not None:
             if not self.has_readout or layer.feature == TARGET:
                 raise ElmanError(
@@ -82,11 +76,9 @@ class Task:
                     "its `X` and `Y` cannot run along `target`."
                 )
             self.constants[FEATURES] = features
-        if context is not None:
-            self.constants[_CONTEXT] = layer.context(context)
 
         self.input = "X" if features is None else _SYMBOL
-        self.top = scoped(_scope_of(layers), "Y")
+        self.top = scoped(_scope_of(self.layers), "Y")
         self.error = scoped("task", "error" if spec.is_one_hot else "counted_error")
         # Symbols are scored by probabilities, even where training used other output units.
         self._scoring = "choice" if spec.is_one_hot and not spec.is_categorical else "task"
@@ -100,13 +92,12 @@ class Task:
         self.forward = self._pruned(self._whole(body))
         self.shapes = parameter_shapes(self.forward, self.sizes)
         self.parameter_count = parameter_count(self.forward, self.sizes)
-        named = (name for part in body.parts for name in part.named("let", "local"))
+        named = body.program.named("let", "local")
         self.states = [name for name in named if name in self.forward.tensors]
         require_memory(4 * self.parameter_count, "The weights")
 
     def __reduce__(self) -> tuple[Callable[..., "Task"], tuple[Any, ...]]:
-        made_of = (self.network, self.spec, self.chosen_sizes, self.layers)
-        return task_for, (*made_of, self.features, self.context)  # compiled code cannot be pickled
+        return task_for, (self.design,)  # compiled code cannot be pickled
 
     @cached_property
     def has_recurrent_weights(self) -> bool:
@@ -136,6 +127,11 @@ class Task:
         """For export: the first layer keeps its optional inputs. Also the last layer's outputs."""
         outputs = {n: scoped(_scope_of(self.layers), n) for n in ("Y", *self._layer.finals)}
         return self._whole(self._body({}, is_open=True)), outputs
+
+    def connections(self, silence: Silence) -> tuple[Program, list[Connection]]:
+        """The program up to the logits, and the connections in it that `silence` would cut."""
+        program = self._body({}).program
+        return program, self._cut_by(silence, program)
 
     def part(self, template: str, scope: str, units: tuple[str, ...] = (), **links: str) -> Program:
         """A template on this network's axes."""
@@ -175,7 +171,8 @@ class Task:
         return prune(program, self.sizes, [*self._usual_outputs, PREDICTION, self.top, self.input])
 
     def _whole(self, body: _Body) -> Program:
-        program = connect(*body.parts, *self._head(body.logit))
+        body = self._silenced(body)
+        program = connect(body.program, *self._head(body.logit))
         if FEEDBACK in self._layer.program.named("input"):
             for number in range(1, self.layers + 1):
                 program = supply(program, scoped(_scope_of(number), FEEDBACK), PREDICTION)
@@ -183,7 +180,9 @@ class Task:
             raise ElmanError(
                 f"The network cannot be ordered once `{FEEDBACK}` is fed back into it."
             )
-        return program if self.features is None else from_table(program, "X", FEATURES, _SYMBOL)
+        return (
+            program if self.design.features is None else from_table(program, "X", FEATURES, _SYMBOL)
+        )
 
     def _body(self, dropouts: Mapping[str, bool], is_open: bool = False) -> _Body:
         parts: list[Program] = []
@@ -215,10 +214,26 @@ class Task:
                 parts.append(self.part(templates.DROP, scope, Y=below))
                 below = scoped(scope, "kept")
         if self.has_readout:
-            template = templates.READOUT if self.features is None else templates.FEATURE_READOUT
+            template = (
+                templates.READOUT if self.design.features is None else templates.FEATURE_READOUT
+            )
             parts.append(self.part(template, "readout", Y=below, features=FEATURES))
             below = scoped("readout", "logit")
-        return _Body(parts, below, noise)
+        return _Body(connect(*parts), below, noise)
+
+    def _silenced(self, body: _Body) -> _Body:
+        program, logit = body.program, body.logit
+        for number, each in enumerate(self.design.silences):
+            alive = _alive(number)
+            program = silence(program, self.unit_axis, self._cut_by(each, program), alive)
+            if not (each.weights or self.has_readout):  # the units are the logits
+                gate = self.part(templates.GATE, alive, net=logit, alive=alive)
+                program, logit = connect(program, gate), scoped(alive, "logit")
+        return replace(body, program=program, logit=logit)
+
+    def _cut_by(self, silence: Silence, program: Program) -> list[Connection]:
+        found = connections(program, self.unit_axis)
+        return [c for c in found if not silence.weights or c.parameters & {*silence.weights}]
 
     def _head(self, logit: str) -> list[Program]:
         def output_and_error(scope: str, output: str, loss: str) -> list[Program]:
@@ -240,14 +255,14 @@ class Task:
         layer = self._layer
         program = layer.with_finals if is_open or self._reads_both_ends else layer.program
         for name in program.named("input"):
-            default = program.tensors[name].initialiser
-            if name == START and self.context is not None:
-                program = supply(program, name, _CONTEXT, is_shared=True)
+            default, given = program.tensors[name].initialiser, scoped("given", name)
+            if given in self.constants:
+                program = supply(program, name, given, is_shared=not program.is_static(name))
             elif name not in ("X", FEEDBACK) and default and (below or not is_open):
                 program = supply(program, name, default.value)
         if not below:
             return program
-        links = {"X": below, _CONTEXT: _CONTEXT}
+        links = {"X": below, **{name: name for name in self.constants}}
         return instantiate(program, scope, {layer.feature: layer.units[0]}, links)
 
     @cached_property
@@ -257,23 +272,9 @@ class Task:
         return is_possible and bool(lookahead(self._layer.program, self.sizes, "Y"))
 
 
-def task_for(
-    network: Network,
-    spec: TaskSpec,
-    sizes: Sizes,
-    layers: int,
-    features: NDArray[np.float32] | None,
-    context: Context,
-) -> Task:
-    """The task for these arguments. Equal ones share a task, and so its compiled code."""
-
-    def make() -> Task:
-        bare = Network(network.source) if network._weights else network  # a model has its own
-        return Task(bare, spec, sizes, layers, features, context)
-
-    table = None if features is None else features.astype(np.float32).tobytes()
-    key = (network.source, spec, repr(sorted(sizes.items(), key=str)), layers, table, context)
-    return _recent(key).get(key, make)
+def task_for(design: Design) -> Task:
+    """The task of a design. Equal designs share one, and so its compiled code."""
+    return _recent(design.key).get("task", lambda: Task(design))
 
 
 @lru_cache(maxsize=32)
@@ -283,3 +284,7 @@ def _recent(key: Hashable) -> Cache:
 
 def _scope_of(layer: int) -> str:
     return "" if layer == 1 else f"layer{layer}"
+
+
+def _alive(silence: int) -> str:
+    return scoped("task", f"alive{silence}")

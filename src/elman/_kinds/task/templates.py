@@ -70,3 +70,8 @@ TOTAL = """
 # Sigmoid outputs become probabilities when each is divided by their sum (Luce's choice rule).
 LOG_OF_SIGMOID = "input net[time, batch, target]; let logit[t, b, v] = -softplus(-net[t, b, v]);"
 LAST_STEP = f"{_LOGIT} let last_logit[b, v] = logit[time - 1, b, v];"
+GATE = """
+    input net[time, batch, target];
+    input alive[target];
+    let logit[t, b, v] = alive[v] * net[t, b, v];
+"""

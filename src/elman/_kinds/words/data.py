@@ -103,7 +103,7 @@ class WordData(TrainingData):
             known = base._inventory.symbols
             if unknown := [symbol for symbol in lexicon.inventory.symbols if symbol not in known]:
                 raise unknown_symbols("The data", unknown)
-            self.features = base._trained.require_task("go on training").features
+            self.features = base._trained.require_task("go on training").design.features
             if self.features is not None:
                 self.settings["features"] = base.settings["features"]
             elif options["features"] is not None:
