@@ -115,7 +115,7 @@ def test_sampling_options(model):
     ("options", "message"),
     [
         ({"n": -1}, "`n=` must"),
-        ({"temperature": 0}, "temperature"),
+        ({"temperature": -1}, "temperature"),
         ({"prefix": "b x"}, "unknown symbol `x`"),
         ({"n": 10, "new": True, "max_length": 1}, "only 9 new words"),
     ],

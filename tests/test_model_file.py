@@ -127,3 +127,38 @@ def test_a_full_disk_harms_nothing(model, tmp_path, monkeypatch):
 def test_the_file_has_ordinary_permissions(model_path, tmp_path):
     (tmp_path / "ordinary").touch()
     assert model_path.stat().st_mode == (tmp_path / "ordinary").stat().st_mode
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("words", lambda header, _: header["members"][0].update(history="none")),
+        ("words", lambda header, _: header["members"][0]["history"][0].update(train_loss="low")),
+        ("words", lambda header, _: header["members"][0].update(best_epoch=99)),
+        ("words", lambda header, _: header["settings"].update(stress=3)),
+        (
+            "words",
+            lambda _, arrays: arrays.update(
+                counts=np.full((arrays["words"] == 0).sum() - 1, np.nan)
+            ),
+        ),
+        (
+            "words",
+            lambda _, arrays: arrays.update(counts=np.full((arrays["words"] == 0).sum() - 1, -1.0)),
+        ),
+        ("series", lambda header, _: header.update(differenced="n")),
+        ("series", lambda header, _: header["series"][0].update(last_time="1990")),
+        ("series", lambda header, _: header.update(window=10**9)),
+        ("series", lambda header, _: header["reading"].update(time=[1])),
+        ("vectors", lambda _, arrays: arrays["scaling/inputs"].fill(0)),
+        ("vectors", lambda header, _: header["network"].update(aim="all")),
+    ],
+)
+def test_a_value_of_the_wrong_sort_is_refused_on_loading(name, change, tmp_path):
+    with pytest.raises(elman.ElmanError, match="changed is damaged"):
+        elman.load(rewrite(FORMAT_1 / f"{name}.safetensors", tmp_path / "changed", change))
+
+
+def test_format_2_still_opens():
+    model = elman.load(FORMAT_1.with_name("2") / "masked-and-lesioned.safetensors")
+    assert model.score("b o l a")["log_prob"][0] == pytest.approx(-11.56593, rel=1e-5)

@@ -21,7 +21,7 @@ Part: TypeAlias = tuple[dict[str, Any], dict[str, NDArray[Any]]]  # of a header,
 
 _Read = TypeVar("_Read")
 _KEY = "elman"
-_MISFITS = (safetensors.SafetensorError, LookupError, TypeError, ValueError, AttributeError)
+_MISFITS = (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
 
 
 def pack(header: Header, arrays: Arrays) -> bytes:
@@ -51,7 +51,7 @@ def unpack(path: Path, what: str, interpret: Callable[[Header, Arrays], _Read]) 
         return interpret(header, arrays)
     except OSError as error:
         raise ElmanError(f"Cannot read {path}: {error.strerror or error}.") from None
-    except _MISFITS as error:
+    except (safetensors.SafetensorError, *_MISFITS) as error:
         raise ElmanError(f"{path} is damaged, or is not an elman {what} ({error}).") from None
 
 

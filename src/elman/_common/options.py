@@ -7,6 +7,7 @@ key of compiled code and a run's identity all come from the `Option`.
 Modules that declare options must not import NumPy, since `elman --help` loads them.
 """
 
+import warnings
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
@@ -45,6 +46,7 @@ class Option:
     # False if a run's result does not depend on it, or only through what is read or made from it.
     identifies_run: bool = True
     is_fixed: bool = False  # a model that is trained further keeps the value that it has
+    is_inherited: bool = False  # such a model keeps its value, unless another is given
 
 
 def exactly(value: Hashable) -> Hashable:
@@ -134,3 +136,10 @@ def code_options(schema: Any, options: Mapping[str, Any]) -> Any:
     """
     shaping = ((name, option.shapes_code) for name, option in declared(schema).items())
     return {name: cut_down(options[name]) for name, cut_down in shaping if cut_down}
+
+
+def warn_unused(schema: Any, options: Mapping[str, Any], used: Collection[str], what: str) -> None:
+    """Warns of each option of `schema` that was given, but is not among those `used` on `what`."""
+    for name, option in declared(schema).items():
+        if name not in used and is_given(option, options[name]):
+            warnings.warn(f"`{name}=` has no effect on {what}.", stacklevel=4)

@@ -3,6 +3,8 @@
 import os
 from pkgutil import resolve_name
 
+import numpy as np
+
 from elman._common import archive
 from elman._common.checks import as_path
 from elman._common.errors import ElmanError
@@ -24,4 +26,9 @@ def _model(header: archive.Header, arrays: archive.Arrays) -> Model:
     if (kind := header["kind"]) == "checkpoint":
         raise ElmanError("This file is a checkpoint. To finish its run, train with `resume=True`.")
     own_class: type[Model] = resolve_name(f"elman._kinds.{kind}.model:{KINDS[kind].model}")
-    return own_class._unpack(Trained.unpack(header, arrays), header, arrays)
+    if wild := [name for name, values in arrays.items() if not np.isfinite(values).all()]:
+        raise ValueError(f"its array {wild[0]} is not finite")
+    try:
+        return own_class._unpack(Trained.unpack(header, arrays), header, arrays)
+    except ElmanError as error:  # so that the message names the file
+        raise ValueError(error) from None

@@ -30,6 +30,10 @@ class Request:
         if "start_from" not in given and _resumes_a_model(given):
             given["start_from"] = given["resume"]
         base = as_model(given["start_from"]) if "start_from" in given else None
+        for name, value in base.settings.items() if base else ():
+            is_left = name in OPTIONS and OPTIONS[name].is_inherited and keywords.get(name) is None
+            if is_left and is_given(OPTIONS[name], value):
+                given[name] = value
         kind, network = _kind(given.pop("kind", None), given, base), given.get("network")
         own = KINDS[kind]
         baseline = own.baselines.get(network) if isinstance(network, str) else None
@@ -64,8 +68,8 @@ def _refuse_idle(kind: str, given: Mapping[str, Any], baseline: Any) -> None:
         choices = " or ".join(f'`kind="{name}"`' for name in kinds)
         return ElmanError(f"{what} works only with {choices}.")
 
-    network = given.get("network")
-    owners = [name for name, each in KINDS.items() if network in list(each.baselines)]
+    network = given["network"] if isinstance(given.get("network"), str) else None
+    owners = [name for name, each in KINDS.items() if network in each.baselines]
     if owners and kind not in owners:
         raise refusal(f'`network="{network}"`', owners)
     for name in given:

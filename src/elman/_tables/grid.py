@@ -25,6 +25,7 @@ SAMPLE_ROWS = 200  # every choice is made on these, so that a file of any length
 
 _LEXICONS = {"english": Path(__file__).parents[1] / "lexicons" / "english.txt.gz"}
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
+_OF_WORKBOOKS = ("sheet", "header", "decimal")
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _PHONE = r"(?:(?:A[AEHOWY]|E[HRY]|I[HY]|O[WY]|U[HW])[012]?|[CDHJSTZ]H|NG|[BDFGKLMNPRSTVWYZ])"
 _DICTIONARY = re.compile(rf"(?!{_PHONE} \S|# )\S+( +{_PHONE})+( +# .*)?")
@@ -42,6 +43,7 @@ class Grid:
     form: str = ""  # how it was split, for the summary
     delimiter: str | None = None
     has_header: bool | None = None  # where the source itself says so
+    options: tuple[str, ...] = ("encoding", "delimiter", "header", "decimal")  # that bear on it
 
 
 def is_tabular(source: object) -> bool:
@@ -56,7 +58,7 @@ def is_comment(cell: object) -> bool:
 def open_grid(source: Any, reading: TableOptions) -> Grid:
     if isinstance(source, Mapping):
         rows = enumerate([("word", "frequency"), *source.items()])
-        return Grid("the dict", "item", rows, has_header=True)
+        return Grid("the dict", "item", rows, has_header=True, options=("decimal",))
     if not isinstance(source, str | os.PathLike):
         return _of_frame(source)
     content, origin = read_source(source)
@@ -85,7 +87,7 @@ def _of_frame(frame: Any) -> Grid:
         frame = frame.reset_index(allow_duplicates=True)
     cells = frame.astype(object).where(frame.notna(), "").to_numpy().tolist()
     rows = enumerate([list(map(str, frame.columns)), *cells])
-    return Grid("the DataFrame", "row", rows, has_header=True)
+    return Grid("the DataFrame", "row", rows, has_header=True, options=("decimal",))
 
 
 def _of_workbook(content: bytes, origin: str, wanted: str | None) -> Grid:
@@ -104,7 +106,7 @@ def _of_workbook(content: bytes, origin: str, wanted: str | None) -> Grid:
                     ]
                     if rows or wanted:
                         form = f"sheet `{sheet.title}` of {len(book.worksheets)}"
-                        return Grid(origin, "row", iter(rows), form)
+                        return Grid(origin, "row", iter(rows), form, options=_OF_WORKBOOKS)
     except Exception as error:  # a damaged archive can raise nearly anything
         raise ElmanError(
             f"{origin} is not an xlsx workbook that can be read ({error}). Save it as xlsx or CSV."

@@ -20,6 +20,7 @@ class Table:
 
     def __init__(self, source: object, reading: TableOptions) -> None:
         self._grid = grid = open_grid(source, reading)
+        self.options = grid.options
         self.origin, self.unit, self._decimal = grid.origin, grid.unit, reading["decimal"]
         self.changes = Changes(grid.unit)
         self._rest = self._without_blanks_and_comments(grid.rows)

@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from elman._common.archive import Arrays, Header, Part
+from elman._common.archive import Arrays, Header, Part, expect
 from elman._common.arrays import Weights
+
+_EPOCH = {"epoch": int, "train_loss": float, "valid_loss": float | None, "learning_rate": float}
+_RECORD = {"seed": int, "best_epoch": int, "history": [_EPOCH]}
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,13 @@ def unpack_members(
     shapes: Mapping[str, tuple[int, ...]], header: Header, arrays: Arrays
 ) -> tuple[Member, ...]:
     members = []
-    for number, record in enumerate(header["members"]):
+    for number, record in enumerate(expect("members", header["members"], [_RECORD])):
         weights = {name: arrays[f"weights/{number}/{name}"] for name in shapes}
         for name, values in weights.items():
             if values.shape != shapes[name] or values.dtype != np.float32:
                 raise ValueError(f"{name} does not fit the equations")
-        history, best_epoch = list(record["history"]), int(record["best_epoch"])
-        members.append(Member(int(record["seed"]), weights, history, best_epoch))
+        history, best_epoch = record["history"], record["best_epoch"]
+        if not min(1, len(history)) <= best_epoch <= len(history):
+            raise ValueError("its best epoch is not in its history")
+        members.append(Member(record["seed"], weights, history, best_epoch))
     return tuple(members)

@@ -23,7 +23,8 @@ from elman._common.options import (
 
 
 def _check_bptt(name: str, value: object) -> int | str:
-    return "full" if value == "full" else whole_number(f'`{name}=`, unless it is "full",', value)
+    is_full = isinstance(value, str) and value == "full"
+    return "full" if is_full else whole_number(f'`{name}=`, unless it is "full",', value)
 
 
 _BPTT = Value("full|K", or_text(int), _check_bptt)

@@ -45,6 +45,13 @@ class Scaling:
     def stacked(self) -> Reals:
         return np.stack([self.centre, self.spread])
 
+    @staticmethod
+    def unstack(stacked: Reals, width: int) -> "Scaling":
+        centre, spread = stacked.reshape(2, width).astype(np.float64)
+        if not (spread > 0).all():
+            raise ValueError("its scaling has a spread that is not positive")
+        return Scaling(centre, spread)
+
     @property
     def _is_idle(self) -> bool:
         return not self.centre.any() and bool((self.spread == 1).all())
@@ -64,7 +71,7 @@ class NumericModel(Model, ABC):
 
     def __init__(self, trained: Trained, excerpt: Reals) -> None:
         super().__init__(trained)
-        if trained.task is None or trained.task.spec.is_one_hot:
+        if trained.task is None or trained.task.spec.is_one_hot or not excerpt.size:
             raise ValueError("its networks do not fit its kind")
         self._first_steps = excerpt.reshape(-1, trained.task.spec.inputs)
 

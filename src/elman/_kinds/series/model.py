@@ -9,14 +9,14 @@ from typing import Any, Self, Unpack
 import numpy as np
 import pandas as pd
 
-from elman._common.archive import Arrays, Header, Part
+from elman._common.archive import Arrays, Header, Part, expect
 from elman._common.arrays import Integers, Reals
-from elman._common.checks import as_path, whole_number
+from elman._common.checks import as_list, as_path, whole_number
 from elman._common.errors import ElmanError, log, suggestion
 from elman._common.options import checked
 from elman._kinds.base.numeric import NumericModel, Scaling
 from elman._kinds.base.trained import Trained
-from elman._kinds.series import SeriesReadingOptions, measures
+from elman._kinds.series import MAX_WINDOW, LayoutOptions, SeriesReadingOptions, measures
 from elman._kinds.series.reading import Run, Series
 from elman._tables.writing import DATES, DateText
 from elman._training.dataset import Dataset
@@ -107,6 +107,8 @@ class SeriesModel(NumericModel):
 
     def _read(self, data: object, given: Mapping[str, Any]) -> Series:
         overrides = {name: value for name, value in given.items() if value is not None}
+        if "columns" in overrides and as_list(overrides["columns"]) != list(self._coding.columns):
+            warnings.warn("`columns=` has no effect: a model reads its own columns.", stacklevel=3)
         options = {**self._coding.reading, **overrides, "columns": self._coding.columns}
         series = Series(data, checked(SeriesReadingOptions, options))
         log.info(series.summary)
@@ -216,15 +218,27 @@ class SeriesModel(NumericModel):
 
     @classmethod
     def _unpack(cls, trained: Trained, header: Header, arrays: Arrays) -> Self:
-        columns, differenced = tuple(header["columns"]), tuple(header["differenced"])
+        columns = tuple(expect("columns", header["columns"], [str]))
+        differenced = tuple(expect("differenced", header["differenced"], [bool]))
+        expect("series", header["series"], [{"name": str, "last_time": int | float | None}])
+        reading = checked(LayoutOptions, header["reading"])
+        expect(
+            "reading",
+            reading,
+            {"time": str | int | None, "series": str | int | None, "date_format": str | None},
+        )
         if not (width := trained.require_task().spec.inputs) == len(columns) == len(differenced):
             raise ValueError("its network does not fit its columns")
         kept = zip(header["series"], arrays["scaling"], arrays["last_values"], strict=True)
         series = {
-            record["name"]: Seen(Scaling(*scaling.reshape(2, width)), record["last_time"], last)
+            record["name"]: Seen(
+                Scaling.unstack(scaling, width), record["last_time"], last.reshape(-1, width)
+            )
             for record, scaling, last in kept
         }
-        window = whole_number("window", header["window"])
+        if not series or not arrays["last_values"].size:
+            raise ValueError("it has no series")
+        window = whole_number("Its window", header["window"], least=2, most=MAX_WINDOW)
         coding = Coding(dict(header["reading"]), columns, differenced, series, window)
         return cls(trained, coding, arrays["excerpt"])
 

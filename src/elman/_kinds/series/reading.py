@@ -13,10 +13,12 @@ from numpy.typing import NDArray
 from elman._common.arrays import Reals
 from elman._common.checks import as_list
 from elman._common.errors import ElmanError
+from elman._common.options import warn_unused
 from elman._kinds.series import SeriesReadingOptions
 from elman._kinds.series.calendar import Calendar, Times, is_date, read_times
 from elman._tables.grid import is_tabular
 from elman._tables.headings import is_among
+from elman._tables.options import TableOptions
 from elman._tables.table import Table
 
 _TIME = "time t date datetime timestamp ds day week month quarter year period step"
@@ -39,6 +41,7 @@ class Series:
     def __init__(self, source: object, options: SeriesReadingOptions) -> None:
         self._table = table = Table(_as_table(source), options)
         self.origin, self._rows = table.origin, list(table)
+        warn_unused(TableOptions, options, table.options, table.origin)
         if not any(kind in ("number", "index") for kind in table.kinds):
             raise ElmanError(f"No column of numbers in {table.origin}.")
         timing = self._time_columns(options["time"])

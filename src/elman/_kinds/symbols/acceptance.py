@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elman._common.errors import ElmanError
-from elman._kinds.symbols.inventory import Word
+from elman._kinds.symbols.inventory import MAX_WORD_LENGTH, Word
 
 _CURVE_POINTS = 200
 _FEWEST_NONWORDS = 4_000
@@ -74,7 +74,8 @@ def make_nonwords(
     nonwords = []
     for word in list(words) * -(-_FEWEST_NONWORDS // len(words)):
         tries = (edited(word) if rule == "edit" else drawn(len(word)) for _ in range(_TRIES))
-        if made := next((each for each in tries if each and each not in real), None):
+        legal = (each for each in tries if 0 < len(each) <= MAX_WORD_LENGTH)
+        if made := next((each for each in legal if each not in real), None):
             nonwords.append(made)
     if not nonwords:
         raise ElmanError(f"Every `{rule}` non-word that was tried is a real word. Give a file.")

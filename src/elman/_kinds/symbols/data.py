@@ -1,5 +1,6 @@
 """What words and text share in training: symbols as a dataset, and the task of predicting them."""
 
+from dataclasses import replace
 from typing import Any
 
 from numpy.typing import NDArray
@@ -23,7 +24,7 @@ def word_dataset(words: Encoded) -> Dataset:
 
 def symbol_spec(inputs: int, targets: int, options: ReadoutOptions, base: Model | None) -> TaskSpec:
     if base and base._trained.task:
-        return base._trained.task.spec
+        return replace(base._trained.task.spec, targets=targets)
     loss = options["loss"] or "cross-entropy"
     output = options["readout"] or ("sigmoid" if loss == "squared" else "softmax")
     if output == "linear":

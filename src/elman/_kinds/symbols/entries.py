@@ -51,6 +51,7 @@ class Entries:
     """
 
     noun = "word"
+    _own_options: tuple[str, ...] = ("spacing", "stress")
 
     def __init__(
         self, source: object, reading: ReadingOptions, origin: str = "the list", unit: str = "item"
@@ -82,6 +83,15 @@ class Entries:
 
     def __iter__(self) -> Iterator[Entry]:
         return self._read() if self._kept is None else iter(self._kept)
+
+    @property
+    def options(self) -> set[str]:
+        """The options for reading that bear on this source."""
+        if (table := self.table) is None:
+            return set(self._own_options)
+        names = {table.headings[self.column], table.name(self.column), str(self.column + 1)}
+        has_column = len(table.used) > 1 or str(self._reading["column"]) in names
+        return {*self._own_options, *table.options, *(["column"] if has_column else [])}
 
     def keep(self) -> list[Entry]:
         """Reads them all, so that they can be gone through again."""

@@ -27,15 +27,26 @@ class Encoded:
     """Words as one stream with a boundary before each and after the last: # p a # t i k #."""
 
     stream: NDArray[np.int32]
+    # The lengths, where the boundaries do not tell: a passage of text may have line ends in it.
+    known_lengths: NDArray[np.int64] | None = None
 
     @staticmethod
-    def of(words: Iterable[Iterable[int]]) -> "Encoded":
-        numbers = chain([END], chain.from_iterable(chain(word, [END]) for word in words))
-        return Encoded(np.fromiter(numbers, np.int32))
+    def of(words: Iterable[Sequence[int]]) -> "Encoded":
+        listed = list(words)
+        numbers = chain([END], chain.from_iterable(chain(word, [END]) for word in listed))
+        lengths = np.array([len(word) + 1 for word in listed], np.int64)
+        return Encoded(np.fromiter(numbers, np.int32), lengths)
+
+    @staticmethod
+    def of_rows(rows: NDArray[np.int32]) -> "Encoded":
+        """Words of one length, each a row that starts with the boundary."""
+        return Encoded(np.append(rows, np.int32(END)), np.full(len(rows), rows.shape[1]))
 
     @cached_property
     def _boundaries(self) -> NDArray[np.int64]:
-        return np.flatnonzero(self.stream == END)
+        if self.known_lengths is None:
+            return np.flatnonzero(self.stream == END)
+        return np.append(0, np.cumsum(self.known_lengths))
 
     @property
     def starts(self) -> NDArray[np.int64]:
@@ -54,7 +65,8 @@ class Encoded:
         return (tuple(numbers[a + 1 : b]) for a, b in pairwise(edges))
 
     def subset(self, chosen: NDArray[np.bool_]) -> "Encoded":
-        return Encoded(self.stream[np.append(np.repeat(chosen, self.lengths), True)])
+        places = np.append(np.repeat(chosen, self.lengths), True)
+        return Encoded(self.stream[places], self.lengths[chosen])
 
     def take(
         self, chosen: NDArray[np.int64], lengths: NDArray[np.int64] | None = None
@@ -62,7 +74,7 @@ class Encoded:
         """These words, in this order; with `lengths`, only their first `lengths - 1` symbols."""
         lengths = self.lengths[chosen] if lengths is None else lengths
         places = spans(self.starts[chosen], lengths)
-        return Encoded(np.append(self.stream[places], np.int32(END)))
+        return Encoded(np.append(self.stream[places], np.int32(END)), lengths)
 
     @cached_property
     def depths(self) -> NDArray[np.int64]:
@@ -102,7 +114,7 @@ class Inventory:
         """The words as numbers. A symbol that is not in the inventory becomes UNKNOWN."""
         numbers = map(self.numbers.get, chain.from_iterable(words), repeat(UNKNOWN))
         ends = np.cumsum([0, *map(len, words)])
-        return Encoded(np.insert(np.fromiter(numbers, np.int32), ends, END))
+        return Encoded(np.insert(np.fromiter(numbers, np.int32), ends, END), np.diff(ends) + 1)
 
     def spell(self, numbers: Iterable[int]) -> str:
         return (" " if self.is_spaced else "").join(self.symbols[number] for number in numbers)

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from elman._common.archive import Arrays, Header, Part
+from elman._common.archive import Arrays, Header, Part, expect
 from elman._common.arrays import Reals
 from elman._common.checks import real_number, seed_number, whole_number
 from elman._common.errors import ElmanError
-from elman._common.options import checked
+from elman._common.options import checked, warn_unused
 from elman._kinds.base.model import Model
 from elman._kinds.base.trained import Trained
 from elman._kinds.symbols import scoring
@@ -104,12 +104,12 @@ class SymbolModel(Model, ABC):
         `ratings` and `by` name a column, or give a value for each word. `negatives` are non-words,
         or "random" or "edit" to have some made.
         """
-        entries = self._entries(words, reading)
         nonwords: Entries | tuple[str, Encoded] | None = None
         if isinstance(negatives, str) and negatives in ("random", "edit"):
             nonwords = negatives, self._lexicon(f'negatives="{negatives}"')
         elif negatives is not None:
             nonwords = self._reader(negatives, self._reading(reading))
+        entries = self._entries(words, reading, nonwords if isinstance(nonwords, Entries) else None)
         evaluation = Evaluation(
             self._inventory, self._mixture, self._known_words, seed_number(seed)
         )
@@ -149,11 +149,15 @@ class SymbolModel(Model, ABC):
         Draws are kept only if they have `length` symbols (a number, or the least and the most),
         a `log_prob` within the limits, and are not among the words of `exclude`.
         """
-        inventory, start, how = self._inventory, self._prefix(prefix), self._reading(reading)
+        inventory, start = self._inventory, self._prefix(prefix)
         left_out = set(self._lexicon("new=") if new else ())
         if exclude is not None:
-            cut = list(map(inventory.cut, self._reader.of_words(exclude, how)))
+            cut = list(map(inventory.cut, self._entries(exclude, reading)))
             left_out.update(inventory.encode(cut))
+        else:
+            warn_unused(
+                ReadingOptions, checked(ReadingOptions, reading), (), "a sample without `exclude=`"
+            )
         wanted = Wanted.of(length, min_log_prob, max_log_prob, left_out, new, len(start))
         if max_length is None:
             asked = 0 if length is None else int(wanted.lengths[1])
@@ -163,7 +167,7 @@ class SymbolModel(Model, ABC):
             self._mixture,
             random=np.random.default_rng(None if seed is None else seed_number(seed)),
             prefix=start,
-            temperature=real_number("temperature", temperature, positive=True),
+            temperature=real_number("temperature", temperature),
             max_length=whole_number("max_length", max_length, max(1, len(start)), MAX_WORD_LENGTH),
         )
         words = generator.sample(whole_number("n", n, least=0, most=10**7), wanted)
@@ -201,8 +205,14 @@ class SymbolModel(Model, ABC):
         reading["stress"] = reading["stress"] or self._trained.settings.get("stress")
         return reading
 
-    def _entries(self, words: object, reading: Mapping[str, Any]) -> Entries:
-        return self._reader.of_words(words, self._reading(reading))
+    def _entries(
+        self, words: object, reading: Mapping[str, Any], other: Entries | None = None
+    ) -> Entries:
+        """The words to read. An option that bears neither on them nor on `other` gets a warning."""
+        entries = self._reader.of_words(words, self._reading(reading))
+        used = entries.options | (other.options if other else set())
+        warn_unused(ReadingOptions, checked(ReadingOptions, reading), used, entries.origin)
+        return entries
 
     def _score_tables(
         self, entries: Entries, per_symbol: bool, typed: bool
@@ -283,14 +293,18 @@ class SymbolModel(Model, ABC):
 
     @classmethod
     def _unpack(cls, trained: Trained, header: Header, arrays: Arrays) -> Self:
-        inventory = cls._inventory_class(tuple(map(str, header["symbols"])), bool(header["spaced"]))
+        inventory = cls._inventory_class(
+            tuple(expect("symbols", header["symbols"], [str])), bool(header["spaced"])
+        )
         symbols, stream = len(inventory.symbols), arrays["words"].astype(np.int32)
+        if len(set(inventory.symbols) - {""}) != symbols:
+            raise ValueError("its symbols are not distinct")
         if stream.ndim != 1 or stream[0] != END or stream[-1] != END:
             raise ValueError("it holds no words")
         words = Encoded(stream)
         counts = arrays.get("counts", np.ones(len(words))).astype(np.float64)
         is_known = 0 <= stream.min() <= stream.max() < symbols
-        if counts.shape != (len(words),) or not counts.any() or not is_known:
+        if counts.shape != (len(words),) or counts.min() < 0 or not counts.any() or not is_known:
             raise ValueError("its words do not fit their counts or symbols")
         if (task := trained.task) and not (task.spec.is_one_hot and task.spec.targets == symbols):
             raise ValueError("its network does not fit its symbols")

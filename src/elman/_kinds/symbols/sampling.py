@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
+from numpy.typing import NDArray
 
+from elman._common.arrays import Reals
 from elman._common.checks import whole_number
 from elman._common.errors import ElmanError
 from elman._kinds.symbols.inventory import END, MAX_WORD_LENGTH, Encoded, Word
@@ -101,14 +103,10 @@ class Generator:
         places = np.arange(count)
         finished: dict[int, Word] = {}
         while len(rows) and rows.shape[1] <= min(self.max_length, longest + 1):
-            logits = self.mixture.next_log_chances(Encoded(np.append(rows, np.int32(END))))
-            if rows.shape[1] == 1:
+            logits = self.mixture.next_log_chances(Encoded.of_rows(rows))
+            if rows[0, -1] == END:
                 logits[:, END] = -np.inf  # a word has at least one symbol
-            with np.errstate(over="ignore"):
-                odds = np.exp((logits - logits.max(axis=1, keepdims=True)) / self.temperature)
-            cumulative = odds.cumsum(axis=1)
-            chances = self.random.random((len(rows), 1)) * cumulative[:, -1:]
-            chosen = (cumulative <= chances).sum(axis=1, dtype=np.int32)
+            chosen = self._choose(logits)
             ends = chosen == END
             finished.update(
                 zip(places[ends].tolist(), map(tuple, rows[ends, 1:].tolist()), strict=True)
@@ -116,3 +114,13 @@ class Generator:
             rows, places = np.column_stack([rows, chosen])[~ends], places[~ends]
         finished.update(zip(places.tolist(), map(tuple, rows[:, 1:].tolist()), strict=True))
         return [finished[place] for place in range(count)]
+
+    def _choose(self, logits: Reals) -> NDArray[np.int32]:
+        """A symbol for each row: drawn or, at a temperature of zero, the likeliest."""
+        if not self.temperature:
+            return np.asarray(logits.argmax(axis=1), np.int32)
+        with np.errstate(over="ignore"):
+            odds = np.exp((logits - logits.max(axis=1, keepdims=True)) / self.temperature)
+        cumulative = odds.cumsum(axis=1)
+        chances = self.random.random((len(logits), 1)) * cumulative[:, -1:]
+        return np.asarray((cumulative <= chances).sum(axis=1, dtype=np.int32))

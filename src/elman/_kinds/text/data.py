@@ -1,6 +1,7 @@
 """A text, ready for training. Its end is held out."""
 
 import math
+import os
 import warnings
 from collections import Counter
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from elman._common.options import warn_unused
 from elman._common.progress import Reporter
 from elman._kinds.base import suitable
 from elman._kinds.base.data import TrainingData, held_out_note, held_out_share, is_fraction
@@ -18,6 +20,7 @@ from elman._kinds.symbols.options import MAX_SYMBOLS
 from elman._kinds.text import TextOptions
 from elman._kinds.text.model import TextModel
 from elman._kinds.text.reading import UNKNOWN_TOKEN, Text, Vocabulary, vocabulary_of
+from elman._tables.options import EncodingOptions
 from elman._training.dataset import Dataset
 from elman._training.options import Settings
 from elman._training.samplers import Sampler, Streamed
@@ -33,6 +36,8 @@ class TextData(TrainingData):
         self, source: object, options: TextOptions, base: TextModel | None, reporter: Reporter
     ) -> None:
         text = Text(source, options["encoding"])
+        if not any(isinstance(each, str | os.PathLike) for each in (source, options["valid"])):
+            warn_unused(EncodingOptions, options, (), text.origin)
         if base:
             self._vocabulary = Vocabulary(base._inventory.symbols, base._inventory.is_spaced)
             most, counts = base.settings.get("vocabulary"), self._known_counts(text)
@@ -42,7 +47,7 @@ class TextData(TrainingData):
             self._vocabulary = vocabulary_of(counts, by_words, most)
         tokens = "words" if self._vocabulary.is_spaced else "characters"
         self.settings, symbols = {"tokens": tokens, "vocabulary": most}, self._vocabulary.symbols
-        rare = sum(counts[token] for token in counts.keys() - {"\n", *self._vocabulary.numbers})
+        rare = sum(counts[token] for token in counts.keys() - self._vocabulary.numbers.keys())
         reporter.note(
             f"Read {counts.total():,} {tokens} and line ends from {text.origin}; {len(symbols):,} "
             + (f"symbols, with {rare:,} read as {UNKNOWN_TOKEN}." if rare else "symbols.")
@@ -86,9 +91,7 @@ class TextData(TrainingData):
 
     def _known_counts(self, text: Text) -> Counter[str]:
         known, counts = self._vocabulary.numbers, text.counts(self._vocabulary.is_spaced)
-        if unknown := [
-            token for token, _ in counts.most_common() if token not in known and token != "\n"
-        ]:
+        if unknown := [token for token, _ in counts.most_common() if token not in known]:
             if UNKNOWN_TOKEN not in known:
                 raise unknown_symbols(text.origin, unknown)
             warnings.warn(

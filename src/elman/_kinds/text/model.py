@@ -1,5 +1,8 @@
 """A model of running text, which reads each line that it is asked about from a fresh state."""
 
+from collections.abc import Sequence
+
+from elman._kinds.symbols.inventory import END, Word
 from elman._kinds.symbols.model import SymbolModel
 from elman._kinds.text.reading import Lines, Vocabulary
 
@@ -13,3 +16,8 @@ class TextModel(SymbolModel):
     @property
     def _symbols_are_letters(self) -> bool:
         return not self._inventory.is_spaced
+
+    def _prefix(self, prefix: str | Sequence[str]) -> Word:
+        # A line's own end is not part of it, but a prefix that has one asks for the next line.
+        ends_line = isinstance(prefix, str) and prefix.endswith(("\n", "\r"))
+        return (*super()._prefix(prefix), END) if ends_line else super()._prefix(prefix)

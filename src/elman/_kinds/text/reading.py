@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import repeat
 from typing import Any
 
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from elman._common.errors import ElmanError
 from elman._common.files import decode_in_blocks
 from elman._kinds.symbols.entries import Entries, Entry
-from elman._kinds.symbols.inventory import END, Inventory
+from elman._kinds.symbols.inventory import END, Encoded, Inventory
 from elman._kinds.symbols.options import ReadingOptions
 from elman._tables.grid import read_source
 
@@ -30,6 +30,15 @@ _LAST_BREAK = re.compile(r".*[ \n]", re.DOTALL)
 @dataclass(frozen=True)
 class Vocabulary(Inventory):
     """The tokens of a text. `is_spaced` says that they are words, and not characters."""
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        """Each token's number. A line end may stand inside a passage, as the boundary."""
+        return {**Inventory(self.symbols, self.is_spaced).numbers, "\n": END}
+
+    def spell(self, numbers: Iterable[int]) -> str:
+        lines = Encoded(np.array([END, *numbers, END], np.int32))
+        return "\n".join(Inventory.spell(self, line) for line in lines)
 
     def cut(self, entry: Entry) -> list[str]:
         tokens = _tokens(entry.text, self.is_spaced)
@@ -91,8 +100,8 @@ class Text:
 
     def encode(self, vocabulary: Vocabulary, length: int) -> NDArray[np.unsignedinteger[Any]]:
         """A line end, then all `length` tokens, in as few bytes as they need."""
-        numbers = {**vocabulary.numbers, "\n": END}
-        unknown = vocabulary.numbers.get(UNKNOWN_TOKEN, 0)
+        numbers = vocabulary.numbers
+        unknown = numbers.get(UNKNOWN_TOKEN, 0)
         stream, filled = np.zeros(1 + length, np.min_scalar_type(len(numbers))), 1
         by_point = np.full(0x110000, unknown, stream.dtype)
         by_point[[ord(s) for s in numbers if len(s) == 1]] = [
@@ -123,6 +132,7 @@ class Lines(Entries):
 
     def __init__(self, source: object, reading: ReadingOptions, origin: str = "the list") -> None:
         self._is_file = isinstance(source, str | os.PathLike) and reading["column"] is None
+        self._own_options = ("encoding",) if self._is_file else ()
         if self._is_file:
             text = Text(source, reading["encoding"])
             source, origin = _lines(text), text.origin

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._common.archive import Arrays, Header, Part
+from elman._common.archive import Arrays, Header, Part, expect
 from elman._common.arrays import Reals
 from elman._common.errors import ElmanError
 from elman._common.options import refuse_unknown
@@ -114,9 +114,10 @@ class VectorModel(NumericModel):
     @classmethod
     def _unpack(cls, trained: Trained, header: Header, arrays: Arrays) -> Self:
         spec, classes = trained.require_task().spec, header["classes"]
+        expect("classes", classes or [], [str | int | float])
         if classes and len(classes) != spec.targets:
             raise ValueError("its network does not fit its classes")
-        inputs = Scaling(*arrays["scaling/inputs"].reshape(2, spec.inputs))
-        targets = Scaling(*arrays["scaling/targets"].reshape(2, spec.targets))
+        inputs = Scaling.unstack(arrays["scaling/inputs"], spec.inputs)
+        targets = Scaling.unstack(arrays["scaling/targets"], spec.targets)
         coding = Coding(inputs, targets, classes and tuple(classes), bool(header["flat"]))
         return cls(trained, coding, arrays["excerpt"])

@@ -33,7 +33,10 @@ class BaselineOptions(ModelOptions, ReadingOptions, total=False):
 
 
 class WordOptions(NetworkOptions, ReadoutOptions, BaselineOptions, total=False):
-    mix: Annotated[float, _option("Kneser-Ney's share of each probability.", real(below=1), 0.0)]
+    mix: Annotated[
+        float,
+        _option("Kneser-Ney's share of each probability.", real(below=1), 0.0, is_inherited=True),
+    ]
     features: Annotated[
         "str | os.PathLike[str] | pd.DataFrame | None",
         _option(

@@ -1,22 +1,26 @@
 """A lexicon, ready for training. Some words are held out whole."""
 
+import os
 import re
+import warnings
+from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from elman._common.errors import ElmanError
-from elman._common.options import picked
+from elman._common.options import picked, warn_unused
 from elman._common.progress import Reporter
 from elman._kinds.base import suitable
 from elman._kinds.base.data import TrainingData, cannot_change, random_streams
 from elman._kinds.base.trained import Trained
 from elman._kinds.symbols.data import symbol_spec, unknown_symbols, word_dataset
-from elman._kinds.symbols.inventory import Encoded
+from elman._kinds.symbols.inventory import Encoded, Word
 from elman._kinds.symbols.options import ReadingOptions
 from elman._kinds.words import KNESER_NEY, WordOptions
 from elman._kinds.words.baseline import choose_order
-from elman._kinds.words.features import read_features
+from elman._kinds.words.features import Features, read_features
 from elman._kinds.words.held_out import splitter_for
 from elman._kinds.words.lexicon import Lexicon, read_lexicon
 from elman._kinds.words.model import WordModel
@@ -37,6 +41,7 @@ class WordData(TrainingData):
         order, has_ngrams = options["order"], options["mix"] or options["network"] == KNESER_NEY
         if order is not None and not has_ngrams:
             raise ElmanError(f'`order=` works only with `network="{KNESER_NEY}"` or with `mix=`.')
+        order = order or (base._order if base and has_ngrams else None)
         self._base, reading = base, picked(ReadingOptions, options)
         reading["stress"] = options["stress"] or (base.settings["stress"] if base else "keep")
         lexicon = read_lexicon(source, reading, options["weight"], options["frequency"])
@@ -45,6 +50,9 @@ class WordData(TrainingData):
         lexicon = self._without_fold(self._renumbered(lexicon, options, reporter), options["fold"])
         self._lexicon, symbols = lexicon, len(lexicon.inventory.symbols)
         self._splitter = splitter = splitter_for(lexicon, options["valid"], reading)
+        used = {*lexicon.options, *splitter.options}
+        used |= {"encoding"} if isinstance(options["features"], str | os.PathLike) else set()
+        warn_unused(ReadingOptions, options, used, lexicon.origin)
         width = symbols if self.features is None else self.features.shape[1]
         self.spec = symbol_spec(width, symbols, options, base)
         self._steps = round(lexicon.distinct * lexicon.words.lengths.mean())
@@ -86,9 +94,17 @@ class WordData(TrainingData):
 
     def model(self, trained: Trained) -> WordModel:
         words, counts = self._lexicon.words, self._lexicon.counts
-        if self._base:  # its words stay known, but count no more
-            earlier = sorted(self._base._known_words.difference(words))
-            words, counts = Encoded.of([*words, *earlier]), np.append(counts, [0.0] * len(earlier))
+        if base := self._base:
+            # Its words stay known. They go on counting only in n-grams, which have no other memory.
+            earlier = base._words_in(self._lexicon.inventory)
+            totals = Counter[Word]()
+            for word, count in zip(earlier, base._counts, strict=True):
+                totals[word] += count if base._order and self.settings["order"] else 0
+            kept = sorted(totals.keys() - set(words))
+            words, counts = (
+                Encoded.of([*words, *kept]),
+                np.append(counts, [totals[w] for w in kept]),
+            )
         return WordModel(trained, self._lexicon.inventory, words, counts)
 
     def measures(self, model: WordModel) -> dict[str, Any]:
@@ -99,22 +115,19 @@ class WordData(TrainingData):
 
     def _renumbered(self, lexicon: Lexicon, options: WordOptions, reporter: Reporter) -> Lexicon:
         """The lexicon in the symbols of an earlier model or of a feature table, if there is one."""
-        if base := self._base:
-            known = base._inventory.symbols
-            if unknown := [symbol for symbol in lexicon.inventory.symbols if symbol not in known]:
-                raise unknown_symbols("The data", unknown)
-            self.features = base._trained.require_task("go on training").design.features
-            if self.features is not None:
-                self.settings["features"] = base.settings["features"]
-            elif options["features"] is not None:
-                raise cannot_change("features")
-            return lexicon.with_symbols(known)
-        if options["features"] is None:
-            return lexicon
-        table = read_features(options["features"], lexicon.inventory.symbols, options["encoding"])
-        reporter.note(table.note)
-        self.features, self.settings["features"] = table.vectors, list(table.names)
-        return lexicon.with_symbols(table.symbols)
+        base, table = self._base, None
+        if options["features"] is not None:
+            needed = (*lexicon.inventory.symbols, *(base.symbols if base else ()))
+            table = read_features(options["features"], needed, options["encoding"])
+            reporter.note(table.note)
+        if base:
+            table = _table_for(base, table)
+        if table:
+            self.features, self.settings["features"] = table.vectors, list(table.names)
+        known = table.symbols if table else base._inventory.symbols if base else None
+        if known and (unknown := [s for s in lexicon.inventory.symbols if s not in known]):
+            raise unknown_symbols("The data", unknown)
+        return lexicon.with_symbols(known) if known else lexicon
 
     def _without_fold(self, lexicon: Lexicon, fold: object) -> Lexicon:
         self._fold: Encoded | None = None
@@ -130,3 +143,23 @@ class WordData(TrainingData):
         left_out, self.settings["fold"] = lexicon.fold(number, folds), fold
         self._fold = lexicon.words.subset(left_out & (lexicon.counts > 0))
         return lexicon.subset(~left_out)
+
+
+def _table_for(model: WordModel, given: Features | None) -> Features | None:
+    """The features to train a model further with: the given ones, if its weights fit them."""
+    if (vectors := model._trained.require_task("go on training").design.features) is None:
+        if given:
+            raise cannot_change("features")
+        return None
+    names = tuple(model.settings["features"])
+    if given and set(given.names) == set(names):
+        columns = list(map(given.names.index, names))
+        return replace(given, names=names, vectors=given.vectors[:, columns])
+    if given:
+        others = ", ".join(sorted(set(given.names) ^ set(names))[:10])
+        warnings.warn(
+            f"`features=` is not used: the model's weights are for other features ({others} are "
+            "in only one of the two tables). It keeps its own table.",
+            stacklevel=6,
+        )
+    return Features(tuple(model.symbols), names, vectors, "")

@@ -1,6 +1,7 @@
 """Choosing the words that decide when to stop."""
 
 import warnings
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +35,7 @@ class Splitter:
     note: str
     forms: int = 0
     given: Encoded | None = None
+    options: Collection[str] = ()  # those for reading that bore on `given`
 
     def __len__(self) -> int:
         return self.forms if self.given is None else len(self.given)
@@ -77,4 +79,5 @@ def _given(lexicon: Lexicon, entries: Entries) -> Splitter:
     held_out = inventory.encode(usable)
     if shared := len(set(held_out) & set(lexicon.words)):
         warnings.warn(f"{shared:,} held-out words are in the training data too.", stacklevel=4)
-    return Splitter(lexicon, entries.summary(None, "they decide when to stop"), given=held_out)
+    note = entries.summary(None, "they decide when to stop")
+    return Splitter(lexicon, note, given=held_out, options=entries.options)

@@ -27,6 +27,8 @@ class Lexicon:
     # Equal words have equal numbers here.
     forms: NDArray[np.int64]
     notes: list[str]
+    origin: str
+    options: set[str]  # those for reading that bore on it
 
     @cached_property
     def _counted_forms(self) -> NDArray[np.int64]:
@@ -89,7 +91,9 @@ def read_lexicon(
     weights, weighting = weigh(reader, entries, forms, weight, frequency)
     spacing = "with symbols between spaces" if is_spaced else "unspaced"
     notes = [reader.summary(len(numbers), spacing), *_inventory_notes(counts), *weighting]
-    return Lexicon(inventory, inventory.encode(words), weights, forms, notes)
+    return Lexicon(
+        inventory, inventory.encode(words), weights, forms, notes, reader.origin, reader.options
+    )
 
 
 def _cut(entry: Entry, is_spaced: bool) -> list[str]:

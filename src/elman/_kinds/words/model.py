@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Self
 
-from elman._common.archive import Arrays, Header
+import numpy as np
+
+from elman._common.archive import Arrays, Header, expect
 from elman._common.arrays import Reals
-from elman._common.checks import real_number, whole_number
+from elman._common.checks import one_of, real_number, whole_number
 from elman._common.errors import ElmanError
 from elman._kinds.base.trained import Trained
 from elman._kinds.symbols.entries import BOUNDARY, Entries
@@ -42,6 +44,11 @@ class WordModel(SymbolModel):
     @cached_property
     def _known_words(self) -> frozenset[Word]:
         return frozenset(self._words)
+
+    def _words_in(self, inventory: Inventory) -> Encoded:
+        """The training words, numbered by an inventory that includes this model's."""
+        numbers = np.array(list(map(inventory.symbols.index, self.symbols)), np.int32)
+        return Encoded(numbers[self._words.stream])
 
     def _lexicon(self, option: str) -> Encoded:
         return self._words
@@ -85,8 +92,10 @@ class WordModel(SymbolModel):
 
     @classmethod
     def _unpack(cls, trained: Trained, header: Header, arrays: Arrays) -> Self:
-        order = header["order"] and whole_number("order", header["order"], most=MAX_ORDER)
-        mix = real_number("mix", header["mix"], positive=bool(order and trained.task), below=1)
+        order = header["order"] and whole_number("Its order", header["order"], most=MAX_ORDER)
+        mix = real_number("Its mix", header["mix"], positive=bool(order and trained.task), below=1)
+        expect("features", trained.settings.get("features", []), [str])
+        one_of("Its stress", trained.settings["stress"], ("keep", "drop"))
         if (order, mix) != (trained.settings["order"], trained.settings["mix"]):
             raise ValueError("its n-grams do not fit its settings")
         return super()._unpack(trained, header, arrays)
