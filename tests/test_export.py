@@ -30,6 +30,27 @@ ODD = {
         let Y[t, b, i] = sum[s](score[t, s, b] * X[s, b, i]) / sum[s](score[t, s, b]);
         let most[b] = max[t, i](Y[t, b, i]) / time;""",
 }
+OVER_THE_BATCH = {
+    "a sum": "let e[t] = sum[b, i](w[i] * X[t, b, i]); let loss = sum[t](e[t] * e[t]);",
+    "a constant": "let e[t] = sum[b, i](w[i] + 0 * X[t, b, i]); let loss = sum[t](e[t] * t);",
+    "a maximum": """mixes batch let m[t] = max[b, i](w[i] * X[t, b, i]);
+        let e[t, b] = sum[i](w[i] * X[t, b, i] * m[t]);
+        let loss = sum[t, b](e[t, b]);""",
+    "pairs of examples": """mixes batch let e[t, b] = sum[c, i](w[i] * X[t, b, i] * X[t, c, i]);
+        let loss = sum[t, b](tanh(e[t, b]));""",
+    "pairs of steps": """let e[t, s] = sum[b, i](w[i] * X[t, b, i] * X[s, b, i]);
+        let loss = sum[t, s](tanh(e[t, s]));""",
+    "part of time": """let e[0] = 0.5;
+        let e[t in 1..time] = sum[b, i](w[i] * X[t, b, i] * X[t - 1, b, i]);
+        let loss = sum[t](e[t] * e[t]);""",
+    "a recurrence": """let e[-1] = 0.5;
+        mixes batch let e[t in 0..time] = tanh(sum[b, i](w[i] * X[t, b, i] * e[t - 1]));
+        let loss = sum[t](e[t]);""",
+    "a backward recurrence": """let e[time, b] = 0.5;
+        mixes batch let e[t in 0..time, b] =
+            tanh(sum[i](w[i] * X[t, b, i]) + max[c](X[t, c, 0] * e[t + 1, c]));
+        let loss = sum[t, b](e[t, b]);""",
+}
 
 
 def in_onnxruntime(path, inputs):
@@ -103,6 +124,27 @@ def test_unusual_networks(torch, name, tmp_path):
     arrays = random_arrays(network, time=5, batch=3, feature=2, unit=4)
     assert_onnx_agrees(network, arrays, [5, 2, 3], tmp_path / "n.onnx")
     assert_torch_agrees(torch, network, arrays, [5, 2, 3], None)
+
+
+@pytest.mark.parametrize(("lengths", "loss"), [([2, 2], 10), ([2, 1], 6)])
+def test_a_sum_over_the_batch_at_each_step(torch, lengths, loss, tmp_path):
+    network = elman.Network(
+        """axis time: time; axis batch: batch; input X[time, batch];
+        let e[t] = sum[b](X[t, b]); let loss = sum[t](e[t]);"""
+    )
+    x = np.float32([[1, 2], [3, 4]])
+    network.to_onnx(path := tmp_path / "n.onnx")
+    assert in_onnxruntime(path, {"X": x, "lengths": np.array(lengths)})["loss"].tolist() == loss
+    assert network.to_torch()(torch.tensor(x), lengths=lengths)["loss"].tolist() == loss
+
+
+@pytest.mark.parametrize("lengths", [[4, 4, 4, 4], [4, 1, 3], [2, 3, 1]])
+@pytest.mark.parametrize("name", OVER_THE_BATCH)
+def test_reductions_over_the_batch(torch, name, lengths, tmp_path):
+    network = elman.Network(HEADER + "param w[feature];" + OVER_THE_BATCH[name])
+    arrays = random_arrays(network, time=4, batch=len(lengths), feature=2)
+    assert_onnx_agrees(network, arrays, lengths, tmp_path / "n.onnx", ["e", "loss"])
+    assert_torch_agrees(torch, network, arrays, lengths, ["e", "loss"])
 
 
 @settings(max_examples=25)

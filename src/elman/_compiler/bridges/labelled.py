@@ -39,6 +39,8 @@ class Algebra:
 
     def laid(self, value: Labelled, labels: Sequence[str]) -> Array:
         """The array with its slots in the order of `labels`, and size 1 for labels it lacks."""
+        if extra := set(value.labels) - set(labels):
+            raise ValueError(f"{sorted(extra)} have no slot among {labels}")
         if not value.labels:
             return value.array
         array, order = value.array, [value.labels.index(n) for n in labels if n in value.labels]

@@ -203,8 +203,12 @@ class _Scope:
         """The array that the equation adds to its target, in the target's shape."""
         equation, algebra = self._equation, self._algebra
         reduced = [over.variable for over in equation.reduced]
-        kept = [c for name, live in self._live.items() if name not in reduced for c in live]
-        inner = [condition for name in reduced for condition in self._live[name]]
+        kept, inner = list[Labelled](), list[Labelled]()
+        for name, conditions in self._live.items():
+            for condition in conditions:
+                # A kept step ends at its example's length, and that example may be reduced.
+                is_inner = any(label in reduced for label in (name, *condition.labels))
+                (inner if is_inner else kept).append(condition)
         parts = factors(equation.body)
         if reduced and not inner and equation.combine == "sum" and len(parts) > 1:
             left, right = (self._value(part, kept) for part in (parts[0], product(parts[1:])))
@@ -269,8 +273,11 @@ class _Scope:
                 return algebra.real(value)
             case Position(index):
                 return self._as_real(self._index(index))
-            case Read():
-                return self._read(expr)
+            case Read(tensor):
+                axes = self._program.tensors[tensor].axes
+                # Past the longest example, a maximum or a mean over the batch is not finite.
+                is_pooled = self._program.time in axes and self._program.batch not in axes
+                return algebra.where(live if is_pooled else [], self._read(expr), 0)
             case Apply("if", (condition, then, otherwise)):
                 truth, zero = self._value(condition, live), algebra.real(0)
                 holds, fails = (algebra.apply(op, truth, zero) for op in ("!=", "=="))
