@@ -147,6 +147,23 @@ def test_reductions_over_the_batch(torch, name, lengths, tmp_path):
     assert_torch_agrees(torch, network, arrays, lengths, ["e", "loss"])
 
 
+@pytest.mark.parametrize(
+    "scaled",
+    [
+        "sum[k](X[t, b, k] * (sum[j](s[t - 1, b, j]) / sqrt(feature)))",
+        "sum[j](s[t - 1, b, j]) * (one / sqrt(feature))",
+        "sum[j](s[t - 1, b, j]) * ((3 - 2) / (2 + X[t, b, 0]))",
+    ],
+)
+def test_a_reciprocal_survives_onnxruntimes_optimiser(scaled, tmp_path):
+    network = elman.Network(
+        f"""{HEADER} param one; let s[-1, b, i] = 0.1;
+        let s[t in 0..time, b, i] = tanh(one * X[t, b, i] + {scaled});"""
+    )
+    arrays = random_arrays(network, time=4, batch=3, feature=2) | {"one": np.ones(())}
+    assert_onnx_agrees(network, arrays, [4, 1, 3], tmp_path / "n.onnx", ["s"])
+
+
 @settings(max_examples=25)
 @given(cases)
 def test_any_program_in_onnx(tmp_path, case):

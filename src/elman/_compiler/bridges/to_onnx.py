@@ -27,6 +27,9 @@ _POINTWISE = {
     "if": "Where",
 }
 _ANY_LENGTH = 2**62
+# A sum of one term. ONNX Runtime's optimiser removes an Identity, and if it has also rewritten
+# `x * (1 / y)` as `x / y`, it then loses `x`.
+_COPY = "Sum"
 
 
 def as_onnx(portable: Portable) -> onnx.ModelProto:
@@ -58,7 +61,7 @@ def as_onnx(portable: Portable) -> onnx.ModelProto:
         inputs.append(helper.make_tensor_value_info(LENGTHS, TensorProto.INT64, [program.batch]))
 
     for name, result in portable.run(graph, given, defaults, lengths).items():
-        graph.nodes.append(helper.make_node("Identity", [result], [name]))
+        graph.nodes.append(helper.make_node(_COPY, [result], [name]))
     outputs = [declared(name, tensor) for name, tensor in portable.outputs.items()]
     model = helper.make_model(
         graph.finished(inputs, outputs),
@@ -136,7 +139,7 @@ class _Graph:
         positions, outer, self.nodes = self.arange(self.integer(0), steps), self.nodes, []
         position, before = self._fresh(), [self._fresh() for _ in state]
         after, outputs = body(position, before)
-        results = [self._node("Identity", array) for array in (*after, *outputs)]
+        results = [self._node(_COPY, array) for array in (*after, *outputs)]
 
         def reals(names: list[str]) -> list[onnx.ValueInfoProto]:
             return [helper.make_tensor_value_info(n, TensorProto.FLOAT, None) for n in names]
