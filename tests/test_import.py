@@ -2,6 +2,7 @@
 
 import importlib
 import pickle
+from operator import attrgetter
 
 import numpy as np
 import onnx.backend.test.case.node as onnx_cases
@@ -54,6 +55,86 @@ def test_from_torch(torch, cell, options):
         assert found.keys() == expected.keys()
         for name, value in expected.items():
             np.testing.assert_allclose(found[name].reshape(value.shape), value, atol=1e-5)
+
+
+def pruned(torch, module):
+    from torch.nn.utils import prune
+
+    prune.l1_unstructured(module, "weight_hh_l0", 0.5)
+    prune.l1_unstructured(module, "bias_ih_l0", 0.5)
+
+
+def masked_in_place(torch, module):
+    def mask(*_):
+        module.weight_hh_l0.data[::2] = 0 * torch.rand(())
+
+    module.register_forward_pre_hook(mask, with_kwargs=True)
+
+
+def dropped(torch, module):
+    module.weight_hh_l0_raw = module._parameters.pop("weight_hh_l0")
+
+    def forward(x):
+        raw = 1 * module.weight_hh_l0_raw
+        module.weight_hh_l0 = torch.nn.functional.dropout(raw, 0.5, module.training)
+        return torch.nn.LSTM.forward(module, x)
+
+    module.forward = forward
+
+
+def dropped_in_training(torch, module):
+    dropped(torch, module)
+    module(torch.zeros(1, 1, FEATURES))
+
+
+def utility(name):
+    return lambda torch, module: attrgetter(name)(torch.nn.utils)(module, "weight_hh_l0")
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize(
+    "change",
+    [
+        pruned,
+        masked_in_place,
+        dropped,
+        dropped_in_training,
+        utility("weight_norm"),
+        utility("spectral_norm"),
+        utility("parametrizations.weight_norm"),
+        utility("parametrizations.spectral_norm"),
+    ],
+)
+def test_from_torch_takes_the_weights_of_the_next_pass(torch, change):
+    torch.manual_seed(0)
+    module, x = torch.nn.LSTM(FEATURES, UNITS), torch.randn(STEPS, BATCH, FEATURES)
+    change(torch, module)
+    module.load_state_dict(
+        {
+            n: v if n.endswith("_mask") else v + torch.randn_like(v)
+            for n, v in module.state_dict().items()
+        }
+    )
+    state = {name: value.clone() for name, value in module.state_dict().items()}
+    attributes, generator = dict(vars(module)), torch.get_rng_state()
+
+    network = elman.from_torch(module)
+    assert vars(module).keys() == attributes.keys()
+    assert all(vars(module)[name] is value for name, value in attributes.items())
+    assert all(torch.equal(value, state[name]) for name, value in module.state_dict().items())
+    assert torch.equal(torch.get_rng_state(), generator)
+    found = network.run({"X": x.numpy()}, backend="reference")["Y"]
+    np.testing.assert_allclose(found, module.eval()(x)[0].detach(), atol=1e-5)
+
+
+def test_what_from_torch_cannot_follow_is_named(torch):
+    module = torch.nn.GRU(FEATURES, UNITS)
+    hook = module.register_forward_pre_hook(lambda _, inputs: 2 * inputs[0])
+    with hook, pytest.warns(UserWarning, match="pre-hook"):
+        elman.from_torch(module)
+    del module.weight_hh_l0
+    with pytest.raises(elman.ElmanError, match="no `weight_hh_l0`"):
+        elman.from_torch(module)
 
 
 def test_imported_weights_are_where_training_starts(torch):
