@@ -29,7 +29,7 @@ def from_torch(module: torch.nn.Module) -> Network:
 def from_onnx(
     path: str | os.PathLike[str] | onnx.ModelProto, weights: Mapping[str, ArrayLike] | None = None
 ) -> Network:
-    """A graph of one RNN, GRU or LSTM node as equations that carry its weights.
+    """A graph of one or more stacked RNN, GRU or LSTM nodes as equations that carry its weights.
 
     `weights` gives those that the graph leaves as inputs, by their names there.
     """
