@@ -199,7 +199,7 @@ def test_a_cluster_gives_the_same_table_though_a_worker_is_killed(expected, tmp_
 
 
 def test_an_unreachable_scheduler_is_named(monkeypatch):
-    monkeypatch.setattr("elman._studies.sweep.workers._SECONDS_TO_CONNECT", 0.5)
+    monkeypatch.setattr("elman._studies.sweep.cluster._SECONDS_TO_CONNECT", 0.5)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         with pytest.raises(elman.ElmanError, match="Cannot reach a Dask scheduler"):

@@ -13,10 +13,11 @@ from elman._common.errors import ElmanError
 from elman._common.processes import cores
 from elman._common.progress import Reporter
 from elman._studies.sweep import trial
+from elman._studies.sweep.cluster import Cluster
 from elman._studies.sweep.folder import Folder
 from elman._studies.sweep.plan import Plan, Trial, seeds_of
 from elman._studies.sweep.summary import table_of, write_results, write_summary
-from elman._studies.sweep.workers import Cluster, Local, Workers, outcomes
+from elman._studies.sweep.workers import Local, Workers, outcomes
 
 _SECONDS_BETWEEN_TABLES = 5.0
 _MOST_SHARE_OF_TIME = 0.02
