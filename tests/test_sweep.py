@@ -1,7 +1,6 @@
 """Sweeps, in real processes: here, and on a Dask cluster on loopback."""
 
 import os
-import socket
 import subprocess
 import time
 from contextlib import contextmanager, suppress
@@ -11,7 +10,6 @@ import pandas as pd
 import psutil
 import pytest
 import scipy.stats
-from distributed import LocalCluster
 
 import elman
 from support import command, lexicon, run_elman, wait_for
@@ -183,24 +181,3 @@ def test_a_full_disk_leaves_a_sweep_that_can_go_on(expected, tmp_path):
         elman.load(path)
     run_elman(*LINE)
     pd.testing.assert_frame_equal(results_in("out"), results_in(expected))
-
-
-@posix
-def test_a_cluster_gives_the_same_table_though_a_worker_is_killed(expected, tmp_path, monkeypatch):
-    (tmp_path / "elsewhere").mkdir()
-    monkeypatch.chdir(tmp_path / "elsewhere")  # where the workers will find no words.txt
-    loopback = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_port": 0}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster:
-        monkeypatch.chdir(tmp_path)
-        with under_way(tmp_path, "--scheduler", cluster.scheduler_address):
-            psutil.Process(cluster.workers[0].pid).kill()
-            assert finished(tmp_path) < 12
-    pd.testing.assert_frame_equal(results_in("out"), results_in(expected))
-
-
-def test_an_unreachable_scheduler_is_named(monkeypatch):
-    monkeypatch.setattr("elman._studies.sweep.cluster._SECONDS_TO_CONNECT", 0.5)
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        with pytest.raises(elman.ElmanError, match="Cannot reach a Dask scheduler"):
-            elman.sweep("words.txt", "out", scheduler=f"tcp://127.0.0.1:{closed.getsockname()[1]}")

@@ -1,27 +1,42 @@
-"""Trials on a Dask cluster."""
+"""Trials on a Dask cluster, whose workers come and go.
 
+What is sent refers only to the standard library, and names our code in strings. A process that
+lacks elman then answers with an ImportError, where it would otherwise die unpickling its task.
+"""
+
+import asyncio
+import operator
 import time
 import warnings
 from collections.abc import Mapping
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
+from functools import reduce
+from pkgutil import resolve_name
 from typing import Any
 
 from elman._common.errors import ElmanError
 from elman._common.extras import require
-from elman._studies.sweep import trial
+from elman._studies.sweep import remote
 from elman._studies.sweep.trial import Outcome, Values
 from elman._studies.sweep.workers import WorkerLostError
 
 _SECONDS_TO_CONNECT = 10
+_SECONDS_BETWEEN_POLLS = 0.5
+_RUN, _RELEASE = f"{remote.__name__}:run", f"{remote.__name__}:RELEASE"
 
 
 class Cluster:
-    """Workers on a Dask cluster, which itself redoes the trials of one that dies."""
+    """Workers on a Dask cluster, which itself redoes the trials of one that leaves."""
 
     def __init__(self, values: Values, address: Any, jobs: int | None) -> None:
         self._dask = dask = require("distributed", "dask", "A sweep on a cluster")
-        self._address, self._jobs, self._room, self._asked = address, jobs, 0, -float("inf")
+        self._address, self._jobs, self._polled = address, jobs, -float("inf")
+        self._threads: int | None = None  # of all workers, at the last poll
+        self._checked: set[str] = set()  # the addresses of workers with the right release
+        self._running: dict[Future[Outcome], Any] = {}  # Dask's future behind each of ours
+        self._pickled_values = dask.protocol.pickle.dumps(values)
+        self._values: Any = None
         self._is_borrowed = isinstance(address, dask.Client)
         try:
             connect = {"timeout": _SECONDS_TO_CONNECT, "set_as_default": False}
@@ -31,29 +46,30 @@ class Cluster:
                 f"Cannot reach a Dask scheduler at {address} ({error}). Start one with "
                 "`dask scheduler`, and give the address that it prints."
             ) from None
-        # A task rather than scattered data, so that it outlives whichever worker holds it.
-        self._values = self._client.submit(_Sealed(values).open, pure=False)
-        self._executor = self._client.get_executor(pure=False)
 
     @property
     def room(self) -> int:
         if self._client.status != "running":
             raise self._lost()
-        if time.monotonic() - self._asked > 2:
-            try:
-                threads = sum(self._client.nthreads().values())
-            except OSError:
-                raise self._lost() from None
-            if not threads and not self._room:
-                warnings.warn("The cluster has no workers yet. Waiting for some.", stacklevel=2)
-            self._room, self._asked = 2 * threads + 16, time.monotonic()
-        return self._jobs or self._room
+        if time.monotonic() - self._polled > _SECONDS_BETWEEN_POLLS:
+            self._poll()
+        # Some trials go out even with no workers, since an adaptive cluster grows only for work.
+        return self._jobs or 2 * (self._threads or 0) + 16
 
     def submit(self, picks: Mapping[str, int]) -> Future[Outcome]:
-        future: Future[Outcome] = self._executor.submit(trial.run, self._values, picks)
+        if self._values is None or self._values.status == "error":
+            # A task rather than scattered data, so that it outlives whichever worker holds it.
+            self._values = self._client.submit(bytes, self._pickled_values, pure=False)
+        # This is resolve_name(_RUN)(arguments).
+        calls = [resolve_name, _RUN, [remote.RELEASE, self._values, picks]]
+        task = self._client.submit(reduce, operator.call, calls, pure=False)
+        # Fetched in the background, because a finished result is lost again if its worker leaves.
+        future = asyncio.run_coroutine_threadsafe(_fetch(task), self._client.loop.asyncio_loop)
+        self._running[future] = task
         return future
 
     def result(self, future: Future[Outcome]) -> Outcome:
+        del self._running[future]
         try:
             return future.result()
         except self._dask.KilledWorker:
@@ -61,23 +77,64 @@ class Cluster:
         except (CancelledError, self._dask.comm.CommClosedError):
             raise self._lost() from None
         except ImportError as error:
-            raise ElmanError(f"A worker lacks a package ({error}). Install elman there.") from None
+            self._poll()  # names the worker, if it is still there
+            raise _unfit("A worker", error) from None
 
     def close(self) -> None:
         with suppress(OSError, RuntimeError):
-            self._executor.shutdown(wait=False)
+            if self._client.status == "running":
+                self._client.cancel(list(self._running.values()))
             if not self._is_borrowed:
                 self._client.close(timeout=_SECONDS_TO_CONNECT)
+
+    def _poll(self) -> None:
+        """Checks whoever is new, and warns if there is no worker."""
+        try:
+            if self._threads is None:
+                self._check_scheduler()
+            workers = self._client.nthreads()
+            if new := list(workers.keys() - self._checked):
+                self._check_workers(new)
+        except OSError:
+            raise self._lost() from None
+        if not workers and self._threads != 0:
+            # Without the time, Python would show this warning only once.
+            warnings.warn(
+                f"The cluster has no workers {'left' if self._threads else 'yet'}. "
+                f"Waiting for some, since {time.strftime('%H:%M:%S')}.",
+                stacklevel=2,
+            )
+        self._threads, self._polled = sum(workers.values()), time.monotonic()
+
+    def _check_scheduler(self) -> None:
+        try:
+            answer = self._client.run_on_scheduler(resolve_name, _RELEASE)
+        except ImportError as error:
+            answer = error
+        if answer != remote.RELEASE:
+            raise _unfit(f"The scheduler at {self._client.scheduler.address}", answer)
+
+    def _check_workers(self, addresses: list[str]) -> None:
+        answers = self._client.run(resolve_name, _RELEASE, workers=addresses, on_error="return")
+        for address, answer in answers.items():
+            if answer == remote.RELEASE:
+                self._checked.add(address)
+            elif isinstance(answer, str | ImportError):  # other errors are from one that is leaving
+                raise _unfit(f"The worker at {address}", answer)
 
     def _lost(self) -> ElmanError:
         return ElmanError(f"Lost the scheduler at {self._address}. Run the sweep again to go on.")
 
 
-class _Sealed:
-    """Keeps Dask from searching the values for tasks."""
+async def _fetch(task: Any) -> Outcome:
+    outcome: Outcome = await task
+    return outcome
 
-    def __init__(self, values: Values) -> None:
-        self._values = values
 
-    def open(self) -> Values:
-        return self._values
+def _unfit(who: str, answer: str | ImportError) -> ElmanError:
+    """The error for a process that answered with another release, or could not import ours."""
+    fault = f"it has elman {answer}" if isinstance(answer, str) else answer
+    return ElmanError(
+        f"{who} cannot run this sweep: {fault}. Install elman {remote.RELEASE} there, with the "
+        "extra `elman[dask]`, restart it, and run the sweep again."
+    )

@@ -13,7 +13,6 @@ from elman._common.errors import ElmanError
 from elman._common.processes import cores
 from elman._common.progress import Reporter
 from elman._studies.sweep import trial
-from elman._studies.sweep.cluster import Cluster
 from elman._studies.sweep.folder import Folder
 from elman._studies.sweep.plan import Plan, Trial, seeds_of
 from elman._studies.sweep.summary import table_of, write_results, write_summary
@@ -78,6 +77,8 @@ def sweep(
 
 def _workers(plan: Plan, trials: int, jobs: int | None, scheduler: Any) -> Workers:
     if scheduler is not None:
+        from elman._studies.sweep.cluster import Cluster
+
         return Cluster(plan.values, scheduler, jobs)
     threads = max(count or 1 for count in plan.values.get("threads", [1]))
     return Local(plan.values, min(trials, jobs or max(1, cores() // threads)))

@@ -21,7 +21,7 @@ class WorkerLostError(Exception):
 class Workers(Protocol):
     @property
     def room(self) -> int:
-        """How many trials to have handed out at a time."""
+        """How many trials to have handed out at a time. Asking also checks on the workers."""
 
     def submit(self, picks: Mapping[str, int]) -> Future[Outcome]: ...
 
@@ -34,14 +34,15 @@ def outcomes(workers: Workers, trials: Iterable[Trial]) -> Iterator[tuple[Trial,
     """Each trial with its outcome, as they finish. None means that its worker died each time."""
     waiting, running, deaths = deque(trials), dict[Future[Outcome], Trial](), Counter[str]()
     while waiting or running:
+        room = workers.room
         # A trial under suspicion runs alone, so that it takes no other down with it.
-        while waiting and len(running) < workers.room:
+        while waiting and len(running) < room:
             first = next(iter(running.values()), None)
             if first and (deaths[first.key] > 1 or deaths[waiting[0].key] > 1):
                 break
             each = waiting.popleft()
             running[workers.submit(each.picks)] = each
-        for future in wait(running, timeout=5, return_when=FIRST_COMPLETED).done:
+        for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
             each = running.pop(future)
             try:
                 yield each, workers.result(future)

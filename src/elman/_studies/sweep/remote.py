@@ -1,0 +1,28 @@
+"""What a Dask worker runs, and the release of elman that it has."""
+
+import hashlib
+import pickle
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from elman._studies.sweep import trial
+
+
+def _release() -> str:
+    """The version, with a digest of the source, since two checkouts may share a version."""
+    package = Path(__file__).parents[2]
+    files = [*package.rglob("*.py"), *package.rglob("*.rnn")]
+    texts = sorted(path.read_bytes().replace(b"\r\n", b"\n") for path in files)
+    return f"{version('elman')} (source {hashlib.sha256(b''.join(texts)).hexdigest()[:8]})"
+
+
+RELEASE = _release()
+
+
+def run(arguments: list[Any]) -> trial.Outcome:
+    """One trial. The release is checked again, as a new worker may be given one at once."""
+    release, pickled_values, picks = arguments
+    if release != RELEASE:
+        raise ImportError(f"it has elman {RELEASE}")
+    return trial.run(pickle.loads(pickled_values), picks)
