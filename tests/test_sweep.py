@@ -12,6 +12,7 @@ import pytest
 import scipy.stats
 
 import elman
+from elman._studies.sweep.plan import Plan
 from support import command, lexicon, run_elman, wait_for
 
 WORDS, TEST = lexicon(260)[:200], lexicon(260)[200:]
@@ -122,6 +123,53 @@ def test_mistakes_are_found_before_any_training(folder, options, message, tmp_pa
     with pytest.raises(elman.ElmanError, match=message):
         elman.sweep("words.txt", folder, **options)
     assert [path.name for path in tmp_path.iterdir()] == ["words.txt"]
+
+
+COUNTING = {"network": "kneser-ney", "jobs": 1}
+
+
+def test_files_are_taken_whatever_their_extension(tmp_path):
+    lexicons = {"dutch.lex": WORDS, "german": TEST}
+    for name, words in lexicons.items():
+        (tmp_path / name).write_text("\n".join(words))
+    table = elman.sweep(list(lexicons), "out", valid=0, **COUNTING)
+    assert table["data"].tolist() == list(lexicons)
+    assert [len(elman.load(f"out/{name}")._known_words) for name in table["model"]] == [200, 60]
+
+
+@pytest.mark.parametrize("form", [list, tuple, np.array, pd.Series])
+def test_a_list_of_files_may_have_english(form):
+    assert list(Plan(form(["english", "words.txt"]), {}).record["data"].values()) == [
+        "english",
+        "words.txt",
+    ]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["dutch", "germn"],
+        ["english", "germn"],
+        ["germn.lex", "frnch.lex"],
+        ["dutch.lex", "germn", *WORDS],
+        ["germn.txt", *WORDS],
+    ],
+)
+def test_a_list_that_may_be_files_or_words_is_refused(names, tmp_path):
+    (tmp_path / "dutch").touch()
+    (tmp_path / "dutch.lex").touch()
+    with pytest.raises(elman.ElmanError, match=r"no file `germn.*in a dict"):
+        elman.sweep(names, "out")
+    assert Plan({"name": names}, {}).values["data"] == [names]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_few_words_may_name_files(tmp_path):
+    words = ["english", "data", "pa.ta", "ki.mu", "/sa/", "out", "test", "notes", "a" * 300]
+    assert Plan(words, {}).values["data"] == [words]
+    (tmp_path / "notes").touch()
+    with pytest.warns(UserWarning, match="`notes` is also a file"):
+        assert Plan(words, {}).values["data"] == [words]
 
 
 @contextmanager

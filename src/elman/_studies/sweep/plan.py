@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -27,6 +28,8 @@ PAIRED = ("test", "rated")  # there may be one for each data file
 REPEATS = ("fold", "seed")
 _FILES = ("data", *PAIRED, *(name for name, option in OPTIONS.items() if option.value.is_file))
 _FILE_NAME = re.compile(r"\w\.(txt|csv|tsv|xlsx|dict)$")
+_SHARE_OF_FILES = 0.25  # a list of words has fewer that happen to name a file
+_AS_WORDS = 'pass them in a dict, as in {"name": words}'
 _OPENERS: dict[str, Callable[[Any], object]] = {"network": Network.load, "start_from": load}
 _BASELINES = [name for kind in KINDS.values() for name in kind.baselines]
 _NAMES = {"data": ("english",), "network": (*bundled_networks(), *_BASELINES)}
@@ -114,15 +117,39 @@ def seeds_of(seeds: object, seed: object) -> object:
 
 def _data_sets(data: Any) -> list[tuple[str | None, Any]]:
     """Each data set, with its name if a dict gives one. A list is of files or else of words."""
-
-    def is_file(item: object) -> bool:
-        is_named_like_one = isinstance(item, str) and bool(_FILE_NAME.search(item))
-        return isinstance(item, os.PathLike) or is_named_like_one
-
     if isinstance(data, Mapping) and data:
         return [(str(name), value) for name, value in data.items()]
-    is_listing = isinstance(data, list | tuple) and any(map(is_file, data))
-    return [(None, item) for item in (data if is_listing else [data])]
+    is_list = isinstance(data, list | tuple) or getattr(data, "ndim", None) == 1
+    return [(None, item) for item in (data if is_list and _lists_files(list(data)) else [data])]
+
+
+def _lists_files(items: list[Any]) -> bool:
+    """Whether a list names files rather than words. Raises if it could well be either."""
+    if any(isinstance(item, os.PathLike) for item in items):
+        return True
+    names = [item for item in items if isinstance(item, str)]
+    found = {name for name in names if name in _NAMES["data"] or os.path.isfile(name)}
+    if not (missing := [name for name in names if name not in found]):
+        return bool(names) and (len(names) == len(items) or any(map(_FILE_NAME.search, names)))
+    # Dots also divide syllables, so an unknown extension counts only if every name has it.
+    extensions = {Path(name).suffix for name in names}
+    if (
+        any(map(_FILE_NAME.search, names))
+        or any(Path(name).stem != name for name in found)
+        or len(found) >= _SHARE_OF_FILES * len(names)
+        or (len(extensions) == 1 and extensions.pop()[1:].isalpha())
+    ):
+        raise ElmanError(
+            f"The data looks like a list of files, but there is no file `{missing[0][:200]}`. "
+            f"Correct that name. If these are words, {_AS_WORDS}."
+        )
+    if files := found - set(_NAMES["data"]):
+        warnings.warn(
+            f"The data is taken as a list of words, though `{min(files)}` is also a file. "
+            f"To confirm that, {_AS_WORDS}.",
+            stacklevel=5,
+        )
+    return False
 
 
 def _choice(option: str, value: Any, label: str | None = None) -> Choice:
