@@ -172,6 +172,15 @@ def test_a_few_words_may_name_files(tmp_path):
         assert Plan(words, {}).values["data"] == [words]
 
 
+def test_what_is_given_and_not_used_is_named():
+    repeats = ["words.txt", "--seeds", 3, "--seeds", 1, "--fold", "1/3", "--folds", 2, "--jobs", 1]
+    result = run_elman("sweep", "words.txt", *repeats, "-o", "out", "--network", "kneser-ney", "-q")
+    assert "--seeds takes one value, so only 1 is used" in result.stderr
+    assert "words.txt is given more than once" in result.stderr
+    assert "--fold is ignored" in result.stderr
+    assert results_in("out")[["fold", "seed"]].to_numpy().tolist() == [[1, 0], [2, 0]]
+
+
 @contextmanager
 def under_way(tmp_path, *more):
     """The command, once it has finished one more trial."""

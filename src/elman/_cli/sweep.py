@@ -2,11 +2,12 @@
 
 import logging
 import sys
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from click import argument, option
+from click import Context, Parameter, argument, option
 
 import elman
 from elman import ElmanError
@@ -15,19 +16,29 @@ from elman._cli.output import INTERRUPTED, as_columns, print_json, put_table, sh
 from elman._common.errors import log
 
 
+def _last(_: Context, flag: Parameter, values: tuple[Any, ...]) -> Any:
+    """The value of a flag that, unlike those of `train`, is not varied by repeating it."""
+    if len(set(values)) > 1:
+        log.warning(f"warning: {flag.opts[-1]} takes one value, so only {values[-1]} is used.")
+    return values[-1] if values else None
+
+
+_single = partial(option, multiple=True, callback=_last)
+
+
 @flags.command()
 @argument("data", nargs=-1, required=True)
 @option("-o", "--output", metavar="FOLDER", type=Path, required=True, help="Where results go.")
-@option("--seeds", type=int, help="Train each setting with the seeds 0 to N - 1.")
-@option("--folds", type=int, help="Cross-validate, leaving out each of so many parts in turn.")
+@_single("--seeds", type=int, help="Train each setting with the seeds 0 to N - 1.")
+@_single("--folds", type=int, help="Cross-validate, leaving out each of so many parts in turn.")
 @option(
     "--test", metavar="FILE", multiple=True, help="Evaluate on this; one, or one for each DATA."
 )
-@option("--ratings", metavar="COLUMN", help="Correlate with this column, of --rated or of --test.")
+@_single("--ratings", metavar="COLUMN", help="Correlate with this column, of --rated or of --test.")
 @option("--rated", metavar="FILE", multiple=True, help="Words with ratings; likewise.")
-@option("--by", metavar="COLUMN", help="And within each group of this column.")
-@option("--jobs", type=int, help="Trials at a time; as many as fill the cores unless given.")
-@option("--scheduler", metavar="ADDRESS", help="Run the trials on this Dask cluster.")
+@_single("--by", metavar="COLUMN", help="And within each group of this column.")
+@_single("--jobs", type=int, help="Trials at a time; as many as fill the cores unless given.")
+@_single("--scheduler", metavar="ADDRESS", help="Run the trials on this Dask cluster.")
 @flags.size
 @flags.keywords(repeatable=True)
 @flags.as_json
@@ -44,8 +55,11 @@ def sweep(output: Path, size: tuple[str, ...], as_json: bool, **options: Any) ->
         by_axis.setdefault(setting.partition("=")[0].strip(), []).append(setting)
     if size:
         options["size"] = list(map(flags.parse_sizes, product(*by_axis.values())))
+    names = options.pop("data")
+    files = {name: name for name in names}
+    for name in (name for name in files if names.count(name) > 1):
+        log.warning(f"warning: {name} is given more than once, and is used once.")
     try:
-        files = {name: name for name in options.pop("data")}
         results = elman.sweep(files, output, **options, progress=shows_progress())
     except KeyboardInterrupt:
         log.warning(f"Interrupted. Finished trials are in {output}; run the same command to go on.")

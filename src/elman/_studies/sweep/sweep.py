@@ -1,6 +1,7 @@
 """`elman.sweep`."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from time import monotonic
@@ -51,6 +52,8 @@ def sweep(
         raise ElmanError(f"`{min(refused)}=` is for train. A sweep resumes when it is run again.")
     if folds is not None:
         count = whole_number("folds", folds, least=2, most=_MOST_FOLDS)
+        if options.get("fold") is not None:
+            warnings.warn("`fold=` is ignored, since `folds=` runs every fold.", stacklevel=2)
         options["fold"] = [f"{number + 1}/{count}" for number in range(count)]
     testing = {"test": test, "ratings": ratings, "rated": rated, "by": by}
     seed_list = list(map(seed_number, as_list(seeds_of(seeds, options.pop("seed", None)))))
