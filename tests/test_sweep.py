@@ -1,9 +1,11 @@
 """Sweeps, in real processes: here, and on a Dask cluster on loopback."""
 
+import errno
 import os
 import subprocess
 import time
 from contextlib import contextmanager, suppress
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -179,6 +181,17 @@ def test_what_is_given_and_not_used_is_named():
     assert "words.txt is given more than once" in result.stderr
     assert "--fold is ignored" in result.stderr
     assert results_in("out")[["fold", "seed"]].to_numpy().tolist() == [[1, 0], [2, 0]]
+
+
+@posix
+def test_a_sweep_runs_on_a_disk_without_locks(monkeypatch):
+    for code in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+        monkeypatch.setattr("fcntl.flock", Mock(side_effect=OSError(code, os.strerror(code))))
+        with pytest.warns(UserWarning, match="no file locks"):
+            assert elman.sweep("words.txt", "out", **COUNTING)["status"].tolist() == ["ok"]
+    monkeypatch.setattr("fcntl.flock", Mock(side_effect=OSError(errno.EIO, "Input/output error")))
+    with pytest.raises(elman.ElmanError, match="Cannot write out: Input/output error"):
+        elman.sweep("words.txt", "out", **COUNTING)
 
 
 @contextmanager

@@ -4,13 +4,15 @@ Only the process that holds the lock writes here, and each file appears whole or
 is finished once its row is there, which is written after its model.
 """
 
+import errno
 import json
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from elman._common.errors import ElmanError
 from elman._common.files import PARTIAL_FILES, check_destination, read_bytes, write_bytes
@@ -20,6 +22,7 @@ from elman._tables.writing import or_none
 
 FORMAT = 1
 _LOCK = ".lock"
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP)
 
 
 class Folder:
@@ -29,7 +32,8 @@ class Folder:
     @contextmanager
     def holding(self, plan: Plan) -> Iterator[None]:
         """Locks the folder for this plan, which may extend the one that it was begun with."""
-        lock = FileLock(self.path / _LOCK)
+        # A soft lock could outlive a killed sweep, and keep the next one out.
+        lock = FileLock(self.path / _LOCK, fallback_to_soft=False)
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             ours = {_LOCK, *(path.name for path in self.path.glob(PARTIAL_FILES))}
@@ -37,7 +41,7 @@ class Folder:
                 raise ElmanError(
                     f"{self.path} holds other files than a sweep's. Name a new folder."
                 )
-            lock.acquire(timeout=0)
+            self._acquire(lock)
         except Timeout:
             raise ElmanError(f"Another sweep is running in {self.path}.") from None
         except OSError as error:
@@ -66,6 +70,17 @@ class Folder:
         record = {**row, "model_bytes": outcome.model and len(outcome.model)}
         write_bytes(self._trials / f"{trial.key}.json", json.dumps(record).encode())
         return row
+
+    def _acquire(self, lock: BaseFileLock) -> None:
+        try:
+            lock.acquire(timeout=0)
+        except (OSError, NotImplementedError) as error:  # older filelocks' name for ENOSYS
+            if isinstance(error, OSError) and error.errno not in _NO_LOCKS:
+                raise
+            warnings.warn(
+                f"The disk of {self.path} has no file locks. Run only one sweep at a time there.",
+                stacklevel=2,
+            )
 
     def _take_over(self, plan: Plan) -> None:
         if self._record.exists() and any(self._trials.glob("*.json")):
