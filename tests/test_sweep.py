@@ -5,6 +5,7 @@ import os
 import subprocess
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from unittest.mock import Mock
 
 import numpy as np
@@ -192,6 +193,26 @@ def test_a_sweep_runs_on_a_disk_without_locks(monkeypatch):
     monkeypatch.setattr("fcntl.flock", Mock(side_effect=OSError(errno.EIO, "Input/output error")))
     with pytest.raises(elman.ElmanError, match="Cannot write out: Input/output error"):
         elman.sweep("words.txt", "out", **COUNTING)
+
+
+def test_files_that_are_open_in_excel_cost_nothing(monkeypatch):
+    opened, replace = ["results.csv", "summary.csv", "plot.svg"], os.replace
+
+    def replace_as_windows_does(source, target):
+        if Path(target).name in opened:
+            raise PermissionError(errno.EACCES, "Access is denied")
+        replace(source, target)
+
+    monkeypatch.setattr("os.replace", replace_as_windows_does)
+    monkeypatch.setattr("elman._studies.sweep.sweep._SECONDS_BETWEEN_TABLES", 0)
+    with pytest.warns(UserWarning, match="every trial is kept") as caught:
+        first = elman.sweep("words.txt", "out", seeds=3, **COUNTING)
+    assert all(name in str(each.message) for name, each in zip(opened, caught, strict=True))
+    assert first.attrs["summary"][0]["trials"] == 3
+    opened.clear()
+    elman.sweep("words.txt", "out", seeds=3, **COUNTING)
+    assert pd.read_csv("out/results.csv")["seconds"].tolist() == pytest.approx(first["seconds"])
+    assert Path("out/summary.csv").exists() and Path("out/plot.svg").exists()
 
 
 @contextmanager

@@ -1,6 +1,8 @@
 """A sweep's results: the table of trials, their means and intervals, and a plot."""
 
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from elman._common.errors import ElmanError
 from elman._studies.sweep.plan import REPEATS
 from elman._tables.writing import columns_of, save_table
 
@@ -47,16 +50,36 @@ def write_results(folder: Path, results: pd.DataFrame) -> None:
     save_table(folder / "results.csv", [columns_of(results)])
 
 
-def write_summary(folder: Path, results: pd.DataFrame) -> pd.DataFrame:
-    """Writes the summary and its plot, and returns the summary."""
+def write_all(folder: Path, results: pd.DataFrame) -> pd.DataFrame:
+    """Writes the results, their summary and its plot, and returns the summary."""
     from elman._common.plots import save
     from elman._studies.sweep.figures import spreads
 
-    save_table(folder / "summary.csv", [columns_of(summary := summarise(results))])
+    with _unless_open_elsewhere():
+        write_results(folder, results)
+    summary = summarise(results)
+    with _unless_open_elsewhere():
+        save_table(folder / "summary.csv", [columns_of(summary)])
     groups = [(setting, group[group["status"] == "ok"]) for setting, group in _by_setting(results)]
     shown = [name for name in measures_of(results) if results[name].notna().any()]
-    save(spreads(groups, summary, shown), folder / "plot.svg")
+    with _unless_open_elsewhere():
+        save(spreads(groups, summary, shown), folder / "plot.svg")
     return summary
+
+
+@contextmanager
+def _unless_open_elsewhere() -> Iterator[None]:
+    """Windows cannot replace a file that Excel has open. The trials' rows can make it again."""
+    try:
+        yield
+    except ElmanError as error:
+        if not isinstance(error.__context__, PermissionError):
+            raise
+        warnings.warn(
+            f"{error} It is out of date, but every trial is kept. Close any program that has it "
+            "open, and run the sweep again to write it.",
+            stacklevel=5,
+        )
 
 
 def _by_setting(results: pd.DataFrame) -> list[tuple[dict[str, Any], pd.DataFrame]]:

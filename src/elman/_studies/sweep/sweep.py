@@ -16,7 +16,7 @@ from elman._common.progress import Reporter
 from elman._studies.sweep import trial
 from elman._studies.sweep.folder import Folder
 from elman._studies.sweep.plan import Plan, Trial, seeds_of
-from elman._studies.sweep.summary import table_of, write_results, write_summary
+from elman._studies.sweep.summary import table_of, write_all, write_results
 from elman._studies.sweep.workers import Local, Workers, outcomes
 
 _SECONDS_BETWEEN_TABLES = 5.0
@@ -71,8 +71,8 @@ def sweep(
         if missing := study.missing:
             with closing(_workers(plan, len(missing), jobs, scheduler)) as workers:
                 study.run(workers)
-        write_results(place.path, results := study.table)
-        results.attrs["summary"] = write_summary(place.path, results).to_dict("records")
+        results = study.table
+        results.attrs["summary"] = write_all(place.path, results).to_dict("records")
     failed = int((results["status"] != "ok").sum())
     reporter.note(f"Wrote {place.path}: {len(results):,} trials, of which {failed:,} failed.")
     return results
@@ -113,10 +113,13 @@ class _Study:
                     self._rows[each.key] = self._folder.keep(each, outcome) if outcome else lost.row
                     self._reporter.count("trials", len(self._rows), total)
                     if (began := monotonic()) > due:
-                        write_results(self._folder.path, self.table)
+                        self._write_so_far()
                         pause = (monotonic() - began) / _MOST_SHARE_OF_TIME
                         due = monotonic() + max(_SECONDS_BETWEEN_TABLES, pause)
         except (KeyboardInterrupt, ElmanError):
-            with suppress(ElmanError):
-                write_results(self._folder.path, self.table)
+            self._write_so_far()
             raise
+
+    def _write_so_far(self) -> None:
+        with suppress(ElmanError):  # the file may be open in Excel, and the rows are safe
+            write_results(self._folder.path, self.table)
