@@ -2,7 +2,7 @@
 
 import hashlib
 import pickle
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,8 @@ def _release() -> str:
     package = Path(__file__).parents[2]
     files = [*package.rglob("*.py"), *package.rglob("*.rnn")]
     texts = sorted(path.read_bytes().replace(b"\r\n", b"\n") for path in files)
-    return f"{version('elman')} (source {hashlib.sha256(b''.join(texts)).hexdigest()[:8]})"
+    version = next((each.version for each in distributions(name="elman")), "not installed")
+    return f"{version} (source {hashlib.sha256(b''.join(texts)).hexdigest()[:8]})"
 
 
 RELEASE = _release()
