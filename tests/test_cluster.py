@@ -62,6 +62,12 @@ class Machines:
         (address,) = self.client.nthreads()
         return address
 
+    def task_states(self):
+        def states(dask_scheduler):
+            return [task.state for task in dask_scheduler.tasks.values()]
+
+        return self.client.run_on_scheduler(states)
+
     def sweep(self):
         with Path("notes").open("w") as notes:
             return self._start(command(*LINE, "--scheduler", self.address), stderr=notes)
@@ -132,7 +138,7 @@ def test_a_sweep_waits_for_workers_and_outlives_them(machines, departures):
         ("worker", NO_ELMAN, "elman"),
         pytest.param("worker", NO_LLVMLITE, "llvmlite", marks=pytest.mark.slow),
         pytest.param("worker", OTHER_ELMAN, "it has elman", marks=pytest.mark.slow),
-        ("scheduler", NO_ELMAN, "elman"),
+        pytest.param("scheduler", NO_ELMAN, "elman", marks=pytest.mark.slow),
         pytest.param("scheduler", OTHER_ELMAN, "it has elman", marks=pytest.mark.slow),
     ],
 )
@@ -151,19 +157,32 @@ def test_packages_are_checked_before_the_first_trial(machines, role, prelude, fa
 @pytest.mark.slow
 @pytest.mark.parametrize("prelude", [NO_ELMAN, OTHER_ELMAN])
 def test_a_worker_that_joins_later_is_checked_too(machines, prelude):
-    def states(dask_scheduler):
-        return [task.state for task in dask_scheduler.tasks.values()]
-
     machines.scheduler()
     sweep = machines.sweep()
-    wait_for(lambda: len(machines.client.run_on_scheduler(states)) > SEEDS)
+    wait_for(lambda: len(machines.task_states()) > SEEDS)
     sweep.send_signal(signal.SIGSTOP)  # so the worker gets trials before it can be checked
     machines.worker(prelude)
     address = machines.worker_address()
-    wait_for(lambda: machines.client.run_on_scheduler(states).count("erred") == SEEDS)
+    wait_for(lambda: machines.task_states().count("erred") == SEEDS)
     sweep.send_signal(signal.SIGCONT)
     assert sweep.wait(120) == 1 and f"The worker at {address} cannot run" in notes()
     assert not list(Path("out/trials").iterdir())
+
+
+@pytest.mark.slow
+def test_results_that_leave_with_their_worker_are_made_again(machines):
+    machines.scheduler()
+    sweep = machines.sweep()
+    wait_for(lambda: len(machines.task_states()) > SEEDS)
+    sweep.send_signal(signal.SIGSTOP)  # so it hears of the results only once they are gone
+    worker = machines.worker()
+    wait_for(lambda: machines.task_states().count("memory") > SEEDS)
+    worker.terminate()
+    wait_for(lambda: not machines.client.nthreads())
+    sweep.send_signal(signal.SIGCONT)
+    machines.worker()
+    assert sweep.wait(120) == 0, notes()
+    assert len(models_in("out")) == SEEDS
 
 
 @pytest.mark.slow
