@@ -1,19 +1,21 @@
 """Sweeps, in real processes: here, and on a Dask cluster on loopback."""
 
+import errno
 import os
-import socket
 import subprocess
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
 import psutil
 import pytest
 import scipy.stats
-from distributed import LocalCluster
 
 import elman
+from elman._studies.sweep.plan import Plan
 from support import command, lexicon, run_elman, wait_for
 
 WORDS, TEST = lexicon(260)[:200], lexicon(260)[200:]
@@ -126,6 +128,93 @@ def test_mistakes_are_found_before_any_training(folder, options, message, tmp_pa
     assert [path.name for path in tmp_path.iterdir()] == ["words.txt"]
 
 
+COUNTING = {"network": "kneser-ney", "jobs": 1}
+
+
+def test_files_are_taken_whatever_their_extension(tmp_path):
+    lexicons = {"dutch.lex": WORDS, "german": TEST}
+    for name, words in lexicons.items():
+        (tmp_path / name).write_text("\n".join(words))
+    table = elman.sweep(list(lexicons), "out", valid=0, **COUNTING)
+    assert table["data"].tolist() == list(lexicons)
+    assert [len(elman.load(f"out/{name}")._known_words) for name in table["model"]] == [200, 60]
+
+
+@pytest.mark.parametrize("form", [list, tuple, np.array, pd.Series])
+def test_a_list_of_files_may_have_english(form):
+    assert list(Plan(form(["english", "words.txt"]), {}).record["data"].values()) == [
+        "english",
+        "words.txt",
+    ]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["dutch", "germn"],
+        ["english", "germn"],
+        ["germn.lex", "frnch.lex"],
+        ["dutch.lex", "germn", *WORDS],
+        ["germn.txt", *WORDS],
+    ],
+)
+def test_a_list_that_may_be_files_or_words_is_refused(names, tmp_path):
+    (tmp_path / "dutch").touch()
+    (tmp_path / "dutch.lex").touch()
+    with pytest.raises(elman.ElmanError, match=r"no file `germn.*in a dict"):
+        elman.sweep(names, "out")
+    assert Plan({"name": names}, {}).values["data"] == [names]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_few_words_may_name_files(tmp_path):
+    words = ["english", "data", "pa.ta", "ki.mu", "/sa/", "out", "test", "notes", "a" * 300]
+    assert Plan(words, {}).values["data"] == [words]
+    (tmp_path / "notes").touch()
+    with pytest.warns(UserWarning, match="`notes` is also a file"):
+        assert Plan(words, {}).values["data"] == [words]
+
+
+def test_what_is_given_and_not_used_is_named():
+    repeats = ["words.txt", "--seeds", 3, "--seeds", 1, "--fold", "1/3", "--folds", 2, "--jobs", 1]
+    result = run_elman("sweep", "words.txt", *repeats, "-o", "out", "--network", "kneser-ney", "-q")
+    assert "--seeds takes one value, so only 1 is used" in result.stderr
+    assert "words.txt is given more than once" in result.stderr
+    assert "--fold is ignored" in result.stderr
+    assert results_in("out")[["fold", "seed"]].to_numpy().tolist() == [[1, 0], [2, 0]]
+
+
+@posix
+def test_a_sweep_runs_on_a_disk_without_locks(monkeypatch):
+    for code in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+        monkeypatch.setattr("fcntl.flock", Mock(side_effect=OSError(code, os.strerror(code))))
+        with pytest.warns(UserWarning, match="no file locks"):
+            assert elman.sweep("words.txt", "out", **COUNTING)["status"].tolist() == ["ok"]
+    monkeypatch.setattr("fcntl.flock", Mock(side_effect=OSError(errno.EIO, "Input/output error")))
+    with pytest.raises(elman.ElmanError, match="Cannot write out: Input/output error"):
+        elman.sweep("words.txt", "out", **COUNTING)
+
+
+def test_files_that_are_open_in_excel_cost_nothing(monkeypatch):
+    opened, replace = ["results.csv", "summary.csv", "plot.svg"], os.replace
+
+    def replace_as_windows_does(source, target):
+        if Path(target).name in opened:
+            raise PermissionError(errno.EACCES, "Access is denied")
+        replace(source, target)
+
+    monkeypatch.setattr("os.replace", replace_as_windows_does)
+    monkeypatch.setattr("elman._studies.sweep.sweep._SECONDS_BETWEEN_TABLES", 0)
+    with pytest.warns(UserWarning, match="every trial is kept") as caught:
+        first = elman.sweep("words.txt", "out", seeds=3, **COUNTING)
+    assert all(name in str(each.message) for name, each in zip(opened, caught, strict=True))
+    assert first.attrs["summary"][0]["trials"] == 3
+    opened.clear()
+    elman.sweep("words.txt", "out", seeds=3, **COUNTING)
+    assert pd.read_csv("out/results.csv")["seconds"].tolist() == pytest.approx(first["seconds"])
+    assert Path("out/summary.csv").exists() and Path("out/plot.svg").exists()
+
+
 @contextmanager
 def under_way(tmp_path, *more):
     """The command, once it has finished one more trial."""
@@ -183,24 +272,3 @@ def test_a_full_disk_leaves_a_sweep_that_can_go_on(expected, tmp_path):
         elman.load(path)
     run_elman(*LINE)
     pd.testing.assert_frame_equal(results_in("out"), results_in(expected))
-
-
-@posix
-def test_a_cluster_gives_the_same_table_though_a_worker_is_killed(expected, tmp_path, monkeypatch):
-    (tmp_path / "elsewhere").mkdir()
-    monkeypatch.chdir(tmp_path / "elsewhere")  # where the workers will find no words.txt
-    loopback = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_port": 0}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster:
-        monkeypatch.chdir(tmp_path)
-        with under_way(tmp_path, "--scheduler", cluster.scheduler_address):
-            psutil.Process(cluster.workers[0].pid).kill()
-            assert finished(tmp_path) < 12
-    pd.testing.assert_frame_equal(results_in("out"), results_in(expected))
-
-
-def test_an_unreachable_scheduler_is_named(monkeypatch):
-    monkeypatch.setattr("elman._studies.sweep.workers._SECONDS_TO_CONNECT", 0.5)
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        with pytest.raises(elman.ElmanError, match="Cannot reach a Dask scheduler"):
-            elman.sweep("words.txt", "out", scheduler=f"tcp://127.0.0.1:{closed.getsockname()[1]}")

@@ -1,6 +1,7 @@
 """`elman.sweep`."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from time import monotonic
@@ -15,8 +16,8 @@ from elman._common.progress import Reporter
 from elman._studies.sweep import trial
 from elman._studies.sweep.folder import Folder
 from elman._studies.sweep.plan import Plan, Trial, seeds_of
-from elman._studies.sweep.summary import table_of, write_results, write_summary
-from elman._studies.sweep.workers import Cluster, Local, Workers, outcomes
+from elman._studies.sweep.summary import table_of, write_all, write_results
+from elman._studies.sweep.workers import Local, Workers, outcomes
 
 _SECONDS_BETWEEN_TABLES = 5.0
 _MOST_SHARE_OF_TIME = 0.02
@@ -51,6 +52,8 @@ def sweep(
         raise ElmanError(f"`{min(refused)}=` is for train. A sweep resumes when it is run again.")
     if folds is not None:
         count = whole_number("folds", folds, least=2, most=_MOST_FOLDS)
+        if options.get("fold") is not None:
+            warnings.warn("`fold=` is ignored, since `folds=` runs every fold.", stacklevel=2)
         options["fold"] = [f"{number + 1}/{count}" for number in range(count)]
     testing = {"test": test, "ratings": ratings, "rated": rated, "by": by}
     seed_list = list(map(seed_number, as_list(seeds_of(seeds, options.pop("seed", None)))))
@@ -68,8 +71,8 @@ def sweep(
         if missing := study.missing:
             with closing(_workers(plan, len(missing), jobs, scheduler)) as workers:
                 study.run(workers)
-        write_results(place.path, results := study.table)
-        results.attrs["summary"] = write_summary(place.path, results).to_dict("records")
+        results = study.table
+        results.attrs["summary"] = write_all(place.path, results).to_dict("records")
     failed = int((results["status"] != "ok").sum())
     reporter.note(f"Wrote {place.path}: {len(results):,} trials, of which {failed:,} failed.")
     return results
@@ -77,6 +80,8 @@ def sweep(
 
 def _workers(plan: Plan, trials: int, jobs: int | None, scheduler: Any) -> Workers:
     if scheduler is not None:
+        from elman._studies.sweep.cluster import Cluster
+
         return Cluster(plan.values, scheduler, jobs)
     threads = max(count or 1 for count in plan.values.get("threads", [1]))
     return Local(plan.values, min(trials, jobs or max(1, cores() // threads)))
@@ -108,10 +113,13 @@ class _Study:
                     self._rows[each.key] = self._folder.keep(each, outcome) if outcome else lost.row
                     self._reporter.count("trials", len(self._rows), total)
                     if (began := monotonic()) > due:
-                        write_results(self._folder.path, self.table)
+                        self._write_so_far()
                         pause = (monotonic() - began) / _MOST_SHARE_OF_TIME
                         due = monotonic() + max(_SECONDS_BETWEEN_TABLES, pause)
         except (KeyboardInterrupt, ElmanError):
-            with suppress(ElmanError):
-                write_results(self._folder.path, self.table)
+            self._write_so_far()
             raise
+
+    def _write_so_far(self) -> None:
+        with suppress(ElmanError):  # the file may be open in Excel, and the rows are safe
+            write_results(self._folder.path, self.table)
