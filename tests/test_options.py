@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import elman
-from elman._cli import _elman
+from elman._cli.commands import _elman
 from elman._common.options import code_options, declared
 from elman._kinds.registry import KINDS, OPTIONS
 from elman._kinds.run import Run
@@ -24,7 +24,7 @@ def test_every_option_is_a_keyword_and_all_that_can_be_are_flags():
 
 
 def test_the_help_is_grouped_and_loads_no_numpy():
-    script = "import sys, elman._cli; sys.exit('numpy' in sys.modules)"
+    script = "import sys, elman._cli.commands; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
     text = run_elman("train", "--help").stdout
     topics = [line for line in text.splitlines() if line.endswith(":") and line[0] != " "]
