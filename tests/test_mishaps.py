@@ -1,11 +1,12 @@
 """What befalls a command from outside: Ctrl-C, lost readers, rivals, kills and odd disks."""
 
+import os
 import subprocess
 import sys
 
 import pytest
 
-from support import WORDS
+from support import WORDS, command
 
 TRAIN = ["train", "words.txt", "-o", "m", "--hidden", "12", "--epochs", "40", "--dropout", "0"]
 
@@ -62,3 +63,42 @@ def test_ctrl_c_at_any_moment_gives_130(moment, tmp_path):
     assert result.returncode == 130, result.stderr
     assert "Traceback" not in result.stderr
     assert not (tmp_path / "m").exists()
+
+
+def run_unread(arguments):
+    """The exit status of a process whose output and notes go to a pipe that has no reader."""
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as pipe:  # noqa: PTH123
+        unbuffered = {**os.environ, "PYTHONUNBUFFERED": "1"}
+        return subprocess.run(arguments, stdout=pipe, stderr=pipe, env=unbuffered).returncode
+
+
+def test_training_outlives_the_reader_of_its_notes(tmp_path, model_path):
+    assert run_unread(command(*TRAIN)) == 0
+    assert (tmp_path / "m").read_bytes() == model_path.read_bytes()
+
+
+def test_so_does_training_from_python(tmp_path):
+    script = "import elman; elman.train('words.txt', hidden=12, epochs=2, progress=True).save('m')"
+    assert run_unread([sys.executable, "-c", script]) == 0
+    assert (tmp_path / "m").exists()
+
+
+@pytest.mark.parametrize(
+    "line", ["check elman --graph out.svg", "replicate xor --seeds 1 -o out.svg"]
+)
+def test_a_file_is_written_though_nobody_reads_the_results(line, tmp_path):
+    assert run_unread(command(*line.split())) == 1
+    assert "<svg" in (tmp_path / "out.svg").read_text("utf-8")
+
+
+def test_a_closed_pipe_as_windows_reports_it_is_no_error_to_show():
+    script = """if True:
+        import errno, sys
+        def write(text):
+            raise OSError(errno.EINVAL, "Invalid argument")
+        sys.stdout.write = write
+    """
+    result = subprocess.run(after(script, "networks"), capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (1, "")

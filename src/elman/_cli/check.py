@@ -27,16 +27,18 @@ def check(file: str, graph: str | None, size: Sequence[str], as_json: bool, **vi
     """
     network = elman.Network.load(file)
     result = network.check(size=flags.parse_sizes(size), **flags.given(views))
-    if as_json:
-        print_json(result.values)
-    elif "gradients" in result.values:  # so that the output is a network, and nothing else
-        log.info(result)
-        print(result.values["gradients"], end="")
-    else:
-        print(result)
-    if graph:
-        network.draw(graph)
-        log.info(f"Wrote {graph}.")
+    try:
+        if as_json:
+            print_json(result.values)
+        elif "gradients" in result.values:  # so that the output is a network, and nothing else
+            log.info(result)
+            print(result.values["gradients"], end="")
+        else:
+            print(result)
+    finally:  # even if standard output has lost its reader
+        if graph:
+            network.draw(graph)
+            log.info(f"Wrote {graph}.")
     if not result.passed:
         sys.exit(1)
 

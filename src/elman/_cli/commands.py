@@ -1,5 +1,6 @@
 """The group of all commands, and how their errors reach the user."""
 
+import errno
 import gc
 import io
 import os
@@ -12,6 +13,7 @@ from elman._cli import ask, check, evaluate, inside, learn, sweep, train
 from elman._cli.output import Notes
 from elman._common.errors import ElmanError, log
 from elman._common.spelling import FLAGS, spelled
+from elman._common.streams import unfailing
 
 
 class _InOrderOfUse(click.Group):
@@ -57,6 +59,7 @@ def run() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    sys.stderr = unfailing(sys.stderr)
     log.addHandler(Notes())
     warnings.showwarning = lambda message, *_, **__: log.warning(f"warning: {message}")
     options = (p for c in _elman.commands.values() for p in c.params if isinstance(p, click.Option))
@@ -72,4 +75,5 @@ def run() -> None:
         sys.exit("error: Out of memory. Use smaller sizes or a smaller batch.")
     except OSError as error:  # files report their own errors, so this is standard output
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1 if isinstance(error, BrokenPipeError) else f"error: {error}")
+        is_closed_pipe = error.errno in (errno.EPIPE, errno.EINVAL)  # the second on Windows
+        sys.exit(1 if is_closed_pipe else f"error: {error}")

@@ -72,12 +72,14 @@ def replicate(name: str, seeds: int | None, output: Path | None, as_json: bool) 
     check_figure_path(output := output or Path(f"{name}.svg"))
     check_output(output)
     result = elman.replicate(name, seeds=seeds, progress=shows_progress())
-    if as_json:
-        print_json(result.values)
-    else:
-        print(result)
-    result.save(output)
-    log.info(f"Wrote {output}.")
+    try:
+        if as_json:
+            print_json(result.values)
+        else:
+            print(result)
+    finally:  # even if standard output has lost its reader
+        result.save(output)
+        log.info(f"Wrote {output}.")
 
 
 def _read_weights(path: Path) -> dict[str, Any]:

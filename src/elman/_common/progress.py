@@ -1,5 +1,6 @@
 """What training shows on standard error: notes, a line for each epoch, and a bar on a terminal."""
 
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from time import monotonic
@@ -9,6 +10,7 @@ from rich import progress
 from rich.console import Console
 
 from elman._common.spelling import spelled
+from elman._common.streams import unfailing
 
 _SECONDS_BETWEEN_LINES = 1.0
 
@@ -16,7 +18,7 @@ _SECONDS_BETWEEN_LINES = 1.0
 class Reporter:
     def __init__(self, is_wanted: bool | None) -> None:
         self._console = Console(
-            stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True
+            file=unfailing(sys.stderr), markup=False, emoji=False, highlight=False, soft_wrap=True
         )
         is_live = self._console.is_terminal or self._console.is_jupyter
         self._console.quiet = not (is_live if is_wanted is None else is_wanted)
