@@ -151,3 +151,17 @@ def test_help_imports_nothing_heavy():
     assert "sample" in result.stdout
     assert "click" in result.stderr
     assert not any(name in result.stderr for name in ("numpy", "llvmlite", "pandas"))
+
+
+@pytest.mark.parametrize("argument", ["R_*", "R_?", "~"])
+def test_an_argument_is_never_expanded(argument, tmp_path):
+    (tmp_path / "R_1").touch()
+    script = """if True:
+        import os, types, click.core
+        click.core.os = types.SimpleNamespace(**vars(os) | {"name": "nt"})
+        from elman._cli import main
+        main()
+    """
+    arguments = [sys.executable, "-c", script, "networks", argument]
+    result = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True)
+    assert f"no bundled network `{argument}`" in result.stderr

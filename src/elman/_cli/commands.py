@@ -66,7 +66,8 @@ def run() -> None:
     FLAGS.set({str(option.name): option.opts[-1] for option in options})
     try:
         try:
-            _elman(prog_name="elman")
+            # On Windows click would expand `R_*`, `?` and `~` as file names, even in quotes.
+            _elman(prog_name="elman", windows_expand_args=False)
         finally:
             sys.stdout.flush()
     except ElmanError as error:
