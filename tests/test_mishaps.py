@@ -1,11 +1,13 @@
 """What befalls a command from outside: Ctrl-C, lost readers, rivals, kills and odd disks."""
 
+import errno
 import os
 import subprocess
 import sys
 
 import pytest
 
+from elman._compiler.backends.native import cache
 from support import WORDS, command
 
 TRAIN = ["train", "words.txt", "-o", "m", "--hidden", "12", "--epochs", "40", "--dropout", "0"]
@@ -102,3 +104,19 @@ def test_a_closed_pipe_as_windows_reports_it_is_no_error_to_show():
     """
     result = subprocess.run(after(script, "networks"), capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (1, "")
+
+
+@pytest.fixture(params=["ENOSYS", "ENOLCK", "EOPNOTSUPP"])
+def no_flock(request, monkeypatch):
+    def flock(*_):
+        raise OSError(getattr(errno, request.param), request.param)
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", flock)
+
+
+@pytest.mark.filterwarnings("error")
+def test_code_is_compiled_and_cached_without_flock(no_flock, monkeypatch, tmp_path):
+    monkeypatch.setenv("ELMAN_CACHE_DIR", str(tmp_path / "cache"))
+    assert cache.cached("key", lambda: b"first") == b"first"
+    assert cache.cached("key", lambda: b"second") == b"first"
+    assert [path.suffix for path in (tmp_path / "cache").iterdir()] == [".bin"]

@@ -9,6 +9,7 @@ from pathlib import Path
 import platformdirs
 
 from elman._common.files import replace_atomically
+from elman._common.locks import has_locks
 
 _DIGEST_SIZE = hashlib.sha256().digest_size
 _MOST_SECONDS_TO_WAIT = 20
@@ -37,7 +38,8 @@ def cached(key: str, build: Callable[[], bytes]) -> bytes:
     with ExitStack() as held:
         with suppress(OSError):  # so that the workers of a sweep compile each network once
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # its contents get executed
-            held.enter_context(FileLock(folder / f"{name[:2]}.lock", timeout=_MOST_SECONDS_TO_WAIT))
+            if has_locks(folder):
+                held.enter_context(FileLock(folder / f"{name[:2]}.lock", _MOST_SECONDS_TO_WAIT))
         if not (code := stored()):
             code = build()
             with suppress(OSError):
