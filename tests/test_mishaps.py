@@ -7,8 +7,10 @@ import sys
 
 import pytest
 
+import elman
+from elman._common.progress import Reporter
 from elman._compiler.backends.native import cache
-from support import WORDS, command
+from support import WORDS, command, run_elman
 
 TRAIN = ["train", "words.txt", "-o", "m", "--hidden", "12", "--epochs", "40", "--dropout", "0"]
 
@@ -88,7 +90,11 @@ def test_so_does_training_from_python(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "line", ["check elman --graph out.svg", "replicate xor --seeds 1 -o out.svg"]
+    "line",
+    [
+        "check elman --graph out.svg",
+        pytest.param("replicate xor --seeds 1 -o out.svg", marks=pytest.mark.slow),
+    ],
 )
 def test_a_file_is_written_though_nobody_reads_the_results(line, tmp_path):
     assert run_unread(command(*line.split())) == 1
@@ -120,3 +126,61 @@ def test_code_is_compiled_and_cached_without_flock(no_flock, monkeypatch, tmp_pa
     assert cache.cached("key", lambda: b"first") == b"first"
     assert cache.cached("key", lambda: b"second") == b"first"
     assert [path.suffix for path in (tmp_path / "cache").iterdir()] == [".bin"]
+
+
+def names(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+def test_a_run_without_flock_warns_and_ends(no_flock, tmp_path):
+    with pytest.warns(UserWarning, match="has no file locks"):
+        model = elman.train(WORDS, hidden=12, epochs=2, dropout=0, checkpoint="c")
+    assert len(model.history) == 2
+    assert names(tmp_path) == ["c", "words.txt"]
+
+
+def paused_in(function):
+    """A script that makes the command say when it first reaches a function, and wait for a line."""
+    return f"""if True:
+        import os, elman
+        original = {function}
+        def pause(*arguments):
+            {function} = original
+            print("paused", flush=True)
+            input()
+            return original(*arguments)
+        {function} = pause
+    """
+
+
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+
+
+def test_a_second_run_with_one_output_is_refused_to_the_very_end(tmp_path, model_path):
+    with subprocess.Popen(after(paused_in("elman.Model.save"), *TRAIN, "-q"), **PIPES) as first:
+        assert first.stdout.readline() == "paused\n"
+        before = (tmp_path / "m.checkpoint").read_bytes()
+        for options in (["--hidden", 3], ["--resume"], ["--network", "kneser-ney"]):
+            second = run_elman("train", "words.txt", "-o", tmp_path / "m", *options)
+            assert second.returncode == 1
+            assert "Another run is writing" in second.stderr
+        assert (tmp_path / "m.checkpoint").read_bytes() == before
+        first.communicate("\n")
+    assert (tmp_path / "m").read_bytes() == model_path.read_bytes()
+    assert names(tmp_path) == ["m", "words.txt"]
+
+
+def test_a_checkpoint_serves_one_call_at_a_time(monkeypatch):
+    options, refusals = {"hidden": 12, "epochs": 1, "dropout": 0, "checkpoint": "c"}, []
+
+    def rival(*_):
+        monkeypatch.setattr(Reporter, "epoch", lambda *_: None)
+        with pytest.raises(elman.ElmanError, match="Another run is writing c") as refusal:
+            elman.train(WORDS, **options, seed=1)
+        refusals.append(refusal)
+
+    monkeypatch.setattr(Reporter, "epoch", rival)
+    elman.train(WORDS, **options)
+    assert len(refusals) == 1
+    with pytest.warns(UserWarning, match=r"a run with other seed\. This run replaces it"):
+        elman.train(WORDS, **options, seed=1)

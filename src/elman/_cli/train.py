@@ -5,13 +5,14 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from click import argument, option
+from click import argument, get_current_context, option
 
 import elman
 from elman import ElmanError
 from elman._cli import flags
 from elman._cli.output import INTERRUPTED, check_output, print_json, shows_progress
 from elman._common.errors import log
+from elman._common.locks import reserved
 
 
 @flags.command()
@@ -28,6 +29,7 @@ def train(output: Path, resume: bool, as_json: bool, **options: Any) -> None:
     to suit the data.
     """
     check_output(output, *(options[name] for name in ("data", "network", "valid", "features")))
+    get_current_context().with_resource(reserved(output))
     checkpoint = output.with_name(f"{output.name}.checkpoint")
     options |= {"size": flags.parse_sizes(options["size"]), "resume": resume and output}
     try:

@@ -2,7 +2,13 @@
 
 import sys
 import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+
+from elman._common.errors import ElmanError
+from elman._common.files import check_destination
 
 
 def has_locks(folder: Path) -> bool:
@@ -16,3 +22,29 @@ def has_locks(folder: Path) -> bool:
         except OSError:
             return False
     return True
+
+
+@contextmanager
+def reserved(path: Path | None) -> Iterator[None]:
+    """Keeps other runs from a file, until the block ends or the process dies."""
+    from filelock import FileLock, Timeout
+
+    with ExitStack() as held:
+        if path and has_locks((destination := check_destination(path)).parent):
+            marker = destination.with_name(f".{destination.name}.lock")
+            try:
+                held.enter_context(FileLock(marker, timeout=0))
+            except Timeout:
+                raise ElmanError(
+                    f"Another run is writing {path}. Wait for it, or choose another name."
+                ) from None
+            except OSError as error:
+                raise ElmanError(f"Cannot write {marker}: {error.strerror}.") from None
+            if sys.platform != "win32":  # there filelock removes it
+                held.callback(marker.unlink, missing_ok=True)
+        elif path:
+            warnings.warn(
+                f"{destination.parent} has no file locks. Give each run an output of its own.",
+                stacklevel=3,
+            )
+        yield

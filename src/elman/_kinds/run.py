@@ -5,6 +5,7 @@ from pkgutil import resolve_name
 from typing import Any, TypeAlias
 
 from elman._common.errors import ElmanError
+from elman._common.locks import reserved
 from elman._common.progress import Reporter
 from elman._kinds.base.architecture import new_task, same_task
 from elman._kinds.base.data import TrainingData, random_streams
@@ -70,7 +71,7 @@ class Run:
         reporter.note(self._data.note)
         reporter.note(f"Training {task.parameter_count:,} parameters ({sizes}){start}.")
         try:
-            with reporter.showing_bar():
+            with reserved(options["checkpoint"]), reporter.showing_bar():
                 self._train_members(run, after_epoch)
         except DivergenceError as error:
             epoch = len(self._fit.member.history) + 1 if self._fit else 1

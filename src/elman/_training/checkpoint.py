@@ -46,6 +46,7 @@ class Checkpoint:
             if must_match:
                 raise ElmanError(f"{error} To start afresh, leave out `resume=`.") from None
             recorded_run(self._path)  # only a checkpoint is ever overwritten
+            warnings.warn(f"{error} This run replaces it.", stacklevel=2)
         self._write(self._path, [], None)
         return [], None
 
