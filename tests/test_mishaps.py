@@ -8,6 +8,7 @@ import sys
 import pytest
 
 import elman
+from elman._common import files
 from elman._common.progress import Reporter
 from elman._compiler.backends.native import cache
 from support import WORDS, command, run_elman
@@ -142,7 +143,8 @@ def test_a_run_without_flock_warns_and_ends(no_flock, tmp_path):
 def paused_in(function):
     """A script that makes the command say when it first reaches a function, and wait for a line."""
     return f"""if True:
-        import os, elman
+        import elman
+        from elman._common import files
         original = {function}
         def pause(*arguments):
             {function} = original
@@ -184,3 +186,32 @@ def test_a_checkpoint_serves_one_call_at_a_time(monkeypatch):
     assert len(refusals) == 1
     with pytest.warns(UserWarning, match=r"a run with other seed\. This run replaces it"):
         elman.train(WORDS, **options, seed=1)
+
+
+@pytest.mark.parametrize("fate", ["killed", "left alone", "robbed"])
+def test_a_later_write_removes_the_partial_files_of_the_dead_only(fate, tmp_path):
+    script = paused_in("files.Path.replace")
+    arguments = [sys.executable, "-c", f"{script}\nfiles.write_bytes(files.Path('saved'), b'all')"]
+    with subprocess.Popen(arguments, **PIPES) as writer:
+        assert writer.stdout.readline() == "paused\n"
+        (partial,) = tmp_path.glob(files.PARTIAL_FILES)
+        files.write_bytes(tmp_path / "other", b"")
+        assert partial.exists()
+        if fate == "killed":
+            writer.kill()
+            writer.wait()
+        else:
+            if fate == "robbed":
+                partial.unlink()
+            writer.communicate("\n")
+    files.write_bytes(tmp_path / "other", b"")
+    assert names(tmp_path) == ["other", *([] if fate == "killed" else ["saved"]), "words.txt"]
+
+
+def test_another_machines_partial_file_is_removed_once_it_is_old(tmp_path):
+    (partial := tmp_path / ".elman-elsewhere-99999999-0.partial").touch()
+    files.write_bytes(tmp_path / "other", b"")
+    assert partial.exists()
+    os.utime(partial, (0, 0))
+    files.write_bytes(tmp_path / "other", b"")
+    assert not partial.exists()
