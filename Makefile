@@ -1,6 +1,7 @@
 # Each target makes its own environment in .venv, and needs only Python 3.11 or later.
 PYTHON ?= python3
 BIN := .venv/bin
+MARKS ?= not slow
 
 .PHONY: demo test lint benchmark
 
@@ -13,7 +14,7 @@ demo: .venv/installed
 
 test: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[test]'
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m "$(MARKS)"
 
 lint: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[lint]' torch==2.13.0
