@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 MARKS ?= not slow
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test fuzz lint benchmark
 
 demo: .venv/installed
 	$(BIN)/elman train english -o english.safetensors
@@ -15,6 +15,10 @@ demo: .venv/installed
 test: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[test]'
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m "$(MARKS)"
+
+fuzz: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[test]'
+	cd tests && ../$(BIN)/python -m fuzz $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[lint]' torch==2.13.0
