@@ -1,9 +1,9 @@
-# Each target makes its own environment in .venv, and needs only Python 3.11 or later.
+# Each target makes its own environment, and all but `platforms` need only Python 3.11 or later.
 PYTHON ?= python3
 BIN := .venv/bin
 MARKS ?= not slow
 
-.PHONY: demo test fuzz lint benchmark
+.PHONY: demo test fuzz lint platforms benchmark
 
 demo: .venv/installed
 	$(BIN)/elman train english -o english.safetensors
@@ -27,6 +27,10 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/mypy tests/typing/usage.py
 	$(BIN)/lint-imports
+
+# Both platforms, or one: make platforms ARGS=aarch64, or ARGS=windows.
+platforms:
+	PYTHON=$(PYTHON) scripts/platforms.sh $(ARGS)
 
 benchmark: .venv/installed
 	$(BIN)/pip install --quiet --requirement benchmarks/requirements.txt
