@@ -134,10 +134,22 @@ def names(folder):
 
 
 def test_a_run_without_flock_warns_and_ends(no_flock, tmp_path):
-    with pytest.warns(UserWarning, match="has no file locks"):
+    with pytest.warns(UserWarning, match="Cannot lock files"):
         model = elman.train(WORDS, hidden=12, epochs=2, dropout=0, checkpoint="c")
     assert len(model.history) == 2
     assert names(tmp_path) == ["c", "words.txt"]
+
+
+def test_a_checkpoint_in_a_read_only_folder_is_still_taken_up(monkeypatch):
+    options = {"hidden": 12, "epochs": 2, "dropout": 0, "checkpoint": "c", "resume": True}
+    expected = elman.train(WORDS, **options)
+
+    def refuse(**_):
+        raise PermissionError(errno.EACCES, "Permission denied")
+
+    monkeypatch.setattr("tempfile.TemporaryFile", refuse)
+    with pytest.warns(UserWarning, match="Cannot lock files"):
+        assert elman.train(WORDS, **options).history == expected.history
 
 
 def paused_in(function):

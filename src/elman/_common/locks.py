@@ -1,5 +1,6 @@
 """Locks between processes. Some network disks have none, and there work goes on without."""
 
+import os
 import sys
 import tempfile
 import warnings
@@ -8,19 +9,18 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from elman._common.errors import ElmanError
-from elman._common.files import check_destination
 
 
 def has_locks(folder: Path) -> bool:
     """Whether `flock` works here. Each release of filelock takes its failure in another way."""
-    if sys.platform != "win32":
-        import fcntl
+    try:
+        with tempfile.TemporaryFile(dir=folder) as probe:
+            if sys.platform != "win32":
+                import fcntl
 
-        try:
-            with tempfile.TemporaryFile(dir=folder) as probe:
                 fcntl.flock(probe, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError:
-            return False
+    except OSError:
+        return False
     return True
 
 
@@ -30,7 +30,7 @@ def reserved(path: Path | None) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
     with ExitStack() as held:
-        if path and has_locks((destination := check_destination(path)).parent):
+        if path and has_locks((destination := Path(os.path.realpath(path))).parent):
             marker = destination.with_name(f".{destination.name}.lock")
             try:
                 held.enter_context(FileLock(marker, timeout=0))
@@ -44,7 +44,7 @@ def reserved(path: Path | None) -> Iterator[None]:
                 held.callback(marker.unlink, missing_ok=True)
         elif path:
             warnings.warn(
-                f"{destination.parent} has no file locks. Give each run an output of its own.",
+                f"Cannot lock files in {destination.parent}, so see that no two runs share one.",
                 stacklevel=3,
             )
         yield
