@@ -11,6 +11,7 @@ import elman
 from elman._common import files
 from elman._common.progress import Reporter
 from elman._compiler.backends.native import cache
+from elman._training import checkpoint
 from support import WORDS, command, run_elman
 
 TRAIN = ["train", "words.txt", "-o", "m", "--hidden", "12", "--epochs", "40", "--dropout", "0"]
@@ -140,7 +141,13 @@ def test_a_run_without_flock_warns_and_ends(no_flock, tmp_path):
     assert names(tmp_path) == ["c", "words.txt"]
 
 
-def test_a_checkpoint_in_a_read_only_folder_is_still_taken_up(monkeypatch):
+@pytest.fixture
+def eager(monkeypatch):
+    """A checkpoint after the first epoch, however quick that is."""
+    monkeypatch.setattr(checkpoint, "_SECONDS_BETWEEN", 0)
+
+
+def test_a_checkpoint_in_a_read_only_folder_is_still_taken_up(eager, monkeypatch):
     options = {"hidden": 12, "epochs": 2, "dropout": 0, "checkpoint": "c", "resume": True}
     expected = elman.train(WORDS, **options)
 
@@ -148,8 +155,9 @@ def test_a_checkpoint_in_a_read_only_folder_is_still_taken_up(monkeypatch):
         raise PermissionError(errno.EACCES, "Permission denied")
 
     monkeypatch.setattr("tempfile.TemporaryFile", refuse)
-    with pytest.warns(UserWarning, match="Cannot lock files"):
+    with pytest.warns(UserWarning) as warned:
         assert elman.train(WORDS, **options).history == expected.history
+    assert "Cannot lock files" in str(warned[0].message)
 
 
 def paused_in(function):
@@ -184,7 +192,7 @@ def test_a_second_run_with_one_output_is_refused_to_the_very_end(tmp_path, model
     assert names(tmp_path) == ["m", "words.txt"]
 
 
-def test_a_checkpoint_serves_one_call_at_a_time(monkeypatch):
+def test_a_checkpoint_serves_one_call_at_a_time(eager, monkeypatch):
     options, refusals = {"hidden": 12, "epochs": 1, "dropout": 0, "checkpoint": "c"}, []
 
     def rival(*_):
