@@ -7,10 +7,11 @@ its masked equations, and a time loop is a scan whose state is the last few step
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import cache, partial, reduce
 
 from elman._compiler.backends.extents import margin_for, margins
 from elman._compiler.bridges.arrays import Array, Operations
+from elman._compiler.bridges.hoist import hoist_sums
 from elman._compiler.bridges.labelled import Algebra, Labelled
 from elman._compiler.graph.dependencies import edges
 from elman._compiler.graph.schedule import schedule
@@ -39,9 +40,8 @@ class Lowering:
     """The order of a program's equations, worked out once and then run in any framework."""
 
     def __init__(self, program: Program, sizes: Sizes) -> None:
-        self.program = program = replace(
-            program, equations=tuple(_writing_at_its_step(e) for e in program.equations)
-        )
+        program = replace(program, equations=tuple(map(_writing_at_its_step, program.equations)))
+        self.program = program = hoist_sums(program, sizes)
         self.stages = schedule(len(program.equations), edges(program, sizes))
         ranges = [r for e in program.equations for r in e.domain if r.axis == program.time]
         rooms = [*margins(program, sizes).values(), margin_for((r.start, r.stop) for r in ranges)]
@@ -52,17 +52,19 @@ class Lowering:
         operations: Operations,
         sizes: Mapping[str, Array],
         given: Mapping[str, Array],
-        lengths: Array,
+        lengths: Array | None,
         outputs: Collection[str],
     ) -> dict[str, Array]:
-        """Computes `outputs`. An input of size 1 along a slot is broadcast along it."""
+        """Computes `outputs`. An optional input of size 1 along a slot is broadcast along it."""
         arrays = _Arrays(self, Algebra(operations), sizes, lengths)
         for name, array in given.items():
             arrays.receive(name, array)
         for stage in self.stages:
             equations = [self.program.equations[position] for position in stage.equations]
             if stage.direction:
-                arrays.loop(equations, stage.direction)
+                others = (e for e in self.program.equations if e not in equations)
+                wanted = {*outputs, *(read.tensor for e in others for read in e.reads)}
+                arrays.loop(equations, stage.direction, wanted)
             else:
                 arrays.execute(*equations)
         return {name: arrays.visible(name) for name in outputs}
@@ -83,7 +85,7 @@ class _Arrays:
     plan: Lowering
     algebra: Algebra
     sizes: Mapping[str, Array]
-    lengths: Array
+    lengths: Array | None
     values: dict[str, Array] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -98,24 +100,20 @@ class _Arrays:
             self.last_positions[time] = self._moved(self.last_positions[time], "+", room)
 
     def receive(self, name: str, array: Array) -> None:
-        element, domain = self.program.whole(name)
-        for slot, over in enumerate(domain):
-            if over.axis == self.program.time:
+        for slot, axis in enumerate(self.program.tensors[name].axes):
+            if axis == self.program.time:
                 last = self._moved(self.operations.size(array, slot), "-", 1)
-                at = self._clipped(self.coordinates[over.axis], last)
+                at = self._clipped(self.coordinates[axis], last)
                 array = self.operations.take(array, slot, at)
-        scope = _Scope(self, Equation(element, domain, element), None)
-        if self.program.tensors[name].kind == "input":
-            array = self.operations.apply("+", array, self.zeros([over.axis for over in domain]))
-        self.values[name] = scope.masked(Labelled(array, tuple(over.variable for over in domain)))
+        if (tensor := self.program.tensors[name]).kind == "input" and tensor.initialiser:
+            array = self.operations.apply("+", array, self.zeros(tensor.axes))
+        self.values[name] = self._within_lengths(name, array)
 
     def visible(self, name: str) -> Array:
         """A tensor without its base cases, and zero beyond each sequence's length."""
-        element, domain = self.program.whole(name)
-        scope = _Scope(self, Equation(element, domain, element), None)
-        array = scope.masked(Labelled(self.whole(name), tuple(over.variable for over in domain)))
-        for slot, over in enumerate(domain):
-            if over.axis == self.program.time:
+        array = self._within_lengths(name, self.whole(name))
+        for slot, axis in enumerate(self.program.tensors[name].axes):
+            if axis == self.program.time:
                 at = self._moved(self.steps, "+", self.plan.before)
                 array = self.operations.take(array, slot, at)
         return array
@@ -136,7 +134,8 @@ class _Arrays:
         so_far = self.values.get(name)
         self.values[name] = part if so_far is None else self.operations.apply("+", so_far, part)
 
-    def loop(self, equations: Sequence[Equation], direction: int) -> None:
+    def loop(self, equations: Sequence[Equation], direction: int, wanted: Collection[str]) -> None:
+        """Runs a time loop, and keeps every step of the tensors that are `wanted` after it."""
         program, operations = self.program, self.operations
         slots = {e.target.tensor: _step_slot(program, e, e.target) or 0 for e in equations}
         depths = dict.fromkeys(slots, 0)
@@ -144,30 +143,30 @@ class _Arrays:
             for read in (read for read in equation.reads if read.tensor in slots):
                 back = -direction * (program.step_offset(equation, read) or 0)
                 depths[read.tensor] = max(depths[read.tensor], back)
-        self.values |= {name: self.whole(name) for name in slots}
-        blank = {
-            n: self.zeros(_without(program.tensors[n].axes, slot)) for n, slot in slots.items()
-        }
+        kept = {name: slot for name, slot in slots.items() if name in wanted}
+        zeros = cache(self.zeros)
+        blank = {n: zeros(_without(program.tensors[n].axes, slot)) for n, slot in slots.items()}
 
         def body(position: Array, state: list[Array]) -> tuple[list[Array], list[Array]]:
             earlier = iter(state)
             recent = {
-                name: [operations.take(self.values[name], slot, position)]
-                + [next(earlier) for _ in range(depths[name])]
-                for name, slot in slots.items()
+                name: [blank[name], *(next(earlier) for _ in range(depths[name]))] for name in slots
             }
+            for name in (name for name in slots if name in self.values):
+                recent[name][0] = operations.take(self.values[name], slots[name], position)
             for equation in equations:
                 step = _Step(position, direction, slots, recent)
                 part = _Scope(self, equation, step).contribution()
                 now = recent[equation.target.tensor]
-                now[0] = operations.apply("+", now[0], part)
+                is_first = now[0] is blank[equation.target.tensor]
+                now[0] = part if is_first else operations.apply("+", now[0], part)
             carried = [array for each in recent.values() for array in each[:-1]]
-            return carried, [each[0] for each in recent.values()]
+            return carried, [recent[name][0] for name in kept]
 
         state = [blank[name] for name in slots for _ in range(depths[name])]
         count = operations.size(self.coordinates[str(program.time)], 0)
         outputs = operations.scan(body, state, count, direction < 0)
-        for (name, slot), stacked in zip(slots.items(), outputs, strict=True):
+        for (name, slot), stacked in zip(kept.items(), outputs, strict=True):
             order = [*range(1, slot + 1), 0, *range(slot + 1, len(program.tensors[name].axes))]
             self.values[name] = operations.transpose(stacked, order) if slot else stacked
 
@@ -175,6 +174,13 @@ class _Arrays:
         """Array positions for `coordinates`, clipped: reads outside the domain get masked."""
         at = self.algebra.shifted(coordinates, self.plan.before * (axis == self.program.time))
         return replace(at, array=self._clipped(at.array, self.last_positions[axis]))
+
+    def _within_lengths(self, name: str, array: Array) -> Array:
+        if self.lengths is None:
+            return array
+        element, domain = self.program.whole(name)
+        scope = _Scope(self, Equation(element, domain, element), None)
+        return scope.masked(Labelled(array, tuple(over.variable for over in domain)))
 
     def _moved(self, positions: Array, op: str, amount: int) -> Array:
         return self.operations.apply(op, positions, self.operations.integer(amount))
@@ -218,7 +224,9 @@ class _Scope:
             value = self._along(self._value(equation.body, [*kept, *inner]), reduced)
             value = algebra.where(inner, value, 0 if equation.combine == "sum" else -float("inf"))
             value = algebra.reduce(equation.combine, value, reduced)
-        return self._placed(value, kept)
+        # A temporary is part of another equation, whose own mask covers it.
+        is_covered = self._program.tensors[equation.target.tensor].kind == "temporary"
+        return self._placed(value, [] if is_covered and equation.combine == "sum" else kept)
 
     def masked(self, value: Labelled) -> Array:
         live = [condition for conditions in self._live.values() for condition in conditions]
@@ -256,7 +264,7 @@ class _Scope:
                 return Labelled(self._algebra.operations.integer(index.offset))
             case str(variable):
                 base = self._variables[variable]
-            case Size(axis, ()):
+            case Size(axis, owners) if not owners or self._arrays.lengths is None:
                 base = Labelled(self._arrays.sizes[axis])
             case Size(_, owners):
                 lengths = (Labelled(self._arrays.lengths, (owner,)) for owner in owners)

@@ -51,10 +51,9 @@ class Portable:
             raise ElmanError(
                 f"No required input gives the size of `{unsized[0]}`. Give it in `size`."
             )
-        if program.time in sizes and program.batch in sizes:
-            steps = sizes[str(program.time)]
+        if lengths is not None and program.time in sizes and program.batch in sizes:
             examples = operations.arange(operations.integer(0), sizes[str(program.batch)])
-            wanted = steps if lengths is None else apply("min", lengths, steps)
+            wanted = apply("min", lengths, sizes[str(program.time)])
             lengths = apply("+", wanted, apply("-", examples, examples))
         arrays, names = {**defaults, **given}, set(self.outputs.values())
         results = self._lowering.run(operations, sizes, arrays, lengths, sorted(names))

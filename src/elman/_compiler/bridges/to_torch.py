@@ -1,30 +1,56 @@
 """Exports a program as a PyTorch module."""
 
+import operator
+import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import torch
 
 from elman._common.errors import ElmanError, suggestion
-from elman._compiler.bridges.arrays import Body
+from elman._compiler.bridges.arrays import Array, Body
 from elman._compiler.bridges.portable import Portable
+from elman._compiler.bridges.tape import Pending, Tape, call
 from elman._compiler.language.ir import FUNCTIONS
 
-_POINTWISE: Mapping[str, Callable[..., torch.Tensor]] = {
-    "+": torch.add,
-    "-": torch.sub,
+
+def _both(first: Array, second: Array) -> Array:
+    return second if first is True else first if second is True else first & second
+
+
+def _select(holds: Array, then: torch.Tensor, otherwise: torch.Tensor) -> torch.Tensor:
+    """`torch.where`. Only a mask is ever Python's `True`, and its `otherwise` is one number."""
+    if holds is True:
+        return then
+    return torch.where(torch.as_tensor(holds, device=then.device), then, otherwise)
+
+
+def _extreme(
+    of_ints: Callable[..., int], of_tensors: Callable[..., Array], a: Array, b: Array
+) -> Array:
+    if isinstance(a, int) and isinstance(b, int):
+        return of_ints(a, b)
+    return of_tensors(torch.as_tensor(a), torch.as_tensor(b))
+
+
+# Those that positions and masks need take Python's integers as well as tensors.
+_POINTWISE: Mapping[str, Callable[..., Array]] = {
+    "+": operator.add,
+    "-": operator.sub,
     "*": torch.mul,
     "/": torch.div,
-    "<": torch.lt,
-    "<=": torch.le,
-    ">": torch.gt,
-    ">=": torch.ge,
-    "==": torch.eq,
-    "!=": torch.ne,
-    "and": torch.logical_and,
-    "min": torch.minimum,
-    "max": torch.maximum,
-    "if": torch.where,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "and": _both,
+    "min": partial(_extreme, min, torch.minimum),
+    "max": partial(_extreme, max, torch.maximum),
+    "if": _select,
     "softplus": lambda x: torch.logaddexp(x, torch.zeros_like(x)),
     **{name: getattr(torch, name) for name in ("neg", *FUNCTIONS) if name != "softplus"},
 }
@@ -90,63 +116,108 @@ class Equations(torch.nn.Module):
 
 
 class _Torch:
-    """The array `Operations` for PyTorch. Integer scalars stay on the CPU, to avoid syncs."""
+    """The array `Operations` for PyTorch.
+
+    Integer scalars are Python's own, so a mask that depends on the step alone costs no kernel.
+    Whatever may happen within a step goes through `call`, for `scan` to record.
+    """
 
     def __init__(self, like: torch.Tensor) -> None:
         self._like = like
         self._slices: dict[tuple[int, int], tuple[torch.Tensor, Sequence[torch.Tensor]]] = {}
+        self._weights = defaultdict[Pending, _Weights](_Weights)
 
     def real(self, value: float) -> torch.Tensor:
         return self._like.new_full((), value)
 
-    def integer(self, value: int) -> torch.Tensor:
-        return torch.tensor(value, device="cpu")
+    def integer(self, value: int) -> int:
+        return value
 
-    def as_real(self, array: torch.Tensor) -> torch.Tensor:
-        return array.to(self._like)
+    def as_real(self, array: Array) -> Array:
+        return call(_as_real, array, self._like)
 
-    def apply(self, op: str, *args: torch.Tensor) -> torch.Tensor:
-        if op in ("if", "and", "min", "max") and len({arg.device for arg in args}) > 1:
-            device = self._like.device
-            args = tuple(
-                arg if arg.device == device else torch.full((), arg.item(), device=device)
-                for arg in args
-            )
-        return _POINTWISE[op](*args)
+    def apply(self, op: str, *args: Array) -> Array:
+        return call(_POINTWISE[op], *args)
 
-    def size(self, array: torch.Tensor, slot: int) -> torch.Tensor:
-        return self.integer(array.shape[slot])
+    def size(self, array: torch.Tensor, slot: int) -> int:
+        return int(array.shape[slot])
 
-    def arange(self, start: torch.Tensor, stop: torch.Tensor) -> torch.Tensor:
-        return torch.arange(int(start), int(stop), device=self._like.device)
+    def arange(self, start: int, stop: int) -> torch.Tensor:
+        return torch.arange(start, stop, device=self._like.device)
 
-    def take(self, array: torch.Tensor, slot: int, positions: torch.Tensor) -> torch.Tensor:
-        if positions.ndim:
-            return array.index_select(slot, positions)
+    def take(self, array: Array, slot: int, positions: Array) -> Array:
+        return call(
+            self._slice if isinstance(positions, Pending) else _take, array, slot, positions
+        )
+
+    def _slice(self, array: torch.Tensor, slot: int, position: Array) -> torch.Tensor:
+        if not isinstance(position, int):
+            return _take(array, slot, position)
         # Indexing at each step would give autograd a gradient of the whole array for each.
         if (key := (id(array), slot)) not in self._slices:
             self._slices[key] = array, array.unbind(slot)
-        return self._slices[key][1][int(positions)]
+        return self._slices[key][1][position]
 
-    def transpose(self, array: torch.Tensor, order: Sequence[int]) -> torch.Tensor:
-        return array.permute(*order)
+    def transpose(self, array: Array, order: Sequence[int]) -> Array:
+        return call(torch.permute, array, tuple(order))
 
-    def unsqueeze(self, array: torch.Tensor, slots: Sequence[int]) -> torch.Tensor:
+    def unsqueeze(self, array: Array, slots: Sequence[int]) -> Array:
         for slot in slots:
-            array = array.unsqueeze(slot)
+            array = call(torch.unsqueeze, array, slot)
         return array
 
-    def reduce(self, combine: str, array: torch.Tensor, slots: Sequence[int]) -> torch.Tensor:
-        return array.sum(list(slots)) if combine == "sum" else array.amax(list(slots))
+    def reduce(self, combine: str, array: Array, slots: Sequence[int]) -> Array:
+        return call(torch.sum if combine == "sum" else torch.amax, array, tuple(slots))
 
-    def einsum(self, formula: str, *arrays: torch.Tensor) -> torch.Tensor:
-        return torch.einsum(formula, *arrays)
+    def einsum(self, formula: str, *arrays: Array) -> Array:
+        # A product of matrices is one node for autograd, where `einsum` is a dozen.
+        if found := re.fullmatch(r"(\w\w),(\w\w)->(\w)(\w)", formula):
+            left, right, row, column = found.groups()
+            if (summed := right.replace(row, "")) == left.replace(column, "") and len(summed) == 1:
+                rows = arrays[1] if right[0] == row else call(torch.t, arrays[1])
+                columns = arrays[0] if left[1] == column else call(torch.t, arrays[0])
+                return self._product(rows, columns)
+        return call(torch.einsum, formula, *arrays)
 
-    def scan(
-        self, body: Body, state: list[torch.Tensor], steps: torch.Tensor, is_backward: bool
-    ) -> list[torch.Tensor]:
+    def _product(self, rows: Array, columns: Array) -> Array:
+        if not isinstance(rows, Pending) or isinstance(columns, Pending):
+            return call(torch.mm, rows, columns)
+        weights = self._weights[rows]
+        weights.parts.append(columns)
+        return call(operator.getitem, call(weights.products, rows), len(weights.parts) - 1)
+
+    def scan(self, body: Body, state: list[Array], steps: int, is_backward: bool) -> list[Array]:
+        tape = Tape(1 + len(state))
+        position, *before = (Pending(tape, place) for place in range(1 + len(state)))
+        after, outputs = ([*map(tape.place, arrays)] for arrays in body(position, before))
         way, rows = -1 if is_backward else 1, []
-        for position in range(int(steps))[::way]:
-            state, outputs = body(self.integer(position), state)
-            rows.append(outputs)
+        for step in range(steps)[::way]:
+            values = tape.replay([step, *state])
+            state = [values[place] for place in after]
+            rows.append([values[place] for place in outputs])
         return [torch.stack(column) for column in zip(*rows[::way], strict=True)]
+
+
+class _Weights:
+    """Matrices that multiply the same rows at each step, such as a cell's gates, in one product."""
+
+    def __init__(self) -> None:
+        self.parts: list[torch.Tensor] = []
+
+    @cached_property
+    def _joined(self) -> torch.Tensor:
+        return torch.cat(self.parts, 1)
+
+    def products(self, rows: torch.Tensor) -> Sequence[torch.Tensor]:
+        if len(self.parts) == 1:
+            return [rows.mm(self.parts[0])]
+        return rows.mm(self._joined).split_with_sizes([part.shape[1] for part in self.parts], 1)
+
+
+def _as_real(array: Array, like: torch.Tensor) -> torch.Tensor:
+    return like.new_full((), array) if isinstance(array, int) else torch.Tensor.to(array, like)
+
+
+def _take(array: torch.Tensor, slot: int, positions: Array) -> torch.Tensor:
+    is_vector = not isinstance(positions, int) and positions.ndim
+    return array.index_select(slot, positions) if is_vector else array.select(slot, int(positions))
