@@ -2,6 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from elman._common.errors import ElmanError
 from elman._compiler.graph.regions import region
@@ -52,3 +56,14 @@ def require_memory(size: int, what: str) -> None:
             f"{what} would need {size / 2**30:,.0f} GiB, and this machine has "
             f"{installed / 2**30:,.0f} GiB. Use smaller sizes or a smaller batch."
         )
+
+
+def zero_beyond_lengths(
+    program: Program, axes: tuple[str, ...], array: NDArray[Any], lengths: NDArray[np.int64]
+) -> None:
+    grids: list[tuple[str, NDArray[np.int64]]] = list(
+        zip(axes, np.indices(array.shape, sparse=True), strict=True)
+    )
+    for steps in (grid for axis, grid in grids if axis == program.time):
+        for examples in (grid for axis, grid in grids if axis == program.batch):
+            np.copyto(array, 0, where=steps >= lengths[examples])
