@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from collections import Counter
 
 import numpy as np
 import onnx
@@ -78,9 +79,10 @@ def assert_onnx_agrees(network, arrays, lengths, path, observe=None):
     assert_same(in_onnxruntime(path, inputs), expected, 1e-5)
 
 
-def assert_torch_agrees(torch, network, arrays, lengths, observe):
+def assert_torch_agrees(torch, network, arrays, lengths, observe, backend="torch"):
     weights, inputs = parted(network, arrays)
-    module = network.to_torch(weights, observe=observe, size=static_sizes(network, arrays))
+    size = static_sizes(network, arrays)
+    module = network.to_torch(weights, observe=observe, size=size, backend=backend)
     taken = module._portable.program.tensors
     outputs = module({n: torch.tensor(a) for n, a in inputs.items() if n in taken}, lengths=lengths)
     expected = network.run(arrays, observe, lengths=lengths, backend="reference")
@@ -114,6 +116,7 @@ def test_bundled_networks_in_onnx_at_any_size(name, tmp_path):
 def test_bundled_networks_under_autograd(torch, name):
     network = with_loss(name)
     arrays = random_arrays(network, time=5, batch=3, feature=2, unit=4, target=6)
+    assert_torch_agrees(torch, network, arrays, None, ["Y", "Y_h", "loss"])
     arrays["X"][2:, 1] = np.nan
     assert_torch_agrees(torch, network, arrays, [5, 2, 1], ["Y", "Y_h", "loss"])
 
@@ -123,7 +126,8 @@ def test_unusual_networks(torch, name, tmp_path):
     network = elman.Network(HEADER + ODD[name])
     arrays = random_arrays(network, time=5, batch=3, feature=2, unit=4)
     assert_onnx_agrees(network, arrays, [5, 2, 3], tmp_path / "n.onnx")
-    assert_torch_agrees(torch, network, arrays, [5, 2, 3], None)
+    for lengths in ([5, 2, 3], None):
+        assert_torch_agrees(torch, network, arrays, lengths, None)
 
 
 @pytest.mark.parametrize(("lengths", "loss"), [([2, 2], 10), ([2, 1], 6)])
@@ -144,7 +148,8 @@ def test_reductions_over_the_batch(torch, name, lengths, tmp_path):
     network = elman.Network(HEADER + "param w[feature];" + OVER_THE_BATCH[name])
     arrays = random_arrays(network, time=4, batch=len(lengths), feature=2)
     assert_onnx_agrees(network, arrays, lengths, tmp_path / "n.onnx", ["e", "loss"])
-    assert_torch_agrees(torch, network, arrays, lengths, ["e", "loss"])
+    for each in (lengths, None):
+        assert_torch_agrees(torch, network, arrays, each, ["e", "loss"])
 
 
 @pytest.mark.parametrize(
@@ -177,7 +182,8 @@ def test_any_program_in_onnx(tmp_path, case):
 def test_any_program_in_torch(torch, case):
     network = elman.Network(case.source)
     arrays = random_arrays(network, **case.sizes)
-    assert_torch_agrees(torch, network, arrays, case.lengths, [*case.families, "loss"])
+    for lengths in (case.lengths, None):
+        assert_torch_agrees(torch, network, arrays, lengths, [*case.families, "loss"])
 
 
 def test_a_custom_cell_trains_in_torch(torch):
@@ -192,6 +198,25 @@ def test_a_custom_cell_trains_in_torch(torch):
     assert losses[-1] < losses[0] / 10
     with pytest.raises(elman.ElmanError, match=r"`X` must be .*feature 1"):
         module(torch.zeros(6, 16, 2))
+
+
+def test_a_step_costs_one_product_and_no_masks(torch):
+    module = elman.Network.load("lstm").to_torch(size={"feature": 2, "unit": 3})
+
+    class Counting(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            calls[function.__name__] += 1
+            return function(*args, **(kwargs or {}))
+
+    counts = []
+    for steps in (4, 5):
+        x, calls = torch.zeros(steps, 2, 2), Counter()
+        with Counting():
+            module(x)
+        counts.append(calls)
+    step = counts[1] - counts[0]
+    assert step["mm"] == 1
+    assert step.keys() <= {"mm", "split_with_sizes", "add", "mul", "sigmoid", "tanh"}
 
 
 def test_a_module_stays_on_its_device(torch):
