@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from elman._common.checks import one_of
 from elman._common.extras import require
 from elman._common.files import write_bytes
 from elman._compiler.bridges.portable import Portable
@@ -11,8 +12,13 @@ if TYPE_CHECKING:
     import torch
 
 
-def as_module(portable: Portable) -> "torch.nn.Module":
+def as_module(portable: Portable, backend: str) -> "torch.nn.Module":
+    one_of("backend", backend, ("torch", "native"))
     require("torch", "torch", "to_torch")
+    if backend == "native":
+        from elman._compiler.bridges.native_module import NativeEquations
+
+        return NativeEquations(portable)
     from elman._compiler.bridges.to_torch import Equations
 
     return Equations(portable)

@@ -11,7 +11,7 @@ from elman._common.errors import ElmanError
 from elman._compiler.bridges.arrays import Array, Operations
 from elman._compiler.bridges.lowering import Lowering
 from elman._compiler.graph.audit import nominal_sizes
-from elman._compiler.language.ir import Program, Sizes
+from elman._compiler.language.ir import Program, Range, Size, Sizes
 
 LENGTHS = "lengths"
 
@@ -28,9 +28,24 @@ class Portable:
     def _lowering(self) -> Lowering:
         return Lowering(self.program, {**nominal_sizes(self.program), **self.sizes})
 
+    @cached_property
+    def _axes(self) -> set[str]:
+        """The axes that tensors and equations run along, or whose sizes are used as numbers."""
+        equations = self.program.equations
+        numbers = (at.base for equation in equations for at in equation.positions)
+        ranges = (over for equation in equations for over in equation.domain)
+        used = {each.axis for each in (*numbers, *ranges) if isinstance(each, Size | Range)}
+        return used.union(*(tensor.axes for tensor in self.program.tensors.values()))
+
     def default(self, name: str) -> float | None:
         tensor = self.program.tensors[name]
         return tensor.initialiser.value if tensor.kind == "input" and tensor.initialiser else None
+
+    def require_sizes(self, sizes: Mapping[str, Array]) -> None:
+        if unsized := sorted(self._axes - sizes.keys()):
+            raise ElmanError(
+                f"No required input gives the size of `{unsized[0]}`. Give it in `size`."
+            )
 
     def run(
         self,
@@ -46,11 +61,7 @@ class Portable:
             for slot, axis in enumerate(program.tensors[name].axes):
                 if axis not in sizes:
                     sizes[axis] = operations.size(array, slot)
-        used = {axis for tensor in program.tensors.values() for axis in tensor.axes}
-        if unsized := sorted(used - sizes.keys()):
-            raise ElmanError(
-                f"No required input gives the size of `{unsized[0]}`. Give it in `size`."
-            )
+        self.require_sizes(sizes)
         if lengths is not None and program.time in sizes and program.batch in sizes:
             examples = operations.arange(operations.integer(0), sizes[str(program.batch)])
             wanted = apply("min", lengths, sizes[str(program.time)])
@@ -58,3 +69,9 @@ class Portable:
         arrays, names = {**defaults, **given}, set(self.outputs.values())
         results = self._lowering.run(operations, sizes, arrays, lengths, sorted(names))
         return {name: results[tensor] for name, tensor in self.outputs.items()}
+
+
+def check_lengths(program: Program, sizes: Sizes, lengths: Array) -> None:
+    steps, examples = (sizes.get(axis or "", 0) for axis in (program.time, program.batch))
+    if lengths.shape != (examples,) or lengths.min() < 1 or lengths.max() > steps:
+        raise ElmanError(f"`lengths` needs {examples} numbers, each from 1 to {steps}.")

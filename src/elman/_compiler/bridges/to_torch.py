@@ -11,7 +11,7 @@ import torch
 
 from elman._common.errors import ElmanError, suggestion
 from elman._compiler.bridges.arrays import Array, Body
-from elman._compiler.bridges.portable import Portable
+from elman._compiler.bridges.portable import Portable, check_lengths
 from elman._compiler.bridges.tape import Pending, Tape, call
 from elman._compiler.language.ir import FUNCTIONS
 
@@ -86,17 +86,21 @@ class Equations(torch.nn.Module):
         given |= {**dict(zip(order, inputs, strict=False)), **named}
         sizes = self._checked(given, order)
         like = next(iter(given.values()), torch.zeros(()))
-        defaults = {
-            name: like.new_full([1] * len(portable.program.tensors[name].axes), value)
-            for name in order
-            if name not in given and (value := portable.default(name)) is not None
-        }
         if lengths is not None:
             lengths = torch.as_tensor(lengths, device=like.device).long()
-            steps = sizes.get(portable.program.time or "", 0)
-            examples = sizes.get(portable.program.batch or "", 0)
-            if lengths.shape != (examples,) or lengths.min() < 1 or lengths.max() > steps:
-                raise ElmanError(f"`lengths` needs {examples} numbers, each from 1 to {steps}.")
+        return self._run(given, sizes, like, lengths)
+
+    def _run(
+        self, given: Mapping[str, Any], sizes: Mapping[str, int], like: torch.Tensor, lengths: Any
+    ) -> dict[str, torch.Tensor]:
+        portable = self._portable
+        if lengths is not None:
+            check_lengths(portable.program, sizes, lengths)
+        defaults = {
+            name: like.new_full([1] * len(portable.program.tensors[name].axes), value)
+            for name in portable.program.named("input")
+            if name not in given and (value := portable.default(name)) is not None
+        }
         return portable.run(_Torch(like), given, defaults, lengths)
 
     def _checked(self, given: Mapping[str, Any], inputs: list[str]) -> dict[str, int]:
@@ -205,13 +209,14 @@ class _Weights:
         self.parts: list[torch.Tensor] = []
 
     @cached_property
-    def _joined(self) -> torch.Tensor:
-        return torch.cat(self.parts, 1)
+    def _joined(self) -> tuple[torch.Tensor, list[int]]:
+        return torch.cat(self.parts, 1), [part.shape[1] for part in self.parts]
 
     def products(self, rows: torch.Tensor) -> Sequence[torch.Tensor]:
         if len(self.parts) == 1:
             return [rows.mm(self.parts[0])]
-        return rows.mm(self._joined).split_with_sizes([part.shape[1] for part in self.parts], 1)
+        joined, widths = self._joined
+        return rows.mm(joined).split_with_sizes(widths, 1)
 
 
 def _as_real(array: Array, like: torch.Tensor) -> torch.Tensor:

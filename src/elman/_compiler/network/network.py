@@ -239,16 +239,18 @@ class Network:
         observe: str | Sequence[str] | None = None,
         size: Mapping[str, int] | None = None,
         seed: int = 0,
+        backend: Literal["torch", "native"] = "torch",
     ) -> torch.nn.Module:
         """A module that takes the inputs, and returns the observed `let`s by name.
 
-        A parameter that has no array starts as in training, at the sizes in `size`.
+        A parameter that has no array starts as in training, at the sizes in `size`. With
+        `backend="native"`, the module runs forward and backward on compiled code, on a CPU.
         """
         from elman._compiler.bridges.export import as_module
         from elman._compiler.network.exporting import with_first_weights
 
         portable = self._portable(weights, observe, size or {})
-        return as_module(with_first_weights(portable, seed_number(seed)))
+        return as_module(with_first_weights(portable, seed_number(seed)), backend)
 
     def to_onnx(
         self,

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy, deepcopy
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -138,11 +138,14 @@ class Model(ABC):
         """Writes one self-contained file. If that fails, whatever was there before still is."""
         write_bytes(as_path("A model", path), self._as_bytes())
 
-    def to_torch(self) -> torch.nn.Module:
-        """The network and its readout as a module, from `X` to `prediction`."""
+    def to_torch(self, *, backend: Literal["torch", "native"] = "torch") -> torch.nn.Module:
+        """The network and its readout as a module, from `X` to `prediction`.
+
+        With `backend="native"`, it runs forward and backward on compiled code, on a CPU.
+        """
         from elman._compiler.bridges.export import as_module
 
-        return as_module(self._portable())
+        return as_module(self._portable(), backend)
 
     def to_onnx(self, path: str | os.PathLike[str]) -> None:
         """The same as an ONNX file, with the model's symbols, classes or columns as metadata."""
