@@ -219,6 +219,13 @@ def test_a_step_costs_one_product_and_no_masks(torch):
     assert step.keys() <= {"mm", "split_with_sizes", "add", "mul", "sigmoid", "tanh"}
 
 
+def test_a_module_promotes_its_inputs(torch):
+    module = elman.Network.load("gru").to_torch(size={"feature": 3, "unit": 2}).double()
+    x = torch.eye(3)[:, None]
+    for dtype in (torch.float32, torch.int64):
+        torch.testing.assert_close(module(x.to(dtype)), module(x.double()))
+
+
 def test_a_module_stays_on_its_device(torch):
     module = elman.Network.load("bidirectional").to_torch(size={"feature": 2, "unit": 3}).to("meta")
     outputs = module(torch.zeros(4, 5, 2, device="meta"))

@@ -55,7 +55,7 @@ class Lowering:
         lengths: Array | None,
         outputs: Collection[str],
     ) -> dict[str, Array]:
-        """Computes `outputs`. An optional input of size 1 along a slot is broadcast along it."""
+        """Computes `outputs`. An input of size 1 along a slot is broadcast along it."""
         arrays = _Arrays(self, Algebra(operations), sizes, lengths)
         for name, array in given.items():
             arrays.receive(name, array)
@@ -105,13 +105,15 @@ class _Arrays:
                 last = self._moved(self.operations.size(array, slot), "-", 1)
                 at = self._clipped(self.coordinates[axis], last)
                 array = self.operations.take(array, slot, at)
-        if (tensor := self.program.tensors[name]).kind == "input" and tensor.initialiser:
+        if (tensor := self.program.tensors[name]).kind == "input":
             array = self.operations.apply("+", array, self.zeros(tensor.axes))
         self.values[name] = self._within_lengths(name, array)
 
     def visible(self, name: str) -> Array:
         """A tensor without its base cases, and zero beyond each sequence's length."""
-        array = self._within_lengths(name, self.whole(name))
+        array = self.whole(name)
+        if self.lengths is not None:
+            array = self._within_lengths(name, array)
         for slot, axis in enumerate(self.program.tensors[name].axes):
             if axis == self.program.time:
                 at = self._moved(self.steps, "+", self.plan.before)
@@ -176,8 +178,6 @@ class _Arrays:
         return replace(at, array=self._clipped(at.array, self.last_positions[axis]))
 
     def _within_lengths(self, name: str, array: Array) -> Array:
-        if self.lengths is None:
-            return array
         element, domain = self.program.whole(name)
         scope = _Scope(self, Equation(element, domain, element), None)
         return scope.masked(Labelled(array, tuple(over.variable for over in domain)))

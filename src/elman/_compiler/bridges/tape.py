@@ -1,6 +1,6 @@
 """One step of a time loop, recorded once as a list of calls and then replayed at every step."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,7 +24,7 @@ class Tape:
 
     def __init__(self, inputs: int) -> None:
         self._values: list[Any] = [None] * inputs
-        self._places: dict[Hashable, int] = {}
+        self._places: dict[object, int] = {}
         self._calls: dict[tuple[Callable[..., Any], tuple[int, ...]], int] = {}
 
     def place(self, value: Any) -> int:

@@ -17,22 +17,28 @@ from elman._compiler.language.ir import FUNCTIONS
 
 
 def _both(first: Array, second: Array) -> Array:
-    return second if first is True else first if second is True else first & second
+    if isinstance(first, bool) == isinstance(second, bool):
+        return first & second
+    holds, mask = (first, second) if isinstance(first, bool) else (second, first)
+    return mask if holds else torch.zeros_like(mask)
 
 
 def _select(holds: Array, then: torch.Tensor, otherwise: torch.Tensor) -> torch.Tensor:
     """`torch.where`. Only a mask is ever Python's `True`, and its `otherwise` is one number."""
     if holds is True:
         return then
-    return torch.where(torch.as_tensor(holds, device=then.device), then, otherwise)
+    holds = then.new_zeros((), dtype=torch.bool) if holds is False else holds
+    return torch.where(holds, then, otherwise)
 
 
-def _extreme(
+def _binary(
     of_ints: Callable[..., int], of_tensors: Callable[..., Array], a: Array, b: Array
 ) -> Array:
     if isinstance(a, int) and isinstance(b, int):
         return of_ints(a, b)
-    return of_tensors(torch.as_tensor(a), torch.as_tensor(b))
+    device = (b if isinstance(a, int) else a).device
+    a, b = (torch.full((), x, device=device) if isinstance(x, int) else x for x in (a, b))
+    return of_tensors(a, b)
 
 
 # Those that positions and masks need take Python's integers as well as tensors.
@@ -48,8 +54,8 @@ _POINTWISE: Mapping[str, Callable[..., Array]] = {
     "==": operator.eq,
     "!=": operator.ne,
     "and": _both,
-    "min": partial(_extreme, min, torch.minimum),
-    "max": partial(_extreme, max, torch.maximum),
+    "min": partial(_binary, min, torch.minimum),
+    "max": partial(_binary, max, torch.maximum),
     "if": _select,
     "softplus": lambda x: torch.logaddexp(x, torch.zeros_like(x)),
     **{name: getattr(torch, name) for name in ("neg", *FUNCTIONS) if name != "softplus"},
