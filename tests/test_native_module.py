@@ -128,6 +128,23 @@ def test_several_passes_on_strided_tensors_before_one_backward_pass(modules):
     torch.testing.assert_close(*gradients)
 
 
+def test_a_saved_output_may_be_changed_in_place(network):
+    x, gradients = normal(4, 3, 2), []
+    for module in both(network, size=SIZE, observe=["forget", "Y"]):
+        outputs = module.double()(x)
+        gradients.append(torch.autograd.grad((outputs["forget"].mul_(2) + outputs["Y"]).sum(), x))
+    torch.testing.assert_close(*gradients)
+
+
+@pytest.mark.parametrize("is_training", [True, False])
+def test_an_exported_graph_trains(modules, is_training):
+    x = normal(4, 3, 2)
+    with torch.set_grad_enabled(is_training):
+        exported = torch.export.export(modules[0], (x,)).module()
+    found, expected = (torch.autograd.grad(m(x)["Y"].sum(), x) for m in (exported, modules[1]))
+    torch.testing.assert_close(found, expected)
+
+
 def test_gradcheck(modules):
     names, weights = zip(*modules[0].named_parameters(), strict=True)
 
@@ -143,9 +160,11 @@ def test_opcheck(modules):
     code, lengths = modules[0]._compiled, torch.tensor(LENGTHS)
     named = {"X": normal(4, 3, 2), "start": normal(3, 3), **dict(modules[0].named_parameters())}
     given = [named[name] for name in code.given]
-    cotangent, constants = normal(4, 3, 3).detach(), [each.detach() for each in given]
+    found = torch.ops.elman.forward(code.key, lengths, given, True)
+    cotangent, saved = normal(4, 3, 3).detach(), found[len(code.outputs) :]
+    constants = [each.detach() for each in (*given, *saved)]
     for operator, arguments in {
-        torch.ops.elman.forward: (code.key, lengths, given),
+        torch.ops.elman.forward: (code.key, lengths, given, True),
         torch.ops.elman.backward: (code.key, lengths, constants, [cotangent], [0], [0, 2]),
     }.items():
         assert set(torch.library.opcheck(operator.default, arguments).values()) == {"SUCCESS"}

@@ -1,6 +1,6 @@
 """The PyTorch module whose forward and backward passes are custom operators on native code.
 
-The backward operator runs the forward pass again, so neither keeps any state between calls.
+Neither keeps state between calls: the forward pass returns what the backward pass will need.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,6 +12,8 @@ from elman._common.errors import ElmanError
 from elman._compiler.bridges.compiled import BY_KEY, compiled
 from elman._compiler.bridges.portable import Portable
 from elman._compiler.bridges.to_torch import Equations
+
+_Tensors = list[torch.Tensor]
 
 _REMEDY = 'Use the default module, `to_torch(backend="torch")`.'
 _PRECISIONS = (torch.float32, torch.float64)
@@ -39,7 +41,12 @@ class NativeEquations(Equations):
                 _refuse_unsuitable(name, array, like.dtype)
                 array = array if tensor.integer else array.to(like.dtype)
             arrays.append(array)
-        results = dict(zip(code.outputs, _forward(code.key, lengths, arrays), strict=True))
+        saves = torch.is_grad_enabled() and any(array.requires_grad for array in arrays)
+        if saves and not torch.compiler.is_compiling():
+            found = _Eager.apply(code.key, lengths, *arrays)  # type: ignore[no-untyped-call]
+        else:
+            found = _forward(code.key, lengths, arrays, saves)
+        results = dict(zip(code.outputs, found, strict=False))
         return {name: results[tensor] for name, tensor in portable.outputs.items()}
 
 
@@ -58,70 +65,95 @@ def _refuse_unsuitable(name: str, array: torch.Tensor, precision: torch.dtype) -
 
 # `torch.library.custom_op` would wrap each call in checks that take a tenth of a small cell's time.
 _ARGUMENTS = "str key, Tensor? lengths, Tensor[] given"
-torch.library.define("elman::forward", f"({_ARGUMENTS}) -> Tensor[]")
-# The gradients of the `given` tensors at `wrt`, from cotangents for the outputs at `of`.
+torch.library.define("elman::forward", f"({_ARGUMENTS}, bool saves) -> Tensor[]")
+# The gradients at `wrt`, from cotangents for the outputs at `of`. `given` ends with those saved.
 torch.library.define(
     "elman::backward", f"({_ARGUMENTS}, Tensor[] cotangents, int[] of, int[] wrt) -> Tensor[]"
 )
 _forward, _backward = torch.ops.elman.forward.default, torch.ops.elman.backward.default
 
 
-def _on_cpu(
-    key: str,
-    lengths: torch.Tensor | None,
-    given: Sequence[torch.Tensor],
-    cotangents: Sequence[torch.Tensor] = (),
-    of: Sequence[int] = (),
-    wrt: Sequence[int] = (),
-) -> list[torch.Tensor]:
+def _outputs_on_cpu(key: str, lengths: Any, given: _Tensors, saves: bool) -> _Tensors:
+    return _call(key, lengths, given, {}, BY_KEY[key].results(saves))
+
+
+def _gradients_on_cpu(
+    key: str, lengths: Any, given: _Tensors, cotangents: _Tensors, of: list[int], wrt: list[int]
+) -> _Tensors:
     code = BY_KEY[key]
-    results = code.run(
-        [tensor.numpy(force=True) for tensor in given],
-        None if lengths is None else lengths.numpy(),
-        {code.outputs[n]: each.numpy(force=True) for n, each in zip(of, cotangents, strict=True)},
-        tuple(code.given[n] for n in wrt),
-    )
+    named = {code.outputs[n]: y.numpy(force=True) for n, y in zip(of, cotangents, strict=True)}
+    return _call(key, lengths, given, named, tuple(code.given[n] for n in wrt))
+
+
+def _call(key: str, lengths: Any, given: _Tensors, *request: Any) -> _Tensors:
+    arrays = [tensor.numpy(force=True) for tensor in given]
+    results = BY_KEY[key].run(arrays, None if lengths is None else lengths.numpy(), *request)
     return [torch.from_numpy(array) for array in results]
 
 
-def _empty_outputs(key: str, lengths: Any, given: list[torch.Tensor]) -> list[torch.Tensor]:
+def _empty_outputs(key: str, lengths: Any, given: _Tensors, saves: bool) -> _Tensors:
     code = BY_KEY[key]
     sizes, like = code.sizes(given), next(t for t in given if t.is_floating_point())
-    shapes = ([sizes[axis] for axis in code.program.tensors[name].axes] for name in code.outputs)
+    shapes = (
+        [sizes[axis] for axis in code.program.tensors[name].axes] for name in code.results(saves)
+    )
     return [like.new_empty(shape) for shape in shapes]
 
 
 def _empty_gradients(
-    key: str, lengths: Any, given: list[torch.Tensor], cotangents: Any, of: Any, wrt: list[int]
-) -> list[torch.Tensor]:
+    key: str, lengths: Any, given: _Tensors, cotangents: Any, of: Any, wrt: list[int]
+) -> _Tensors:
     return [given[n].new_empty(given[n].shape) for n in wrt]
 
 
-def _save(ctx: Any, inputs: tuple[Any, ...], output: list[torch.Tensor]) -> None:
-    key, lengths, given = inputs
-    ctx.code = BY_KEY[key]  # the module may be gone before the backward pass
-    ctx.save_for_backward(lengths, *given)
+def _save(ctx: Any, inputs: tuple[Any, ...], output: _Tensors) -> None:
+    key, lengths, given, saves = inputs
+    ctx.code = code = BY_KEY[key]  # the module may be gone before the backward pass
+    ctx.mark_non_differentiable(*output[len(code.outputs) :])
+    # A graph that was traced under `no_grad` saves nothing.
+    output = output if saves else _forward(key, lengths, given, True)
+    results = dict(zip(code.results(True), output, strict=True))
+    # A caller may change an output in place, so the backward pass gets a copy.
+    saved = [results[n].clone() if n in code.outputs else results[n] for n in code.saved]
+    ctx.save_for_backward(lengths, *given, *saved)
     # An unused output must stay out of the gradient: where it is not finite, zeros would give NaN.
     ctx.set_materialize_grads(False)
 
 
-def _gradients(ctx: Any, cotangents: list[Any]) -> tuple[None, None, list[Any]]:
+def _gradients(ctx: Any, cotangents: Sequence[Any], is_needed: Sequence[bool]) -> list[Any]:
     code, (lengths, *given) = ctx.code, ctx.saved_tensors
-    of = [n for n, cotangent in enumerate(cotangents) if cotangent is not None]
+    of = [n for n in range(len(code.outputs)) if cotangents[n] is not None]
     read = {name for n in of for name in code.sources[code.outputs[n]]}
-    wrt = [n for n, name in enumerate(code.given) if ctx.needs_input_grad[2][n] and name in read]
+    wrt = [n for n, name in enumerate(code.given) if is_needed[n] and name in read]
     found = _backward(code.key, lengths, given, [cotangents[n] for n in of], of, wrt) if wrt else []
-    gradients = dict(zip(wrt, found, strict=True))
-    return None, None, [gradients.get(n) for n in range(len(given))]
+    return [*map(dict(zip(wrt, found, strict=True)).get, range(len(code.given)))]
+
+
+def _registered_gradients(ctx: Any, cotangents: Sequence[Any]) -> tuple[Any, ...]:
+    return None, None, _gradients(ctx, cotangents, ctx.needs_input_grad[2]), None
+
+
+class _Eager(torch.autograd.Function):
+    """The same rules as those registered, without PyTorch's slow flattening of tensor lists."""
+
+    @staticmethod
+    def forward(ctx: Any, key: str, lengths: Any, *given: torch.Tensor) -> tuple[Any, ...]:
+        output = _forward(key, lengths, given, True)
+        _save(ctx, (key, lengths, given, True), output)
+        return tuple(output)
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: Any) -> tuple[Any, ...]:
+        return None, None, *_gradients(ctx, cotangents, ctx.needs_input_grad[2:])
 
 
 def _refuse_second_derivative(*_: Any) -> NoReturn:
     raise ElmanError(f"Native code has no second derivative. {_REMEDY}")
 
 
-torch.library.impl("elman::forward", "cpu", _on_cpu)
-torch.library.impl("elman::backward", "cpu", _on_cpu)
+torch.library.impl("elman::forward", "cpu", _outputs_on_cpu)
+torch.library.impl("elman::backward", "cpu", _gradients_on_cpu)
 torch.library.register_fake("elman::forward", _empty_outputs)
 torch.library.register_fake("elman::backward", _empty_gradients)
-torch.library.register_autograd("elman::forward", _gradients, setup_context=_save)
+torch.library.register_autograd("elman::forward", _registered_gradients, setup_context=_save)
 torch.library.register_autograd("elman::backward", _refuse_second_derivative)
