@@ -14,11 +14,11 @@ from elman._common.checks import as_list
 from elman._common.errors import ElmanError, suggestion
 from elman._compiler.graph.compose import scoped
 from elman._compiler.graph.sources import from_noise, from_symbols
-from elman._compiler.language.ir import Program, Sizes
+from elman._compiler.language.ir import EXAMPLE_SEEDS, Program, Sizes
 from elman._training.dataset import Dataset
 
 # Inputs that the trainer offers any program: each sequence's weight in the loss, and its seed.
-SAMPLE_WEIGHT, SEED = scoped("sampler", "weight"), scoped("sampler", "seed")
+SAMPLE_WEIGHT, SEED = scoped("sampler", "weight"), EXAMPLE_SEEDS
 
 _Made = TypeVar("_Made")
 _COMPILING = RLock()

@@ -21,6 +21,9 @@ from elman._compiler.language.findings import Span
 FUNCTIONS = ("tanh", "sigmoid", "relu", "softplus", "exp", "log", "sqrt", "abs")
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 
+# The integer inputs that noise is a hash of: one for each example, and one for all of a batch.
+EXAMPLE_SEEDS, SHARED_SEED = "noise.seeds", "noise.seed"
+
 Sizes: TypeAlias = Mapping[str, int]
 Combine: TypeAlias = Literal["sum", "max"]
 
