@@ -1,11 +1,13 @@
 """The dependency graph: its nodes are a program's equations, by position."""
 
 from collections.abc import Collection, Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 from elman._compiler.graph.regions import region, shared_element, target_region, whole_region
-from elman._compiler.language.ir import Program, Read, Sizes
+from elman._compiler.language.algebra import replace_reads
+from elman._compiler.language.ir import Equation, Program, Read, Sizes
 
 _Node = TypeVar("_Node", bound=Hashable)
 
@@ -37,11 +39,25 @@ def edges(program: Program, sizes: Sizes) -> list[Edge]:
     return found
 
 
-def recurrent_edges(graph: Collection[Edge]) -> list[Edge]:
-    """The edges that reach to another step and lie on a cycle."""
-    groups = components(sources_of(graph))
-    group_of = {node: number for number, group in enumerate(groups) for node in group}
-    return [e for e in graph if e.delay != 0 and group_of[e.writer] == group_of[e.reader]]
+def mark_recurrent(program: Program) -> Program:
+    """Marks each read, at another step, of a tensor that in turn depends on the reader.
+
+    Cycles are sought among whole tensors, so it does not matter how their clauses are split.
+    A mark stays, even if pruning later removes a part of its cycle.
+    """
+    group_of = {name: group for group in components(tensor_readers(program)) for name in group}
+
+    def marked(equation: Equation, read: Read) -> Read:
+        wrote, reads = (program.step_offset(equation, each) for each in (equation.target, read))
+        is_delayed = None not in (wrote, reads) and wrote != reads
+        is_on_cycle = equation.target.tensor in group_of[read.tensor]
+        return replace(read, is_recurrent=True) if is_delayed and is_on_cycle else read
+
+    equations = (
+        replace(equation, body=replace_reads(equation.body, partial(marked, equation)))
+        for equation in program.equations
+    )
+    return replace(program, equations=tuple(equations))
 
 
 def sources_of(graph: Iterable[Edge], nodes: Iterable[int] = ()) -> dict[int, list[int]]:

@@ -11,13 +11,7 @@ gradients, finds the loop that runs backward: backpropagation through time.
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
-from elman._compiler.graph.dependencies import (
-    edges,
-    prune,
-    reachable,
-    recurrent_edges,
-    tensor_readers,
-)
+from elman._compiler.graph.dependencies import mark_recurrent, prune, reachable, tensor_readers
 from elman._compiler.graph.derivatives import pull_back
 from elman._compiler.graph.products import expose_products
 from elman._compiler.graph.simplify import simplify
@@ -60,10 +54,13 @@ def differentiate(
     With `bptt`, no gradient crosses a recurrent edge between chunks of that many steps.
     """
     given = {name: program.tensors[name] for name in wrt}
-    program = prune(program, sizes, [of, *constants])
-    # Truncation cuts the edges that the user wrote, so these must not be inlined elsewhere.
-    cut = recurrent_edges(edges(program, sizes)) if bptt else []
-    kept = [of, *constants, *(program.equations[edge.reader].target.tensor for edge in cut)]
+    kept = [of, *constants]
+    if bptt:
+        # Joining programs can close new cycles, as when a prediction is fed back.
+        program = prune(mark_recurrent(program), sizes, kept)
+        # Truncation cuts the edges that the user wrote, so neither end may be inlined.
+        cut = ((e.target, read) for e in program.equations for read in e.reads if read.is_recurrent)
+        kept += [end.tensor for ends in cut for end in ends]
     program = simplify(program, sizes, kept, copies_only=True)
     program = _name_intermediates(expose_products(program))
     program = replace(program, tensors={**given, **program.tensors})
@@ -82,13 +79,12 @@ def differentiate(
     }
     if of in active:
         builder.equations.append(Equation(Read(adjoint[of]), (), ONE))
-    recurrent = {(edge.reader, edge.read) for edge in recurrent_edges(edges(program, sizes))}
-    for position, equation in reversed(list(enumerate(program.equations))):
+    for equation in reversed(program.equations):
         if equation.target.tensor not in active:
             continue
         for read, share in _shares(builder, equation, adjoint).items():
             truncation = None
-            if bptt and (position, read) in recurrent:
+            if bptt and read.is_recurrent:
                 truncation = Truncation(bptt, program.step_offset(equation, read) or 0)
             target = Read(adjoint[read.tensor], read.indices)
             added = Equation(target, equation.domain, share, "sum", truncation, equation.origin)

@@ -88,6 +88,7 @@ class Read:
     # Written as `transposed(R)[…]`. The indices are in the tensor's own order all the same.
     transposed: bool = field(default=False, compare=False)
     span: Span = field(default=Span(), compare=False)
+    is_recurrent: bool = field(default=False, compare=False)  # set by `mark_recurrent`
 
 
 @dataclass(frozen=True)

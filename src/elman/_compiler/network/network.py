@@ -18,7 +18,7 @@ from elman._common.checks import as_path, one_of, seed_number, whole_number
 from elman._common.errors import ElmanError, suggestion
 from elman._common.files import decode, read_bytes, write_bytes
 from elman._compiler.graph.audit import audit, nominal_sizes, unsafe_accesses
-from elman._compiler.graph.dependencies import default_outputs, prune
+from elman._compiler.graph.dependencies import default_outputs, mark_recurrent, prune
 from elman._compiler.graph.differentiate import differentiate
 from elman._compiler.graph.pieces import NotPiecewiseError, in_pieces
 from elman._compiler.language.elaborate import elaborate
@@ -61,6 +61,8 @@ class Network:
         self._name = "The network"
         self._elaborated = elaborate(self._source)
         self._program = self._elaborated.program
+        if not self._elaborated.problems:
+            self._program = mark_recurrent(self._program)
         self._problems = audit(self._elaborated, nominal_sizes(self._program))
         self._prepared: dict[object, Any] = {}
         checked = None if weights is None else check_arguments(self._sound(), weights, None)

@@ -10,7 +10,6 @@ from elman._compiler.graph.dependencies import (
     Edge,
     edges,
     reachable,
-    recurrent_edges,
     tensor_readers,
 )
 from elman._compiler.graph.regions import LARGE
@@ -46,7 +45,7 @@ def section(title: str, lines: Iterable[str]) -> str:
 
 def summarise(program: Program, sizes: Sizes, outputs: Collection[str]) -> Summary:
     found, graph = clauses(program), edges(program, sizes)
-    recurrent = {edge.read.tensor for edge in recurrent_edges(graph)}
+    recurrent = {edge.read.tensor for edge in graph if edge.read.is_recurrent}
     states = [name for name in program.tensors if name in recurrent]
     answers = {
         "Which coordinate is time?": _coordinate(program, program.time, found),
