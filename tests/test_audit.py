@@ -198,7 +198,7 @@ def test_a_finding_shows_the_line_a_concrete_read_and_the_fix():
     [
         ("first[b, j];", "first[b, j]", 6, "Expected `;`"),
         ("k]));", "k]);", 7, "Expected `)`"),
-        ("first[b, j];", "first[b, j] ** 2;", 6, "x * x"),
+        ("first[b, j];", "first[b, j] ** 2;", 6, "x ^ 2"),
         ("param W", "# param W", 4, "//"),
         ("param W", "parameter W", 4, "`param`"),
         ("tanh", "tan", 7, "`tanh`"),

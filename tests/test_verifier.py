@@ -116,7 +116,7 @@ CASES = [
         having(target=at("y", None, "b"), domain=(B,), truncation=Truncation(4, -1)),
         having(truncation=Truncation(4, -1)),
     ),
-    ("no operation `sin`", having(Apply("sin", (X,))), having(Apply("exp", (X,)))),
+    ("no operation `tan`", having(Apply("tan", (X,))), having(Apply("exp", (X,)))),
     ("no operation `%`", having(Apply("%", (X, X))), having(Apply("/", (X, X)))),
     ("`if` of arity 2", having(Apply("if", (X, X))), having(Apply("if", (X, X, X)))),
     ("the tensor `z` is not declared", having(at("z", "u")), having(at("w", "u"))),

@@ -13,8 +13,9 @@ from elman._compiler.language.ir import Apply, Equation, Program, Read, Size
 from elman._compiler.language.printer import show, show_index
 
 _ARITY = {
-    **dict.fromkeys(("neg", *ir.FUNCTIONS), 1),
-    **dict.fromkeys(("+", "-", "*", "/", *ir.COMPARISONS), 2),
+    **ir.CALLS,
+    "neg": 1,
+    **dict.fromkeys(("+", "-", "*", "/", "^", *ir.COMPARISONS), 2),
     "if": 3,
 }
 

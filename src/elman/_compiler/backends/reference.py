@@ -54,6 +54,12 @@ _OPERATIONS: Mapping[str, Callable[..., Any]] = {
     "log": np.log,
     "sqrt": np.sqrt,
     "abs": np.abs,
+    "sin": np.sin,
+    "cos": np.cos,
+    "min": np.minimum,
+    "max": np.maximum,
+    "^": np.power,
+    "stop_gradient": lambda x: x,
 }
 
 

@@ -3,7 +3,18 @@
 from collections.abc import Container, Iterator
 
 from elman._compiler.language.algebra import ONE, ZERO, apply
-from elman._compiler.language.ir import COMPARISONS, Apply, Const, Expr, Read
+from elman._compiler.language.ir import COMPARISONS, Apply, Const, Expr, Program, Read
+
+_NO_GRADIENT = (*COMPARISONS, "stop_gradient")
+
+
+def gradient_sources(program: Program) -> dict[str, list[str]]:
+    """For each tensor, the tensors that its equations pass a gradient back to."""
+    sources: dict[str, list[str]] = {name: [] for name in program.tensors}
+    for equation in program.equations:
+        shares = pull_back(equation.body, ONE, program.tensors)
+        sources[equation.target.tensor] += (read.tensor for read, _ in shares)
+    return sources
 
 
 def pull_back(
@@ -22,7 +33,7 @@ def pull_back(
                 yield read, Apply("if", (condition, share, ZERO))
             for read, share in pull_back(second, gradient, active):
                 yield read, Apply("if", (condition, ZERO, share))
-        case Apply(op, args) if op not in COMPARISONS:
+        case Apply(op, args) if op not in _NO_GRADIENT:
             for arg, share in zip(args, _shares(op, args, stored or expr, gradient), strict=True):
                 yield from pull_back(arg, share, active)
 
@@ -31,6 +42,18 @@ def _shares(op: str, args: tuple[Expr, ...], y: Expr, g: Expr) -> tuple[Expr, ..
     """The gradient of each argument of `y = op(*args)`, given the gradient `g` of `y`."""
     x = args[0]
     match op:
+        case "^" if isinstance(exponent := args[1], Const):
+            slope = apply("*", exponent, apply("^", x, Const(exponent.value - 1)))
+            return apply("*", g, slope), ZERO
+        case "min" | "max":
+            # As in PyTorch, a tie shares the gradient, and beside a NaN both get all of it.
+            share = apply("if", apply("==", *args), apply("*", Const(0.5), g), g)
+            loses = ">" if op == "min" else "<"
+            return tuple(apply("if", apply(loses, *two), ZERO, share) for two in (args, args[::-1]))
+        case "sin":
+            return (apply("*", g, apply("cos", x)),)
+        case "cos":
+            return (apply("neg", apply("*", g, apply("sin", x))),)
         case "+":
             return g, g
         case "-":

@@ -12,7 +12,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from elman._compiler.graph.dependencies import mark_recurrent, prune, reachable, tensor_readers
-from elman._compiler.graph.derivatives import pull_back
+from elman._compiler.graph.derivatives import gradient_sources, pull_back
 from elman._compiler.graph.products import expose_products
 from elman._compiler.graph.simplify import simplify
 from elman._compiler.language.algebra import ONE, ZERO, apply, total
@@ -69,7 +69,9 @@ def differentiate(
         name: [reader for reader in found if reader not in constants]
         for name, found in tensor_readers(program).items()
     }
-    active = reachable(wrt, readers)
+    # What only `stop_gradient` or a comparison reads gets no adjoint, since zero times an
+    # infinite slope would be NaN.
+    active = reachable(wrt, readers) & {*wrt, *reachable([of], gradient_sources(program))}
     builder = Builder(program)
     builder.equations += program.equations
     adjoint = {
@@ -128,7 +130,7 @@ def _name_intermediates(program: Program) -> Program:
             case Apply(op, (argument,)) if op in FUNCTIONS:
                 call = Apply(op, (named(split(argument, equation), equation, "net"),))
                 return call if expr is equation.body else named(call, equation, op)
-            case Apply(op, args) if op != "if":  # what a branch computes must stay in it
+            case Apply(op, args) if op not in ("if", "stop_gradient"):  # what they guard stays
                 return Apply(op, tuple(split(arg, equation) for arg in args))
             case _:
                 return expr

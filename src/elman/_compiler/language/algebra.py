@@ -1,11 +1,43 @@
 """Building and taking apart expressions. Constructors drop factors of one as they go."""
 
-from collections.abc import Callable, Iterable
+import math
+import operator
+from collections.abc import Callable, Iterable, Mapping
 from functools import reduce
 
-from elman._compiler.language.ir import Apply, Const, Expr, Read
+from elman._compiler.language.ir import Apply, Const, Expr, Position, Read, Sizes, fixed_value
 
 ZERO, ONE = Const(0.0), Const(1.0)
+
+# What a formula may use: arithmetic on numbers and sizes, done before any array exists.
+ARITHMETIC: Mapping[str, Callable[..., float]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "neg": operator.neg,
+    "^": math.pow,
+    "abs": abs,
+    "min": min,
+    "max": max,
+    **{name: getattr(math, name) for name in ("sqrt", "exp", "log", "tanh", "sin", "cos")},
+}
+
+
+def evaluate(formula: Expr, sizes: Sizes) -> float:
+    """The value of a formula, or NaN if it has none."""
+    match formula:
+        case Const(value):
+            return value
+        case Position(index):
+            return float(fixed_value(index, sizes))
+        case Apply(op, args):
+            values = [evaluate(arg, sizes) for arg in args]
+            try:
+                return ARITHMETIC[op](*values) if all(map(math.isfinite, values)) else math.nan
+            except (ArithmeticError, ValueError):
+                return math.nan
+    raise ValueError(f"{formula} is not a formula")
 
 
 def apply(op: str, *args: Expr) -> Expr:
@@ -14,6 +46,8 @@ def apply(op: str, *args: Expr) -> Expr:
             return x
         case ("*", (Const(-1.0), x)) | ("*", (x, Const(-1.0))):
             return apply("neg", x)
+        case "^", (x, Const(0.0 | 1.0 as exponent)):
+            return x if exponent else ONE
         case "neg", (Const(value),):
             return Const(-value)
         case _:

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from elman._compiler.language import syntax
-from elman._compiler.language.algebra import ZERO, apply
+from elman._compiler.language.algebra import ZERO, apply, total
 from elman._compiler.language.axes import Inferred, infer_axes
 from elman._compiler.language.builder import Builder, fresh
 from elman._compiler.language.findings import Problem
 from elman._compiler.language.ir import (
-    FUNCTIONS,
+    CALLS,
     Apply,
     Combine,
     Const,
@@ -149,9 +149,11 @@ class _Clause:
                 return Apply("if", (condition, *branches))
             case syntax.Operation(op, args):
                 return apply(op, *(self._value(arg, scope) for arg in args))
-            case syntax.Call(function, argument):
-                operand = self._value(argument, scope)
-                return Apply(function, (operand,)) if function in FUNCTIONS else operand
+            case syntax.Call(function, arguments):
+                operands = tuple(self._value(argument, scope) for argument in arguments)
+                if len(operands) == CALLS.get(function):
+                    return Apply(function, operands)
+                return total(operands)  # a mistake, whose reads are still worth auditing
             case syntax.Reduction():
                 return self._define(f"{self.clause.head.name}_{node.combine}", node, scope)
             case syntax.Block(bindings, result):

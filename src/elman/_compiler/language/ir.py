@@ -18,7 +18,9 @@ from typing import ClassVar, Literal, TypeAlias
 
 from elman._compiler.language.findings import Span
 
-FUNCTIONS = ("tanh", "sigmoid", "relu", "softplus", "exp", "log", "sqrt", "abs")
+FUNCTIONS = ("tanh", "sigmoid", "relu", "softplus", "exp", "log", "sqrt", "abs", "sin", "cos")
+# How many arguments each operation that is written as a call takes.
+CALLS = {**dict.fromkeys(FUNCTIONS, 1), "stop_gradient": 1, "min": 2, "max": 2}
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 
 # The integer inputs that noise is a hash of: one for each example, and one for all of a batch.
@@ -96,7 +98,10 @@ class Read:
 
 @dataclass(frozen=True)
 class Apply:
-    """A pointwise operation: `+ - * /`, "neg", "if", one of COMPARISONS or one of FUNCTIONS."""
+    """A pointwise operation: `+ - * /`, "neg", "if", one of COMPARISONS or CALLS, or "^".
+
+    The exponent of "^" is a Const.
+    """
 
     op: str
     args: tuple[Expr, ...]

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from elman._common.errors import suggestion
 from elman._compiler.language import syntax
 from elman._compiler.language.findings import Code, Problem, Span
-from elman._compiler.language.ir import FUNCTIONS, Axis, Tensor
+from elman._compiler.language.ir import CALLS, Axis, Tensor
 from elman._compiler.language.parser import ParseError
 from elman._compiler.language.syntax import Clause, Element, Name, Node, Subscript
 
@@ -151,11 +151,10 @@ def _resolve(names: Names, node: Node, scope: _Scope) -> None:
         case syntax.Operation(args=args):
             for arg in args:
                 _resolve(names, arg, scope)
-        case syntax.Call(function, argument, span):
-            if function not in FUNCTIONS:
-                cause = f"There is no function `{function}`"
-                names.report("unknown-name", span, cause, suggestion(function, FUNCTIONS))
-            _resolve(names, argument, scope)
+        case syntax.Call(arguments=arguments):
+            _check_call(names, node)
+            for argument in arguments:
+                _resolve(names, argument, scope)
         case syntax.Reduction(binders=binders, body=body):
             for binder in binders:
                 scope = _bind(names, binder, scope, node)
@@ -166,6 +165,17 @@ def _resolve(names: Names, node: Node, scope: _Scope) -> None:
                 names.local_counts[local.name] += 1
                 scope = {**scope, local.name: local}
             _resolve(names, result, scope)
+
+
+def _check_call(names: Names, call: syntax.Call) -> None:
+    function, count = call.function, len(call.arguments)
+    if function not in CALLS:
+        cause = f"There is no function `{function}`"
+        names.report("unknown-name", call.span, cause, suggestion(function, CALLS))
+    elif count != CALLS[function]:
+        cause = f"`{function}` cannot take {count} argument{'' if count == 1 else 's'}"
+        fix = f"Write `{function}({'x' if CALLS[function] == 1 else 'a, b'})`."
+        names.report("syntax", call.span, cause, fix)
 
 
 def _resolve_name(names: Names, node: Name, scope: _Scope) -> None:

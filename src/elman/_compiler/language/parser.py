@@ -11,8 +11,21 @@ from lark.lark import PostLex
 from lark.tree import Meta
 
 from elman._compiler.language import syntax
+from elman._compiler.language.algebra import ARITHMETIC, evaluate
 from elman._compiler.language.findings import Code, Problem, Span
-from elman._compiler.language.ir import Axis, Initialiser, Tensor
+from elman._compiler.language.ir import (
+    CALLS,
+    Apply,
+    Axis,
+    Const,
+    Expr,
+    Index,
+    Initialiser,
+    Position,
+    Size,
+    Tensor,
+    walk,
+)
 from elman._compiler.language.syntax import Name, Node, Number, Offset, Operation, Subscript
 
 MAX_SOURCE_LENGTH = 50_000
@@ -23,7 +36,6 @@ MAX_INTEGER = 1_000_000_000
 _CHARACTER_FIXES = {
     "#": "Comments start with `//`.",
     "%": "Comments start with `//`, and there is no remainder operator.",
-    "^": "There is no power operator: write `x * x`, or `exp(p * log(x))`.",
     "@": "Write a matrix product as a sum: `sum[k](R[h, k] * x[t, b, k])`.",
     "'": "Names hold letters, digits and `_`: write `h_prev`.",
     "×": "Write `*`.",
@@ -31,7 +43,7 @@ _CHARACTER_FIXES = {
     "–": "Write `-`.",
 }
 _TERMINALS = {"NAME": "a name", "NUMBER": "a number", "$END": "the end of the file"}
-_OPERATORS = {"PLUS", "TIMES", "OVER", "COMPARISON"}
+_OPERATORS = {"PLUS", "TIMES", "OVER", "POWER", "COMPARISON"}
 
 
 class ParseError(Exception):
@@ -88,11 +100,9 @@ def _unexpected(error: lark.UnexpectedToken, source: str) -> ParseError:
         cause = f"Expected {_describe([closer])} before {found}"
         return ParseError(span, cause, "Add it at the caret.")
     if token == "*" and source[: token.start_pos].endswith("*"):
-        return ParseError(span, "`**` is not part of the notation", _CHARACTER_FIXES["^"])
+        return ParseError(span, "`**` is not part of the notation", "Write a power as `x ^ 2`.")
     if "AXIS" in accepted:
         fix = "Start a statement with `axis`, `input`, `param` or `let`."
-    elif token == "," and closer == "RPAR":
-        fix = "A function takes one argument. For the larger of two, use `relu` or `if`."
     elif token.type == "RBRACE" and "LET" in accepted:
         fix = "End a block with its value, with no `;` after it."
     else:
@@ -145,13 +155,32 @@ def _offset(node: Node) -> Offset:
     )
 
 
+def _formula(node: Node, cause: str, fix: str) -> Expr:
+    """Arithmetic on numbers and sizes. Any part that has no size is worked out."""
+    match node:
+        case Number(value):
+            return Const(value)
+        case Name(axis):
+            return Position(Index(Size(axis)))
+        case Operation(op, args) | syntax.Call(op, args) if op in ARITHMETIC:
+            formula = Apply(op, tuple(_formula(arg, cause, fix) for arg in args))
+            if len(args) != CALLS.get(op, len(args)):
+                raise ParseError(node.span, f"`{op}` cannot take {len(args)} arguments", fix)
+            if any(isinstance(part, Position) for part in walk(formula)):
+                return formula
+            if not math.isfinite(value := evaluate(formula, {})):
+                raise ParseError(node.span, "This has no finite value", fix)
+            return Const(value)
+    raise ParseError(node.span, cause, fix)
+
+
 def _initialiser(node: Node, kind: syntax.Kind) -> Initialiser:
     match node, kind:
         case Number(value), _:
             return Initialiser("constant", value)
         case Name("orthogonal"), "param":
             return Initialiser("orthogonal")
-        case syntax.Call("uniform" | "normal" as rule, Number(width)), "param" if width >= 0:
+        case syntax.Call("uniform" | "normal" as rule, (Number(width),)), "param" if width >= 0:
             return Initialiser("uniform" if rule == "uniform" else "normal", width)
         case _, "input":
             raise ParseError(node.span, "An input's default is a number", "Write `= 0.0`.")
@@ -232,6 +261,13 @@ class _ToSyntax(lark.Transformer[Token, syntax.File]):
         left, op, right = parts
         return Operation("-" if op.type == "MINUS" else str(op), (left, right), _span(meta))
 
+    def power(self, meta: Meta, parts: list[Any]) -> Node:
+        base, _, exponent = parts
+        cause, fix = "An exponent is a number", "Write it like `x ^ 2`, or use `exp(p * log(x))`."
+        if not isinstance(number := _formula(exponent, cause, fix), Const):
+            raise ParseError(exponent.span, cause, fix)
+        return Operation("^", (base, Number(number.value, exponent.span)), _span(meta))
+
     def negative(self, meta: Meta, parts: list[Any]) -> Node:
         if isinstance(operand := parts[1], Number):
             return Number(-operand.value, _span(meta))
@@ -256,17 +292,18 @@ class _ToSyntax(lark.Transformer[Token, syntax.File]):
         return syntax.Reduction(name.value, binders, body, _span(meta))
 
     def call(self, meta: Meta, parts: list[Any]) -> Node:
-        name, argument, subscripts = parts
+        name, *arguments, subscripts = parts
+        argument = arguments[0] if len(arguments) == 1 else None
         if name == "transposed" or subscripts:
             if name == "transposed" and isinstance(argument, Name) and len(subscripts or ()) >= 2:
                 swapped = (*subscripts[:-2], subscripts[-1], subscripts[-2])
                 return syntax.Element(argument.name, swapped, _span(meta), transposed=True)
             cause = "Only a name, or a transposed matrix, takes indices"
             raise ParseError(_span(meta), cause, "Write `R[h, k]` or `transposed(R)[h, k]`.")
-        if name in ("sum", "max"):
+        if name == "sum" or (name == "max" and argument):
             cause = f"`{name}` does not say what it runs over"
             raise ParseError(_span(name), cause, f"Write `{name}[i](…)`.")
-        return syntax.Call(str(name), argument, _span(name))
+        return syntax.Call(str(name), tuple(arguments), _span(name))
 
     def block(self, meta: Meta, parts: list[Any]) -> Node:
         return syntax.Block(tuple(parts[:-1]), parts[-1], _span(meta))

@@ -7,8 +7,8 @@ index, and `noise(…)`.
 from collections.abc import Container, Iterator, Mapping
 
 from elman._compiler.language.ir import (
+    CALLS,
     COMPARISONS,
-    FUNCTIONS,
     Apply,
     Axis,
     Const,
@@ -25,6 +25,7 @@ from elman._compiler.language.ir import (
 )
 
 _PRECEDENCE = {**dict.fromkeys(COMPARISONS, 1), "+": 2, "-": 2, "*": 3, "/": 3, "neg": 4}
+_POWER = 5
 
 
 def show_program(program: Program, comments: Mapping[int, str] | None = None) -> str:
@@ -77,7 +78,7 @@ def show(expr: Expr, context: int = 0) -> str:
     """`expr` as text, in parentheses if its precedence is lower than `context`."""
     match expr:
         case Const(value):
-            return repr(value)
+            return f"({value!r})" if context == _POWER and repr(value)[0] == "-" else repr(value)
         case Position(index):
             return f"({show_index(index)})" if index.base and index.offset else show_index(index)
         case Noise(keys):
@@ -90,10 +91,14 @@ def show(expr: Expr, context: int = 0) -> str:
             return f"{tensor}[{', '.join(map(show_index, indices))}]"
         case Apply("if", (condition, first, second)):
             return f"if {show(condition)} {{ {show(first)} }} else {{ {show(second)} }}"
-        case Apply(op, (operand,)) if op in FUNCTIONS:
-            return f"{op}({show(operand)})"
+        case Apply(op, args) if op in CALLS:
+            return f"{op}({', '.join(map(show, args))})"
+        case Apply("neg" | "^") if context == _POWER:
+            return f"({show(expr)})"
         case Apply("neg", (operand,)):
             return f"-{show(operand, _PRECEDENCE['neg'])}"
+        case Apply("^", (base, exponent)):
+            return f"{show(base, _POWER)} ^ {show(exponent)}"
         case Apply(op, (left, right)):
             level = _PRECEDENCE[op]
             text = f"{show(left, level + (op in COMPARISONS))} {op} {show(right, level + 1)}"

@@ -56,7 +56,7 @@ class Operation:
 @dataclass(frozen=True, eq=False)
 class Call:
     function: str
-    argument: Node
+    arguments: tuple[Node, ...]
     span: Span
 
 

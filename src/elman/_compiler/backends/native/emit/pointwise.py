@@ -5,7 +5,7 @@ from math import inf
 
 from elman._compiler.backends.native.emit.llvm import I32, VOID, Pointer, Type, Value, Variable
 from elman._compiler.backends.native.emit.scope import Scope
-from elman._compiler.backends.native.emit.vector_math import FUNCTIONS
+from elman._compiler.backends.native.emit.vector_math import FUNCTIONS, power
 from elman._compiler.backends.native.plan.fusion import Kernel
 from elman._compiler.backends.native.plan.nests import Statement
 from elman._compiler.language.ir import (
@@ -24,7 +24,7 @@ from elman._compiler.language.ir import (
 _IDENTITY: Mapping[Combine, float] = {"sum": 0.0, "max": -inf}
 _COMBINE: Mapping[Combine, Callable[[Value, Value], Value]] = {
     "sum": lambda a, b: a + b,
-    "max": lambda a, b: (a.compare(">", b) | a.compare("!=", a)).select(a, b),  # keeps a NaN
+    "max": FUNCTIONS["max"],
 }
 
 
@@ -106,8 +106,10 @@ class _Lanes:
                 return holds.select(self.value(first), self.value(second))
             case Apply("neg", (operand,)):
                 return -self.value(operand)
-            case Apply(op, (operand,)):
-                return FUNCTIONS[op](self.value(operand))
+            case Apply("^", (base, Const(exponent))):
+                return power(self.value(base), exponent)
+            case Apply(op, args) if op in FUNCTIONS:
+                return FUNCTIONS[op](*map(self.value, args))
             case Apply(op, (left, right)) if op in COMPARISONS:
                 holds = self.value(left).compare(op, self.value(right))
                 return holds.cast("uitofp", self.type.element)

@@ -8,9 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from elman._compiler.backends.native.emit.llvm import Value
+from elman._compiler.backends.native.emit.llvm import Value, Variable
 
 _LN2 = Fraction("0.693147180559945309417232121458176568")
+_HALF_PI = Fraction("1.57079632679489661923132169163975144209858469968755291")
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class _Format:
     # Terms after which each series' remainder is below the rounding error.
     exp_terms: int
     log_terms: int
+    sine_terms: int
 
     @property
     def ln2(self) -> tuple[float, float]:
@@ -29,8 +31,21 @@ class _Format:
         high = Fraction(round(_LN2 * scale), scale)
         return float(high), float(_LN2 - high)
 
+    @property
+    def half_pi(self) -> list[float]:
+        """π/2 in four parts. The first three each fill half of the mantissa."""
+        parts, rest = [], _HALF_PI
+        for number in (1, 2, 3):
+            scale = 2 ** (number * (self.mantissa // 2))
+            parts.append(Fraction(round(rest * scale), scale))
+            rest -= parts[-1]
+        return [*map(float, parts), float(rest)]
 
-_FORMATS = {"float": _Format("i32", 23, 127, 7, 5), "double": _Format("i64", 52, 1023, 13, 11)}
+
+_FORMATS = {
+    "float": _Format("i32", 23, 127, 7, 5, 6),
+    "double": _Format("i64", 52, 1023, 13, 11, 9),
+}
 
 
 def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
@@ -105,7 +120,38 @@ def _softplus(x: Value) -> Value:
     return x.at_least(0) + (_log(rounded) + lost)
 
 
-FUNCTIONS: Mapping[str, Callable[[Value], Value]] = {
+def _wave(name: str, x: Value) -> Value:
+    """The function `name`, which is "sin" or "cos"."""
+    form = _FORMATS[x.type.element]
+    rounder = x.like(1.5 * 2**form.mantissa)
+    shifted = x.fma(2 / math.pi, rounder)
+    n, r = shifted - rounder, x  # x = n π/2 + r
+    for part in form.half_pi:
+        r = n.fma(-part, r)
+    series = [(-1) ** (k // 2) / math.factorial(k) for k in range(2 * form.sine_terms)]
+    sine, cosine = r * _polynomial(r * r, series[1::2]), _polynomial(r * r, series[::2])
+    quadrant = _bits(shifted) + int(name == "cos")
+    value = (quadrant & 1).compare("==", 0).select(sine, cosine)
+    result = Variable((quadrant & 2).compare("==", 0).select(value, -value))
+    # Further out n's products with the parts are not exact, so the C library takes those lanes.
+    is_far = x.intrinsic("fabs").compare(">", 2 ** (form.mantissa // 2 + 1))
+    any_name = f"llvm.vector.reduce.or.{is_far.type.suffix}"
+    with x.function.when(x.function.call_external(is_far.type.scalar, any_name, is_far)):
+        result.set(is_far.select(x.intrinsic(name), result.get()))
+    return result.get()
+
+
+def power(x: Value, exponent: float) -> Value:
+    """Whole powers are products, so their base may be negative."""
+    if not float(exponent).is_integer():
+        return x.intrinsic("sqrt") if exponent == 0.5 else _exp(_log(x) * exponent)
+    result = x.like(1)
+    for bit in f"{abs(int(exponent)):b}":
+        result = result * result * x if bit == "1" else result * result
+    return x.like(1) / result if exponent < 0 else result
+
+
+FUNCTIONS: Mapping[str, Callable[..., Value]] = {
     "tanh": _tanh,
     "sigmoid": _sigmoid,
     "relu": lambda x: x.at_least(0),
@@ -114,4 +160,9 @@ FUNCTIONS: Mapping[str, Callable[[Value], Value]] = {
     "log": _log,
     "sqrt": lambda x: x.intrinsic("sqrt"),
     "abs": lambda x: x.intrinsic("fabs"),
+    "sin": lambda x: _wave("sin", x),
+    "cos": lambda x: _wave("cos", x),
+    "min": lambda a, b: (a.compare("<", b) | a.compare("!=", a)).select(a, b),
+    "max": lambda a, b: (a.compare(">", b) | a.compare("!=", a)).select(a, b),
+    "stop_gradient": lambda x: x,
 }
