@@ -132,6 +132,8 @@ class Layer:
         if missed_element(whole_region(program, sizes, "Y"), defined):
             self._refuse("`Y` must be defined at every step and unit", program.tensors["Y"].span)
         for name, tensor in program.tensors.items():
+            if tensor.index_of:
+                self._refuse(f"only `elman.Trainer` feeds the integer input `{name}`", tensor.span)
             is_supplied = tensor.initialiser or name in ("X", FEEDBACK, *self._network._weights)
             if tensor.kind == "input" and not is_supplied:
                 remedy = f"`{name}` needs a default such as `= 0.0`"
