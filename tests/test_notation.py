@@ -6,7 +6,7 @@ import torch
 
 import elman
 from elman._compiler.language.printer import show_program
-from support import assert_same
+from support import assert_matches_finite_differences, assert_same, random_arrays
 
 BACKENDS = ["native", "reference"]
 VECTORS = "axis n; input x[n]; input y[n];\n"
@@ -94,3 +94,83 @@ def test_the_new_names_are_not_reserved():
     """)
     found = network.run({"sin": np.array([1.0, 2.0]), "min": 3.0})
     assert_same(found, {"stop_gradient": np.array(3 * (np.sin(1) + np.sin(2)))})
+
+
+ROWS = "axis time: time; axis batch: batch; axis unit; axis subject; input X[time, batch, unit];"
+LOOKUPS = f"""{ROWS}
+    input who[batch]: subject; input word[time, batch]: subject;
+    input next[unit]: unit; input friend[subject]: subject; input one: subject;
+    param E[subject, unit]; param R[out unit, in unit]; param own[subject, out unit, in unit];
+    let s[-1, b, h] = E[who[b], h];
+    let s[t in 0..time, b, h] = tanh(
+        X[t, b, h] + s[t - 1, b, next[h]] + E[one, h] * (h == word[t, b])
+        + sum[k](R[h, k] * E[word[t, b], k]) + sum[k](R[h, k] * s[t - 1, b, next[k]])
+        + sum[k](own[friend[who[b]], h, k] * s[t - 1, b, k])
+    );
+    let loss = sum[t, b, h](s[t, b, h] ^ 2);
+"""
+LENGTHS = [4, 2, 3]
+
+
+def lookup_arrays():
+    network, random = elman.Network(LOOKUPS), np.random.default_rng(0)
+    arrays = random_arrays(network, scale=0.2, time=4, batch=3, unit=19, subject=5)
+    word = random.integers(5, size=(4, 3)).astype(np.float32)
+    word[2:, 1] = np.nan, 1e9  # padding
+    whole = {"who": [4, 0, 4], "word": word, "next": random.integers(19, size=19), "one": 2}
+    return network, arrays | whole | {"friend": np.array([1, 1, 0, 4, 3], np.uint8)}
+
+
+def test_lookups_equal_numpy_and_their_gradients_scatter():
+    network, a = lookup_arrays()
+    expected = np.zeros((4, 3, 19))
+    for b, who in enumerate(a["who"]):
+        s = a["E"][who]
+        for t, word in enumerate(a["word"][: LENGTHS[b], b].astype(int)):
+            net = a["X"][t, b] + s[a["next"]] + a["E"][2] * (np.arange(19) == word)
+            net += a["R"] @ (a["E"][word] + s[a["next"]]) + a["own"][a["friend"][who]] @ s
+            expected[t, b] = s = np.tanh(net)
+    for backend in BACKENDS:
+        assert_same(printed(network).run(a, "s", lengths=LENGTHS, backend=backend), {"s": expected})
+    gradients = network.gradients(a, lengths=LENGTHS)
+    assert gradients.keys() == {"X", "E", "R", "own"}
+    reals = {name: a[name] for name in gradients}
+    whole = {name: np.nan_to_num(a[name]) % 19 % (19 if name == "next" else 5) for name in a}
+    carrying = elman.Network(LOOKUPS, {name: whole[name] for name in a.keys() - reals})
+    assert_matches_finite_differences(carrying, reals, gradients, LENGTHS)
+    written_out = elman.Network(network.check(gradients=True).values["gradients"])
+    assert_same(written_out.run(a, "d_E", lengths=LENGTHS), {"d_E": gradients["E"]})
+
+
+def test_views_show_lookups():
+    network = elman.Network(LOOKUPS)
+    assert network.check(cell="s[-1, 2, 3]").values["cell"]["reads"] == ["E[who[2], 3]", "who[2]"]
+    assert "word[1]" in network._repr_html_()
+
+
+@pytest.mark.parametrize("who", [[0, 5, 0], [0, -1, 0], [0, 0.5, 0], [0, np.nan, 0], [0, 2**32, 0]])
+def test_a_bad_index_is_refused(who):
+    network, arrays = lookup_arrays()
+    with pytest.raises(elman.ElmanError, match=r"`who\[1\]` is .* from 0 to 4"):
+        network.run(arrays | {"who": who}, lengths=LENGTHS)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "error"),
+    [
+        ("E[who[b], h]", "E[who[0], h]", "batch-mixing"),
+        ("E[who[b], h]", "E[next[h], h]", "axis-mismatch: `next` runs along `unit`"),
+        ("E[one, h]", "E[X[t, b, h], h]", "axis-mismatch: `X` is not an integer input"),
+        ("E[word[t, b], k]", "E[word[t - 1, b], k]", "undefined-read"),
+        ("E[who[b], h]", "E[who[b] + 1, h]", "syntax"),
+        ("let loss", "let word[-1, b] = 0; let loss", "overlap"),
+        ("let loss", "let z[who[0]] = 0; let loss", "syntax"),
+        ("let loss", "input other[batch]: batch; let loss", "axis-mismatch: `other` cannot index"),
+        ("one: subject", "one: subjects", "unknown-name"),
+        ("one: subject", "one: subject = 0", "syntax"),
+    ],
+)
+def test_mistakes_in_lookups_are_found(old, new, error):
+    assert errors(LOOKUPS) == []
+    (found,) = errors(LOOKUPS.replace(old, new))
+    assert found.startswith(error)

@@ -40,7 +40,7 @@ def instantiate(
     axes: Mapping[str, str | tuple[str, ...]],
     links: Mapping[str, str],
 ) -> Program:
-    """A copy of `template`, ready to be connected to other programs. It must have no lookups.
+    """A copy of `template`, ready to be connected to other programs.
 
     `axes` says what each of its axes stands for: one axis, or a tuple of any number. A template
     given as text need not declare them. `links` renames some tensors, and the rest go into `scope`.
@@ -114,11 +114,22 @@ def _renamed(program: Program, new_name: Callable[[str], str]) -> Program:
     return Program(
         program.axes,
         {new_name(name): replace(t, name=new_name(name)) for name, t in program.tensors.items()},
-        tuple(
-            replace(e, target=renamed(e.target), body=replace_reads(e.body, renamed))
-            for e in program.equations
-        ),
+        tuple(_with_accesses(equation, renamed) for equation in program.equations),
     )
+
+
+def _with_accesses(equation: Equation, change: Callable[[Read], Read]) -> Equation:
+    """Changes the target and every read, lookups included."""
+
+    def inner(index: Index) -> Index:
+        if not isinstance(lookup := index.base, Read):
+            return index
+        lookup = replace(lookup, indices=tuple(map(inner, lookup.indices)))
+        return Index(change(lookup), index.offset)
+
+    equation = map_equation(equation, inner)
+    body = replace_reads(equation.body, change)
+    return replace(equation, target=change(equation.target), body=body)
 
 
 def _on_axes(program: Program, groups: Mapping[str, tuple[str, ...]]) -> Program:
@@ -126,6 +137,8 @@ def _on_axes(program: Program, groups: Mapping[str, tuple[str, ...]]) -> Program
     groups = {axis: groups.get(axis, (axis,)) for axis in program.axes}
 
     def moved(index: Index) -> Index:
+        if isinstance(lookup := index.base, Read):
+            return Index(replace(lookup, indices=tuple(map(moved, lookup.indices))), index.offset)
         if not isinstance(index.base, Size) or len(groups[index.base.axis]) != 1:
             return index
         return Index(Size(groups[index.base.axis][0], index.base.of), index.offset)
@@ -150,14 +163,14 @@ def _on_axes(program: Program, groups: Mapping[str, tuple[str, ...]]) -> Program
             return replace(read, indices=tuple(indices))
 
         domain = tuple(over for found in ranges.values() for over in found)
-        body = replace_reads(equation.body, spread)
-        return replace(equation, target=spread(equation.target), domain=domain, body=body)
+        return replace(_with_accesses(equation, spread), domain=domain)
+
+    def placed(tensor: Tensor) -> Tensor:
+        axes = tuple(new for old in tensor.axes for new in groups[old])
+        return replace(tensor, axes=axes, index_of=tensor.index_of and groups[tensor.index_of][0])
 
     return Program(
         {new: replace(axis, name=new) for old, axis in program.axes.items() for new in groups[old]},
-        {
-            name: replace(tensor, axes=tuple(new for old in tensor.axes for new in groups[old]))
-            for name, tensor in program.tensors.items()
-        },
+        {name: placed(tensor) for name, tensor in program.tensors.items()},
         tuple(expanded(map_equation(equation, moved)) for equation in program.equations),
     )

@@ -50,7 +50,7 @@ def gather(
         if name not in names and not any(shared_element(written[a], written[b]) for a, b in pairs):
             builder.equations.append(equation)
         elif position == program.writers[name][-1]:
-            parts = [_plain_target(program.equations[writer]) for writer in program.writers[name]]
+            parts = [_plain_target(program, program.equations[n]) for n in program.writers[name]]
             _gather(builder, sizes, name, parts, wanted[name])
     for name in names:
         if name in program.tensors and not program.writers[name]:
@@ -58,25 +58,33 @@ def gather(
     return builder.program()
 
 
-def _plain_target(equation: Equation) -> Equation:
+def _plain_target(program: Program, equation: Equation) -> Equation:
     """The same equation, with each variable of its target there once and without an offset."""
     for slot in range(len(equation.target.indices)):
         indices = equation.target.indices
+        if isinstance(indices[slot].base, Read):  # a scatter
+            axis = program.tensors[equation.target.tensor].axes[slot]
+            equation = _selecting(equation, slot, Range.whole(axis[0], axis), program)
         if not isinstance(variable := indices[slot].base, str):
             continue
         over, offset = equation.range_of(variable), indices[slot].offset
         moved = replace(over, start=over.start + offset, stop=over.stop + offset)
         if any(index.base == variable for index in indices[:slot]):  # a diagonal
-            moved = replace(moved, variable=fresh(variable, [r.variable for r in equation.domain]))
-            is_on = apply("==", Position(Index(moved.variable)), Position(indices[slot]))
-            apart = (*indices[:slot], Index(moved.variable), *indices[slot + 1 :])
-            target = Read(equation.target.tensor, apart)
-            body = apply("if", is_on, equation.body, ZERO)
-            equation = replace(equation, target=target, domain=(*equation.domain, moved), body=body)
+            equation = _selecting(equation, slot, moved, program)
         elif offset:
             back = partial(substitute_index, values={variable: Index(variable, -offset)})
             equation = map_equation(equation.with_range(moved), back)
     return equation
+
+
+def _selecting(equation: Equation, slot: int, over: Range, program: Program) -> Equation:
+    """Gives a slot of the target a new variable like `over`, and selects the old index by `if`."""
+    indices, taken = equation.target.indices, [r.variable for r in equation.domain]
+    over = replace(over, variable=fresh(over.variable, taken, program.axes, program.tensors))
+    is_on = apply("==", Position(Index(over.variable)), Position(indices[slot]))
+    apart = (*indices[:slot], Index(over.variable), *indices[slot + 1 :])
+    target, body = Read(equation.target.tensor, apart), apply("if", is_on, equation.body, ZERO)
+    return replace(equation, target=target, domain=(*equation.domain, over), body=body)
 
 
 def _gather(

@@ -200,6 +200,8 @@ def _carried(program: Program) -> dict[str, Carried]:
             for place in program.times(read):
                 # A piece has at least one step, so `time - 1` needs nothing carried.
                 steps = -place.offset - isinstance(place.base, Size)
+                if steps > 0 and program.tensors[read.tensor].integer:
+                    raise NotPiecewiseError(f"{show(read)} is an integer input at an earlier step")
                 if steps > _MOST_CARRIED_STEPS:
                     raise NotPiecewiseError(
                         f"{show(read)} lies more than {_MOST_CARRIED_STEPS} steps back"

@@ -106,10 +106,13 @@ def _believe(element: Element, names: Names, classes: _Classes) -> None:
     if (tensor := names.declared.get(element.name)) and not set(tensor.axes) <= set(names.axes):
         return
     named = [(slot, s) for slot, s in enumerate(element.subscripts) if s.at.name is not None]
-    clash = classes.join(
-        (names.binder_of.get(s) or str(s.at.name), _slot(names, element.name, slot))
-        for slot, s in named
-    )
+
+    def member(subscript: Subscript) -> _Member:
+        if lookup := names.lookup_of.get(subscript):
+            return str(names.declared[lookup.name].index_of)
+        return names.binder_of.get(subscript) or str(subscript.at.name)
+
+    clash = classes.join((member(s), _slot(names, element.name, slot)) for slot, s in named)
     if clash:
         (slot, subscript), actual, expected = named[clash[0]], clash[1], clash[2]
         axes = [classes.axis(_slot(names, element.name, n)) for n in range(len(element.subscripts))]

@@ -139,7 +139,7 @@ class _Clause:
             case syntax.Element(name):
                 read = self._read(node, scope)
                 is_computed = name not in self.names.declared or name == FEEDBACK
-                return self._relative_to_step(read) if is_computed else read
+                return self._relative_to_step(read) if is_computed else self._as_number(read)
             case syntax.Operation("if", (test, first, second)):
                 condition = self._value(test, scope)
                 branches = (
@@ -168,7 +168,8 @@ class _Clause:
             case syntax.Element(name, subscripts):
                 binders = filter(None, map(self.names.binder_of.get, subscripts))
                 known = all(binder in self.inferred.of_variable for binder in binders)
-                return known and name in self.program.tensors
+                inner = filter(None, map(self.names.lookup_of.get, subscripts))
+                return known and name in self.program.tensors and all(map(self._is_sound, inner))
             case syntax.Reduction(binders=own):
                 return all(binder in self.inferred.of_variable for binder in own)
             case _:
@@ -180,7 +181,11 @@ class _Clause:
         if node in self.names.binder_of or node.name in self.names.axes:
             binder = self.names.binder_of.get(node)
             return Position(self._index(Offset(node.name, 0), binder, self._example(scope.ranges)))
-        return Read(node.name, span=node.span)
+        return self._as_number(Read(node.name, span=node.span))
+
+    def _as_number(self, read: Read) -> Expr:
+        tensor = self.names.declared.get(read.tensor)
+        return Position(Index(read)) if tensor and tensor.integer else read
 
     def _local(self, name: str, node: Node, scope: _Scope) -> Read:
         if self.names.local_counts[name] > 1 or name in self.names.ranks:
@@ -234,8 +239,13 @@ class _Clause:
         mentioned = {subscript.at.name for subscript in node.subscripts}
         own = self._example([r for r in scope.ranges if r.variable in mentioned])
         example = own or self._example(scope.ranges)
-        indices = (self._index(s.at, self.names.binder_of.get(s), example) for s in node.subscripts)
-        return Read(node.name, tuple(indices), node.transposed, node.span)
+
+        def index(subscript: Subscript) -> Index:
+            if lookup := self.names.lookup_of.get(subscript):
+                return Index(self._read(lookup, scope))
+            return self._index(subscript.at, self.names.binder_of.get(subscript), example)
+
+        return Read(node.name, tuple(map(index, node.subscripts)), node.transposed, node.span)
 
     def _relative_to_step(self, read: Read) -> Read:
         axes = self.program.tensors[read.tensor].axes

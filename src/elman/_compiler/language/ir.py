@@ -208,6 +208,7 @@ class Tensor:
     # "out", "in" or "" for each slot; empty when no slot has a direction.
     directions: tuple[str, ...] = ()
     integer: bool = False
+    index_of: str | None = None  # the axis that a user's integer input holds positions of
     span: Span = field(default=Span(), compare=False)
 
     @property
@@ -302,6 +303,12 @@ def own_indices(expr: Expr) -> tuple[Index, ...]:
             return (index,)
         case Const() | Apply():
             return ()
+
+
+def lookups(expr: Expr) -> list[Read]:
+    """The reads of integer tensors in `expr`."""
+    bases = (index.base for node in walk(expr) for index in own_indices(node))
+    return [base for base in bases if isinstance(base, Read)]
 
 
 def variables(expr: Expr) -> set[str]:

@@ -26,6 +26,7 @@ class Names:
     # The subscripts that introduce variables, and for each use of a variable, its binder.
     binders: list[Subscript] = field(default_factory=list)
     binder_of: dict[Subscript | Name, Subscript] = field(default_factory=dict)
+    lookup_of: dict[Subscript, Element] = field(default_factory=dict)
     local_of: dict[Name, Name] = field(default_factory=dict)
     local_counts: Counter[str] = field(default_factory=Counter)
     reads: list[Element] = field(default_factory=list)
@@ -92,9 +93,20 @@ def _declare_tensor(names: Names, tensor: Tensor) -> None:
         elif uses > 1 and tensor.kind == "param" and not {"out", "in"} <= directions:
             cause = f"`{name}` has two slots on `{axis}`, and nothing says which way it maps"
             names.report("axis-mismatch", span, cause, f"Write `[out {axis}, in {axis}]`.")
+    if tensor.index_of:
+        _check_static(names, tensor.index_of, span, f"`{name}` cannot index")
     if tensor.initialiser and tensor.initialiser.rule == "orthogonal" and len(tensor.axes) < 2:
         cause = f"`{name}` is not a matrix, so it cannot be orthogonal"
         names.report("rank-mismatch", span, cause, "Start it with a number or `uniform(w)`.")
+
+
+def _check_static(names: Names, axis: str, span: Span, refusal: str) -> None:
+    if axis not in names.axes:
+        cause = f"There is no axis `{axis}`"
+        names.report("unknown-name", span, cause, suggestion(axis, names.axes))
+    elif names.axes[axis].role:
+        cause = f"{refusal} `{axis}`, whose size changes from call to call"
+        names.report("axis-mismatch", span, cause, "Use an axis that is neither time nor batch.")
 
 
 def _resolve_clause(names: Names, clause: Clause) -> None:
@@ -103,6 +115,9 @@ def _resolve_clause(names: Names, clause: Clause) -> None:
     if head.name in names.axes or (declared and declared.kind == "param"):
         cause = f"`{head.name}` is already {'a parameter' if declared else 'an axis'}"
         names.report("overlap", head.span, cause, "Give this equation another name.", head)
+    elif declared and declared.integer:
+        cause = f"`{head.name}` is an integer input, so it takes no clause"
+        names.report("overlap", head.span, cause, "Start the range that reads it later.", head)
     _check_rank(names, head)
     batch = [axis.name for axis in names.axes.values() if axis.role == "batch"]
     if clause.mixes and clause.mixes.name not in ("batch", *batch):
@@ -111,14 +126,15 @@ def _resolve_clause(names: Names, clause: Clause) -> None:
     scope: _Scope = {}
     for subscript in head.subscripts:
         is_position = subscript.at.name is None or subscript.at.name in names.axes
-        if subscript.bounds or not is_position:
+        if subscript.bounds or subscript.lookup or not is_position:
             scope = _bind(names, subscript, scope, head)
     _resolve(names, clause.body, scope)
 
 
 def _bind(names: Names, binder: Subscript, scope: _Scope, owner: Node) -> _Scope:
     name, span = binder.at.name, binder.span
-    if name is None or name in names.axes or (binder.at.amount and not isinstance(owner, Element)):
+    is_shifted = binder.at.amount and not isinstance(owner, Element)
+    if name is None or name in names.axes or binder.lookup or is_shifted:
         fix = "Write a new name, such as `k` or `k in 0..unit`."
         names.report("syntax", span, "A variable must stand here", fix, owner)
         return scope
@@ -205,12 +221,29 @@ def _resolve_element(names: Names, node: Element, scope: _Scope) -> None:
         if subscript.bounds:
             fix = "Put the range on the left of `=`, or in `sum[…]`."
             names.report("syntax", subscript.span, "A read takes no range", fix, node)
+        elif subscript.lookup:
+            _resolve_lookup(names, node, subscript, subscript.lookup, scope)
         elif isinstance(binder := scope.get(name or ""), Subscript):
             names.binder_of[subscript] = binder
+        elif name in names.declared and names.declared[name].integer and not subscript.at.amount:
+            _resolve_lookup(names, node, subscript, Element(name, (), subscript.span), scope)
         elif name is not None and name not in names.axes:
             fix = f"Name it on the left of `=`, or sum over it: `sum[{name}](…)`."
             names.report("unknown-name", subscript.span, f"`{name}` is not a variable", fix, node)
     names.reads.append(node)
+
+
+def _resolve_lookup(
+    names: Names, owner: Element, subscript: Subscript, lookup: Element, scope: _Scope
+) -> None:
+    _resolve_element(names, lookup, scope)
+    names.lookup_of[subscript], tensor = lookup, names.declared.get(lookup.name)
+    if lookup in names.faulty or (tensor and tensor.integer and tensor.index_of not in names.axes):
+        names.faulty.add(owner)
+    elif not (tensor and tensor.integer):
+        cause = f"`{lookup.name}` is not an integer input, so it cannot be an index"
+        fix = f"Declare the axis that it indexes: `input {lookup.name}[…]: AXIS;`."
+        names.report("axis-mismatch", lookup.span, cause, fix, owner)
 
 
 def _check_rank(names: Names, node: Element | Name) -> None:

@@ -151,7 +151,7 @@ def _offset(node: Node) -> Offset:
     raise ParseError(
         node.span,
         f"An index is one name plus or minus a whole number of at most {MAX_INTEGER:,}",
-        "Write it like `t`, `t - 1`, `0` or `time - 1`.",
+        "Write it like `t`, `t - 1`, `0`, `time - 1` or, with an integer input, `who[b]`.",
     )
 
 
@@ -213,7 +213,10 @@ class _ToSyntax(lark.Transformer[Token, syntax.File]):
         return syntax.AxisDeclaration(Axis(str(name), role and role.value, default), _span(name))
 
     def declaration(self, _: Meta, parts: list[Any]) -> Tensor:
-        kind, name, slots, value = parts
+        kind, name, slots, index_of, value = parts
+        if index_of and (kind == "param" or value):
+            cause = "Only an input with no default can index an axis"
+            raise ParseError(_span(index_of), cause, f"Write `input {name}[…]: {index_of};`.")
         directions = tuple(direction for direction, _ in slots or ())
         return Tensor(
             name=str(name),
@@ -221,6 +224,8 @@ class _ToSyntax(lark.Transformer[Token, syntax.File]):
             kind=kind,
             initialiser=None if value is None else _initialiser(value, kind),
             directions=directions if any(directions) else (),
+            integer=index_of is not None,
+            index_of=index_of and str(index_of),
             span=_span(name),
         )
 
@@ -255,6 +260,8 @@ class _ToSyntax(lark.Transformer[Token, syntax.File]):
     def index(self, meta: Meta, parts: list[Any]) -> Subscript:
         at, start, stop = parts
         bounds = None if start is None else (_offset(start), _offset(stop))
+        if isinstance(at, syntax.Element):
+            return Subscript(Offset(at.name, 0), bounds, _span(meta), at)
         return Subscript(_offset(at), bounds, _span(meta))
 
     def binary(self, meta: Meta, parts: list[Any]) -> Node:

@@ -126,6 +126,8 @@ def _show_declaration(tensor: Tensor) -> str:
     directions = tensor.directions or [""] * len(tensor.axes)
     slots = [f"{d} {axis}".strip() for d, axis in zip(directions, tensor.axes, strict=True)]
     text = f"{tensor.kind} {tensor.name}" + (f"[{', '.join(slots)}]" if slots else "")
+    if tensor.index_of:
+        text += f": {tensor.index_of}"
     if start := tensor.initialiser:
         plain = {"constant": repr(start.value), "orthogonal": "orthogonal"}
         text += f" = {plain.get(start.rule, f'{start.rule}({start.value!r})')}"

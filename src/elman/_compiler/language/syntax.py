@@ -22,6 +22,7 @@ class Subscript:
     at: Offset
     bounds: tuple[Offset, Offset] | None
     span: Span
+    lookup: Element | None = None  # as in `E[who[b]]`; `at` then names the integer input
 
 
 @dataclass(frozen=True, eq=False)

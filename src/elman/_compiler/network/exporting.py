@@ -28,15 +28,14 @@ def portable(
 ) -> Portable:
     # The first input stays even if nothing reads it, since it gives the time and batch sizes.
     program = prune(whole, nominal, [*outputs, *whole.named("input")[:1]])
-    arrays = {name: array for name, array in arguments.arrays.items() if name in program.tensors}
-    weights = {name: np.asarray(array, arguments.dtype) for name, array in arrays.items()}
+    weights = {name: array for name, array in arguments.copies().items() if name in program.tensors}
     return Portable(program, sizes, weights, {name: name for name in outputs})
 
 
 def with_first_weights(network: Portable, seed: int) -> Portable:
     """The network with first weights, as training draws them, for parameters that have none."""
     arrays, random = dict(network.weights), np.random.default_rng(seed)
-    dtype = np.result_type(np.float32, *arrays.values())
+    dtype = np.result_type(np.float32, *(a for a in arrays.values() if a.dtype.kind == "f"))
     for name in _unfilled(network):
         tensor = network.program.tensors[name]
         if unsized := [axis for axis in tensor.axes if axis not in network.sizes]:

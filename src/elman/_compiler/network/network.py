@@ -11,7 +11,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from elman._common.checks import as_path, one_of, seed_number, whole_number
@@ -66,10 +65,7 @@ class Network:
         self._problems = audit(self._elaborated, nominal_sizes(self._program))
         self._prepared: dict[object, Any] = {}
         checked = None if weights is None else check_arguments(self._sound(), weights, None)
-        arrays = checked.arrays.items() if checked else ()
-        self._weights = {
-            name: np.array(values, checked and checked.dtype) for name, values in arrays
-        }
+        self._weights = checked.copies() if checked else {}
 
     @classmethod
     def load(cls, name: str | os.PathLike[str]) -> Network:
@@ -186,6 +182,7 @@ class Network:
             wrt = [
                 name
                 for name in program.named("param", "input")
+                if not program.tensors[name].integer
                 if name in needed or set(program.tensors[name].axes) <= arguments.sizes.keys()
             ]
             derived = differentiate(program, sizes, of, wrt, chunk)

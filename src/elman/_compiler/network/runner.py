@@ -14,7 +14,7 @@ from elman._compiler.backends.native.plan.lower import Routine
 from elman._compiler.graph.examples import needing_equal_lengths
 from elman._compiler.language.ir import Program, Sizes
 from elman._compiler.language.printer import show
-from elman._compiler.network.arguments import Arguments, axes_in_use
+from elman._compiler.network.arguments import Arguments, axes_in_use, zero_beyond_lengths
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
@@ -51,16 +51,5 @@ class Runner:
             values = reference.run(program, sizes, self._dtype, arrays, lengths, self._outputs)
         if arguments.is_ragged:
             for name, array in values.items():
-                _zero_beyond_lengths(program, program.tensors[name].axes, array, lengths)
+                zero_beyond_lengths(program, program.tensors[name].axes, array, lengths)
         return {name: values[output] for name, output in self._results.items()}
-
-
-def _zero_beyond_lengths(
-    program: Program, axes: tuple[str, ...], array: NDArray[Any], lengths: NDArray[np.int64]
-) -> None:
-    grids: list[tuple[str, NDArray[np.int64]]] = list(
-        zip(axes, np.indices(array.shape, sparse=True), strict=True)
-    )
-    for steps in (grid for axis, grid in grids if axis == program.time):
-        for examples in (grid for axis, grid in grids if axis == program.batch):
-            np.copyto(array, 0, where=steps >= lengths[examples])

@@ -38,7 +38,8 @@ def backward_source(program: Program, sizes: Sizes, of: str | None = None) -> st
         of = builder.define("loss", weighted, (), Origin(element), domain).tensor
         program = builder.program()
 
-    wrt = program.named("param") or [n for n in program.named("input") if not n.startswith("d_")]
+    inputs = (name for name in program.named("input") if not program.tensors[name].integer)
+    wrt = program.named("param") or [name for name in inputs if not name.startswith("d_")]
     if not wrt:
         raise ElmanError("There is no parameter or input to take a gradient for.")
     derived = differentiate(program, sizes, of, wrt)

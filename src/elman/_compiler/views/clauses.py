@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from elman._compiler.language.algebra import factors, replace_reads
-from elman._compiler.language.ir import Apply, Equation, Expr, Program, Range, Read
+from elman._compiler.language.ir import Apply, Equation, Expr, Program, Range, Read, lookups
 from elman._compiler.language.printer import show
 
 
@@ -43,7 +43,7 @@ def clauses(program: Program) -> list[Clause]:
             links = (
                 Link(source, via, part.domain)
                 for part in parts
-                for source, via in _products(program, part.body)
+                for source, via in (*_products(program, part.body), *_lookups(program, part))
                 if not is_inner(program, source.tensor)
             )
             unique = {(link.source, link.via): link for link in links}
@@ -74,6 +74,10 @@ def as_written(program: Program, equation: Equation) -> str:
 
 def is_inner(program: Program, tensor: str) -> bool:
     return program.tensors[tensor].kind in ("local", "temporary")
+
+
+def _lookups(program: Program, part: Equation) -> list[tuple[Read, tuple[Read, ...]]]:
+    return [(read, ()) for read in lookups(part.body) if program.tensors[read.tensor].index_of]
 
 
 def _products(program: Program, expr: Expr) -> Iterator[tuple[Read, tuple[Read, ...]]]:

@@ -18,6 +18,7 @@ from elman._compiler.language.ir import (
     Sizes,
     Tensor,
     extent,
+    lookups,
     variables,
 )
 
@@ -39,6 +40,8 @@ def match_product(program: Program, sizes: Sizes, equation: Equation) -> Product
     slot = last_static_slot(program, target.tensor)
     if not operands or slot is None or program.is_static(target.tensor):
         return None
+    if unstrided(program, equation):
+        return None
     if not equation.reduced or any(program.is_dynamic(over.axis) for over in equation.reduced):
         return None
     lane = target.indices[slot].base
@@ -50,6 +53,12 @@ def match_product(program: Program, sizes: Sizes, equation: Equation) -> Product
         if is_shared and len(slots) == 1 and lane not in variables(data):
             return Product(data, weights, lane, slots[0])
     return None
+
+
+def unstrided(program: Program, equation: Equation) -> set[str]:
+    """The static variables inside lookups. They move by no fixed stride, so need plain loops."""
+    used = set().union(*map(variables, lookups(equation.target) + lookups(equation.body)))
+    return {r.variable for r in equation.domain if not program.is_dynamic(r.axis)} & used
 
 
 def two_factors(equation: Equation) -> tuple[Read, Read] | None:

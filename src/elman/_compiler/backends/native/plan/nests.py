@@ -16,6 +16,7 @@ from elman._compiler.backends.native.plan.layout import (
     match_product,
     slots_of,
     two_factors,
+    unstrided,
 )
 from elman._compiler.graph.simplify import is_one_to_one
 from elman._compiler.language.ir import (
@@ -95,11 +96,13 @@ def statement_for(
     program: Program, sizes: Sizes, layouts: Layouts, equation: Equation
 ) -> Statement:
     static = [over for over in equation.domain if not program.is_dynamic(over.axis)]
+    looped = unstrided(program, equation)
+    static = [over for over in static if over.variable not in looped]
     if product := match_product(program, sizes, equation):
         equation = replace(equation, body=Apply("*", (product.data, product.weights)))
         statement = _named(program, equation, "product", product.lane, terms=equation.reduced)
         return replace(statement, starts_at_zero=starts_at_zero(program, sizes, equation))
-    if outer := _match_outer_product(program, sizes, layouts, equation):
+    if not looped and (outer := _match_outer_product(program, sizes, layouts, equation)):
         left, right, across, lane = outer
         equation = replace(equation, body=Apply("*", (left, right)))
         return _named(program, equation, "outer product", lane, across)
@@ -137,7 +140,7 @@ def _match_transpose(
     program: Program, layouts: Layouts, equation: Equation
 ) -> tuple[str, str] | None:
     source, target = equation.body, equation.target
-    if not isinstance(source, Read) or not is_one_to_one(equation):
+    if not isinstance(source, Read) or len(equation.reads) > 1 or not is_one_to_one(equation):
         return None
     if len(program.writers[target.tensor]) > 1:  # a transpose can only assign
         return None
