@@ -3,9 +3,13 @@
 import numpy as np
 import pytest
 import torch
+from scipy import stats
 
 import elman
+from elman._compiler.backends import reference
+from elman._compiler.graph.compose import connect, instantiate
 from elman._compiler.language.printer import show_program
+from elman._compiler.network.arguments import noise_seeds
 from support import assert_matches_finite_differences, assert_same, random_arrays
 
 BACKENDS = ["native", "reference"]
@@ -174,3 +178,89 @@ def test_mistakes_in_lookups_are_found(old, new, error):
     assert errors(LOOKUPS) == []
     (found,) = errors(LOOKUPS.replace(old, new))
     assert found.startswith(error)
+
+
+NOISY = f"""{ROWS}
+    input sigma = 0.5; param R[out unit, in unit];
+    let drift[t in 0..time] = uniform(0.2);
+    let s[-1, b, h] = normal(1);
+    let s[t in 0..time, b, h] = tanh(
+        X[t, b, h] + drift[t] + normal(sigma) + uniform(sigma, 1 + s[t - 1, b, h])
+        + sum[k]((R[h, k] + normal(0.1)) * s[t - 1, b, k])
+    );
+    let last[b, h] = s[time - 1, b, h];
+    let loss = sum[t, b, h](s[t, b, h] ^ 2);
+"""
+
+
+def test_draws_are_independent_and_have_their_distributions():
+    network = elman.Network(f"""{ROWS}
+        let a[t, b, h] = X[t, b, h] + normal(2);
+        let c[t, b, h] = (normal(1) - normal(1)) * sqrt(2);
+        let u[t, b, h] = uniform(3);
+        let v[t, b, h] = uniform(-5, -2);
+        let same[t, b, h] = {{ let n = normal(1); n - n }};
+    """)
+    arrays = {"X": np.zeros((40, 50, 33), np.float32)}
+    found, other = network.run(arrays, seed=1), network.run(arrays, seed=2)
+    assert_same(found, network.run(arrays, seed=1, backend="reference"), 1e-6)
+    assert not found.pop("same").any()
+    for name in "ac":
+        assert stats.kstest(found[name].ravel(), "norm", (0, 2)).pvalue > 0.001
+    for name, bounds in (("u", (-3, 6)), ("v", (-5, 3))):
+        assert stats.kstest(found[name].ravel(), "uniform", bounds).pvalue > 0.001
+    neighbours = [np.roll(found["a"], 1, axis) for axis in range(3)]
+    samples = [draws.ravel() for draws in (*found.values(), other["a"], *neighbours)]
+    assert np.abs(np.corrcoef(samples) - np.eye(8)).max() < 0.02
+
+
+def test_the_gradient_sees_the_same_draws_and_the_seeds_stay_hidden():
+    network = elman.Network(NOISY)
+    arrays = random_arrays(network, time=4, batch=3, unit=5)
+    arrays = {name: arrays[name] for name in ("X", "R", "sigma")}
+    gradients = network.gradients(arrays, lengths=LENGTHS)
+    assert gradients.keys() == arrays.keys()
+    assert_matches_finite_differences(network, arrays, gradients, LENGTHS)
+    assert_same(printed(network).run(arrays, "s"), network.run(arrays, "s"))
+    source = network.check(gradients=True).values["gradients"]
+    assert_same(elman.Network(source).run(arrays, "d_R", lengths=LENGTHS), {"d_R": gradients["R"]})
+    with pytest.raises(elman.ElmanError) as refusal:
+        network.run({"noise.seedz": 0})
+    shown = source + network.describe() + network._repr_html_() + str(refusal.value)
+    assert "noise.seed" not in shown.replace("noise.seedz", "")
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_noise_is_the_same_in_pieces_and_in_blocks(backend):
+    network, random = elman.Network(NOISY), np.random.default_rng(0)
+    x, weights = random.normal(size=(45, 50, 2)), {"R": random.normal(size=(2, 2)) / 4}
+    options = {"seed": 7, "backend": backend}
+    whole = network.run({"X": x, **weights}, ["s", "last"], **options)
+    assert_same(network.run({"X": x, **weights}, "last", **options), {"last": whole["last"]})
+    state = None
+    for piece in (slice(0, 2), slice(2, 3), slice(3, 9)):
+        found, state = network.advance({"X": x[piece], **weights}, state, "s", **options)
+        assert_same(found, {"s": whole["s"][piece]})
+
+
+def test_each_example_of_a_ragged_stream_counts_its_own_steps():
+    network = elman.Network(f"{ROWS} let Y[t, b, h] = X[t, b, h] + normal(1);")
+    arrays = {"X": np.zeros((4, 3, 2))}
+    whole = network.run({"X": np.zeros((8, 3, 2))})["Y"]
+    found, _ = network.advance(arrays, network.advance(arrays, lengths=LENGTHS)[1])
+    for b, length in enumerate(LENGTHS):
+        np.testing.assert_array_equal(found["Y"][:, b], whole[length : length + 4, b])
+
+
+def test_copies_of_a_program_look_up_their_own_tables_and_draw_their_own_noise():
+    program = elman.Network(f"""{ROWS}
+        input who[batch]: subject; param E[subject];
+        let Y[t, b, h] = X[t, b, h] + E[who[b]] + normal(1);
+    """)._program
+    both = connect(*(instantiate(program, scope, {}, {"X": "X"}) for scope in "pq"))
+    arrays = {"X": np.zeros((50, 2, 50)), "p.who": [0, 1], "q.who": [1, 0], **noise_seeds(0, 2)}
+    arrays |= {"p.E": [0, 10], "q.E": [20, 30]}
+    sizes = {"time": 50, "batch": 2, "unit": 50, "subject": 2}
+    p, q = reference.run(both, sizes, float, arrays, np.array([50, 50]), ["p.Y", "q.Y"]).values()
+    np.testing.assert_allclose([p.mean((0, 2)), q.mean((0, 2))], [[0, 10], [30, 20]], atol=0.1)
+    assert abs(np.corrcoef(p[:, 0].ravel(), q[:, 0].ravel())[0, 1]) < 0.08

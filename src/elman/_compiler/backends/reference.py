@@ -29,6 +29,7 @@ from elman._compiler.language.ir import (
     Sizes,
     extent,
 )
+from elman._compiler.language.noise import box_muller
 
 Array: TypeAlias = NDArray[Any]
 _Point: TypeAlias = Mapping[str, Any]  # variable -> int or index array
@@ -171,8 +172,11 @@ class _Interpreter:
                 result = self._index(index, point)
             case Read(tensor):
                 result = self.values[tensor][self._place(expr, point)]
-            case Noise(keys):
-                result = _noise([self._index(key, point) for key in keys])
+            case Noise(is_normal=True):
+                result = self._value(box_muller(expr), point)
+            case Noise(keys, shift=shift):
+                *first, last = (self._index(key, point) for key in keys)
+                result = _noise([*first, last + sum(self._index(by, point) for by in shift)])
             case Apply(op, args):
                 result = _OPERATIONS[op](*(self._value(arg, point) for arg in args))
         return np.asarray(result, self.dtype)

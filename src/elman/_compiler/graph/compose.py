@@ -11,6 +11,7 @@ from functools import lru_cache
 from elman._compiler.language.algebra import replace_reads
 from elman._compiler.language.elaborate import elaborate
 from elman._compiler.language.ir import (
+    NOISE_INPUTS,
     Axis,
     Const,
     Equation,
@@ -22,6 +23,7 @@ from elman._compiler.language.ir import (
     Tensor,
     map_equation,
 )
+from elman._compiler.language.noise import with_own_draws
 
 
 def scoped(scope: str, name: str) -> str:
@@ -44,11 +46,14 @@ def instantiate(
 
     `axes` says what each of its axes stands for: one axis, or a tuple of any number. A template
     given as text need not declare them. `links` renames some tensors, and the rest go into `scope`.
+    All copies share the seeds of noise, and each scope gets draws of its own from them.
     """
     program = _elaborated(template, tuple(axes)) if isinstance(template, str) else template
     for name in links:
         if name in program.named("input") and program.writers[name]:
             program = _with_own_copy(program, name)
+    program = with_own_draws(program, scope) if scope else program
+    links = {**links, **{name: name for name in NOISE_INPUTS}}
     groups = {axis: (to,) if isinstance(to, str) else to for axis, to in axes.items()}
     return _renamed(_on_axes(program, groups), lambda name: links.get(name, scoped(scope, name)))
 

@@ -14,6 +14,7 @@ from elman._compiler.language.builder import Builder, fresh
 from elman._compiler.language.findings import Problem
 from elman._compiler.language.ir import (
     CALLS,
+    DRAWS,
     Apply,
     Combine,
     Const,
@@ -32,6 +33,7 @@ from elman._compiler.language.ir import (
     walk,
 )
 from elman._compiler.language.names import Names, resolve
+from elman._compiler.language.noise import scaled, standard_draw, with_noise_inputs
 from elman._compiler.language.parser import ParseError, parse
 from elman._compiler.language.syntax import Node, Offset, Subscript
 
@@ -74,7 +76,8 @@ def elaborate(source: str) -> Elaborated:
             _Clause(clause, names, inferred, builder).elaborate(is_alone)
     if FEEDBACK in tensors and FEEDBACK not in heads:
         _start_feedback_at_zero(builder)
-    return Elaborated(builder.program(), tuple(names.problems), frozenset(incomplete))
+    program = with_noise_inputs(builder.program())
+    return Elaborated(program, tuple(names.problems), frozenset(incomplete))
 
 
 def _start_feedback_at_zero(builder: Builder) -> None:
@@ -84,6 +87,20 @@ def _start_feedback_at_zero(builder: Builder) -> None:
         head = substitute_read(whole, {domain[0].variable: Index(None, -1)})
         head = replace(head, span=program.tensors[FEEDBACK].span)
         builder.equations.append(Equation(head, domain[1:], ZERO, origin=Origin(head)))
+
+
+def _is_normal(node: Node) -> bool:
+    return isinstance(node, syntax.Call) and node.function == "normal"
+
+
+def _is_standard_draw(node: Node) -> bool:
+    match node:
+        case syntax.Call("normal", (syntax.Number(1),)):
+            return True
+        case syntax.Call("uniform", (syntax.Number(0), syntax.Number(1))):
+            return True
+        case _:
+            return False
 
 
 @dataclass(frozen=True)
@@ -121,7 +138,10 @@ class _Clause:
         reduces_in_place = is_alone and not self.step
         if reduces_in_place and isinstance(body, syntax.Reduction) and self._is_sound(body):
             scope, combine, body = self._bind(body.binders, scope), body.combine, body.body
-        value = self._value(body, scope)
+        if is_alone and not self.step and scope is self.scope and _is_standard_draw(body):
+            value: Expr = standard_draw(self.program, head.tensor, scope.ranges, _is_normal(body))
+        else:
+            value = self._value(body, scope)
         if self.step and self.step.variable in variables(value):
             head = self._relative_to_step(head)
         domain = [r for r in scope.ranges if r is not self.step or r.variable in variables(head)]
@@ -153,6 +173,8 @@ class _Clause:
                 operands = tuple(self._value(argument, scope) for argument in arguments)
                 if len(operands) == CALLS.get(function):
                     return Apply(function, operands)
+                if len(operands) in DRAWS.get(function, ()):
+                    return scaled(function, operands, self._draw(node, scope))
                 return total(operands)  # a mistake, whose reads are still worth auditing
             case syntax.Reduction():
                 return self._define(f"{self.clause.head.name}_{node.combine}", node, scope)
@@ -160,6 +182,14 @@ class _Clause:
                 for local, bound in bindings:
                     self.locals[local] = self._local(local.name, bound, scope)
                 return self._value(result, scope)
+
+    def _draw(self, node: syntax.Call, scope: _Scope) -> Read:
+        """Names a draw, so that the gradient reads the same one, even once it is printed."""
+        name = fresh(f"{self.clause.head.name}_noise", self.builder.tensors, self.builder.axes)
+        own = [over for over in scope.ranges if over is not self.step]
+        draw = standard_draw(self.program, name, own, _is_normal(node))
+        ranges = self._with_owners(own, Read("", tuple(Index(r.variable) for r in own)), draw)
+        return replace(self.builder.define(name, draw, ranges, self.origin), span=node.span)
 
     def _is_sound(self, node: Node) -> bool:
         match node:

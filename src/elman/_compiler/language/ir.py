@@ -21,10 +21,14 @@ from elman._compiler.language.findings import Span
 FUNCTIONS = ("tanh", "sigmoid", "relu", "softplus", "exp", "log", "sqrt", "abs", "sin", "cos")
 # How many arguments each operation that is written as a call takes.
 CALLS = {**dict.fromkeys(FUNCTIONS, 1), "stop_gradient": 1, "min": 2, "max": 2}
+DRAWS = {"normal": (1,), "uniform": (1, 2)}
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 
 # The integer inputs that noise is a hash of: one for each example, and one for all of a batch.
 EXAMPLE_SEEDS, SHARED_SEED = "noise.seeds", "noise.seed"
+# And those that count the steps of a stream before the piece in hand.
+EXAMPLE_STEPS, SHARED_STEPS = "noise.steps", "noise.step"
+NOISE_INPUTS = (EXAMPLE_SEEDS, SHARED_SEED, EXAMPLE_STEPS, SHARED_STEPS)
 
 Sizes: TypeAlias = Mapping[str, int]
 Combine: TypeAlias = Literal["sum", "max"]
@@ -112,6 +116,8 @@ class Noise:
     """A number in [0, 1) that is a hash of the keys, and so the same wherever it is computed."""
 
     keys: tuple[Index, ...]
+    is_normal: bool = False  # a standard normal number instead, made of two such hashes
+    shift: tuple[Index, ...] = ()  # added to the last key
 
     # In 32 bits, for each key: add key * KEY_FACTOR, then for each round xor-shift and multiply.
     # The rounds are those of MurmurHash3's finaliser, and the result is the top 24 bits.
@@ -297,8 +303,10 @@ def walk(expr: Expr) -> Iterator[Expr]:
 
 def own_indices(expr: Expr) -> tuple[Index, ...]:
     match expr:
-        case Read(indices=indices) | Noise(indices):
+        case Read(indices=indices):
             return indices
+        case Noise(keys, shift=shift):
+            return keys + shift
         case Position(index):
             return (index,)
         case Const() | Apply():
@@ -331,8 +339,8 @@ def map_indices(expr: Expr, change: Callable[[Index], Index]) -> Expr:
             return Position(change(index))
         case Read(indices=indices):
             return replace(expr, indices=tuple(map(change, indices)))
-        case Noise(keys):
-            return Noise(tuple(map(change, keys)))
+        case Noise(keys, is_normal, shift):
+            return Noise(tuple(map(change, keys)), is_normal, tuple(map(change, shift)))
         case Apply(op, args):
             return Apply(op, tuple(map_indices(arg, change) for arg in args))
 

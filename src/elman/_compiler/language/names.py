@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from elman._common.errors import suggestion
 from elman._compiler.language import syntax
 from elman._compiler.language.findings import Code, Problem, Span
-from elman._compiler.language.ir import CALLS, Axis, Tensor
+from elman._compiler.language.ir import CALLS, DRAWS, Axis, Tensor
 from elman._compiler.language.parser import ParseError
 from elman._compiler.language.syntax import Clause, Element, Name, Node, Subscript
 
@@ -185,13 +185,14 @@ def _resolve(names: Names, node: Node, scope: _Scope) -> None:
 
 def _check_call(names: Names, call: syntax.Call) -> None:
     function, count = call.function, len(call.arguments)
-    if function not in CALLS:
+    counts = {**{name: (n,) for name, n in CALLS.items()}, **DRAWS}
+    if function not in counts:
         cause = f"There is no function `{function}`"
-        names.report("unknown-name", call.span, cause, suggestion(function, CALLS))
-    elif count != CALLS[function]:
+        names.report("unknown-name", call.span, cause, suggestion(function, counts))
+    elif count not in counts[function]:
         cause = f"`{function}` cannot take {count} argument{'' if count == 1 else 's'}"
-        fix = f"Write `{function}({'x' if CALLS[function] == 1 else 'a, b'})`."
-        names.report("syntax", call.span, cause, fix)
+        forms = (f"`{function}({'x' if n == 1 else 'a, b'})`" for n in counts[function])
+        names.report("syntax", call.span, cause, f"Write {' or '.join(forms)}.")
 
 
 def _resolve_name(names: Names, node: Name, scope: _Scope) -> None:

@@ -1,7 +1,7 @@
 """IR to notation. A program that came from source text prints as text that means the same.
 
-Later stages also hold what users cannot write: equations that add to one element, a lookup as an
-index, and `noise(…)`.
+Later stages also hold what users cannot write: equations that add to one element, and a lookup in
+a target.
 """
 
 from collections.abc import Container, Iterator, Mapping
@@ -9,6 +9,7 @@ from collections.abc import Container, Iterator, Mapping
 from elman._compiler.language.ir import (
     CALLS,
     COMPARISONS,
+    NOISE_INPUTS,
     Apply,
     Axis,
     Const,
@@ -30,7 +31,7 @@ _POWER = 5
 
 def show_program(program: Program, comments: Mapping[int, str] | None = None) -> str:
     """The program as source text. `comments` maps an equation's position to a line above it."""
-    given = [tensor for tensor in program.tensors.values() if tensor.is_given]
+    given = [t for t in program.tensors.values() if t.is_given and t.name not in NOISE_INPUTS]
     placed = {tensor.name for tensor in given}  # tensors whose axes a reader knows by now
     clauses = []
     for position, equation in enumerate(program.equations):
@@ -81,8 +82,8 @@ def show(expr: Expr, context: int = 0) -> str:
             return f"({value!r})" if context == _POWER and repr(value)[0] == "-" else repr(value)
         case Position(index):
             return f"({show_index(index)})" if index.base and index.offset else show_index(index)
-        case Noise(keys):
-            return f"noise({', '.join(map(show_index, keys))})"
+        case Noise(is_normal=is_normal):
+            return "normal(1.0)" if is_normal else "uniform(0.0, 1.0)"
         case Read(tensor, ()):
             return tensor
         case Read(tensor, indices, transposed=True):

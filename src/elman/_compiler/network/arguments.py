@@ -1,14 +1,22 @@
 """A caller's arrays, checked against the declarations of a program."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from elman._common.errors import ElmanError, suggestion
-from elman._compiler.language.ir import Program, Size, Sizes, Tensor
+from elman._compiler.language.ir import (
+    EXAMPLE_SEEDS,
+    NOISE_INPUTS,
+    SHARED_SEED,
+    Program,
+    Size,
+    Sizes,
+    Tensor,
+)
 from elman._compiler.language.parser import MAX_INTEGER
 
 
@@ -19,6 +27,13 @@ class Arguments:
     sizes: Mapping[str, int]  # of the axes that the arrays or the defaults settle
     lengths: NDArray[np.int64]
     is_ragged: bool
+
+    def seeded(self, program: Program, seed: int) -> "Arguments":
+        """These arguments, with the seeds that the noise of `program` reads."""
+        if not (needed := program.tensors.keys() & NOISE_INPUTS):
+            return self
+        seeds = noise_seeds(seed, len(self.lengths))
+        return replace(self, arrays={**self.arrays, **{name: seeds[name] for name in needed}})
 
     def copies(self) -> dict[str, NDArray[Any]]:
         """The arrays at the common precision. Only integer inputs are int32, and they stay so."""
@@ -41,6 +56,13 @@ class Arguments:
         }
 
 
+def noise_seeds(seed: int, examples: int) -> dict[str, NDArray[np.int32]]:
+    """The hidden inputs of noise. No two seeds are equal, and none depends on `examples`."""
+    first = np.random.default_rng(seed).integers(2**31)
+    seeds = ((first + np.arange(examples + 1)) % 2**31).astype(np.int32)
+    return {SHARED_SEED: seeds[0, ...], EXAMPLE_SEEDS: seeds[1:]}
+
+
 def axes_in_use(program: Program) -> list[str]:
     used = {axis for tensor in program.tensors.values() for axis in tensor.axes}
     for equation in program.equations:
@@ -58,7 +80,7 @@ def check_arguments(
     """The checked arguments. `carried` arrays stand in for those that are not given."""
     if not isinstance(given, Mapping):
         raise ElmanError('Pass the arrays by name, as in {"X": x, "W": w}.')
-    names = program.named("input", "param")
+    names = [name for name in program.named("input", "param") if name not in NOISE_INPUTS]
     arrays: dict[str, NDArray[Any]] = {}
     precisions: dict[int, str] = {}
     sizes: dict[str, tuple[int, str]] = {}

@@ -111,13 +111,15 @@ class Network:
         *,
         lengths: ArrayLike | None = None,
         backend: Backend = "native",
+        seed: int = 0,
     ) -> dict[str, NDArray[Any]]:
         """The values of the `let`s named in `observe`; by default, of those that nothing reads.
 
         `arrays` holds the inputs and parameters by name, all float32 or all float64. `lengths`
         gives each example's number of steps; beyond it, inputs are ignored and outputs are zero.
+        `seed` fixes the draws of any noise.
         """
-        names, arguments = self._observed(observe), self._arguments(arrays, lengths, backend)
+        names, arguments = self._observed(observe), self._arguments(arrays, lengths, backend, seed)
         program = self._program
 
         def prepare(sizes: Sizes) -> Runner:
@@ -141,13 +143,14 @@ class Network:
         *,
         lengths: ArrayLike | None = None,
         backend: Backend = "native",
+        seed: int = 0,
     ) -> tuple[dict[str, NDArray[Any]], dict[str, NDArray[Any]]]:
         """Runs one piece of a stream, and returns its outputs and the state to pass to the next.
 
         The state holds the last steps of each `let` that is read at a delay, and takes the place
         of the base cases. Outputs with no time axis cover the whole stream so far.
         """
-        names, arguments = self._observed(observe), self._arguments(arrays, lengths, backend)
+        names, arguments = self._observed(observe), self._arguments(arrays, lengths, backend, seed)
 
         stream = self._stream(names, arguments)
         if isinstance(stream, str):
@@ -162,6 +165,7 @@ class Network:
         *,
         lengths: ArrayLike | None = None,
         backend: Backend = "native",
+        seed: int = 0,
     ) -> dict[str, NDArray[Any]]:
         """The gradient of the scalar `of` with respect to every parameter and input, by name.
 
@@ -174,7 +178,7 @@ class Network:
                 "Add an equation such as `let loss = sum[…](…);`."
             )
         chunk = None if bptt is None else whole_number("bptt", bptt)
-        arguments = self._arguments(arrays, lengths, backend)
+        arguments = self._arguments(arrays, lengths, backend, seed)
 
         def prepare(sizes: Sizes) -> Runner:
             # An array that the loss ignores gets zeros, provided that its shape is known.
@@ -273,7 +277,8 @@ class Network:
     ) -> Portable:
         from elman._compiler.network.exporting import portable, settled_sizes
 
-        names, arguments = self._observed(observe), self._arguments(weights or {}, None, "native")
+        names = self._observed(observe)
+        arguments = check_arguments(self._program, weights or {}, None, self._weights)
         nominal = self._sizes(sizes := settled_sizes(self._program, arguments, size))
         return portable(self._sound(nominal), nominal, sizes, arguments, names)
 
@@ -328,10 +333,15 @@ class Network:
         return tuple(dict.fromkeys(map(self._let, observe if is_list else [observe])))
 
     def _arguments(
-        self, arrays: Mapping[str, ArrayLike], lengths: ArrayLike | None, backend: str
+        self,
+        arrays: Mapping[str, ArrayLike],
+        lengths: ArrayLike | None,
+        backend: str,
+        seed: int = 0,
     ) -> Arguments:
         one_of("backend", backend, ("native", "reference"))
-        return check_arguments(self._program, arrays, lengths, self._weights)
+        arguments = check_arguments(self._program, arrays, lengths, self._weights)
+        return arguments.seeded(self._program, seed_number(seed))
 
     def _stream(self, names: tuple[str, ...], arguments: Arguments) -> Stream | str:
         """A way to run in pieces, or the reason that there is none."""

@@ -11,9 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 from elman._common.errors import ElmanError
 from elman._compiler.graph.examples import sees_batch
 from elman._compiler.graph.pieces import BLOCK_ROWS, Pieces, state_in, state_out
-from elman._compiler.language.ir import Sizes
+from elman._compiler.language.ir import EXAMPLE_STEPS, SHARED_STEPS, Sizes
+from elman._compiler.language.noise import continuing
 from elman._compiler.network.arguments import Arguments, as_array
 from elman._compiler.network.runner import Arrays, Runner
+
+# In the state of a network with noise: how many steps each example has run.
+_STEPS = "steps so far"
 
 
 def block_steps(arguments: Arguments) -> int:
@@ -26,29 +30,34 @@ class Stream:
     ) -> None:
         self._pieces, self._outputs = pieces, outputs
         results = {name: name for name in (*outputs, *map(state_out, pieces.carried))}
+        later = continuing(pieces.later)
+        self._counts_steps = bool(later.tensors.keys() & {EXAMPLE_STEPS, SHARED_STEPS})
         self._first, self._later = (
             Runner(program, results, {**sizes, **pieces.sizes}, dtype)
-            for program in (pieces.first, pieces.later)
+            for program in (pieces.first, later)
         )
 
     def advance(
         self, backend: str, arguments: Arguments, state: Mapping[str, ArrayLike] | None
     ) -> tuple[Arrays, Arrays]:
         """The outputs of one piece, and the state after it."""
-        pieces = self._pieces
+        pieces, time = self._pieces, self._pieces.first.time
         arguments = replace(arguments, sizes={**arguments.sizes, **pieces.sizes})
         if state is None:
-            steps = arguments.sizes.get(pieces.first.time or "", pieces.shortest_first)
+            steps = arguments.sizes.get(time or "", pieces.shortest_first)
             if arguments.lengths.min(initial=steps) < pieces.shortest_first:
                 raise ElmanError(
                     f"The first piece needs {pieces.shortest_first} steps, to get past the base "
                     "cases."
                 )
-            results = self._first(backend, arguments)
+            arrays, results = {}, self._first(backend, arguments)
         else:
             arrays = {**arguments.arrays, **self._checked(state, arguments)}
             results = self._later(backend, replace(arguments, arrays=arrays))
         after = {name: results[state_out(name)] for name in pieces.carried}
+        if self._counts_steps:
+            taken = arguments.lengths if len(arguments.lengths) else arguments.sizes[str(time)]
+            after[_STEPS] = np.asarray(arrays.get(EXAMPLE_STEPS, 0) + taken, np.int64)
         return {name: results[name] for name in self._outputs}, after
 
     @cached_property
@@ -70,6 +79,7 @@ class Stream:
         results = self._first(backend, self._block(arguments, 0, size)[0])
         for start in range(size, steps, size):
             state = {state_in(name): results[state_out(name)] for name in self._pieces.carried}
+            state |= dict.fromkeys((EXAMPLE_STEPS, SHARED_STEPS), np.array(start))
             with_state = replace(arguments, arrays={**arguments.arrays, **state})
             block, live = self._block(with_state, start, size)
             for name, values in self._later(backend, block).items():
@@ -102,17 +112,23 @@ class Stream:
         return (*(chosen.get(axis, slice(None)) for axis in axes), ...)
 
     def _checked(self, state: Mapping[str, ArrayLike], arguments: Arguments) -> Arrays:
-        names = list(self._pieces.carried)
+        names = [*self._pieces.carried, *([_STEPS] if self._counts_steps else [])]
         if not isinstance(state, Mapping) or set(state) != set(names):
             raise ElmanError(
                 f"The state must hold {', '.join(names) or 'nothing'}: "
                 "pass what `advance` returned for the same `observe`."
             )
-        arrays = {name: as_array(name, state[name]) for name in names}
+        arrays = {name: as_array(name, state[name]) for name in self._pieces.carried}
         for name, array in arrays.items():
             axes = self._pieces.later.tensors[state_out(name)].axes
             if array.shape != (shape := tuple(arguments.sizes.get(axis) for axis in axes)):
                 raise ElmanError(
                     f"The state `{name}` has shape {array.shape}, and this piece needs {shape}."
                 )
-        return {state_in(name): array for name, array in arrays.items()}
+        arrays = {state_in(name): array for name, array in arrays.items()}
+        if self._counts_steps:
+            steps, shape = np.asarray(state[_STEPS]), tuple(filter(None, arguments.lengths.shape))
+            if steps.dtype.kind not in "iu" or steps.shape != shape:
+                raise ElmanError(f"The state `{_STEPS}` must hold whole numbers, in shape {shape}.")
+            arrays |= {EXAMPLE_STEPS: steps, SHARED_STEPS: np.asarray(steps.max())}
+        return arrays

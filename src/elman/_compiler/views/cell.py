@@ -6,6 +6,7 @@ from elman._common.errors import ElmanError, suggestion
 from elman._compiler.graph.regions import LARGE
 from elman._compiler.language import syntax
 from elman._compiler.language.ir import (
+    NOISE_INPUTS,
     Index,
     Program,
     Range,
@@ -48,7 +49,7 @@ def _element(program: Program, text: str) -> Read:
         node = syntax.Element(node.name, (), node.span)
     if not isinstance(node, syntax.Element):
         raise ElmanError(f"`{text}` is not an element. Write one like hidden[7, 3, 10].")
-    known = program.named("let", "input", "param")
+    known = [n for n in program.named("let", "input", "param") if n not in NOISE_INPUTS]
     if node.name not in known:
         raise ElmanError(f"Nothing defines `{node.name}`. {suggestion(node.name, known)}")
     axes, places = program.tensors[node.name].axes, [subscript.at for subscript in node.subscripts]

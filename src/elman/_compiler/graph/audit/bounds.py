@@ -16,7 +16,16 @@ from elman._compiler.graph.regions import (
 )
 from elman._compiler.language.elaborate import FEEDBACK
 from elman._compiler.language.findings import Problem
-from elman._compiler.language.ir import Equation, Index, Program, Read, Size, Sizes, substitute_read
+from elman._compiler.language.ir import (
+    NOISE_INPUTS,
+    Equation,
+    Index,
+    Program,
+    Read,
+    Size,
+    Sizes,
+    substitute_read,
+)
 from elman._compiler.language.printer import show, show_index
 
 
@@ -33,7 +42,7 @@ def undefined_reads(
         for read in dict.fromkeys(equation.reads):
             wanted = region(program, sizes, equation, read)
             gap = missed_element(wanted, defined[read.tensor])
-            if gap and read.tensor not in incomplete:
+            if gap and read.tensor not in (*incomplete, *NOISE_INPUTS):
                 yield _undefined(program, sizes, equation, read, gap)
 
 
@@ -53,6 +62,8 @@ def overlaps(program: Program, sizes: Sizes) -> Iterator[Problem]:
 
 def unread_inputs(program: Program, sizes: Sizes) -> Iterator[Problem]:
     for name in program.named("input", "param"):
+        if name in NOISE_INPUTS:
+            continue
         tensor, whole = program.tensors[name], whole_region(program, sizes, name)
         read = tuple(
             region(program, sizes, equation, access)

@@ -6,7 +6,7 @@ This is a flow rule: a loss may sum over the batch, but the sum may not flow bac
 from collections.abc import Iterator
 
 from elman._compiler.language.findings import Problem
-from elman._compiler.language.ir import Equation, Program, Read
+from elman._compiler.language.ir import NOISE_INPUTS, Equation, Program, Read
 from elman._compiler.language.printer import show
 
 
@@ -33,6 +33,8 @@ def mixed_examples(program: Program) -> Iterator[Problem]:
 
 
 def _crosses(program: Program, equation: Equation, read: Read) -> bool:
+    if read.tensor in NOISE_INPUTS:  # a draw is no example's value
+        return False
     own = program.indices_on(program.batch, equation.target)[:1]
     return any([index] != own for index in program.indices_on(program.batch, read))
 

@@ -20,6 +20,7 @@ from elman._compiler.language.ir import (
     Range,
     Read,
 )
+from elman._compiler.language.noise import box_muller
 
 _IDENTITY: Mapping[Combine, float] = {"sum": 0.0, "max": -inf}
 _COMBINE: Mapping[Combine, Callable[[Value, Value], Value]] = {
@@ -99,8 +100,8 @@ class _Lanes:
                 return self._positions(index).cast("sitofp", self.type.element)
             case Read():
                 return self._load(expr)
-            case Noise(keys):
-                return self._noise(keys)
+            case Noise(is_normal=is_normal):
+                return self.value(box_muller(expr)) if is_normal else self._noise(expr)
             case Apply("if", (condition, first, second)):
                 holds = self.value(condition).compare("!=", 0)
                 return holds.select(self.value(first), self.value(second))
@@ -129,10 +130,11 @@ class _Lanes:
             return self.function.constant(self.type.of("i1"), 1)
         return self._positions(Index(self.lane.variable)).compare("<", span.stop)
 
-    def _noise(self, keys: tuple[Index, ...]) -> Value:
+    def _noise(self, noise: Noise) -> Value:
+        *first, last = map(self._positions, noise.keys)
         state = self.function.constant(self.type.of("i32"), 0)
-        for key in keys:
-            state += self._positions(key) * Noise.KEY_FACTOR
+        for key in (*first, sum(map(self._positions, noise.shift), last)):
+            state += key * Noise.KEY_FACTOR
             for shift, factor in Noise.ROUNDS:
                 state = state.instruction("xor", state.instruction("lshr", shift)) * factor
         return state.instruction("lshr", 8).cast("sitofp", self.type.element) * 2**-24
