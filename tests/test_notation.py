@@ -264,3 +264,12 @@ def test_copies_of_a_program_look_up_their_own_tables_and_draw_their_own_noise()
     p, q = reference.run(both, sizes, float, arrays, np.array([50, 50]), ["p.Y", "q.Y"]).values()
     np.testing.assert_allclose([p.mean((0, 2)), q.mean((0, 2))], [[0, 10], [30, 20]], atol=0.1)
     assert abs(np.corrcoef(p[:, 0].ravel(), q[:, 0].ravel())[0, 1]) < 0.08
+
+
+def test_initialisers_use_arithmetic_and_two_bounds():
+    network = elman.Network("""
+        axis n = 10000; axis m = 4; param a[n] = normal(1.5 / sqrt(m));
+        param b[n] = uniform(-5, -2); param c = 1 / m; let y[i] = a[i] + b[i] + c;
+    """)
+    a, b, c = (each.detach().numpy() for each in printed(network).to_torch().parameters())
+    np.testing.assert_allclose([a.std(), b.min(), b.max(), c], [0.75, -5, -2, 0.25], rtol=0.02)

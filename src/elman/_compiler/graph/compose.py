@@ -22,6 +22,7 @@ from elman._compiler.language.ir import (
     Size,
     Tensor,
     map_equation,
+    map_indices,
 )
 from elman._compiler.language.noise import with_own_draws
 
@@ -172,6 +173,9 @@ def _on_axes(program: Program, groups: Mapping[str, tuple[str, ...]]) -> Program
 
     def placed(tensor: Tensor) -> Tensor:
         axes = tuple(new for old in tensor.axes for new in groups[old])
+        if start := tensor.initialiser:
+            formulas = tuple(map_indices(formula, moved) for formula in start.formulas)
+            tensor = replace(tensor, initialiser=replace(start, formulas=formulas))
         return replace(tensor, axes=axes, index_of=tensor.index_of and groups[tensor.index_of][0])
 
     return Program(

@@ -202,6 +202,7 @@ class Initialiser:
 
     rule: Literal["constant", "uniform", "normal", "orthogonal"]
     value: float = 1.0
+    formulas: tuple[Expr, ...] = ()  # in place of `value`: two bounds, or arithmetic on sizes
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from elman._common.errors import suggestion
 from elman._compiler.language import syntax
 from elman._compiler.language.findings import Code, Problem, Span
-from elman._compiler.language.ir import CALLS, DRAWS, Axis, Tensor
+from elman._compiler.language.ir import CALLS, DRAWS, Axis, Index, Position, Size, Tensor, walk
 from elman._compiler.language.parser import ParseError
 from elman._compiler.language.syntax import Clause, Element, Name, Node, Subscript
 
@@ -93,6 +93,11 @@ def _declare_tensor(names: Names, tensor: Tensor) -> None:
         elif uses > 1 and tensor.kind == "param" and not {"out", "in"} <= directions:
             cause = f"`{name}` has two slots on `{axis}`, and nothing says which way it maps"
             names.report("axis-mismatch", span, cause, f"Write `[out {axis}, in {axis}]`.")
+    for formula in tensor.initialiser.formulas if tensor.initialiser else ():
+        for node in walk(formula):
+            match node:
+                case Position(Index(Size(axis))):
+                    _check_static(names, axis, span, f"`{name}` cannot start from")
     if tensor.index_of:
         _check_static(names, tensor.index_of, span, f"`{name}` cannot index")
     if tensor.initialiser and tensor.initialiser.rule == "orthogonal" and len(tensor.axes) < 2:

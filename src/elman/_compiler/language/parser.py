@@ -15,6 +15,7 @@ from elman._compiler.language.algebra import ARITHMETIC, evaluate
 from elman._compiler.language.findings import Code, Problem, Span
 from elman._compiler.language.ir import (
     CALLS,
+    DRAWS,
     Apply,
     Axis,
     Const,
@@ -175,17 +176,24 @@ def _formula(node: Node, cause: str, fix: str) -> Expr:
 
 
 def _initialiser(node: Node, kind: syntax.Kind) -> Initialiser:
-    match node, kind:
-        case Number(value), _:
-            return Initialiser("constant", value)
-        case Name("orthogonal"), "param":
-            return Initialiser("orthogonal")
-        case syntax.Call("uniform" | "normal" as rule, (Number(width),)), "param" if width >= 0:
-            return Initialiser("uniform" if rule == "uniform" else "normal", width)
-        case _, "input":
-            raise ParseError(node.span, "An input's default is a number", "Write `= 0.0`.")
-    fix = "Write a number, `uniform(0.1)`, `normal(0.1)` or `orthogonal`."
-    raise ParseError(node.span, "This is not a way to start a parameter", fix)
+    cause, fix = "An input's default is a number", "Write `= 0.0`."
+    start, arguments = Initialiser("constant"), [node]
+    if kind == "param":
+        cause = "This is not a way to start a parameter"
+        fix = "Write a number, `uniform(0.1)`, `uniform(a, b)`, `normal(0.1)` or `orthogonal`."
+        match node:
+            case Name("orthogonal"):
+                return Initialiser("orthogonal")
+            case syntax.Call(rule, given) if len(given) in DRAWS.get(rule, ()):
+                start = Initialiser("uniform" if rule == "uniform" else "normal")
+                arguments = list(given)
+    match tuple(_formula(argument, cause, fix) for argument in arguments):
+        case (Const(value),):
+            if start.rule == "constant" or value >= 0:
+                return Initialiser(start.rule, value)
+        case formulas if kind == "param":
+            return Initialiser(start.rule, formulas=formulas)
+    raise ParseError(node.span, cause, fix)
 
 
 @lark.v_args(meta=True)

@@ -130,6 +130,7 @@ def _show_declaration(tensor: Tensor) -> str:
     if tensor.index_of:
         text += f": {tensor.index_of}"
     if start := tensor.initialiser:
-        plain = {"constant": repr(start.value), "orthogonal": "orthogonal"}
-        text += f" = {plain.get(start.rule, f'{start.rule}({start.value!r})')}"
+        arguments = ", ".join(map(show, start.formulas or [Const(start.value)]))
+        plain = {"constant": arguments, "orthogonal": "orthogonal"}
+        text += f" = {plain.get(start.rule, f'{start.rule}({arguments})')}"
     return text + ";"

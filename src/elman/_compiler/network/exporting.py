@@ -43,7 +43,7 @@ def with_first_weights(network: Portable, seed: int) -> Portable:
                 f'`{name}` needs a size: give weights, or `size={{"{unsized[0]}": N}}`.'
             )
         shape = tuple(network.sizes[axis] for axis in tensor.axes)
-        arrays[name] = np.asarray(draw(tensor, shape, random), dtype)
+        arrays[name] = np.asarray(draw(tensor, shape, random, sizes=network.sizes), dtype)
     return replace(network, weights=arrays)
 
 

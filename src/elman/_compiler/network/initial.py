@@ -1,11 +1,13 @@
 """A parameter's first values, by its initialiser or the default rule."""
 
-from math import prod, sqrt
+from math import isfinite, prod, sqrt
 
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._compiler.language.ir import Initialiser, Tensor
+from elman._common.errors import ElmanError
+from elman._compiler.language.algebra import evaluate
+from elman._compiler.language.ir import Initialiser, Sizes, Tensor
 
 
 def draw(
@@ -13,15 +15,26 @@ def draw(
     shape: tuple[int, ...],
     random: np.random.Generator,
     chosen: Initialiser | None = None,
+    sizes: Sizes | None = None,
 ) -> NDArray[np.float64]:
     start = chosen or tensor.initialiser or Initialiser("uniform", 1 / sqrt(_fan_in(tensor, shape)))
+    sizes = {**(sizes or {}), **dict(zip(tensor.axes, shape, strict=True))}
+    try:
+        *low, value = [evaluate(formula, sizes) for formula in start.formulas] or [start.value]
+    except KeyError as error:
+        raise ElmanError(f"Starting `{tensor.name}` needs the size of `{error.args[0]}`.") from None
+    width = value - sum(low)
+    if not isfinite(width) or (width < 0 and start.rule != "constant"):
+        raise ElmanError(f"`{tensor.name}` cannot start as {start.rule}{[*low, value]}.")
     match start.rule:
         case "constant":
-            return np.full(shape, start.value)
+            return np.full(shape, value)
+        case "uniform" if low:
+            return random.uniform(low[0], value, shape)
         case "uniform":
-            return start.value * random.uniform(-1, 1, shape)
+            return value * random.uniform(-1, 1, shape)
         case "normal":
-            return random.normal(0, start.value, shape)
+            return random.normal(0, value, shape)
         case "orthogonal":
             *stacked, rows, columns = shape
             tall = random.normal(size=(*stacked, max(rows, columns), min(rows, columns)))

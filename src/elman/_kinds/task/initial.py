@@ -16,7 +16,9 @@ def initial_weights(task: Task, random: np.random.Generator, width: float | None
     """Weights drawn as the equations say or, with a `width`, uniformly in ±width."""
     chosen = None if width is None else Initialiser("uniform", width)
     return {
-        name: np.asarray(draw(task.forward.tensors[name], shape, random, chosen), np.float32)
+        name: np.asarray(
+            draw(task.forward.tensors[name], shape, random, chosen, task.sizes), np.float32
+        )
         for name, shape in task.shapes.items()
     }
 
