@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from elman._compiler.language import syntax
-from elman._compiler.language.algebra import ZERO, apply
+from elman._compiler.language.algebra import ZERO, apply, total
 from elman._compiler.language.axes import Inferred, infer_axes
 from elman._compiler.language.builder import Builder, fresh
 from elman._compiler.language.findings import Problem
 from elman._compiler.language.ir import (
-    FUNCTIONS,
+    CALLS,
+    DRAWS,
     Apply,
     Combine,
     Const,
@@ -32,6 +33,7 @@ from elman._compiler.language.ir import (
     walk,
 )
 from elman._compiler.language.names import Names, resolve
+from elman._compiler.language.noise import scaled, standard_draw, with_noise_inputs
 from elman._compiler.language.parser import ParseError, parse
 from elman._compiler.language.syntax import Node, Offset, Subscript
 
@@ -74,7 +76,8 @@ def elaborate(source: str) -> Elaborated:
             _Clause(clause, names, inferred, builder).elaborate(is_alone)
     if FEEDBACK in tensors and FEEDBACK not in heads:
         _start_feedback_at_zero(builder)
-    return Elaborated(builder.program(), tuple(names.problems), frozenset(incomplete))
+    program = with_noise_inputs(builder.program())
+    return Elaborated(program, tuple(names.problems), frozenset(incomplete))
 
 
 def _start_feedback_at_zero(builder: Builder) -> None:
@@ -84,6 +87,20 @@ def _start_feedback_at_zero(builder: Builder) -> None:
         head = substitute_read(whole, {domain[0].variable: Index(None, -1)})
         head = replace(head, span=program.tensors[FEEDBACK].span)
         builder.equations.append(Equation(head, domain[1:], ZERO, origin=Origin(head)))
+
+
+def _is_normal(node: Node) -> bool:
+    return isinstance(node, syntax.Call) and node.function == "normal"
+
+
+def _is_standard_draw(node: Node) -> bool:
+    match node:
+        case syntax.Call("normal", (syntax.Number(1),)):
+            return True
+        case syntax.Call("uniform", (syntax.Number(0), syntax.Number(1))):
+            return True
+        case _:
+            return False
 
 
 @dataclass(frozen=True)
@@ -121,7 +138,10 @@ class _Clause:
         reduces_in_place = is_alone and not self.step
         if reduces_in_place and isinstance(body, syntax.Reduction) and self._is_sound(body):
             scope, combine, body = self._bind(body.binders, scope), body.combine, body.body
-        value = self._value(body, scope)
+        if is_alone and not self.step and scope is self.scope and _is_standard_draw(body):
+            value: Expr = standard_draw(self.program, head.tensor, scope.ranges, _is_normal(body))
+        else:
+            value = self._value(body, scope)
         if self.step and self.step.variable in variables(value):
             head = self._relative_to_step(head)
         domain = [r for r in scope.ranges if r is not self.step or r.variable in variables(head)]
@@ -139,7 +159,7 @@ class _Clause:
             case syntax.Element(name):
                 read = self._read(node, scope)
                 is_computed = name not in self.names.declared or name == FEEDBACK
-                return self._relative_to_step(read) if is_computed else read
+                return self._relative_to_step(read) if is_computed else self._as_number(read)
             case syntax.Operation("if", (test, first, second)):
                 condition = self._value(test, scope)
                 branches = (
@@ -149,15 +169,27 @@ class _Clause:
                 return Apply("if", (condition, *branches))
             case syntax.Operation(op, args):
                 return apply(op, *(self._value(arg, scope) for arg in args))
-            case syntax.Call(function, argument):
-                operand = self._value(argument, scope)
-                return Apply(function, (operand,)) if function in FUNCTIONS else operand
+            case syntax.Call(function, arguments):
+                operands = tuple(self._value(argument, scope) for argument in arguments)
+                if len(operands) == CALLS.get(function):
+                    return Apply(function, operands)
+                if len(operands) in DRAWS.get(function, ()):
+                    return scaled(function, operands, self._draw(node, scope))
+                return total(operands)  # a mistake, whose reads are still worth auditing
             case syntax.Reduction():
                 return self._define(f"{self.clause.head.name}_{node.combine}", node, scope)
             case syntax.Block(bindings, result):
                 for local, bound in bindings:
                     self.locals[local] = self._local(local.name, bound, scope)
                 return self._value(result, scope)
+
+    def _draw(self, node: syntax.Call, scope: _Scope) -> Read:
+        """Names a draw, so that the gradient reads the same one, even once it is printed."""
+        name = fresh(f"{self.clause.head.name}_noise", self.builder.tensors, self.builder.axes)
+        own = [over for over in scope.ranges if over is not self.step]
+        draw = standard_draw(self.program, name, own, _is_normal(node))
+        ranges = self._with_owners(own, Read("", tuple(Index(r.variable) for r in own)), draw)
+        return replace(self.builder.define(name, draw, ranges, self.origin), span=node.span)
 
     def _is_sound(self, node: Node) -> bool:
         match node:
@@ -166,7 +198,8 @@ class _Clause:
             case syntax.Element(name, subscripts):
                 binders = filter(None, map(self.names.binder_of.get, subscripts))
                 known = all(binder in self.inferred.of_variable for binder in binders)
-                return known and name in self.program.tensors
+                inner = filter(None, map(self.names.lookup_of.get, subscripts))
+                return known and name in self.program.tensors and all(map(self._is_sound, inner))
             case syntax.Reduction(binders=own):
                 return all(binder in self.inferred.of_variable for binder in own)
             case _:
@@ -178,7 +211,11 @@ class _Clause:
         if node in self.names.binder_of or node.name in self.names.axes:
             binder = self.names.binder_of.get(node)
             return Position(self._index(Offset(node.name, 0), binder, self._example(scope.ranges)))
-        return Read(node.name, span=node.span)
+        return self._as_number(Read(node.name, span=node.span))
+
+    def _as_number(self, read: Read) -> Expr:
+        tensor = self.names.declared.get(read.tensor)
+        return Position(Index(read)) if tensor and tensor.integer else read
 
     def _local(self, name: str, node: Node, scope: _Scope) -> Read:
         if self.names.local_counts[name] > 1 or name in self.names.ranks:
@@ -232,8 +269,13 @@ class _Clause:
         mentioned = {subscript.at.name for subscript in node.subscripts}
         own = self._example([r for r in scope.ranges if r.variable in mentioned])
         example = own or self._example(scope.ranges)
-        indices = (self._index(s.at, self.names.binder_of.get(s), example) for s in node.subscripts)
-        return Read(node.name, tuple(indices), node.transposed, node.span)
+
+        def index(subscript: Subscript) -> Index:
+            if lookup := self.names.lookup_of.get(subscript):
+                return Index(self._read(lookup, scope))
+            return self._index(subscript.at, self.names.binder_of.get(subscript), example)
+
+        return Read(node.name, tuple(map(index, node.subscripts)), node.transposed, node.span)
 
     def _relative_to_step(self, read: Read) -> Read:
         axes = self.program.tensors[read.tensor].axes

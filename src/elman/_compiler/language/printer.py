@@ -1,14 +1,15 @@
 """IR to notation. A program that came from source text prints as text that means the same.
 
-Later stages also hold what users cannot write: equations that add to one element, a lookup as an
-index, and `noise(…)`.
+Later stages also hold what users cannot write: equations that add to one element, and a lookup in
+a target.
 """
 
 from collections.abc import Container, Iterator, Mapping
 
 from elman._compiler.language.ir import (
+    CALLS,
     COMPARISONS,
-    FUNCTIONS,
+    NOISE_INPUTS,
     Apply,
     Axis,
     Const,
@@ -25,11 +26,12 @@ from elman._compiler.language.ir import (
 )
 
 _PRECEDENCE = {**dict.fromkeys(COMPARISONS, 1), "+": 2, "-": 2, "*": 3, "/": 3, "neg": 4}
+_POWER = 5
 
 
 def show_program(program: Program, comments: Mapping[int, str] | None = None) -> str:
     """The program as source text. `comments` maps an equation's position to a line above it."""
-    given = [tensor for tensor in program.tensors.values() if tensor.is_given]
+    given = [t for t in program.tensors.values() if t.is_given and t.name not in NOISE_INPUTS]
     placed = {tensor.name for tensor in given}  # tensors whose axes a reader knows by now
     clauses = []
     for position, equation in enumerate(program.equations):
@@ -77,11 +79,11 @@ def show(expr: Expr, context: int = 0) -> str:
     """`expr` as text, in parentheses if its precedence is lower than `context`."""
     match expr:
         case Const(value):
-            return repr(value)
+            return f"({value!r})" if context == _POWER and repr(value)[0] == "-" else repr(value)
         case Position(index):
             return f"({show_index(index)})" if index.base and index.offset else show_index(index)
-        case Noise(keys):
-            return f"noise({', '.join(map(show_index, keys))})"
+        case Noise(is_normal=is_normal):
+            return "normal(1.0)" if is_normal else "uniform(0.0, 1.0)"
         case Read(tensor, ()):
             return tensor
         case Read(tensor, indices, transposed=True):
@@ -90,10 +92,14 @@ def show(expr: Expr, context: int = 0) -> str:
             return f"{tensor}[{', '.join(map(show_index, indices))}]"
         case Apply("if", (condition, first, second)):
             return f"if {show(condition)} {{ {show(first)} }} else {{ {show(second)} }}"
-        case Apply(op, (operand,)) if op in FUNCTIONS:
-            return f"{op}({show(operand)})"
+        case Apply(op, args) if op in CALLS:
+            return f"{op}({', '.join(map(show, args))})"
+        case Apply("neg" | "^") if context == _POWER:
+            return f"({show(expr)})"
         case Apply("neg", (operand,)):
             return f"-{show(operand, _PRECEDENCE['neg'])}"
+        case Apply("^", (base, exponent)):
+            return f"{show(base, _POWER)} ^ {show(exponent)}"
         case Apply(op, (left, right)):
             level = _PRECEDENCE[op]
             text = f"{show(left, level + (op in COMPARISONS))} {op} {show(right, level + 1)}"
@@ -121,7 +127,10 @@ def _show_declaration(tensor: Tensor) -> str:
     directions = tensor.directions or [""] * len(tensor.axes)
     slots = [f"{d} {axis}".strip() for d, axis in zip(directions, tensor.axes, strict=True)]
     text = f"{tensor.kind} {tensor.name}" + (f"[{', '.join(slots)}]" if slots else "")
+    if tensor.index_of:
+        text += f": {tensor.index_of}"
     if start := tensor.initialiser:
-        plain = {"constant": repr(start.value), "orthogonal": "orthogonal"}
-        text += f" = {plain.get(start.rule, f'{start.rule}({start.value!r})')}"
+        arguments = ", ".join(map(show, start.formulas or [Const(start.value)]))
+        plain = {"constant": arguments, "orthogonal": "orthogonal"}
+        text += f" = {plain.get(start.rule, f'{start.rule}({arguments})')}"
     return text + ";"
