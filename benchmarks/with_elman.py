@@ -7,6 +7,7 @@ import numpy as np
 from elman._compiler.backends.native import Batches, Job
 from elman._kinds.base.numeric import vector_dataset
 from elman._kinds.symbols.data import word_dataset
+from elman._training.learner import Learner
 from elman._training.options import Settings
 from elman._training.samplers import Shuffled, Streamed
 from elman._training.stepper import Stepper
@@ -39,7 +40,7 @@ def _training(problem):
     else:
         sampler = Shuffled(word_dataset(problem.words), settings)
     objective = problem.task.objective({"dropout": 0, "recurrent_dropout": 0})
-    stepper = Stepper(objective, settings, sampler, problem.weights, problem.threads)
+    stepper = Stepper(objective, settings, sampler, Learner(problem.weights), problem.threads)
     # The first run, which is checked, takes the peers' batches. Timed runs shuffle as usual.
     shuffling = np.random.default_rng(0)
     sources = [

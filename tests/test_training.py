@@ -13,6 +13,7 @@ from elman._kinds.task.initial import initial_weights
 from elman._kinds.task.spec import TaskSpec
 from elman._kinds.task.task import LOSS, NEXT, SEEN, Task
 from elman._kinds.words.lexicon import read_lexicon
+from elman._training.learner import Learner
 from elman._training.objective import SAMPLE_WEIGHT, SEED, with_sources
 from elman._training.options import Settings
 from elman._training.samplers import Shuffled
@@ -45,7 +46,8 @@ def stepper_for(words, threads=1, **options):
     weights = initial_weights(task, np.random.default_rng(0))
     sampler = Shuffled(word_dataset(encoded.words), settings)
     objective = task.objective(settings)
-    return objective, encoded.words, Stepper(objective, settings, sampler, weights, threads)
+    stepper = Stepper(objective, settings, sampler, Learner(weights), threads)
+    return objective, encoded.words, stepper
 
 
 @pytest.mark.parametrize(
@@ -239,9 +241,8 @@ def test_initialisers():
         "param D[unit] = normal(3); param E[unit] = uniform(2); param F = -1.5;"
         "let Y[t, b, h] = sum[i](A[h, i] * X[t, b, i]) + B[h, h] + C[h, 0] + D[h] + E[h] + F;"
     )
-    w = initial_weights(
-        Task(elman.Network(source), TaskSpec(25, 25), {"unit": 400}), np.random.default_rng(0)
-    )
+    task = Task(Design(elman.Network(source), TaskSpec(25, 25), {"unit": 400}))
+    w = initial_weights(task, np.random.default_rng(0))
     spreads = [np.abs(w[name]).max() for name in ("A", "C", "E", "readout.weight")]
     assert spreads == pytest.approx([1 / 5, 1 / 20, 2, 1 / 20], rel=0.02)
     np.testing.assert_allclose(w["B"] @ w["B"].T, np.eye(400), atol=1e-5)

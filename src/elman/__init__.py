@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from elman._kinds.base.model import Model as Model
     from elman._kinds.base.outcomes import Diverged as Diverged
     from elman._kinds.base.outcomes import Interrupted as Interrupted
+    from elman._kinds.custom.trainer import Trainer as Trainer
     from elman._kinds.load import load as load
     from elman._kinds.symbols.evaluation_figures import plot_evaluation as plot_evaluation
     from elman._kinds.train import train as train
@@ -33,6 +34,7 @@ _HOMES = {
     "Interrupted": "_kinds.base.outcomes",
     "Model": "_kinds.base.model",
     "Network": "_compiler.network.network",
+    "Trainer": "_kinds.custom.trainer",
     "explain": "_studies.tour.tour",
     "from_onnx": "_compiler.network.imported",
     "from_torch": "_compiler.network.imported",

@@ -38,6 +38,12 @@ def one_of(name: str, value: object, options: Sequence[str]) -> str:
     return value
 
 
+def function(name: str, value: Any) -> Any:
+    if not callable(value):
+        raise ElmanError(f"{_subject(name)} must be a function, not {value!r}.")
+    return value
+
+
 def as_list(value: object) -> list[Any]:
     """One value or several. A string is one."""
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]

@@ -76,6 +76,11 @@ def check_destination(path: Path) -> Path:
     return destination
 
 
+def make_folder(path: Path) -> None:
+    with _writing(path):
+        path.mkdir(parents=True, exist_ok=True)
+
+
 def write_bytes(path: Path, content: bytes) -> None:
     """Replaces a file. If that fails, `path` holds whatever it held before."""
     with _writing(path):

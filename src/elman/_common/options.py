@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Annotated, Any, TypeVar, get_origin
 
-from elman._common.checks import one_of, real_number, whole_number
+from elman._common.checks import function, one_of, real_number, whole_number
 from elman._common.errors import ElmanError, suggestion
 
 # In `int | Auto` this is None for a caller, who may leave the choice to elman, and Never once
@@ -89,6 +89,7 @@ def split_numbers(text: str) -> tuple[float, ...]:
 
 
 NAMES, COLUMN, NO_FLAG = Value("NAME,...", split_names), Value("NAME|N"), Value(parse=None)
+FUNCTION = Value(parse=None, check=function)
 
 
 @cache

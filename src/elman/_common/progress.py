@@ -75,5 +75,5 @@ class Reporter:
         self.note(
             f"{self.member}epoch {record['epoch']}/{epochs}: loss {record['train_loss']:#.4g}"
             + ("" if valid is None else f", held-out {valid:#.4g}")
-            + f" {unit}"
+            + f" {unit}".rstrip()
         )

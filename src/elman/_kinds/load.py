@@ -10,7 +10,7 @@ from elman._common.checks import as_path
 from elman._common.errors import ElmanError
 from elman._kinds.base.model import Model
 from elman._kinds.base.trained import Trained
-from elman._kinds.registry import KINDS
+from elman._kinds.registry import MODELS
 
 
 def load(path: str | os.PathLike[str]) -> Model:
@@ -25,7 +25,7 @@ def as_model(model: Model | str | os.PathLike[str]) -> Model:
 def _model(header: archive.Header, arrays: archive.Arrays) -> Model:
     if (kind := header["kind"]) == "checkpoint":
         raise ElmanError("This file is a checkpoint. To finish its run, train with `resume=True`.")
-    own_class: type[Model] = resolve_name(f"elman._kinds.{kind}.model:{KINDS[kind].model}")
+    own_class: type[Model] = resolve_name(f"elman._kinds.{kind}.model:{MODELS[kind]}")
     if wild := [name for name, values in arrays.items() if not np.isfinite(values).all()]:
         raise ValueError(f"its array {wild[0]} is not finite")
     try:

@@ -10,6 +10,8 @@ from elman._kinds.base.kind import Kind
 _NAMES = ("words", "text", "series", "vectors")
 
 KINDS: dict[str, Kind] = {name: import_module(f"elman._kinds.{name}").KIND for name in _NAMES}
+# The class of each kind's models. Those of `custom` come from Trainer, and not from `train`.
+MODELS = {name: kind.model for name, kind in KINDS.items()} | {"custom": "CustomModel"}
 
 
 class _KindOption(TypedDict, total=False):

@@ -54,6 +54,8 @@ def _resumes_a_model(given: Mapping[str, Any]) -> bool:
 
 def _kind(named: object, given: Mapping[str, Any], base: Model | None) -> str:
     implied = (name for name, kind in KINDS.items() if kind.implied_by in given)
+    if base and base.kind not in KINDS:
+        raise ElmanError("To train this model further, give its `network` to a Trainer.")
     usual = base.kind if base else next(implied, next(iter(KINDS)))
     kind: str = OPTIONS["kind"].value.check("kind", named or usual)
     if base and base.kind != kind:

@@ -1,10 +1,11 @@
 """One call of `train`: a kind's data and a task go to the trainer, once for each seed."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pkgutil import resolve_name
-from typing import Any, TypeAlias
+from typing import Any
 
 from elman._common.errors import ElmanError
+from elman._common.files import make_folder
 from elman._common.locks import reserved
 from elman._common.progress import Reporter
 from elman._kinds.base.architecture import new_task, same_task
@@ -23,8 +24,6 @@ from elman._training.fit import Fit
 from elman._training.members import Member
 from elman._training.objective import matching
 from elman._training.options import resolve
-
-_Callback: TypeAlias = Callable[[Model], None]
 
 
 class Run:
@@ -56,8 +55,7 @@ class Run:
             return self._data.model(Trained(self._record))
         return self._model([self._first_member(0)])
 
-    def train(self, after_epoch: _Callback | None = None) -> Model:
-        """`after_epoch` is given the best model so far."""
+    def train(self) -> Model:
         if self._request.is_baseline:
             return self._measured(self.untrained())
         task, base = self._task, self._request.base
@@ -72,7 +70,7 @@ class Run:
         reporter.note(f"Training {task.parameter_count:,} parameters ({sizes}){start}.")
         try:
             with reserved(options["checkpoint"]), reporter.showing_bar():
-                self._train_members(run, after_epoch)
+                self._train_members(run)
         except DivergenceError as error:
             epoch = len(self._fit.member.history) + 1 if self._fit else 1
             message = f"Training diverged in epoch {epoch}: {error}"
@@ -99,14 +97,17 @@ class Run:
             raise ElmanError(f"`ensemble=` is {count}, but {own}.")
         self._seeds, self._threads = range(options["seed"], options["seed"] + count), 1
 
-    def _train_members(self, run: Mapping[str, Any], after_epoch: _Callback | None) -> None:
+    def _train_members(self, run: Mapping[str, Any]) -> None:
         checkpoint = Checkpoint(self._options["checkpoint"], run, self._task.shapes)
 
-        def end_of_epoch() -> None:
-            if self._fit:
-                checkpoint.offer(self._finished, self._fit.pause)
-            if after_epoch:
-                after_epoch(self._best_so_far())
+        if folder := self._options["snapshots"]:
+            make_folder(folder)
+
+        def end_of_epoch() -> bool:
+            # The snapshot comes first, so that a run resumed from the checkpoint misses none.
+            is_done = self._watch(fit)
+            checkpoint.offer(self._finished, fit.pause)
+            return is_done
 
         reporter, seeds = self._reporter, self._seeds
         self._finished, paused = checkpoint.open(must_match=bool(self._options["resume"]))
@@ -118,6 +119,18 @@ class Run:
             self._fit = fit = self._new_fit(number, paused)
             fit.run(reporter, end_of_epoch)
             self._finished, self._fit, paused = [*self._finished, fit.member], None, None
+
+    def _watch(self, fit: Fit) -> bool:
+        """Shows an epoch's model to those who asked for it. True means that training is to stop."""
+        folder, after_epoch = self._options["snapshots"], self._options["after_epoch"]
+        if not (folder or after_epoch):
+            return False
+        model = self._model([member := fit.latest()], seed=member.seed)
+        if folder:
+            seed = f"seed{member.seed}-" if len(self._seeds) > 1 else ""
+            digits = max(3, len(str(self._settings["epochs"])))
+            model.save(folder / f"{seed}epoch{member.best_epoch:0{digits}}.safetensors")
+        return after_epoch is not None and after_epoch(model) is True
 
     def _first_member(self, number: int) -> Member:
         seed, width = self._seeds[number], self._options["initial_range"]
@@ -144,7 +157,7 @@ class Run:
             return self._model([*self._finished, self._fit.member])
         return self._model(self._finished)
 
-    def _model(self, members: list[Member]) -> Model:
+    def _model(self, members: list[Member], **own: Any) -> Model:
         settings = {
             **self._record,
             **self._settings,
@@ -157,7 +170,7 @@ class Run:
             "ensemble": len(members),
             "best_epoch": members[0].best_epoch if len(members) == 1 else None,
         }
-        return self._data.model(Trained(settings, self._task, tuple(members)))
+        return self._data.model(Trained(settings | own, self._task, tuple(members)))
 
     def _measured(self, model: Model, **settings: Any) -> Model:
         return model._changed(model._trained.members, **self._data.measures(model), **settings)

@@ -1,7 +1,7 @@
 """Sequences as the trainer takes them: named arrays with a row for each step."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,9 @@ class Dataset:
     rows: Mapping[str, NDArray[Any]]  # by the name of the program's input
     starts: Integers
     lengths: Integers
+    per_sequence: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # a row for each
+    shared: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # with no batch axis
+    steps: int = 0  # the size of time, if that is to be the same in every batch
 
     @staticmethod
     def packed(rows: Mapping[str, NDArray[Any]], lengths: Integers) -> "Dataset":
@@ -31,12 +34,20 @@ class Dataset:
         return len(self.starts)
 
     def take(self, chosen: NDArray[Any] | slice) -> "Dataset":
-        return Dataset(self.rows, self.starts[chosen], self.lengths[chosen])
+        starts, lengths = self.starts[chosen], self.lengths[chosen]
+        per_sequence = {name: rows[chosen] for name, rows in self.per_sequence.items()}
+        return replace(self, starts=starts, lengths=lengths, per_sequence=per_sequence)
 
     def copied(self) -> "Dataset":
         """The same sequences, packed into arrays of their own."""
         places = spans(self.starts, self.lengths)
-        return Dataset.packed({n: rows[places] for n, rows in self.rows.items()}, self.lengths)
+        rows = {name: values[places] for name, values in self.rows.items()}
+        return replace(self, rows=rows, starts=np.cumsum(self.lengths) - self.lengths)
+
+    @property
+    def feeds(self) -> dict[str, NDArray[Any]]:
+        """The arrays from which each batch takes its part."""
+        return {**self.rows, **self.per_sequence}
 
     @property
     def target_counts(self) -> NDArray[Any]:

@@ -1,13 +1,17 @@
 """Noticing that training has blown up, and finding out why."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from elman._common.arrays import Weights
 from elman._compiler.backends import reference
 from elman._compiler.graph.dependencies import prune
+from elman._compiler.language.ir import Program
 from elman._training.dataset import Dataset
 from elman._training.objective import Metric, Objective, with_sources
-from elman._training.stepper import Updates
+from elman._training.samplers import Updates
 
 _LOWER_THE_RATE = "Lower the learning rate, or clip the gradient harder."
 _MOST_TRACED_STEPS = 2_001  # the interpreter is slow
@@ -32,19 +36,24 @@ def check_updates(objective: Objective, sound: Weights, updates: Updates) -> Non
     if finite.all():
         return
     batch = latest.start + int(finite.argmin())
-    loss, sequences = updates.losses[batch], updates.sequences_of(batch)
-    what = "the gradient overflowed" if np.isfinite(loss) else f"the loss became {loss}"
-    longest = sequences.take(np.argsort(sequences.lengths)[-1:]).copied()
     number = updates.done - latest.stop + batch + 1
-    raise DivergenceError(f"{what} at update {number}. {_blame(objective, sound, longest)}")
+    raise overflow(objective, sound, updates.sequences_of(batch), updates.losses[batch], number)
+
+
+def overflow(
+    objective: Objective, sound: Weights, batch: Dataset, loss: float, update: int
+) -> DivergenceError:
+    what = "the gradient overflowed" if np.isfinite(loss) else f"the loss became {loss}"
+    longest = batch.take(np.argsort(batch.lengths)[-1:]).copied()
+    return DivergenceError(f"{what} at update {update}. {_blame(objective, sound, longest)}")
 
 
 def check_epoch(metric: Metric, weights: Weights, loss: float, first_loss: float) -> None:
     """Raises if an epoch ended far worse than guessing, and than training began."""
     if not are_finite(weights):
         raise DivergenceError(f"the weights overflowed. {_LOWER_THE_RATE}")
-    if not loss < 5 * max(metric.of_guessing, first_loss):
-        rise = f"the loss rose from {first_loss:.3g} to {loss:.3g} {metric.unit}"
+    if not loss < 5 * max(metric.of_guessing, abs(first_loss)):
+        rise = f"the loss rose from {first_loss:.3g} to {loss:.3g} {metric.unit}".rstrip()
         raise DivergenceError(f"{rise}. {_LOWER_THE_RATE}")
 
 
@@ -56,10 +65,16 @@ def _blame(objective: Objective, weights: Weights, sequence: Dataset) -> str:
     )
     steps = min(int(sequence.lengths[0]), _MOST_TRACED_STEPS)
     sizes = {**objective.sizes, str(program.time): steps, str(program.batch): 1}
-    inputs = {name: rows[:steps, None] for name, rows in sequence.rows.items()}
-    given = {**weights, **objective.constants, **inputs}
-    arrays = {name: np.asarray(given.get(name, 0)) for name in program.tensors}  # any seed will do
-    values = reference.run(program, sizes, np.float32, arrays, np.array([steps]), states)
+    given = {**weights, **objective.constants, **sequence.shared, **sequence.feeds}
+    arrays = {
+        name: _laid_out(program, name, given.get(name, 0), steps)
+        for name in program.named("input", "param")
+    }
+    found = reference.run(program, sizes, np.float32, arrays, np.array([steps]), states)
+    values = {
+        n: np.moveaxis(v, program.tensors[n].axes.index(str(program.time)), 0)
+        for n, v in found.items()
+    }
     # Past this size a square overflows, as the gradient's norm and AdamW's second moment do.
     wild = {name: ~(np.abs(v) < 1e19).reshape(steps, -1).all(axis=1) for name, v in values.items()}
     if not (culprits := [name for name in wild if wild[name].any()]):
@@ -71,3 +86,15 @@ def _blame(objective: Objective, weights: Weights, sequence: Dataset) -> str:
         f"`{first}` {how}, from step {step} of {steps}. "
         "Bound it in the equations, for instance with tanh, and keep log, sqrt and / in range."
     )
+
+
+def _laid_out(program: Program, name: str, values: ArrayLike, steps: int) -> NDArray[Any]:
+    """One sequence's array with its axes as declared. A single number stands for all of it."""
+    array, axes = np.asarray(values), program.tensors[name].axes
+    if array.ndim and program.batch in axes:
+        dynamic = [axes.index(axis) for axis in (program.batch, program.time) if axis in axes]
+        array = np.moveaxis(
+            array[None] if len(dynamic) == 2 else array, range(len(dynamic)), dynamic
+        )
+    window = [slice(steps if axis == program.time else None) for axis in axes[: array.ndim]]
+    return np.asarray(array[*window, ...])

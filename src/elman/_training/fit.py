@@ -7,21 +7,17 @@ from dataclasses import replace
 import numpy as np
 
 from elman._common.arrays import Weights
-from elman._common.errors import ElmanError
-from elman._common.processes import cores
 from elman._common.progress import Reporter
 from elman._training import divergence, optimisers
 from elman._training.checkpoint import Paused
 from elman._training.dataset import Dataset
+from elman._training.learner import Learner
 from elman._training.members import Member
-from elman._training.objective import Objective, parameter_count
+from elman._training.objective import Objective
 from elman._training.options import Settings
 from elman._training.samplers import Sampler
 from elman._training.stepper import Stepper
-
-# By default a thread is added for each so many multiply-adds in one batch's forward pass.
-_WORK_PER_THREAD = 8_000_000
-_MOST_DEFAULT_THREADS = 4
+from elman._training.workers import thread_count
 
 
 class Fit:
@@ -36,14 +32,22 @@ class Fit:
         member: Member,
         random: np.random.Generator,
         threads: int | None,
+        learner: Learner | None = None,
     ) -> None:
+        """With a `learner`, the optimiser goes on from its state."""
         self._objective, self._settings, self._sampler = objective, settings, sampler
         self._held_out, self._random = held_out, random
         self.member, self.has_begun = member, False
-        self.threads = _threads(objective, sampler, threads)
-        self._stepper = Stepper(objective, settings, sampler, member.weights, self.threads)
+        self.threads = thread_count(objective, sampler.batch_size, sampler.mean_steps, threads)
+        learner = learner or Learner(member.weights)
+        self._stepper = Stepper(objective, settings, sampler, learner, self.threads)
         # An epoch's own loss says nothing of its last update, so a few examples are scored afresh.
-        self._first_loss = objective.metric.measure(member.weights, sampler.probe)
+        self._first_loss = self._measure(member.weights, sampler.probe)
+
+    def latest(self) -> Member:
+        """The network as the last epoch left it, whether or not that was the best."""
+        weights, epoch = self._stepper.weights(), len(self.member.history)
+        return replace(self.member, weights=weights, best_epoch=epoch)
 
     def pause(self) -> Paused:
         random = dict(self._random.bit_generator.state)
@@ -54,8 +58,8 @@ class Fit:
         self._stepper.restore(paused.state)
         self._random.bit_generator.state = paused.random
 
-    def run(self, reporter: Reporter, after_epoch: Callable[[], None]) -> None:
-        """Trains until the last epoch, or until patience runs out. Raises DivergenceError."""
+    def run(self, reporter: Reporter, after_epoch: Callable[[], bool]) -> None:
+        """Trains until the last epoch, the end of patience, or until `after_epoch` is true."""
         epochs = self._settings["epochs"]
         try:
             while (done := len(self.member.history)) < epochs:
@@ -65,7 +69,8 @@ class Fit:
                     break
                 self._epoch(done + 1, reporter)
                 reporter.epoch(self.member.history[-1], epochs, self._objective.metric.unit)
-                after_epoch()
+                if after_epoch():
+                    break
         except KeyboardInterrupt:
             # Where no held-out loss has said otherwise, the latest weights are the best.
             latest = self._stepper.weights()
@@ -82,9 +87,9 @@ class Fit:
             reporter.advance(epoch, epochs, updates.done / per_epoch, loss)
 
         weights = self._stepper.weights()
-        probed = metric.measure(weights, self._sampler.probe)
+        probed = self._measure(weights, self._sampler.probe)
         divergence.check_epoch(metric, weights, probed, self._first_loss)
-        valid = metric.measure(weights, self._held_out) if self._held_out else None
+        valid = self._measure(weights, self._held_out) if self._held_out else None
         if valid is not None and not math.isfinite(valid):
             raise divergence.DivergenceError(
                 "the network overflows on held-out data. Bound its state, with tanh for instance."
@@ -93,20 +98,12 @@ class Fit:
         rate = optimisers.rates(self._settings, last, epochs * per_epoch).item()
         self._record(weights, epoch=epoch, train_loss=loss, valid_loss=valid, learning_rate=rate)
 
+    def _measure(self, weights: Weights, dataset: Dataset) -> float:
+        return self._objective.metric.measure(weights, dataset, self._sampler.batch_size)
+
     def _record(self, weights: Weights, **record: float | None) -> None:
         member, valid, best = self.member, record["valid_loss"], self.member.best_loss
         history = [*member.history, record]
         if valid is None or best is None or valid < best:
             member = replace(member, weights=weights, best_epoch=len(history))
         self.member = replace(member, history=history)
-
-
-def _threads(objective: Objective, sampler: Sampler, asked: int | None) -> int:
-    if objective.mixes_examples:
-        if asked and asked > 1:
-            raise ElmanError("This network mixes the examples of a batch, so `threads=` must be 1.")
-        return 1
-    parameters = parameter_count(objective.program, objective.sizes)
-    worthwhile = int(parameters * sampler.batch_size * sampler.mean_steps) // _WORK_PER_THREAD
-    usual = max(1, min(cores(), _MOST_DEFAULT_THREADS, worthwhile))
-    return min(asked or usual, sampler.batch_size)

@@ -7,18 +7,21 @@ from math import prod
 from threading import RLock
 from typing import Any, TypeVar
 
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from elman._common.arrays import Weights
+from elman._common.arrays import Integers, Weights
 from elman._common.checks import as_list
 from elman._common.errors import ElmanError, suggestion
 from elman._compiler.graph.compose import scoped
 from elman._compiler.graph.sources import from_noise, from_symbols
-from elman._compiler.language.ir import EXAMPLE_SEEDS, Program, Sizes
+from elman._compiler.language.ir import EXAMPLE_SEEDS, SHARED_SEED, Program, Sizes
 from elman._training.dataset import Dataset
 
 # Inputs that the trainer offers any program: each sequence's weight in the loss, and its seed.
 SAMPLE_WEIGHT, SEED = scoped("sampler", "weight"), EXAMPLE_SEEDS
+# And for a batch that threads share: how many there are, and the size of the whole batch.
+THREADS, BATCH_SIZE = scoped("sampler", "threads"), scoped("sampler", "batch_size")
 
 _Made = TypeVar("_Made")
 _COMPILING = RLock()
@@ -45,7 +48,7 @@ class Metric:
     unit: str
     divisor: float  # from the program's own unit to this one
     of_guessing: float  # roughly, for a network that knows nothing
-    measure: Callable[[Weights, Dataset], float]  # with no dropout
+    measure: Callable[[Weights, Dataset, int], float]  # with no dropout, at this batch size
 
 
 @dataclass(frozen=True)
@@ -56,13 +59,29 @@ class Objective:
     sizes: Sizes
     loss: str
     metric: Metric
-    constants: Mapping[str, ArrayLike]  # inputs that are the same in every batch
-    one_hot: Mapping[str, str]  # inputs that are one-hot, and the integers that stand for each
-    noise: Collection[str]  # inputs that are uniform noise
-    no_gradient: Collection[str]  # tensors that the loss does not depend on, though it reads them
     states: Collection[str]  # the tensors to look at if training overflows
     mixes_examples: bool  # so a batch cannot be split among threads
+    constants: Mapping[str, ArrayLike] = field(default_factory=dict)  # the same in every batch
+    one_hot: Mapping[str, str] = field(default_factory=dict)  # inputs, and the integers for each
+    noise: Collection[str] = ()  # inputs that are uniform noise
+    no_gradient: Collection[str] = ()  # tensors that the loss reads, but does not depend on
     cache: Cache = field(default_factory=Cache)
+
+
+def seeds(
+    random: Generator, wanted: Collection[str], sequences: int, batches: int
+) -> dict[str, Integers]:
+    """Fresh seeds for noise, if they are among the `wanted` inputs."""
+    counts = {SEED: sequences, SHARED_SEED: batches}
+    return {name: random.integers(2**31, size=n) for name, n in counts.items() if name in wanted}
+
+
+def fed_inputs(program: Program) -> list[str]:
+    """The inputs that change from batch to batch. The others stay in the workspace."""
+    inputs = (program.tensors[name] for name in program.named("input"))
+    return [
+        t.name for t in inputs if program.batch in t.axes or t.name in (SHARED_SEED, BATCH_SIZE)
+    ]
 
 
 def with_sources(program: Program, one_hot: Mapping[str, str], noise: Collection[str]) -> Program:

@@ -107,9 +107,12 @@ def rates(settings: Settings, updates: Integers, total: int) -> Reals:
 SCHEDULED = (_SHARED["rate"], _SHARED["first_bias"], _SHARED["second_bias"])
 
 
-def scheduled(settings: Settings, updates: Integers, total: int) -> dict[str, Reals]:
-    """The inputs that change from one update to the next, which are among SCHEDULED."""
+def scheduled(
+    settings: Settings, updates: Integers, total: int, earlier: int = 0
+) -> dict[str, Reals]:
+    """The inputs that change with each update. The optimiser has made `earlier` ones before."""
     values = [rates(settings, updates, total)]
     if settings["optimizer"] == "adamw":
-        values += [1 / (1 - decay ** (updates + 1.0)) for decay in (_FIRST_DECAY, _SECOND_DECAY)]
+        count = earlier + updates + 1.0
+        values += [1 / (1 - decay**count) for decay in (_FIRST_DECAY, _SECOND_DECAY)]
     return dict(zip(SCHEDULED, values, strict=False))

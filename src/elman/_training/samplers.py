@@ -28,6 +28,23 @@ class Block:
     target_counts: Reals  # how many targets each batch has, on average
 
 
+@dataclass(frozen=True)
+class Updates:
+    """The progress through a block. The updates in `latest` have just run."""
+
+    block: Block
+    latest: slice
+    losses: NDArray[np.float32]  # of each batch
+    squared_norms: NDArray[np.float32]  # of each gradient; zero without clipping
+    done: int  # in this epoch
+    mean_loss: float  # for each target of this epoch
+
+    def sequences_of(self, batch: int) -> Dataset:
+        batches = self.block.batches
+        chosen = batches.order[batches.bounds[batch] : batches.bounds[batch + 1]]
+        return self.block.dataset.take(chosen)
+
+
 class Sampler(Protocol):
     batch_size: int
     longest: int  # the most steps that a sequence of a batch has
@@ -59,14 +76,17 @@ class Shuffled:
         self._is_summed = settings["reduction"] == "sum"
         self.batch_size = min(settings["batch_size"], len(chosen))
         self.updates = -(-len(chosen) // self.batch_size)
-        self.longest, self.mean_steps = int(shown.lengths.max()), float(shown.lengths.mean())
+        self.longest, self.mean_steps = (
+            max(int(shown.lengths.max()), shown.steps),
+            float(shown.lengths.mean()),
+        )
         self.probe = shown.take(slice(None, None, len(chosen) // _PROBES + 1)).copied()
         # Dividing by the mean length, not the batch's own, gives each step the same weight.
         self._targets = float((self._emphasis * shown.target_counts).mean())
 
     def epoch(self, random: np.random.Generator) -> Iterator[Block]:
         shown, order = self._shown, random.permutation(len(self._shown))
-        batches = Batches.of(self.batch_size, order, shown.starts, shown.lengths)
+        batches = Batches.of(self.batch_size, order, shown.starts, shown.lengths, shown.steps)
         counts, weights = np.diff(batches.bounds), self._emphasis.copy()
         if not self._is_summed:
             weights[order] /= np.repeat(counts, counts) * self._targets

@@ -23,7 +23,7 @@ from elman._compiler.graph.pieces import (
 )
 from elman._compiler.language.ir import Program, Tensor
 from elman._training import optimisers
-from elman._training.objective import Objective, with_sources
+from elman._training.objective import Objective, fed_inputs, with_sources
 from elman._training.options import Settings
 
 
@@ -78,8 +78,7 @@ class Step:
         routines = [Routine(gradient, (*summed, *self.carried)), update]
         if taken := {a: b for a, b in self.carried.items() if b in program.tensors}:
             routines.insert(1, _carry(program, taken))
-        kept = {*objective.constants, *self.carried.values()}
-        feeds = [name for name in gradient.named("input") if name not in kept]
+        feeds = [name for name in fed_inputs(gradient) if name not in self.carried.values()]
         feeds += [name for name in optimisers.SCHEDULED if name in update.program.tensors]
         drains = (self.loss, *([optimisers.SQUARED_NORM] if settings["clip"] else []))
         self.driver = Driver(routines, sizes, Ports(tuple(feeds), drains, summed))

@@ -8,12 +8,31 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from elman._common.arrays import Weights
+from elman._common.errors import ElmanError
+from elman._common.processes import cores
 from elman._compiler.backends.native import Batches, Job, Team
+from elman._training.objective import BATCH_SIZE, THREADS, Objective, parameter_count
 from elman._training.optimisers import SQUARED_NORM
 from elman._training.step import Step
 
 _SECONDS_PER_CALL = 0.05  # Ctrl-C and the progress bar wait for native code to return
+# By default a thread is added for each so many multiply-adds in one batch's forward pass.
+_WORK_PER_THREAD = 8_000_000
+_MOST_DEFAULT_THREADS = 4
+
+
+def thread_count(
+    objective: Objective, batch_size: int, mean_steps: float, asked: int | None
+) -> int:
+    """The threads that were asked for or, by default, as many as pay."""
+    if objective.mixes_examples:
+        if asked and asked > 1:
+            raise ElmanError("This network or its loss mixes examples, so `threads=` must be 1.")
+        return 1
+    parameters = parameter_count(objective.program, objective.sizes)
+    worthwhile = int(parameters * batch_size * mean_steps) // _WORK_PER_THREAD
+    usual = max(1, min(cores(), _MOST_DEFAULT_THREADS, worthwhile))
+    return min(asked or usual, batch_size)
 
 
 class Workers:
@@ -27,27 +46,33 @@ class Workers:
         self, step: Step, steps: int, batch_size: int, threads: int, fixed: Mapping[str, ArrayLike]
     ) -> None:
         """`fixed` has the first weights, and every input that is not fed with each batch."""
-        self.step, self._stride = step, 1
+        self.step, self.steps, self._stride = step, steps, 1
         self.share = -(-batch_size // threads)  # the most sequences that one thread gets
         self.workspaces = [step.driver.workspace(steps, self.share) for _ in range(threads)]
         leader, *helpers = self.workspaces
-        leader.fill(fixed)
+        program = step.driver.plan.program
+        fixed_names = {*program.named("input", "param")} - {
+            *step.driver.ports.feeds,
+            *step.carried.values(),
+        }
         for helper in helpers:
-            for name in fixed.keys() & step.driver.plan.buffers.keys():
+            for name in fixed_names & step.driver.plan.buffers.keys():
                 helper.share(name, leader)
+        self.fill({**fixed, THREADS: threads})
 
-    def weights(self) -> Weights:
-        """A copy of the parameters that learn."""
-        return {name: np.array(self.workspaces[0][name], order="C") for name in self.step.trained}
+    def fill(self, arrays: Mapping[str, ArrayLike]) -> None:
+        """Sets weights, the optimiser's state or fixed inputs, which all threads share."""
+        self.workspaces[0].fill(arrays)
 
     def learned(self) -> dict[str, NDArray[Any]]:
-        """Views of all that an update changes: those parameters, and the optimiser's state."""
+        """Views of all that an update changes: parameters, and the optimiser's state."""
         return {n: self.workspaces[0][n] for n in (*self.step.trained, *self.step.optimiser_state)}
 
     def run(
         self, batches: Batches, feeds: Mapping[str, NDArray[Any]], chosen: range
     ) -> Iterator[tuple[slice, NDArray[np.float32], NDArray[np.float32]]]:
         """Updates on the chosen batches. Yields which have just run, their losses and norms."""
+        feeds = {**feeds, BATCH_SIZE: np.diff(batches.bounds)}
         parts = zip(self.workspaces, _split(batches, len(self.workspaces)), strict=True)
         with np.errstate(over="ignore"):
             jobs = [Job(self.step.driver, workspace, part, feeds) for workspace, part in parts]

@@ -33,7 +33,8 @@ def report_sections(model: Model, words: Any) -> Iterator[Section]:
     """What the report shows of a kind that has no pictures of its own."""
     if words is not None:
         model._lacks("words=")
-    yield trajectory_section(model, words)
+    if model._trained.task:
+        yield trajectory_section(model, words)
 
 
 def trajectory_section(model: Model, words: Any) -> Section:
@@ -53,7 +54,7 @@ def states_of(model: Model, dataset: Dataset) -> Reals:
 @figure_function
 def learning_curve(model: Model, axes: Axes | None = None) -> Axes:
     """The training and held-out loss of each network, with a dot at the epoch that was kept."""
-    unit = model._trained.require_task("have learned").spec.loss_unit
+    task = model._trained.task if model.network else model._trained.require_task("have learned")
     axes, lines = axes or new_axes(5.6, 3.8), {}
     curves = (("training", "train_loss", "C0--"), ("held out", "valid_loss", "C1-"))
     for member in model._trained.members:
@@ -64,7 +65,7 @@ def learning_curve(model: Model, axes: Axes | None = None) -> Axes:
                 (lines[label],) = axes.plot(epochs, losses, style, **dot)
     add_legend(axes, list(lines.values()), list(lines))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.set(xlabel="Epoch", ylabel=f"Loss, in {unit}")
+    axes.set(xlabel="Epoch", ylabel=f"Loss, in {task.spec.loss_unit}" if task else "Loss")
     return axes
 
 

@@ -1,11 +1,13 @@
 """How a kind of data declares itself, and the options that every kind has."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
-from elman._common.options import Option, Value, or_text, whole
+from elman._common.checks import as_path
+from elman._common.options import FUNCTION, Option, Value, or_text, whole
 from elman._kinds.task.options import (
     ArchitectureOptions,
     DropoutOptions,
@@ -30,6 +32,8 @@ class Kind:
     baselines: Mapping[str, Any] = field(default_factory=dict)
 
 
+_watching = partial(Option, "Running", identifies_run=False)
+_FOLDER = Value("FOLDER", check=lambda _, path: as_path("A snapshot", path))
 _VALID = Value("FILE|FRACTION", or_text(float), is_file=True)
 
 
@@ -52,6 +56,13 @@ class NetworkOptions(
         network_option(
             "Train this model further.", Value("MODEL", is_file=True), identifies_run=False
         ),
+    ]
+    after_epoch: Annotated[
+        "Callable[[Any], object] | None",
+        _watching("Is given each epoch's model, and stops training by returning True.", FUNCTION),
+    ]
+    snapshots: Annotated[
+        str | os.PathLike[str] | None, _watching("Save each epoch's model in this folder.", _FOLDER)
     ]
     ensemble: Annotated[
         int | None,

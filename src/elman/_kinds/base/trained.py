@@ -13,13 +13,15 @@ from elman._training.members import Member, pack_members, unpack_members
 
 @dataclass(frozen=True)
 class Trained:
-    """The networks of one task, and the settings that made them. An n-gram model has no task."""
+    """Networks, and the settings that made them. N-grams and a Trainer's networks have no task."""
 
     settings: Mapping[str, Any]
     task: Task | None = None
     members: tuple[Member, ...] = ()
 
     def require_task(self, purpose: str = "run") -> Task:
+        if self.task is None and self.members:
+            raise ElmanError(f"A Trainer's model has no readout to {purpose}. Use its `network`.")
         if self.task is None:
             raise ElmanError(f"This is an n-gram model, which has no network to {purpose}.")
         return self.task

@@ -109,7 +109,7 @@ class Task:
 
         def compile_it() -> Forward:
             program = with_sources(self.forward, self._one_hot, ())
-            return Forward(program, self.sizes, outputs, self.constants)
+            return Forward(program, self.sizes, outputs)
 
         return self.cache.get(outputs, compile_it)
 
@@ -146,7 +146,7 @@ class Task:
         total = self.part(templates.TOTAL, "task", error=self.error, weight=SAMPLE_WEIGHT)
         divisor = 1.0 if spec.loss == "squared" else math.log(2)
 
-        def measure(weights: Weights, dataset: Dataset) -> float:
+        def measure(weights: Weights, dataset: Dataset, _: int) -> float:
             errors = self.compute(weights, dataset, self.error)
             return float(errors.sum() / max(dataset.target_counts.sum(), 1)) / divisor
 

@@ -44,7 +44,7 @@ def _sections(model: Model, words: Any) -> Iterator[str]:
     is_ensemble = len(model._trained.members) > 1
     aside = " States and weights are those of the ensemble's first network." if is_ensemble else ""
     yield f"<p>{escape(', '.join(model._facts()))}.{aside}</p>"
-    if task:
+    if model.network:
         text = (
             "The dot marks the epoch whose weights were kept. Training's own loss includes dropout."
         )
@@ -54,7 +54,8 @@ def _sections(model: Model, words: Any) -> Iterator[str]:
         text = "How much an input moves the state some steps later. Learning reaches only as far."
         yield _section(Section("How the gradient fades", text, [partial(gradient_fade, model)]))
         yield _weights(model, task)
-        yield _equations(task.network)
+    if model.network:
+        yield _equations(model.network)
     settings = json.dumps(model.settings, indent=1, ensure_ascii=False)
     yield "<h2>Settings</h2>"
     yield f"<details><summary>Show them</summary><pre>{escape(settings)}</pre></details>"

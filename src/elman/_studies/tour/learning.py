@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from elman._common.arrays import Reals
 from elman._compiler.network.network import Network
 from elman._kinds.base.model import Model
 from elman._kinds.base.outcomes import Diverged
-from elman._kinds.run import Run
+from elman._kinds.train import train
 from elman._studies.classics.data import xor_stream
 from elman._studies.classics.regimen import CLASSIC
 from elman._studies.tour.example import Example
@@ -50,7 +51,7 @@ def learning(example: Example) -> Iterator[Scene]:
         following = np.roll(bits, -1)
         is_known = (np.arange(len(bits)) % 3 == 1) | (chunk == 1)
         regimen = {"targets": [following], "update_every": chunk, "epochs": stages[-1]}
-        models, failure = _after_each_pass(Run([bits], options | regimen))
+        models, failure = _after_each_pass(bits, options | regimen)
         for passes in stages:
             if passes >= len(models):
                 yield Scene(chapter, f"After {passes} passes", failure, weights=example.weights)
@@ -77,11 +78,12 @@ def learning(example: Example) -> Iterator[Scene]:
             )
 
 
-def _after_each_pass(run: Run) -> tuple[list[Model], str]:
+def _after_each_pass(bits: Reals, options: dict[str, Any]) -> tuple[list[Model], str]:
     """The model before training and after each epoch, and the reason if it diverged."""
-    models = [run.untrained()]
+    untrained: dict[str, Any] = {**options, "epochs": 0}
+    models: list[Model] = [train([bits], **untrained)]
     try:
-        run.train(after_epoch=models.append)
+        train([bits], after_epoch=models.append, **options)
     except Diverged as error:
         return models, str(error)
     return models, ""

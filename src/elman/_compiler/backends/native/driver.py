@@ -25,14 +25,19 @@ class Batches:
     bounds: NDArray[np.int64]
     starts: NDArray[np.int64]
     lengths: NDArray[np.int64]
+    steps: int = 0  # the size of time, where it is more than a batch's longest sequence
 
     @staticmethod
     def of(
-        size: int, order: NDArray[np.int64], starts: NDArray[np.int64], lengths: NDArray[np.int64]
+        size: int,
+        order: NDArray[np.int64],
+        starts: NDArray[np.int64],
+        lengths: NDArray[np.int64],
+        steps: int = 0,
     ) -> "Batches":
         """Batches of `size` sequences each. The last batch may be smaller."""
         bounds = np.append(np.arange(0, len(order), size), len(order))
-        return Batches(order, bounds, starts, lengths)
+        return Batches(order, bounds, starts, lengths, steps)
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
@@ -75,7 +80,7 @@ class Job:
         self.drains: dict[str, NDArray[Any]] = {
             name: np.zeros(*form(name)) for name in driver.ports.drains
         }
-        listed = (batches.order, batches.bounds, batches.starts, batches.lengths)
+        listed = (batches.order, batches.bounds, batches.starts, batches.lengths, [batches.steps])
         self._arrays = [np.ascontiguousarray(array, np.int64) for array in listed]
         for name in driver.ports.feeds:
             (shape, dtype), array = form(name), feeds[name]
@@ -105,6 +110,7 @@ def _check_batches(batches: Batches, workspace: Workspace) -> None:
     limits = (
         (batches.bounds, 0, len(batches.order)),
         (np.diff(batches.bounds), 0, examples),
+        (np.array(batches.steps), 0, steps),
         (batches.order, 0, len(batches.starts) - 1),
         (batches.starts, 0, np.iinfo(np.int64).max),
         (batches.lengths.take(batches.order, mode="clip"), 1, steps),

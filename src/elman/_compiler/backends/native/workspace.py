@@ -72,10 +72,11 @@ class Workspace:
         return np.dtype("i4" if is_integer else f"f{self.plan.vectors.itemsize}")
 
     def fill(self, arrays: Mapping[str, ArrayLike]) -> None:
-        """Copies in those arrays that the plan has a use for."""
+        """Copies in those arrays that the plan has a use for. They may leave room unfilled."""
         for name in arrays.keys() & self.plan.buffers.keys():
+            corner: Any = (*map(slice, np.shape(arrays[name])), ...)
             with np.errstate(over="ignore"):
-                self[name][...] = arrays[name]
+                self[name][corner] = arrays[name]
 
     def share(self, name: str, owner: "Workspace") -> None:
         """Makes this workspace use `owner`'s memory for the static tensor `name`."""

@@ -37,10 +37,10 @@ def _drive(scope: Scope, ports: Ports, routines: Sequence[Function]) -> None:
     """Emits the batch loop. `job` lists the addresses of `Batches`' arrays, then the ports'."""
     function, program = scope.function, scope.plan.program
     _, job, first, stop, team, rank = function.parameters
-    order, bounds, starts, lengths = ((Pointer(job, PTR) + n).follow(I64) for n in range(4))
+    order, bounds, starts, lengths, steps = ((Pointer(job, PTR) + n).follow(I64) for n in range(5))
     names = (*ports.feeds, *ports.drains)
     arrays = {
-        n: (Pointer(job, PTR) + (4 + k)).follow(scope.base(n).element) for k, n in enumerate(names)
+        n: (Pointer(job, PTR) + (5 + k)).follow(scope.base(n).element) for k, n in enumerate(names)
     }
 
     def transfer(name: str, at: Scope, row: Value) -> None:
@@ -72,7 +72,7 @@ def _drive(scope: Scope, ports: Ports, routines: Sequence[Function]) -> None:
 
     with function.loop(first, stop) as batch:
         begin = (bounds + batch).load()
-        count, longest = (bounds + (batch + 1)).load() - begin, Variable(function.integer(0))
+        count, longest = (bounds + (batch + 1)).load() - begin, Variable(steps.load())
         with function.loop(0, count) as example:
             length = (lengths + (order + (begin + example)).load()).load()
             (scope.slot(("lengths",)).follow(I64) + example).store(length)

@@ -1,0 +1,87 @@
+"""A loss as a sum over shares of its batch, so that each thread can compute one share.
+
+Suppose that the loss is affine in its sums over the batch: a · S + c, where c may be a penalty on
+the weights. A share computes (a · n · Sᵢ + c) / n from its own sum Sᵢ, and the n shares add up.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from elman._compiler.graph.dependencies import reachable, tensor_readers
+from elman._compiler.graph.examples import needing_equal_lengths
+from elman._compiler.language.algebra import apply
+from elman._compiler.language.ir import (
+    Apply,
+    Const,
+    Equation,
+    Expr,
+    Index,
+    Position,
+    Program,
+    Read,
+    Size,
+    Tensor,
+    walk,
+)
+
+
+def in_shares(program: Program, loss: str, shares: str, batch_size: str) -> Program | None:
+    """The program for one share, or None if the loss is no such sum.
+
+    It has two new inputs: the number of `shares`, and the whole `batch_size`.
+    """
+    pooling = [e for e in program.equations if any(r.axis == program.batch for r in e.reduced)]
+    pooled = reachable((e.target.tensor for e in pooling), tensor_readers(program))
+    if needing_equal_lengths(program) or not all(
+        _is_separable(program, e, pooled) for e in program.equations
+    ):
+        return None
+
+    def counted(expr: Expr) -> Expr:
+        match expr:
+            case Position(Index(Size(program.batch), offset)):
+                return apply("+", Read(batch_size), Const(offset))
+            case Apply(op, args):
+                return Apply(op, tuple(map(counted, args)))
+        return expr
+
+    def share_of(equation: Equation) -> Equation:
+        body = counted(equation.body)
+        body = apply("*", Read(shares), body) if equation in pooling else body
+        body = apply("/", body, Read(shares)) if equation.target.tensor == loss else body
+        return replace(equation, body=body)
+
+    inputs = {name: Tensor(name, (), "input") for name in (shares, batch_size)}
+    equations = tuple(map(share_of, program.equations))
+    return Program(program.axes, {**program.tensors, **inputs}, equations)
+
+
+def _is_separable(program: Program, equation: Equation, pooled: Collection[str]) -> bool:
+    """Whether an equation keeps to one example, adds examples up, or is affine in such sums."""
+    if equation.target.tensor in pooled and equation.combine != "sum":
+        return False
+    if not (examples := [over for over in equation.domain if over.axis == program.batch]):
+        picks = any(program.indices_on(program.batch, access) for access in equation.accesses)
+        return not picks and _is_affine(equation.body, pooled)
+    own = Index(examples[0].variable)
+    indices = (i for access in equation.accesses for i in program.indices_on(program.batch, access))
+    return (
+        len(examples) == 1
+        and examples[0].is_whole
+        and all(index == own for index in indices)
+        and all(index.base != own.base for index in equation.positions)
+        and not _reads(equation.body, pooled)
+    )
+
+
+def _is_affine(expr: Expr, pooled: Collection[str]) -> bool:
+    if not isinstance(expr, Apply) or not _reads(expr, pooled):
+        return True
+    varying = [n for n, arg in enumerate(expr.args) if _reads(arg, pooled)]
+    linear_in = {"*": ([0], [1]), "/": ([0],), "if": ([1], [2], [1, 2])}
+    is_linear = expr.op in ("+", "-", "neg") or varying in linear_in.get(expr.op, ())
+    return is_linear and all(_is_affine(arg, pooled) for arg in expr.args)
+
+
+def _reads(expr: Expr, names: Collection[str]) -> bool:
+    return any(isinstance(node, Read) and node.tensor in names for node in walk(expr))

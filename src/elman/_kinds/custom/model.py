@@ -1,0 +1,113 @@
+"""The model that a `Trainer` gives: a network and its weights, with nothing added."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+from numpy.typing import ArrayLike, NDArray
+
+from elman._common.archive import Arrays, Header, Part, expect, under
+from elman._compiler.graph.audit import nominal_sizes
+from elman._compiler.graph.dependencies import default_outputs, prune
+from elman._compiler.language.ir import EXAMPLE_SEEDS, SHARED_SEED
+from elman._compiler.network.network import Backend, Network
+from elman._kinds.base.model import Model
+from elman._kinds.base.trained import Trained
+from elman._kinds.custom.data import in_float32
+from elman._training.dataset import Dataset
+from elman._training.members import unpack_members
+
+if TYPE_CHECKING:
+    import torch
+
+_Names = str | Sequence[str] | None
+
+
+class CustomModel(Model):
+    """`network` carries the trained weights, so its own methods can be called with inputs alone."""
+
+    kind = "custom"
+    _uses = "`run`, and the methods of its `network`, from Python"
+
+    def __init__(self, trained: Trained, source: str, inputs: Arrays) -> None:
+        super().__init__(trained)
+        self._source, self._inputs = source, inputs
+
+    @cached_property
+    def network(self) -> Network:
+        return Network(self._source, {**self._inputs, **self.weights})
+
+    def run(
+        self,
+        arrays: Mapping[str, ArrayLike],
+        observe: _Names = None,
+        *,
+        lengths: ArrayLike | None = None,
+        seed: int = 0,
+        backend: Backend = "native",
+    ) -> dict[str, NDArray[Any]]:
+        """Like `Network.run`. By default it gives `Y` and the outputs that these inputs allow."""
+        network = self.network
+        arrays = in_float32(network._program, arrays)
+        if observe is None:
+            observe = [name for name, needs in self._outputs.items() if needs <= arrays.keys()]
+        observe = observe or list(self._outputs)  # which then says what is missing
+        return network.run(arrays, observe, lengths=lengths, backend=backend)
+
+    def to_torch(self, *, observe: _Names = None, **options: Any) -> torch.nn.Module:
+        """A module that takes the inputs. By default it gives `Y`, and what needs no more."""
+        return self.network.to_torch(observe=observe or self._exported, **options)
+
+    def to_onnx(self, path: str | os.PathLike[str], *, observe: _Names = None) -> None:
+        """The same as an ONNX file."""
+        self.network.to_onnx(path, observe=observe or self._exported)
+
+    @cached_property
+    def _outputs(self) -> dict[str, set[str]]:
+        """`Y` or what goes into the loss, then the outputs, each with the inputs that it needs."""
+        program = self.network._program
+        own = [
+            e for e in program.equations if program.batch in program.tensors[e.target.tensor].axes
+        ]
+        of_examples = replace(program, equations=tuple(own))
+        last = [name for name in default_outputs(of_examples) if of_examples.writers[name]]
+        first = ["Y"] if "Y" in program.named("let") else last
+
+        def needs(name: str) -> set[str]:
+            inputs = prune(program, nominal_sizes(program), [name]).named("input")
+            required = {each for each in inputs if not program.tensors[each].initialiser}
+            return required - {*self._inputs, EXAMPLE_SEEDS, SHARED_SEED}
+
+        return {name: needs(name) for name in (*first, *default_outputs(program))}
+
+    @property
+    def _exported(self) -> list[str]:
+        least = next(iter(self._outputs.values()))
+        return [name for name, needs in self._outputs.items() if needs <= least]
+
+    def _facts(self) -> list[str]:
+        return [f"{sum(values.size for values in self.weights.values()):,} parameters"]
+
+    def _labelled(self, data: Any, reading: dict[str, Any]) -> tuple[Dataset, dict[str, Any]]:
+        self._lacks("states")
+
+    def _excerpt(self) -> Dataset:
+        self._lacks("this picture")
+
+    def _pack(self) -> Part:
+        arrays = {f"inputs/{name}": values for name, values in self._inputs.items()}
+        return {"format": 2, "equations": self._source}, arrays
+
+    @classmethod
+    def _unpack(cls, trained: Trained, header: Header, arrays: Arrays) -> Self:
+        shapes = {name: values.shape for name, values in under("weights/0/", arrays).items()}
+        (member,) = unpack_members(shapes, header, arrays)
+        source = expect("equations", header["equations"], str)
+        model = cls(Trained(trained.settings, None, (member,)), source, under("inputs/", arrays))
+        if shapes.keys() != {*model.network._program.named("param")}:
+            raise ValueError("its weights do not fit its equations")
+        return model

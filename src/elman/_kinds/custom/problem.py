@@ -1,0 +1,85 @@
+"""What a `Trainer` is asked to learn: a network, its loss, its sizes and its first weights."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from math import prod
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from elman._common.arrays import Weights
+from elman._common.errors import ElmanError
+from elman._compiler.backends.extents import require_memory
+from elman._compiler.language.ir import Sizes
+from elman._compiler.network.arguments import check_arguments
+from elman._compiler.network.initial import draw
+from elman._compiler.network.network import Network
+from elman._kinds.custom.data import NamedArrays, dataset_of, in_float32
+from elman._kinds.custom.objective import needed_for, own_objective
+from elman._training.dataset import Dataset
+from elman._training.objective import Objective, parameter_shapes
+
+
+class Problem:
+    """An axis of a parameter keeps the first size that it is given. Others follow the arrays."""
+
+    def __init__(self, network: Network, loss: str, size: Sizes, weights: NamedArrays) -> None:
+        self.network, self.loss = network, loss
+        self.program = needed_for(network, loss)
+        self._whole = whole = network._sound()
+        self._objectives: dict[object, Objective] = {}
+
+        given = {**in_float32(whole, network.weights), **in_float32(whole, weights)}
+        first = check_arguments(whole, given, None)
+        self._given = first.arrays
+        self.inputs = {n: v for n, v in first.arrays.items() if whole.tensors[n].kind == "input"}
+
+        network._sizes(size)  # refuses an unknown axis, and a size that is not a count
+        for axis in (axis for name in given for axis in whole.tensors[name].axes):
+            if size.get(axis, first.sizes[axis]) != first.sizes[axis]:
+                raise ElmanError(f"`size=` gives `{axis}` another size than the weights do.")
+        self._lasting = {axis for name in whole.named("param") for axis in whole.tensors[name].axes}
+        self._sizes = {axis: n for axis, n in first.sizes.items() if axis in self._lasting}
+        self._sizes |= size
+
+    def first_weights(self, random: np.random.Generator) -> Weights:
+        if unsized := sorted(self._lasting - self._sizes.keys()):
+            remedy = f'Give `size={{"{unsized[0]}": N}}`, or train on some arrays first.'
+            raise ElmanError(f"The axis `{unsized[0]}` has no size yet. {remedy}")
+        shapes = parameter_shapes(self._whole, self._sizes)
+        require_memory(4 * sum(map(prod, shapes.values())), "The weights")
+        # All are drawn, so that giving one does not change the others.
+        drawn = {n: draw(self._whole.tensors[n], shape, random) for n, shape in shapes.items()}
+        return {n: np.array(self._given.get(n, values), np.float32) for n, values in drawn.items()}
+
+    def prepare(self, arrays: NamedArrays, lengths: ArrayLike | None) -> tuple[Objective, Dataset]:
+        """The objective at these arrays' sizes, and their dataset. An error changes nothing."""
+        whole = self._whole
+        given = in_float32(whole, arrays)
+        for name in whole.named("param"):
+            if name in given:
+                raise ElmanError(f"`{name}` is a parameter. Give its first value in `weights=`.")
+        arguments = check_arguments(whole, given, lengths, self.inputs)
+        for name, values in arguments.arrays.items():
+            for axis, count in zip(whole.tensors[name].axes, values.shape, strict=True):
+                if self._sizes.get(axis, count) != count:
+                    own = f"the trainer's `{axis}` is {self._sizes[axis]}"
+                    raise ElmanError(f"`{name}` has shape {values.shape}, but {own}.")
+        arguments = replace(arguments, sizes={**arguments.sizes, **self._sizes})
+        dataset = dataset_of(self.program, arguments)
+        static = {axis: n for axis, n in arguments.sizes.items() if not whole.is_dynamic(axis)}
+        if (key := frozenset(static.items())) not in self._objectives:
+            self._objectives[key] = own_objective(self.network, self.loss, static)
+        self._sizes |= {axis: n for axis, n in static.items() if axis in self._lasting}
+        return self._objectives[key], dataset
+
+    def held_out(self, valid: object, objective: Objective, training: Dataset) -> Dataset:
+        """From arrays, or a pair of arrays and lengths. Static inputs default to training's."""
+        arrays, lengths = valid if isinstance(valid, tuple) and len(valid) == 2 else (valid, None)
+        if not isinstance(arrays, Mapping):
+            raise ElmanError("`valid=` takes named arrays, those and their lengths, or a fraction.")
+        static = {n: values for n, values in training.shared.items() if self.program.is_static(n)}
+        own, dataset = self.prepare({**static, **arrays}, lengths)
+        if own is not objective:
+            raise ElmanError("The arrays of `valid=` have other sizes than those of training.")
+        return dataset
