@@ -36,6 +36,13 @@ def new_task(options: ArchitectureOptions, data: TrainingData) -> Task:
         raise ElmanError(
             "The network has no parameter that `Y` depends on, so nothing can be learned."
         )
+    if "loss" in network._program.named("let"):
+        warnings.warn(
+            f"`train` does not use the `loss` of {network._name}: it minimises the "
+            f"{data.spec.loss} loss of its predictions. To train on your own loss, use "
+            "`elman.Trainer` from Python.",
+            stacklevel=4,
+        )
     return task
 
 

@@ -113,7 +113,7 @@ class Layer:
         x, y, feedback = map(program.tensors.get, ("X", "Y", FEEDBACK))
         for tensor, form in ((x, "input X[time, batch, feature]"), (y, "let Y[t, b, h]")):
             if tensor is None or not form.startswith(tensor.kind):
-                self._refuse(f"it needs `{form}`")
+                self._refuse(f"it needs `{form}`. `elman.Trainer` takes any inputs and loss")
             static = tensor.axes[2:]
             is_flat = len(static) == 1 or (tensor is y and len(static) > 1 and static[-1] != TARGET)
             if tensor.axes[:2] != rows or any(map(program.is_dynamic, static)) or not is_flat:
@@ -136,8 +136,8 @@ class Layer:
                 self._refuse(f"only `elman.Trainer` feeds the integer input `{name}`", tensor.span)
             is_supplied = tensor.initialiser or name in ("X", FEEDBACK, *self._network._weights)
             if tensor.kind == "input" and not is_supplied:
-                remedy = f"`{name}` needs a default such as `= 0.0`"
-                self._refuse(f"training supplies only `X`, so {remedy}", tensor.span)
+                cause = f"training supplies only `X`, so `{name}` needs a default such as `= 0.0`"
+                self._refuse(f"{cause}. `elman.Trainer` takes any inputs", tensor.span)
             if tensor.kind == "param" and any(map(program.is_dynamic, tensor.axes)):
                 self._refuse(
                     f"the parameter `{name}` cannot be sized by time or batch", tensor.span
