@@ -9,6 +9,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
 import pytest
 from distributed import Client
 
@@ -204,3 +205,12 @@ def test_an_unreachable_scheduler_is_named(tmp_path, monkeypatch):
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
         with pytest.raises(elman.ElmanError, match="Cannot reach a Dask scheduler"):
             elman.sweep(lexicon(60), tmp_path, network="kneser-ney", scheduler=address)
+
+
+def test_a_sweep_over_arrays_equals_a_local_one(machines):
+    inputs = [np.sin(np.arange(steps) + steps) for steps in range(3, 15)]
+    study = {"targets": [x[0] > 0 for x in inputs], "hidden": 3, "epochs": 2, "folds": 2}
+    machines.scheduler(), machines.worker(), machines.worker_address()
+    elman.sweep(inputs, "out", scheduler=machines.client, **study)
+    elman.sweep(inputs, "local", jobs=1, **study)
+    assert models_in("out") == models_in("local") and len(models_in("out")) == 2

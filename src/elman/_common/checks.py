@@ -38,6 +38,12 @@ def one_of(name: str, value: object, options: Sequence[str]) -> str:
     return value
 
 
+def boolean(name: str, value: object) -> bool:
+    if getattr(value, "ndim", 0) or value not in (True, False):
+        raise ElmanError(f"{_subject(name)} must be True or False, not {value!r}.")
+    return bool(value)
+
+
 def function(name: str, value: Any) -> Any:
     if not callable(value):
         raise ElmanError(f"{_subject(name)} must be a function, not {value!r}.")

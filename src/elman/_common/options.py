@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Annotated, Any, TypeVar, get_origin
 
-from elman._common.checks import function, one_of, real_number, whole_number
+from elman._common.checks import boolean, function, one_of, real_number, whole_number
 from elman._common.errors import ElmanError, suggestion
 
 # In `int | Auto` this is None for a caller, who may leave the choice to elman, and Never once
@@ -31,6 +31,7 @@ class Value:
     # From the option's name and a value to the value to use. It raises if there is none.
     check: Callable[[str, Any], Any] = lambda _, value: value
     is_file: bool = False  # so a sweep reads it once, and knows it by its content
+    is_per_sequence: bool = False  # so a sweep does not take a list for several values
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def split_numbers(text: str) -> tuple[float, ...]:
 
 
 NAMES, COLUMN, NO_FLAG = Value("NAME,...", split_names), Value("NAME|N"), Value(parse=None)
-FUNCTION = Value(parse=None, check=function)
+FUNCTION, BOOLEAN = Value(parse=None, check=function), Value(parse=None, check=boolean)
 
 
 @cache

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from elman._common.arrays import Integers, spans
 from elman._compiler.graph.compose import scoped
 
-# An optional array: 1 at the steps that have a target. Its name is in stored digests of runs.
+# An optional array: the weight of each step's target, or 0. Its name is in stored digests of runs.
 HAS_TARGET = scoped("task", "counted")
 
 
@@ -51,7 +51,7 @@ class Dataset:
 
     @property
     def target_counts(self) -> NDArray[Any]:
-        """How many steps of each sequence have a target."""
+        """How many targets each sequence has, each counted by its weight."""
         if HAS_TARGET not in self.rows:
             return self.lengths
         so_far = np.append(0, np.cumsum(self.rows[HAS_TARGET], dtype=np.float64))

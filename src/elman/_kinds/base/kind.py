@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
 from elman._common.checks import as_path
 from elman._common.options import FUNCTION, Option, Value, or_text, whole
@@ -43,6 +43,13 @@ class ModelOptions(NetworkChoice, RunOptions, total=False):
     valid: Annotated[
         Any,
         Option("The data", "Held-out data; with 0 every epoch runs.", _VALID, identifies_run=False),
+    ]
+
+
+class FoldOptions(TypedDict, total=False):
+    fold: Annotated[
+        str | None,
+        Option("The data", "Leave out the Ith of K parts, and test on it.", Value("I/K")),
     ]
 
 

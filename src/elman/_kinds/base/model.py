@@ -188,7 +188,7 @@ class Model(ABC):
         return ()
 
     def _held_out_measure(self) -> dict[str, float | None]:
-        """The one figure by which a sweep compares models, under the name of its column."""
+        """The figures by which a sweep compares models, under the names of their columns."""
         losses = [m.best_loss for m in self._trained.members if m.best_loss is not None]
         return {"valid_loss": float(np.mean(losses)) if losses else None}
 

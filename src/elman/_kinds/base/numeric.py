@@ -36,10 +36,10 @@ class Scaling:
         return Scaling(np.zeros(width), np.ones(width))
 
     def apply(self, rows: Reals) -> Reals:
-        return rows if self._is_idle else (rows - self.centre) / self.spread
+        return (rows - self.centre) / self.spread if self.changed_columns.size else rows
 
     def undo(self, rows: Reals) -> Reals:
-        return rows if self._is_idle else rows * self.spread + self.centre
+        return rows * self.spread + self.centre if self.changed_columns.size else rows
 
     @property
     def stacked(self) -> Reals:
@@ -53,16 +53,19 @@ class Scaling:
         return Scaling(centre, spread)
 
     @property
-    def _is_idle(self) -> bool:
-        return not self.centre.any() and bool((self.spread == 1).all())
+    def changed_columns(self) -> Integers:
+        return np.flatnonzero((self.centre != 0) | (self.spread != 1))
 
 
-def vector_dataset(inputs: Reals, targets: Reals, lengths: Integers) -> Dataset:
+def vector_dataset(
+    inputs: Reals, targets: Reals, lengths: Integers, weights: Reals | float = 1.0
+) -> Dataset:
     """Packed sequences of inputs and targets. A step whose target is NaN has none."""
-    given = {"X": inputs, WANTED: targets, HAS_TARGET: ~np.isnan(targets[:, 0])}
+    is_missing = np.isnan(targets[:, 0])
+    given = {"X": inputs, WANTED: targets, HAS_TARGET: np.where(is_missing, 0, weights)}
     with np.errstate(over="ignore"):
         rows = {name: values.astype(np.float32) for name, values in given.items()}
-    rows[WANTED][~given[HAS_TARGET]] = 0
+    rows[WANTED][is_missing] = 0
     return Dataset.packed(rows, lengths)
 
 

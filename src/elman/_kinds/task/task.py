@@ -148,7 +148,7 @@ class Task:
 
         def measure(weights: Weights, dataset: Dataset, _: int) -> float:
             errors = self.compute(weights, dataset, self.error)
-            return float(errors.sum() / max(dataset.target_counts.sum(), 1)) / divisor
+            return float(errors.sum() / (dataset.target_counts.sum() or 1)) / divisor
 
         guessing = math.log2(max(spec.targets, 2)) if spec.is_categorical else spec.targets
         timed = (n for n in self.states if self.forward.tensors[n].axes[:1] == (self.forward.time,))

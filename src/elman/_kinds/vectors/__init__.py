@@ -4,16 +4,23 @@ from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal
 
-from elman._common.options import NO_FLAG, Option, choice
-from elman._kinds.base.kind import Kind, NetworkOptions
+from elman._common.options import BOOLEAN, Option, Value, choice
+from elman._kinds.base.kind import FoldOptions, Kind, NetworkOptions
 from elman._kinds.task.options import ReadoutOptions
 from elman._training.options import StreamOptions
 
 _option = partial(Option, "Vectors")
+_ARRAYS = Value(parse=None, is_per_sequence=True)
 
 
-class VectorOptions(NetworkOptions, ReadoutOptions, StreamOptions, total=False):
-    targets: Annotated[Any, _option("What to predict.", NO_FLAG, identifies_run=False)]
+class VectorOptions(NetworkOptions, ReadoutOptions, StreamOptions, FoldOptions, total=False):
+    targets: Annotated[Any, _option("What to predict.", _ARRAYS, identifies_run=False)]
+    target_weights: Annotated[
+        Any, _option("How much each target counts.", _ARRAYS, identifies_run=False)
+    ]
+    standardise: Annotated[
+        bool, _option("Scale the columns beyond ±1.", BOOLEAN, True, is_inherited=True)
+    ]
     per: Annotated[
         Literal["step", "sequence"] | None,
         _option("What each target belongs to.", replace(choice("step", "sequence"), parse=None)),

@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from elman._common.arrays import Reals
 from elman._common.errors import ElmanError
 from elman._common.progress import Reporter
 from elman._kinds.base import suitable
 from elman._kinds.base.data import TrainingData, cannot_change, held_out_note, held_out_share
+from elman._kinds.base.folds import left_out
 from elman._kinds.base.numeric import EXCERPT_STEPS, Scaling, vector_dataset
 from elman._kinds.base.trained import Trained
 from elman._kinds.task.spec import TaskSpec
 from elman._kinds.vectors import VectorOptions
 from elman._kinds.vectors.model import Coding, VectorModel
-from elman._kinds.vectors.reading import Targets, read_inputs, read_targets
+from elman._kinds.vectors.reading import Inputs, Targets, read_inputs, read_targets, weighted
+from elman._kinds.vectors.scaling import scaled_columns, scaling_for
 from elman._training.dataset import Dataset
 from elman._training.options import Settings
 from elman._training.samplers import Sampler, Shuffled, Streamed
@@ -41,17 +42,15 @@ class VectorData(TrainingData):
             has_classes = {None: None, "softmax": True}.get(options["readout"], False)
             targets = read_targets(options["targets"], inputs, options["per"], has_classes)
             self.spec = _spec(options, inputs.rows.shape[1], targets)
-        known, is_linear = _checked(targets, self.spec), self.spec.output == "linear"
-        if base:
-            scalings = base._coding.inputs, base._coding.targets
-        else:
-            scaled = (
-                Scaling.of(known, leave_small=True) if is_linear else Scaling.none(known.shape[1])
-            )
-            scalings = Scaling.of(inputs.rows, leave_small=True), scaled
+        targets = weighted(targets, inputs, options["target_weights"])
+        _check_reach(targets, self.spec)
+        self.settings = {} if options["standardise"] else {"standardise": False}
+        inputs, targets = self._without_fold(inputs, targets, options["fold"])
+        scalings = _scalings(inputs, targets, self.spec, options["standardise"], base)
         self._coding = coding = Coding(*scalings, targets.classes, targets.is_flat)
         rows = coding.inputs.apply(inputs.rows), coding.targets.apply(targets.rows)
-        self._dataset, self._steps = vector_dataset(*rows, inputs.lengths), len(inputs.rows)
+        self._dataset = vector_dataset(*rows, inputs.lengths, targets.weights)
+        self._steps = len(inputs.rows)
         self.hidden = suitable.units(self._steps**0.25 / 4)
         self.arrays = {**self._dataset.rows, "lengths": inputs.lengths}
         self._is_stream = options["update_every"] is not None
@@ -62,6 +61,8 @@ class VectorData(TrainingData):
             f"{self.spec.inputs:,} values in all; the target is {aim} for each {targets.per}, "
             f"through a {self.spec.output} readout."
         )
+        if columns := scaled_columns(*scalings):
+            reporter.note(f"Standardising {columns}. The model's `scaling` has the figures.")
 
     def defaults(self, parameters: int) -> dict[str, Any]:
         if self._is_stream:
@@ -86,6 +87,26 @@ class VectorData(TrainingData):
         steps = min(int(self._dataset.lengths[0]), EXCERPT_STEPS)
         return VectorModel(trained, self._coding, self._dataset.rows["X"][:steps])
 
+    def measures(self, model: VectorModel) -> dict[str, Any]:
+        result = model._evaluated(*self._fold) if self._fold else {}
+        return {f"fold_{name}": value for name, value in result.items()}
+
+    def _without_fold(
+        self, inputs: Inputs, targets: Targets, fold: object
+    ) -> tuple[Inputs, Targets]:
+        self._fold: tuple[Inputs, Targets] | None = None
+        if fold is None:
+            return inputs, targets
+        is_left_out = left_out(fold, len(inputs.lengths))
+        self._fold, rest = (
+            (inputs.take(chosen), targets.take(chosen.repeat(inputs.lengths)))
+            for chosen in (is_left_out, ~is_left_out)
+        )
+        if not all(part.is_known.any() for _, part in (self._fold, rest)):
+            raise ElmanError(f"Fold {fold} has no targets, or all of them. Use fewer folds.")
+        self.settings = {**self.settings, "fold": fold}
+        return rest
+
     def _hold_out(self, share: float | None) -> None:
         """Decides how much is held out: whole sequences, or the end of a stream."""
         count = self._steps if self._is_stream else len(self._dataset)
@@ -103,9 +124,25 @@ def _spec(options: VectorOptions, inputs: int, targets: Targets) -> TaskSpec:
     return TaskSpec(inputs, targets.rows.shape[1], targets.per, output, loss)
 
 
-def _checked(targets: Targets, spec: TaskSpec) -> Reals:
-    """The targets that are not missing, if the readout can reach them."""
-    known = targets.rows[~np.isnan(targets.rows[:, 0])]
+def _scalings(
+    inputs: Inputs, targets: Targets, spec: TaskSpec, standardise: bool, base: VectorModel | None
+) -> tuple[Scaling, Scaling]:
+    if base:
+        own = base._coding.inputs, base._coding.targets
+        if not standardise and scaled_columns(*own):
+            raise cannot_change("standardise")
+        return own
+    if not standardise:
+        return Scaling.none(spec.inputs), Scaling.none(spec.targets)
+    # Other readouts have targets within ±1, which stay as they are.
+    return scaling_for(inputs.rows, "inputs"), scaling_for(
+        targets.rows[targets.is_known], "targets"
+    )
+
+
+def _check_reach(targets: Targets, spec: TaskSpec) -> None:
+    """Raises unless the readout can reach the targets."""
+    known = targets.rows[targets.is_known]
     if known.shape[1] != spec.targets:
         raise ElmanError(f"A target has {known.shape[1]} values, and the model's {spec.targets}.")
     if spec.output != "linear" and not 0 <= known.min() <= known.max() <= 1:
@@ -115,4 +152,3 @@ def _checked(targets: Targets, spec: TaskSpec) -> Reals:
         )
     if spec.output == "softmax" and not np.allclose(known.sum(axis=1), 1, atol=1e-3):
         raise ElmanError("For a softmax readout, each target is a class or adds up to 1.")
-    return np.asarray(known)

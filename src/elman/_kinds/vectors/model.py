@@ -1,7 +1,8 @@
 """A model from sequences of vectors to numbers or classes."""
 
+import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +12,11 @@ from elman._common.archive import Arrays, Header, Part, expect
 from elman._common.arrays import Reals
 from elman._common.errors import ElmanError
 from elman._common.options import refuse_unknown
-from elman._kinds.base.numeric import NumericModel, Scaling
+from elman._kinds.base.numeric import NumericModel, Scaling, vector_dataset
 from elman._kinds.base.trained import Trained
-from elman._kinds.vectors.reading import Inputs, Label, read_inputs, read_targets
+from elman._kinds.task.task import task_for
+from elman._kinds.vectors.reading import Inputs, Label, Targets, read_inputs, read_targets, weighted
+from elman._kinds.vectors.scaling import scaled_columns
 from elman._training.dataset import Dataset
 
 
@@ -56,28 +59,74 @@ class VectorModel(NumericModel):
             return np.split(rows, read.last_rows[:-1] + 1)
         return rows.reshape(len(read.lengths), -1, *rows.shape[1:])
 
-    def evaluate(self, inputs: Any, targets: Any) -> dict[str, Any]:
-        """The number of `targets`, `rmse`, `mae` and, unless the readout is linear, `accuracy`."""
+    def evaluate(self, inputs: Any, targets: Any, target_weights: Any = None) -> dict[str, Any]:
+        """The number of `targets`, `rmse` and `mae`.
+
+        Unless the readout is linear, there are also `accuracy`, `log_likelihood` (of all the
+        targets, in nats) and `bits_per_target`.
+        """
         spec, read = self._task.spec, self._read(inputs)
-        wanted = read_targets(targets, read, spec.aim, self._coding.classes or False).rows
-        if wanted.shape[1] != spec.targets:
-            raise ElmanError(f"A target has {wanted.shape[1]} values, not {spec.targets}.")
-        known = ~np.isnan(wanted[:, 0])
-        wanted, given = wanted[known], self._outputs(read)[known]
-        result = {
-            "targets": len(wanted),
-            "rmse": float(np.sqrt(np.mean((given - wanted) ** 2))),
-            "mae": float(np.mean(np.abs(given - wanted))),
+        wanted = read_targets(targets, read, spec.aim, self._coding.classes or False)
+        if wanted.rows.shape[1] != spec.targets:
+            raise ElmanError(f"A target has {wanted.rows.shape[1]} values, not {spec.targets}.")
+        return self._evaluated(read, weighted(wanted, read, target_weights))
+
+    @property
+    def scaling(self) -> dict[str, Reals]:
+        """The network sees (value − centre) / spread. These are the figures for each column."""
+        parts = {"input": self._coding.inputs, "target": self._coding.targets}
+        return {
+            f"{part}_{name}": getattr(scaling, name).copy()
+            for part, scaling in parts.items()
+            for name in ("centre", "spread")
         }
-        if spec.output == "softmax" or self._coding.classes:
-            result["accuracy"] = float(np.mean(given.argmax(axis=1) == wanted.argmax(axis=1)))
-        elif spec.output == "sigmoid":
-            result["accuracy"] = float(np.mean(((given > 0.5) == (wanted > 0.5)).all(axis=1)))
-        return result
 
     @property
     def classes(self) -> list[Any] | None:
         return list(self._coding.classes) if self._coding.classes else None
+
+    def _evaluated(self, inputs: Inputs, targets: Targets) -> dict[str, Any]:
+        output, known = self._task.spec.output, targets.is_known
+        wanted, given = targets.rows[known], self._outputs(inputs)[known]
+        weights = targets.weights[known]
+
+        def mean(values: NDArray[Any]) -> float:
+            return float(np.average(values.reshape(len(values), -1).mean(axis=1), weights=weights))
+
+        result = {
+            "targets": len(wanted),
+            "rmse": math.sqrt(mean((given - wanted) ** 2)),
+            "mae": mean(np.abs(given - wanted)),
+        }
+        if output == "softmax" or self._coding.classes:
+            result["accuracy"] = mean(given.argmax(axis=1) == wanted.argmax(axis=1))
+        elif output == "sigmoid":
+            result["accuracy"] = mean(((given > 0.5) == (wanted > 0.5)).all(axis=1))
+        if output != "linear":
+            logs = self._log_likelihoods(inputs, targets)[known]
+            result["log_likelihood"] = float(weights @ logs)
+            result["bits_per_target"] = -mean(logs) / math.log(2)
+        return result
+
+    def _log_likelihoods(self, inputs: Inputs, targets: Targets) -> Reals:
+        """From the logits, since a probability may be too small for float32."""
+        design, members = self._task.design, self._trained.members
+        task = task_for(replace(design, spec=replace(design.spec, loss="cross-entropy")))
+        rows = self._coding.inputs.apply(inputs.rows)
+        dataset = vector_dataset(rows, targets.rows, inputs.lengths)
+        logs = np.array([-task.compute(m.weights, dataset, task.error) for m in members], float)
+        return np.asarray(np.logaddexp.reduce(logs) - math.log(len(members)))
+
+    def _held_out_measure(self) -> dict[str, float | None]:
+        settings = self._trained.settings
+        names = ("rmse",) if self._task.spec.output == "linear" else ("bits_per_target", "accuracy")
+        if "fold_targets" not in settings:
+            return super()._held_out_measure()
+        return {name: settings[f"fold_{name}"] for name in names}
+
+    def _facts(self) -> list[str]:
+        columns = scaled_columns(self._coding.inputs, self._coding.targets)
+        return [*super()._facts(), *([f"{columns} standardised"] if columns else [])]
 
     def _read(self, inputs: object) -> Inputs:
         if isinstance(inputs, str | os.PathLike):

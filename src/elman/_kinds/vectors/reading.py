@@ -1,7 +1,7 @@
 """Sequences of vectors and their targets, from arrays or ragged lists."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any, TypeAlias
 
@@ -25,6 +25,9 @@ class Inputs:
     def last_rows(self) -> NDArray[np.int64]:
         return np.cumsum(self.lengths) - 1
 
+    def take(self, chosen: NDArray[np.bool_]) -> "Inputs":
+        return Inputs(self.rows[chosen.repeat(self.lengths)], self.lengths[chosen])
+
 
 @dataclass(frozen=True)
 class Targets:
@@ -32,6 +35,14 @@ class Targets:
     per: str
     classes: tuple[Label, ...] | None  # the rows are then one-hot
     is_flat: bool  # each target was given as one number, not as a vector
+    weights: Reals  # [step], and 0 at a step that has no target
+
+    @property
+    def is_known(self) -> NDArray[np.bool_]:
+        return self.weights > 0
+
+    def take(self, steps: NDArray[np.bool_]) -> "Targets":
+        return replace(self, rows=self.rows[steps], weights=self.weights[steps])
 
 
 def read_inputs(data: object, width: int | None = None) -> Inputs:
@@ -78,11 +89,34 @@ def read_targets(
         classes = values.ndim == 1 and (values.dtype.kind in "biuU" or _has_text(values))
     if classes and values.ndim == 1:
         known = _classes(values) if classes is True else tuple(classes)
-        return Targets(_placed(_one_hot(values, known), inputs, per), per, known, True)
+        return _placed(_one_hot(values, known), inputs, per, known, is_flat=True)
     rows = finite_array("The list of all targets", values, allow_nan=True).reshape(len(values), -1)
     if (np.isnan(rows) != np.isnan(rows[:, :1])).any():
         raise ElmanError("A target is partly NaN. To leave a step without one, make it all NaN.")
-    return Targets(_placed(rows, inputs, per), per, None, values.ndim == 1)
+    return _placed(rows, inputs, per, None, is_flat=values.ndim == 1)
+
+
+def weighted(targets: Targets, inputs: Inputs, given: object) -> Targets:
+    """The targets with the caller's weights: one for each target, or for each sequence."""
+    if given is None:
+        return targets
+    items, lengths = _listed("The weights of the targets", given), inputs.lengths
+    if len(items) != len(lengths):
+        counts = f"{len(items):,} entries for {len(lengths):,} sequences"
+        raise ElmanError(f"`target_weights=` has {counts}.")
+    for number, (item, steps) in enumerate(zip(items, lengths, strict=True)):
+        count = steps if targets.per == "step" else 1
+        if item.shape not in ((), (count,)):
+            raise ElmanError(
+                f"`target_weights=` has shape {item.shape} for sequence {number}, which needs one "
+                f"number{f' or {count}' if count > 1 else ''}."
+            )
+    each = np.concatenate(list(map(np.broadcast_to, items, lengths)))
+    weights = np.where(targets.is_known, finite_array("`target_weights=`", each, allow_nan=True), 0)
+    if not ((weights >= 0).all() and weights.any()):
+        raise ElmanError("`target_weights=` must be numbers of 0 or more, and not all 0.")
+    rows = np.where(weights[:, None] > 0, targets.rows, np.nan)
+    return replace(targets, rows=rows, weights=weights)
 
 
 def _listed(what: str, data: Any) -> list[NDArray[Any]]:
@@ -127,11 +161,14 @@ def _one_hot(values: NDArray[Any], classes: tuple[Label, ...]) -> Reals:
     return rows
 
 
-def _placed(rows: Reals, inputs: Inputs, per: str) -> Reals:
+def _placed(
+    rows: Reals, inputs: Inputs, per: str, classes: tuple[Label, ...] | None, is_flat: bool
+) -> Targets:
+    """The targets, each at its step."""
     if np.isnan(rows[:, 0]).all():
         raise ElmanError("Every target is missing.")
-    if per == "step":
-        return rows
-    placed = np.full((len(inputs.rows), rows.shape[1]), np.nan)
-    placed[inputs.last_rows] = rows
-    return placed
+    placed = rows
+    if per == "sequence":
+        placed = np.full((len(inputs.rows), rows.shape[1]), np.nan)
+        placed[inputs.last_rows] = rows
+    return Targets(placed, per, classes, is_flat, np.where(np.isnan(placed[:, 0]), 0.0, 1.0))

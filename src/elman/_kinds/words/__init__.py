@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from elman._common.options import COLUMN, Option, Value, choice, real, whole
-from elman._kinds.base.kind import Kind, ModelOptions, NetworkOptions
+from elman._kinds.base.kind import FoldOptions, Kind, ModelOptions, NetworkOptions
 from elman._kinds.symbols.options import ReadingOptions
 from elman._kinds.task.options import ReadoutOptions
 
@@ -17,7 +17,7 @@ KNESER_NEY, MAX_ORDER = "kneser-ney", 12
 _option = partial(Option, "Words")
 
 
-class BaselineOptions(ModelOptions, ReadingOptions, total=False):
+class BaselineOptions(ModelOptions, FoldOptions, ReadingOptions, total=False):
     weight: Annotated[
         Literal["row", "type", "token", "log"],
         _option("How much each word counts.", choice("row", "type", "token", "log"), "row"),
@@ -26,9 +26,6 @@ class BaselineOptions(ModelOptions, ReadingOptions, total=False):
     order: Annotated[
         int | None,
         _option(f"The n of the n-grams of the network {KNESER_NEY}.", whole(most=MAX_ORDER)),
-    ]
-    fold: Annotated[
-        str | None, _option("Leave out the Ith of K parts, and test on it.", Value("I/K"))
     ]
 
 

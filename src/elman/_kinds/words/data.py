@@ -1,7 +1,6 @@
 """A lexicon, ready for training. Some words are held out whole."""
 
 import os
-import re
 import warnings
 from collections import Counter
 from dataclasses import replace
@@ -14,6 +13,7 @@ from elman._common.options import picked, warn_unused
 from elman._common.progress import Reporter
 from elman._kinds.base import suitable
 from elman._kinds.base.data import TrainingData, cannot_change, random_streams
+from elman._kinds.base.folds import left_out
 from elman._kinds.base.trained import Trained
 from elman._kinds.symbols.data import symbol_spec, unknown_symbols, word_dataset
 from elman._kinds.symbols.inventory import Encoded, Word
@@ -133,16 +133,10 @@ class WordData(TrainingData):
         self._fold: Encoded | None = None
         if fold is None:
             return lexicon
-        match = re.fullmatch(r"(\d{1,9})/(\d{1,9})", str(fold))
-        number, folds = map(int, match.groups()) if match else (0, 0)
-        if not (1 <= number <= folds and 2 <= folds <= lexicon.distinct):
-            raise ElmanError(
-                f"`fold=` is written like 2/5, the second of five, and cannot be {fold!r}. "
-                f"There may be from 2 to {lexicon.distinct:,} folds."
-            )
-        left_out, self.settings["fold"] = lexicon.fold(number, folds), fold
-        self._fold = lexicon.words.subset(left_out & (lexicon.counts > 0))
-        return lexicon.subset(~left_out)
+        is_left_out = lexicon.with_forms(left_out(fold, lexicon.distinct))
+        self.settings["fold"] = fold
+        self._fold = lexicon.words.subset(is_left_out & (lexicon.counts > 0))
+        return lexicon.subset(~is_left_out)
 
 
 def _table_for(model: WordModel, given: Features | None) -> Features | None:

@@ -41,12 +41,11 @@ class Lexicon:
 
     def held_out(self, count: int, random: np.random.Generator) -> NDArray[np.bool_]:
         """Marks the words of `count` forms, so that no homophone is on both sides."""
-        return np.isin(self.forms, self._counted_forms[random.permutation(self.distinct) < count])
+        return self.with_forms(random.permutation(self.distinct) < count)
 
-    def fold(self, number: int, folds: int) -> NDArray[np.bool_]:
-        """Marks the words of one of `folds` equal parts, which are the same for every seed."""
-        order = np.random.default_rng(0).permutation(self.distinct)
-        return np.isin(self.forms, self._counted_forms[order % folds == number - 1])
+    def with_forms(self, chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Marks the words whose forms are chosen, among the `distinct` ones."""
+        return np.isin(self.forms, self._counted_forms[chosen])
 
     def subset(self, chosen: NDArray[np.bool_]) -> "Lexicon":
         words, counts, forms = self.words.subset(chosen), self.counts[chosen], self.forms[chosen]

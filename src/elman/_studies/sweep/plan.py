@@ -22,6 +22,7 @@ from elman._compiler.network.network import Network
 from elman._kinds.base.model import Model
 from elman._kinds.load import load
 from elman._kinds.registry import KINDS, OPTIONS
+from elman._studies.sweep.arrays import PER_SEQUENCE, named_values
 
 MAX_TRIALS = 1_000_000
 PAIRED = ("test", "rated")  # there may be one for each data file
@@ -32,6 +33,7 @@ _SHARE_OF_FILES = 0.25  # a list of words has fewer that happen to name a file
 _AS_WORDS = 'pass them in a dict, as in {"name": words}'
 _OPENERS: dict[str, Callable[[Any], object]] = {"network": Network.load, "start_from": load}
 _BASELINES = [name for kind in KINDS.values() for name in kind.baselines]
+_Named = list[tuple[str | None, Any]]  # values, each with its name if a dict gives one
 _NAMES = {"data": ("english",), "network": (*bundled_networks(), *_BASELINES)}
 
 
@@ -56,18 +58,27 @@ class Plan:
     def __init__(self, data: object, options: Mapping[str, Any]) -> None:
         sets = _data_sets(data)
         self.choices = {"data": [_choice("data", value, name) for name, value in sets]}
+        self._paired = [name for name in PAIRED if name in options]
         for name, given in options.items():
-            values = list(given) if isinstance(given, list | range) else [given]
-            if not values:
+            several = isinstance(given, list | range)
+            named: _Named = [(None, value) for value in (given if several else [given])]
+            if name in PER_SEQUENCE:
+                named = self._for_sets(name, given, sets)
+            if not named:
                 raise ElmanError(f"`{name}=` has no value.")
-            if name in PAIRED and len(values) not in (1, len(sets)):
+            if name in PAIRED and len(named) not in (1, len(sets)):
                 raise ElmanError(
                     f"Give `{name}=` one file, or one for each of the {len(sets)} data files."
                 )
-            self.choices[name] = [_choice(name, value) for value in values]
-        self._crossed = {n: values for n, values in self.choices.items() if n not in PAIRED}
+            self.choices[name] = [_choice(name, value, label) for label, value in named]
+        self._crossed = {n: values for n, values in self.choices.items() if n not in self._paired}
+        first = dict.fromkeys(self._crossed, 0)
         for name, choices in self._crossed.items():
-            if len({choice.key for choice in choices}) < len(choices):
+            if name == "data" and set(self._paired) & set(PER_SEQUENCE):
+                keys = {self._trial({**first, name: n}).key for n in range(len(choices))}
+            else:
+                keys = {choice.key for choice in choices}
+            if len(keys) < len(choices):
                 raise ElmanError(f"`{name}=` has the same value twice.")
         if len(self) > MAX_TRIALS:
             raise ElmanError(f"That makes {len(self):,} trials, and the limit is {MAX_TRIALS:,}.")
@@ -100,8 +111,18 @@ class Plan:
         """For each option, its values' labels by key."""
         return {name: {c.key: c.label for c in values} for name, values in self.choices.items()}
 
+    def _for_sets(self, option: str, given: Any, sets: _Named) -> _Named:
+        """The values of an option like `targets`. A dict by data set pairs one with each."""
+        named, names = named_values(given, sets[0][1]), [name for name, _ in sets]
+        if not (isinstance(given, Mapping) and all(names)):
+            return named
+        if set(names) != (by_name := dict(named)).keys():
+            raise ElmanError(f"`{option}=` must have the same names as the data.")
+        self._paired.append(option)
+        return [(name, by_name[name]) for name in names]
+
     def _trial(self, picks: dict[str, int]) -> Trial:
-        paired = {n: picks["data"] % len(self.choices[n]) for n in PAIRED if n in self.choices}
+        paired = {n: picks["data"] % len(self.choices[n]) for n in self._paired}
         picks = {**picks, **paired}
         keys = {name: self.choices[name][position].key for name, position in picks.items()}
         return Trial(picks, _digest(json.dumps(keys, sort_keys=True).encode()))
@@ -115,7 +136,7 @@ def seeds_of(seeds: object, seed: object) -> object:
     return range(whole_number("seeds", 1 if seeds is None else seeds, most=MAX_TRIALS))
 
 
-def _data_sets(data: Any) -> list[tuple[str | None, Any]]:
+def _data_sets(data: Any) -> _Named:
     """Each data set, with its name if a dict gives one. A list is of files or else of words."""
     if isinstance(data, Mapping) and data:
         return [(str(name), value) for name, value in data.items()]

@@ -42,7 +42,8 @@ def sweep(
     """Trains a model for each data set, combination of `options`, fold and seed.
 
     `options` are those of `train`; a list holds several values to try. `data` is what `train`
-    takes, a list of paths, or a dict of data sets by name. `scheduler` is a Dask scheduler's
+    takes, a list of paths, or a dict of data sets by name, whose `targets` may be a dict with the
+    same names. `scheduler` is a Dask scheduler's
     address, or a client. Trials that `folder` already has are not run again.
 
     Returns the table of FOLDER/results.csv, with a row for each trial. Its
@@ -50,6 +51,8 @@ def sweep(
     """
     if refused := {"checkpoint", "resume"} & options.keys():
         raise ElmanError(f"`{min(refused)}=` is for train. A sweep resumes when it is run again.")
+    if watching := [name for name in ("after_epoch", "snapshots") if options.get(name) is not None]:
+        raise ElmanError(f"`{watching[0]}=` is for train. A sweep's models have a `history`.")
     if folds is not None:
         count = whole_number("folds", folds, least=2, most=_MOST_FOLDS)
         if options.get("fold") is not None:

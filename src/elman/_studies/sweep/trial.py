@@ -1,6 +1,5 @@
 """One trial, wherever it runs: options in, and a row of measures and a model's bytes out."""
 
-import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from time import perf_counter
@@ -16,6 +15,7 @@ from elman._tables.options import READING
 Values: TypeAlias = Mapping[str, Sequence[Any]]  # each option's, as a plan lists them
 
 _TESTING = (*PAIRED, "ratings", "by")
+_TEST_MEASURES = ("bits_per_symbol", "bits_per_target", "accuracy", "rmse", "mae")
 _CORRELATIONS = ("spearman", "pearson")
 
 
@@ -48,9 +48,10 @@ def check(values: Values, picks: Mapping[str, int], is_shown: bool) -> None:
         raise ElmanError("`rated=` and `by=` need `ratings=`, the name of a column.")
     if "ratings" in testing and not testing.keys() & set(PAIRED):
         raise ElmanError("`ratings=` names a column, so it needs a file: `rated=` or `test=`.")
-    if testing and "targets" in inspect.signature(model.evaluate).parameters:
+    is_arrays = isinstance(testing.get("test"), tuple) and testing.keys() == {"test"}
+    if testing and "targets" in options and not (is_arrays and len(testing["test"]) in (2, 3)):
         raise ElmanError(
-            f"A sweep over {model.kind} has no test file. It reports the held-out loss."
+            f"A sweep over {model.kind} has no test file. Give `test=(inputs, targets)`."
         )
     _tested(model, options, testing)
 
@@ -73,8 +74,9 @@ def _tested(model: Model, options: Mapping[str, Any], testing: Mapping[str, Any]
     row: dict[str, Any] = {}
     reading = {n: v for n, v in options.items() if OPTIONS[n].topic == READING}
     if "test" in testing:
-        result = model.evaluate(testing["test"], **reading)
-        row |= {f"test_{n}": result[n] for n in ("bits_per_symbol", "rmse", "mae") if n in result}
+        arguments = testing["test"] if "targets" in options else [testing["test"]]
+        result = model.evaluate(*arguments, **reading)
+        row |= {f"test_{name}": result[name] for name in _TEST_MEASURES if name in result}
         columns = result.get("by_column", [])
         row |= {f"test_rmse_{each['column']}": each["rmse"] for each in columns if len(columns) > 1}
     if "ratings" in testing:
