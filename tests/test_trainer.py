@@ -1,5 +1,8 @@
 """`elman.Trainer`, against PyTorch's optimisers and losses written by hand."""
 
+import copy
+import pickle
+
 import numpy as np
 import pytest
 
@@ -244,6 +247,16 @@ def test_a_fraction_is_held_out_and_never_trained_on():
     assert (trainer.weights["w"] == 0).sum() == 5
 
 
+def test_a_copy_goes_on_alike_and_apart():
+    trainer, arrays = trainer_for(PLAIN), batch_for(PLAIN, np.random.default_rng(0))
+    trainer.step(arrays)
+    copies = [copy.deepcopy(trainer), pickle.loads(pickle.dumps(trainer))]
+    expected = trainer.fit(arrays, 2, 2).weights
+    for each in copies:
+        assert_same(each.fit(arrays, 2, 2).weights, expected, 0)
+    assert_same(trainer.weights, expected, 0)
+
+
 def test_seeds_decide_everything():
     arrays = batch_for(PLAIN, np.random.default_rng(0), 5, 12)
     first, again, other = (trainer_for(PLAIN, seed=n).fit(arrays, 2, 4).weights for n in (1, 1, 2))
@@ -296,6 +309,7 @@ def test_bad_arrays_are_refused_and_change_nothing(source, change, message):
         (PLAIN, {"freeze": "Q"}, "Q"),
         (PLAIN, {"learning_rate": -1}, "learning_rate"),
         (PLAIN, {"weights": {"R": np.eye(3)}}, "another size"),
+        (PLAIN, {"precision": "bfloat16"}, "precision"),
         (PLAIN, {"members": 3}, "`members=`"),
     ],
 )

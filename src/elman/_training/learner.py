@@ -27,6 +27,10 @@ class Learner:
         self._arrays: dict[str, NDArray[Any]] = {n: np.array(w) for n, w in weights.items()}
         self._workers: Workers | None = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        arrays = {name: np.array(values) for name, values in self._arrays.items()}
+        return {**vars(self), "_arrays": arrays, "_workers": None}  # code cannot be copied
+
     def weights(self) -> dict[str, NDArray[np.float32]]:
         return {name: np.array(self._arrays[name], order="C") for name in self._names}
 

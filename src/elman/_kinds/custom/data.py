@@ -38,7 +38,7 @@ def dataset_of(program: Program, arguments: Arguments) -> Dataset:
     axes_used = (axis for tensor in program.tensors.values() for axis in tensor.axes)
     if unsized := [axis for axis in axes_used if axis not in arguments.sizes]:
         raise ElmanError(
-            f"Nothing gives the size of the axis `{unsized[0]}`. Pass an array that has it."
+            f"No array gives the size of the axis `{unsized[0]}`. Give it in the Trainer's `size=`."
         )
     if arguments.is_ragged and (access := needing_equal_lengths(program)):
         raise ElmanError(f"With `lengths=`, {show(access)} does not say whose length applies.")

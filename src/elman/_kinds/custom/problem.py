@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from math import prod
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,6 +35,8 @@ class Problem:
         self._given = first.arrays
         self.inputs = {n: v for n, v in first.arrays.items() if whole.tensors[n].kind == "input"}
 
+        if not isinstance(size, Mapping):
+            raise ElmanError('`size=` maps axes to sizes, as in {"unit": 64}.')
         network._sizes(size)  # refuses an unknown axis, and a size that is not a count
         for axis in (axis for name in given for axis in whole.tensors[name].axes):
             if size.get(axis, first.sizes[axis]) != first.sizes[axis]:
@@ -41,6 +44,9 @@ class Problem:
         self._lasting = {axis for name in whole.named("param") for axis in whole.tensors[name].axes}
         self._sizes = {axis: n for axis, n in first.sizes.items() if axis in self._lasting}
         self._sizes |= size
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_objectives": {}}  # compiled code cannot be copied
 
     def first_weights(self, random: np.random.Generator) -> Weights:
         if unsized := sorted(self._lasting - self._sizes.keys()):

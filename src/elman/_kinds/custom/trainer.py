@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from elman._common.checks import function, real_number
+from elman._common.checks import function, one_of, real_number
 from elman._common.errors import ElmanError
 from elman._common.options import checked
 from elman._common.progress import Reporter
@@ -57,7 +57,9 @@ class Trainer:
         freeze: str | Sequence[str] | None = None,
         bptt: int | Literal["full"] | None = None,
         threads: int | None = None,
+        precision: Literal["auto", "float32"] = "auto",
     ) -> None:
+        one_of("precision", precision, ("auto", "float32"))
         if members is not None:
             raise ElmanError("`members=` is not available: make a Trainer for each network.")
         network = network if isinstance(network, Network) else Network.load(network)
@@ -196,6 +198,8 @@ class Trainer:
             return dataset, self._problem.held_out(valid, objective, dataset)
         share = 0 if valid is None else real_number("`valid=`, as a fraction,", valid, below=1)
         count = min(int(np.ceil(share * len(dataset))), len(dataset) - 1)
+        if share and not count:
+            raise ElmanError("`valid=` cannot hold out a part of one sequence. Give it arrays.")
         # The same in every call, so that held-out sequences stay so.
         is_held = np.random.default_rng(self._seed).permutation(len(dataset)) < count
         return dataset.take(~is_held), dataset.take(is_held)
