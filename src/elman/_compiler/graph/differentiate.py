@@ -62,8 +62,9 @@ def differentiate(
         cut = ((e.target, read) for e in program.equations for read in e.reads if read.is_recurrent)
         kept += [end.tensor for ends in cut for end in ends]
     program = simplify(program, sizes, kept, copies_only=True)
-    program = _name_intermediates(expose_products(program))
+    # An array that `of` ignores returns first, so that no intermediate takes its name.
     program = replace(program, tensors={**given, **program.tensors})
+    program = _name_intermediates(expose_products(program))
 
     readers = {
         name: [reader for reader in found if reader not in constants]
