@@ -14,6 +14,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import count
 from typing import ClassVar, Literal, TypeAlias
 
 from elman._compiler.language.findings import Span
@@ -282,7 +283,8 @@ class Program:
 
     def whole(self, name: str) -> tuple[Read, tuple[Range, ...]]:
         """An access and a domain that cover a tensor, each sequence up to its own length."""
-        slots = {f"i{slot}": axis for slot, axis in enumerate(self.tensors[name].axes)}
+        free = (f"i{n}" for n in count() if f"i{n}" not in self.axes)  # or it could not be printed
+        slots = dict(zip(free, self.tensors[name].axes, strict=False))
         examples = tuple(variable for variable, axis in slots.items() if axis == self.batch)
         domain = tuple(
             Range.whole(variable, axis, examples if axis == self.time else ())
