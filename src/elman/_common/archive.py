@@ -48,7 +48,9 @@ def unpack(path: Path, what: str, interpret: Callable[[Header, Arrays], _Read]) 
             arrays = {name: file.get_tensor(name) for name in list(file.keys())}
         if header.pop("checksum") != checksum(header, arrays):
             raise ElmanError(f"{path} is damaged: its checksum does not match. Use another copy.")
-        return interpret(header, arrays)
+        result = interpret(header, arrays)
+        json.dumps(header, allow_nan=False)  # what holds NaN could not be saved again
+        return result
     except OSError as error:
         raise ElmanError(f"Cannot read {path}: {error.strerror or error}.") from None
     except (safetensors.SafetensorError, *_MISFITS) as error:
