@@ -1,23 +1,28 @@
-"""A generator of legal programs that use every part of the notation."""
+"""A generator of legal programs that use every part of the notation.
 
+`generate` gives any program. `generate_trainable` gives a network from `X` to `Y` that reads only
+the present and the past, and so can be trained and run in pieces. Each statement has a line.
+"""
+
+import re
 from dataclasses import dataclass, field
 from random import Random
 
 from hypothesis import strategies
 
 SIZES = [1, 2, 3, 5, 8, 9, 17, 19, 33]
+STATIC = ("wide", "narrow")
 VARIABLE = {"time": "t", "batch": "b", "wide": "w", "narrow": "n"}
-SHAPES = [
+TIMED_SHAPES = [
     ("time", "batch", "wide"),
     ("time", "batch", "wide"),
     ("time", "batch", "narrow"),
     ("time", "batch"),
     ("batch", "time", "wide"),
     ("time", "batch", "narrow", "wide"),
-    ("batch", "wide"),
-    ("wide", "narrow"),
-    ("narrow", "wide"),
 ]
+SHAPES = [*TIMED_SHAPES, ("batch", "wide"), ("wide", "narrow"), ("narrow", "wide")]
+POOLED_SHAPES = [("time",), ("time", "wide"), ("narrow", "time"), ("wide",)]
 FUNCTIONS = [
     "tanh({})",
     "sigmoid({})",
@@ -29,22 +34,36 @@ FUNCTIONS = [
     "sqrt(2 + tanh({}))",
     "-{}",
 ]
+DEPTHS = [1, 1, 2, 2, 3]  # most faults show in small programs, which are quick to run
+LEAVES = ["read", "read", "weight", "number"]
+BRANCHES = ["binary", "binary", "function", "product", "product", "reduce", "slice", "if", "block"]
+
+# Names that elman, or a framework that it exports to, has its own use for.
+OUR_NAMES = [
+    *["task", "update", "readout", "before", "after", "mean", "lengths", "layer2", "dropout1"],
+    *["weight", "bias", "logit", "output", "error", "total", "rate", "steps", "state"],
+    *["d_X", "d_loss", "t0", "i0", "i1", "time0", "batch0", "entry", "forward", "training"],
+]
+OUR_PATTERNS = ["d_{}", "{}_sum", "{}_net", "{}_tanh", "{}_weights", "{}_data", "{}_2"]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Case:
     source: str
     sizes: dict
     lengths: list
-    families: list
+    families: list  # the `let`s to compare
+    seed: int
+    is_trainable: bool
 
 
 @dataclass
 class Writer:
     random: Random
-    sizes: dict
+    is_trainable: bool
     # name -> (axes, the offsets in time at which it may be read)
     readable: dict = field(default_factory=lambda: {"X": (("time", "batch", "narrow"), [0])})
+    families: dict = field(default_factory=dict)  # name -> axes
     lines: list = field(default_factory=list)
     count: int = 0
 
@@ -52,17 +71,29 @@ class Writer:
         self.count += 1
         return f"{prefix}{self.count}"
 
-    def declare(self, axes):
-        """An input, so that no direction constrains how it is read."""
-        name = self.fresh("P")
-        self.lines.append(f"input {name}[{', '.join(axes)}];" if axes else f"input {name};")
-        return name
+    def declare(self, axes, directions=None):
+        """A parameter, an input, or a `let` made of parameters. `directions` marks the slots."""
+        random, name = self.random, self.fresh("P")
+        is_square = len(set(axes)) < len(axes)
+        if (is_square and not directions) or random.random() < 0.15:
+            default = " = 0.3" if self.is_trainable else ""
+            self.lines.append(f"input {element(name, axes)}{default};")
+            return name
+        slots = [" ".join(s) for s in zip(directions, axes, strict=True)] if is_square else axes
+        self.lines.append(f"param {element(name, slots)};")
+        if not axes or random.random() < 0.75:
+            return name
+        alias, indices = self.fresh("J"), [self.fresh("k") for _ in axes]
+        sign = f"{self.declare(axes[-1:])}[{indices[-1]}]"
+        body = random.choice(["{}", "tanh({})", "abs({}) * " + sign]).format(element(name, indices))
+        head = [f"{index} in 0..{axis}" for index, axis in zip(indices, axes, strict=True)]
+        self.lines.append(f"let {element(alias, head)} = {body};")
+        return alias
 
     def weight(self, scope):
-        static = [(v, axis) for v, axis in scope if axis in ("wide", "narrow")]
+        static = [(v, axis) for v, axis in scope if axis in STATIC]
         chosen = self.random.sample(static, min(len(static), self.random.randint(0, 2)))
-        name = self.declare([axis for _, axis in chosen])
-        return f"{name}[{', '.join(v for v, _ in chosen)}]" if chosen else name
+        return element(self.declare([axis for _, axis in chosen]), [v for v, _ in chosen])
 
     def read(self, scope, prefer=None):
         random, has_example = self.random, any(axis == "batch" for _, axis in scope)
@@ -78,50 +109,37 @@ class Writer:
         indices = []
         for axis in axes:
             variables = [v for v, own in scope if own == axis]
+            is_causal = axis == "time" and self.is_trainable
             if prefer and prefer[1] == axis:
                 indices.append(prefer[0])
             elif axis == "time" and 0 not in offsets:
                 if "t" not in variables:
                     return self.weight(scope)
                 indices.append(f"t + {random.choice(offsets)}")
-            elif variables and (axis == "batch" or random.random() < 0.93):
+            elif variables and (axis == "batch" or is_causal or random.random() < 0.93):
                 offset = f" + {random.choice(offsets)}" if axis == "time" else ""
                 indices.append(random.choice(variables) + offset)
             else:
-                indices.append(random.choice(["0", f"{axis} - 1"]))
-        return f"{name}[{', '.join(indices)}]"
+                indices.append("0" if is_causal else random.choice(["0", f"{axis} - 1"]))
+        return element(name, indices)
 
     def value(self, scope, depth):
         random = self.random
-        kind = random.choice(
-            ["read", "read", "weight", "number"]
-            if depth == 0
-            else [
-                "binary",
-                "binary",
-                "function",
-                "product",
-                "product",
-                "reduce",
-                "slice",
-                "if",
-                "block",
-            ]
-        )
 
         def part(inner=scope):
             return self.value(inner, random.randrange(depth))
 
-        axis, k = random.choice(["wide", "narrow"]), self.fresh("k")
+        axis, k = random.choice(STATIC), self.fresh("k")
         inner = [*scope, (k, axis)]
-        match kind:
+        match random.choice(BRANCHES if depth else LEAVES):
             case "read":
                 return self.read(scope)
             case "weight":
                 return self.weight(scope)
             case "number":
-                counted = [v for v, own in scope if own != "batch"]
-                return f"({random.choice(['0.5', 'wide', 'time', *counted])} / 32)"
+                countable = STATIC if self.is_trainable else (*STATIC, "time")
+                counted = [v for v, own in scope if own in countable]
+                return f"({random.choice(['0.5', *countable, *counted])} / 32)"
             case "binary":
                 form = random.choice(
                     ["({} + {})", "({} - {})", "({} * {})", "({} / (2 + tanh({})))"]
@@ -130,13 +148,16 @@ class Writer:
             case "function":
                 return random.choice(FUNCTIONS).format(part())
             case "product":
-                kept = [(v, own) for v, own in scope if own in ("wide", "narrow")][-1:]
+                kept = [(v, own) for v, own in scope if own in STATIC][-1:]
                 slots = random.sample([*kept, (k, axis)], len(kept) + 1)
-                matrix = f"{self.declare([a for _, a in slots])}[{', '.join(v for v, _ in slots)}]"
+                directions = ["in" if v == k else "out" for v, _ in slots]
+                name = self.declare([own for _, own in slots], directions)
+                matrix = element(name, [v for v, _ in slots])
                 extra = random.choice(["", "", f" * {part(inner)}", f" + {part(inner)}"])
                 return f"sum[{k}]({matrix} * {self.read(inner, (k, axis))}{extra})"
             case "reduce":
-                if any(own == "batch" for _, own in scope) and random.random() < 0.3:
+                has_example = any(own == "batch" for _, own in scope)
+                if has_example and not self.is_trainable and random.random() < 0.3:
                     return self.over_time(scope, k)
                 return (
                     f"({random.choice(['sum', 'max'])}[{k} in 0..{axis}]({part(inner)}) / {axis})"
@@ -156,53 +177,151 @@ class Writer:
         return f"{self.random.choice(['sum', 'max'])}[{s}](tanh(X[{s}, b, 0] + {weight}))"
 
     def family(self):
-        axes, name = self.random.choice(SHAPES), self.fresh("f")
-        self.clause(name, axes, {}, self.value(self.scope(axes), 3))
+        axes = self.random.choice(TIMED_SHAPES if self.is_trainable else SHAPES)
+        name = self.fresh("f")
+        self.clause(name, axes, {}, self.value(scope_of(axes), self.random.choice(DEPTHS)))
         self.readable[name] = (axes, [0])
+
+    def pooled(self):
+        """A reduction over the batch. Examples may read it only if it mixes on purpose."""
+        random, name = self.random, self.fresh("e")
+        axes, mixes = random.choice(POOLED_SHAPES), random.random() < 0.4
+        combine = "sum" if "time" in axes else random.choice(["sum", "max"])
+        step = "t" if "time" in axes else "0"
+        body = f"tanh(X[{step}, b, 0] + {self.value(scope_of([*axes, 'batch']), 1)})"
+        body = f"{combine}[b]({body}){random.choice(['', ' / batch'])}"
+        self.clause(name, axes, {}, body, "mixes batch let" if mixes else "let")
+        if mixes:
+            self.readable[name] = (axes, [0])
 
     def recurrence(self):
         random = self.random
-        sign, reach = random.choice([-1, -1, 1]), random.choice([1, 1, 2])
-        members = {self.fresh("s"): random.choice(SHAPES[:6]) for _ in range(random.randint(1, 2))}
+        sign = -1 if self.is_trainable else random.choice([-1, -1, 1])
+        reach = random.choice([1, 1, 2])
+        starts_at_zero = sign < 0 and reach == 1 and random.random() < 0.4
+        count = random.choice([1, 1, 2])
+        members = {self.fresh("s"): random.choice(TIMED_SHAPES) for _ in range(count)}
         for name, axes in members.items():
             for distance in range(1, reach + 1):
-                at = str(-distance) if sign < 0 else f"time + {distance - 1}"
-                scope = [entry for entry in self.scope(axes) if entry[1] != "time"]
-                self.clause(name, axes, {"time": at}, random.choice(["0", self.value(scope, 1)]))
+                at = str(starts_at_zero - distance) if sign < 0 else f"time + {distance - 1}"
+                self.clause(name, axes, {"time": at}, self.base_case(axes, starts_at_zero))
         delays = [sign * distance for distance in range(1, reach + 1)]
         self.readable.update({name: (axes, delays) for name, axes in members.items()})
         for name, axes in members.items():
-            own = ", ".join(
-                f"t + {random.choice(delays)}" if a == "time" else VARIABLE[a] for a in axes
-            )
-            body = f"tanh({self.value(self.scope(axes), 3)} + 0.5 * {name}[{own}])"
-            self.clause(name, axes, {}, body)
-        self.readable.update({name: (axes, [0, *delays]) for name, axes in members.items()})
+            own = [f"t + {random.choice(delays)}" if a == "time" else VARIABLE[a] for a in axes]
+            if axes[-1] in STATIC and random.random() < 0.25:
+                own[-1] = "0"  # so that, once the clause is split, one part only reads the other
+            drive = self.value(scope_of(axes), random.choice(DEPTHS))
+            body = f"tanh({drive} + 0.5 * {element(name, own)})"
+            self.clause(name, axes, {"time": "t in 1..time"} if starts_at_zero else {}, body)
+        offsets = [0] if starts_at_zero else [0, *delays]
+        self.readable.update({name: (axes, offsets) for name, axes in members.items()})
 
-    def scope(self, axes):
-        return [(VARIABLE[axis], axis) for axis in axes]
+    def base_case(self, axes, is_at_zero):
+        scope = scope_of([axis for axis in axes if axis != "time"])
+        match self.random.choice(["zero", "learned", "any", "input" if is_at_zero else "learned"]):
+            case "zero":
+                return "0"
+            case "learned":
+                return self.weight(scope)
+            case "any":
+                return self.value(scope, 1)
+            case "input":
+                return f"{self.weight(scope)} * X[0, b, 0]"
 
-    def clause(self, name, axes, fixed, body):
-        head = ", ".join(fixed.get(axis) or f"{VARIABLE[axis]} in 0..{axis}" for axis in axes)
-        self.lines.append(f"let {name}[{head}] = {body};")
+    def clause(self, name, axes, fixed, body, keyword="let"):
+        head = [fixed.get(axis) or f"{VARIABLE[axis]} in 0..{axis}" for axis in axes]
+        self.lines.append(f"{keyword} {element(name, head)} = {body};")
+        self.families[name] = axes
+
+    def output(self):
+        """`Y`, to which every family adds."""
+        terms = []
+        for name, axes in self.families.items():
+            read = element(name, [VARIABLE[axis] for axis in axes])
+            terms.append(f"sum[n]({read}) / narrow" if "narrow" in axes else read)
+        terms.append(f"{self.declare(['wide'])}[w]")
+        self.clause("Y", ("time", "batch", "wide"), {}, f"tanh(0.5 * ({' + '.join(terms)}))")
+
+    def loss(self):
+        terms = []
+        for name, axes in self.families.items():
+            indices = [VARIABLE[axis] for axis in axes]
+            terms.append(f"{element('sum', indices)}(tanh({element(name, indices)} + 0.3))")
+        self.lines.append(f"let loss = {' + '.join(terms)};")
+
+
+def element(name, indices):
+    return f"{name}[{', '.join(indices)}]" if indices else name
+
+
+def scope_of(axes):
+    return [(VARIABLE[axis], axis) for axis in axes]
+
+
+def split_clauses(source, random, share):
+    """The same function, with about `share` of the clauses split in two along one index."""
+    lines = []
+    for line in source.splitlines():
+        head, _, body = line.partition(" = ")
+        ranges = [r for r in re.findall(r"(\w+) in 0\.\.([a-zA-Z]\w*)", head) if r[1] != "batch"]
+        if not ranges or random.random() >= share:
+            lines.append(line)
+            continue
+        variable, axis = random.choice(ranges)
+        whole = rf"\b{variable} in 0\.\.{axis}\b"
+        if axis != "time" and random.random() < 0.5:
+            fixed = re.sub(rf"\b{variable}\b", "0", body)
+            lines.append(f"{re.sub(whole, '0', head)} = {fixed}")
+        else:
+            lines.append(f"{re.sub(whole, f'{variable} in 0..1', head)} = {body}")
+        lines.append(f"{re.sub(whole, f'{variable} in 1..{axis}', head)} = {body}")
+    return "\n".join(lines) + "\n"
+
+
+def _names_like_ours(source, random):
+    """New names for a few of the tensors, variables and static axes."""
+    names = sorted(set(re.findall(r"\b(?:[PJfesz]\d+|[tbwn]|wide|narrow)\b", source)))
+    chosen = random.sample(names, min(len(names), random.choice([0, 3, 8])))
+    others = [name for name in names if name not in chosen and name[0] in "Pfs"]
+    derived = [random.choice(OUR_PATTERNS).format(name) for name in others]
+    return dict(zip(chosen, random.sample(OUR_NAMES + derived, len(chosen)), strict=True))
+
+
+def _finished(writer, seed):
+    random = writer.random
+    writer.loss()
+    header = [
+        *["axis time: time;", "axis batch: batch;", "axis wide;", "axis narrow;"],
+        *["input X[time, batch, narrow];", "input U[wide] = 0.0;"],  # these two give the sizes
+    ]
+    source = split_clauses("\n".join(header + writer.lines), random, random.choice([0, 0.3]))
+    names = _names_like_ours(source, random)
+    sizes = {"time": random.randint(1, 5), "batch": random.choice([1, 2, 3, 7, 11])}
+    sizes |= {"wide": random.choice(SIZES), "narrow": random.choice(SIZES[:6])}
+    return Case(
+        re.sub(r"\w+", lambda word: names.get(word[0], word[0]), source),
+        {names.get(axis, axis): size for axis, size in sizes.items()},
+        [random.randint(1, sizes["time"]) for _ in range(sizes["batch"])],
+        [names.get(name, name) for name in writer.families],
+        seed,
+        writer.is_trainable,
+    )
 
 
 def generate(seed):
-    random = Random(seed)
-    sizes = {"time": random.randint(1, 5), "batch": random.choice([1, 2, 3, 7, 11])}
-    sizes |= {"wide": random.choice(SIZES), "narrow": random.choice(SIZES[:6])}
-    writer = Writer(random, sizes)
-    for _ in range(random.randint(1, 3)):
-        random.choice([writer.family, writer.recurrence])()
-    families = [name for name in writer.readable if name != "X"]
-    terms = []
-    for name in families:
-        indices = ", ".join(VARIABLE[axis] for axis in writer.readable[name][0])
-        terms.append(f"sum[{indices}](tanh({name}[{indices}] + 0.3))")
-    header = "axis time: time; axis batch: batch; axis wide; axis narrow;\n"
-    source = header + "\n".join(["input X[time, batch, narrow]; input U[wide];", *writer.lines])
-    lengths = [random.randint(1, sizes["time"]) for _ in range(sizes["batch"])]
-    return Case(f"{source}\nlet loss = {' + '.join(terms)};\n", sizes, lengths, families)
+    writer = Writer(random := Random(seed), is_trainable=False)
+    for _ in range(random.choice([1, 1, 2, 2, 3])):
+        random.choices([writer.family, writer.recurrence, writer.pooled], [2, 3, 1])[0]()
+    return _finished(writer, seed)
+
+
+def generate_trainable(seed):
+    writer = Writer(random := Random(seed), is_trainable=True)
+    for _ in range(random.choice([1, 1, 2])):
+        random.choices([writer.family, writer.recurrence], [1, 4])[0]()
+    writer.output()
+    return _finished(writer, seed)
 
 
 cases = strategies.integers(0, 2**32).map(generate)

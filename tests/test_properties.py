@@ -1,160 +1,103 @@
-"""What must hold for any legal program."""
+"""What must hold for any legal program: the fuzzer's checks, on fixed seeds."""
 
 import re
+from dataclasses import replace
+from itertools import count
+from random import Random
 
-import numpy as np
-from hypothesis import given, settings, strategies
+import pytest
 
-import elman
-from elman._compiler.graph.audit import nominal_sizes
-from elman._compiler.graph.causality import lookahead
-from elman._compiler.language.printer import show_program
-from elman._compiler.network.bundled import bundled_networks
-from elman._compiler.views.backward import backward_source
-from programs import cases
-from support import assert_matches_finite_differences, assert_same, random_arrays
+from fuzz import running, training
+from fuzz.parsers import PARSERS
+from fuzz.shrink import shrink, smaller_cases
+from fuzz.trial import NotApplicableError, Trial
+from programs import generate, generate_trainable
 
-
-def prepared(case):
-    network = elman.Network(case.source)
-    return network, random_arrays(network, **case.sizes)
-
-
-@settings(max_examples=30)
-@given(cases)
-def test_native_equals_the_interpreter(case):
-    network, arrays = prepared(case)
-    expected = network.run(arrays, case.families, lengths=case.lengths, backend="reference")
-    assert_same(network.run(arrays, case.families, lengths=case.lengths), expected)
-
-
-@settings(max_examples=25)
-@given(cases, strategies.sampled_from([None, None, 1, 2]))
-def test_gradients(case, bptt):
-    network, arrays = prepared(case)
-    network.gradients(
-        {name: array * np.nan for name, array in arrays.items()}, bptt=bptt
-    )  # soils memory
-    gradients = network.gradients(arrays, bptt=bptt, lengths=case.lengths)
-    expected = network.gradients(arrays, bptt=bptt, lengths=case.lengths, backend="reference")
-    assert_same(gradients, expected)
-    if bptt is None:
-        assert_matches_finite_differences(network, arrays, gradients, case.lengths)
-
-
-@settings(max_examples=30)
-@given(cases)
-def test_a_printed_program_means_the_same(case):
-    network, arrays = prepared(case)
-    printed = elman.Network(show_program(network._program))
-    options = {"observe": "loss", "lengths": case.lengths, "backend": "reference"}
-    assert_same(printed.run(arrays, **options), network.run(arrays, **options))
-
-
-@settings(max_examples=30)
-@given(cases)
-def test_an_example_in_a_ragged_batch_equals_itself_alone(case):
-    network, arrays = prepared(case)
-    length = case.lengths[0]
-    arrays["X"][length:, 0] = np.nan
-    together = network.run(arrays, case.families, lengths=case.lengths, backend="reference")
-    alone = network.run(
-        {**arrays, "X": arrays["X"][:length, :1]}, case.families, backend="reference"
-    )
-    for name in case.families:
-        axes = network._program.tensors[name].axes
-        if "batch" in axes:
-            window = tuple(
-                {"time": slice(length), "batch": slice(1)}.get(a, slice(None)) for a in axes
-            )
-            assert_same({name: together[name][window]}, {name: alone[name]})
-
-
-@settings(max_examples=60)
-@given(cases)
-def test_a_later_input_never_changes_a_causal_output(case):
-    network, arrays = prepared(case)
-    program, steps = network._program, case.sizes["time"]
-    longer = {**arrays, "X": np.concatenate([arrays["X"], arrays["X"] + 1])}
-    before, after = (network.run(a, case.families, backend="reference") for a in (arrays, longer))
-    for name in case.families:
-        axes = program.tensors[name].axes
-        if "time" in axes and not lookahead(program, nominal_sizes(program), name):
-            assert_same(
-                {name: after[name].take(range(steps), axes.index("time"))}, {name: before[name]}
-            )
-
-
-@settings(max_examples=40)
-@given(cases)
-def test_the_printed_backward_pass_computes_the_gradients(case):
-    network, arrays = prepared(case)
-    printed = elman.Network(backward_source(network._program, network._sizes({})))
-    options = {"lengths": case.lengths, "backend": "reference"}
-    expected = {f"d_{name}": g for name, g in network.gradients(arrays, **options).items()}
-    given = {name: arrays[name] for name in printed._program.named("input")}
-    assert_same(printed.run(given, list(expected), **options), expected)
-
-
-@settings(max_examples=150)
-@given(cases)
-def test_whatever_runs_in_pieces_equals_the_whole(case):
-    network = elman.Network(case.source)
-    arrays, names = random_arrays(network, **{**case.sizes, "time": 6}), case.families[:1]
-    whole, state = network.run(arrays, names, backend="reference")[names[0]], None
-    axes = network._program.tensors[names[0]].axes
-    for steps in (range(1), range(1, 2), range(2, 6)):
-        try:
-            piece, state = network.advance(
-                {**arrays, "X": arrays["X"][steps]}, state, names, backend="reference"
-            )
-        except elman.ElmanError as error:
-            assert "cannot be run in pieces" in str(error)
-            return
-        if "time" in axes:
-            assert_same(piece, {names[0]: whole.take(steps, axes.index("time"))})
-    if "time" not in axes:
-        assert_same(piece, {names[0]: whole})
-
-
-SOURCES = [path.read_text(encoding="utf-8") for path in bundled_networks().values()]
-FRAGMENTS = [
-    *"[](){},;=+-*/<.:\n\0é",
-    *["t", "b", "h", "k", "time", "batch", "unit", "hidden", "X", "R", "sum", "max", "if", "else"],
-    *[
-        "let ",
-        "mixes batch ",
-        " in 0..",
-        " - 1",
-        " + 1",
-        "-1",
-        "0",
-        "1e999",
-        "9" * 30,
-        "transposed",
-    ],
+# A route, a generator, how many programs take it, and how many of those must run and carry state.
+PLAN = [
+    (running.alone, generate, 30, 22, 16),
+    (running.causality, generate, 30, 15, 10),
+    (running.gradients, generate, 30, 30, 12),
+    (running.splitting, generate, 16, 12, 8),
+    (running.pieces, generate, 30, 10, 4),
+    (running.pieces, generate_trainable, 24, 24, 18),
+    (running.printed, generate, 20, 20, 12),
+    (running.printed_backward, generate, 20, 20, 12),
+    (running.native, generate, 20, 20, 12),
+    (running.native_gradients, generate, 16, 16, 6),
+    (running.native_pieces, generate_trainable, 4, 4, 3),
+    (running.to_torch, generate, 8, 7, 4),
+    (running.to_onnx, generate, 10, 9, 6),
+    (training.words, generate_trainable, 3, 3, 2),
+    (training.stream, generate_trainable, 3, 3, 2),
+    (training.predict, generate_trainable, 3, 3, 2),
 ]
 
 
-@settings(max_examples=250)
-@given(strategies.randoms(use_true_random=True))
-def test_mutated_source_gives_findings_or_runs(random):
-    pieces = re.findall(r"\w+|\W", random.choice(SOURCES).partition("\n")[2])
-    for _ in range(random.randint(1, 2)):
-        at = random.randrange(len(pieces))
-        pieces[at] = random.choice(
-            [
-                "",
-                random.choice(FRAGMENTS),
-                random.choice(pieces),
-                pieces[at] + random.choice(FRAGMENTS),
-            ]
-        )
-    network = elman.Network("".join(pieces))
-    findings = network.audit()
-    assert all("^" in str(finding) for finding in findings)
-    assert "<pre>" in network._repr_html_()
-    if not any(finding.severity == "error" for finding in findings):
-        arrays = random_arrays(network, **dict.fromkeys(network._program.axes, 2))
-        assert network.run(arrays, backend="reference")
-        assert "Edges" in network.describe()
+@pytest.mark.parametrize(
+    ("route", "generator", "programs", "least_run", "least_with_state"),
+    PLAN,
+    ids=lambda value: getattr(value, "__name__", None),
+)
+def test_one_answer(route, generator, programs, least_run, least_with_state):
+    if route is running.to_torch:
+        pytest.importorskip("torch")
+    random, states = Random(route.__name__), []
+    for _ in range(programs):
+        trial = Trial(case := generator(random.getrandbits(32)))
+        try:
+            route(trial)
+        except NotApplicableError:
+            continue
+        except Exception as error:
+            error.add_note(str(case).replace("\\n", "\n"))
+            raise
+        states.append(trial.carries_state)
+    assert len(states) >= least_run
+    assert sum(states) >= least_with_state
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("name", "texts", "least_accepted"),
+    [("notation", 100, 5), ("word_table", 80, 20), ("series_table", 60, 5), ("model_file", 60, 8)],
+)
+def test_damaged_input_is_used_or_refused(name, texts, least_accepted):
+    parser = PARSERS[name]
+    accepted = sum(parser.accepts(parser.mutated(Random(seed))) for seed in range(texts))
+    assert least_accepted <= accepted < texts
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        r"sum\[b\]",
+        r"mixes batch",
+        r"\[.* in 1\.\.wide.*\] =",  # a clause split by index
+        r"let s\d+\[-1, .*\] = P\d+",  # a learned base case
+        r"let s\d+\[0, .*\] = .*X\[0, ",
+        r"let J\d+.* = abs\(P",  # weights reached through a `let`
+        r"param P\d+\[out ",
+        r"param (task|update|readout|lengths)\b",
+    ],
+)
+def test_the_generator_writes(form):
+    assert sum(bool(re.search(form, generate(seed).source)) for seed in range(400)) >= 4
+
+
+def test_a_failing_program_shrinks():
+    def fails_on_softplus(case):
+        Trial(case)
+        assert "softplus" not in case.source
+
+    cases = (replace(generate(seed), lengths=[1]) for seed in count())
+    large = next(case for case in cases if "softplus" in case.source and len(case.source) > 900)
+    small = shrink(large, smaller_cases, fails_on_softplus)
+    Trial(small)  # is still legal
+    assert "softplus" in small.source
+    assert len(small.source) < 400
+
+
+def test_a_model_file_with_nan_in_its_settings_is_refused():
+    change = '{"model": "text.safetensors", "place": ["settings", "patience"], "value": NaN}'
+    assert not PARSERS["model_file"].accepts(change)

@@ -1,0 +1,55 @@
+"""A generated program, with what several routes need of it."""
+
+from functools import cached_property
+from random import Random
+
+import numpy as np
+
+import elman
+
+
+class NotApplicableError(Exception):
+    """The route rightly does not take this program, so nothing was compared."""
+
+
+class Trial:
+    """A case's network and arrays, and the interpreter's answers, each computed once."""
+
+    def __init__(self, case):
+        self.case = case
+        self.network = elman.Network(case.source)
+        self.program = self.network._sound()
+        self.observed = [*case.families, "loss"]
+        self.arrays = self.draw(case.seed, case.sizes)
+        self.bptt = Random(case.seed).choice([1, 1, 2])
+
+    def draw(self, seed, sizes):
+        """A random array for each input and parameter."""
+        random = np.random.default_rng(seed)
+        return {
+            name: random.normal(0, 0.5, [sizes[axis] for axis in self.axes(name)])
+            for name in self.program.named("input", "param")
+        }
+
+    def axes(self, name):
+        return self.program.tensors[name].axes
+
+    def interpret(self, arrays, lengths=None):
+        return self.network.run(arrays, self.observed, lengths=lengths, backend="reference")
+
+    @cached_property
+    def outputs(self):
+        return self.interpret(self.arrays, self.case.lengths)
+
+    @cached_property
+    def gradients(self):
+        return self.network.gradients(self.arrays, lengths=self.case.lengths, backend="reference")
+
+    @cached_property
+    def truncated_gradients(self):
+        options = {"bptt": self.bptt, "lengths": self.case.lengths, "backend": "reference"}
+        return self.network.gradients(self.arrays, **options)
+
+    @property
+    def carries_state(self):
+        return any(read.is_recurrent for e in self.program.equations for read in e.reads)
