@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from numpy.typing import ArrayLike, NDArray
 
-from elman._common.checks import as_path, one_of, seed_number, whole_number
+from elman._common.checks import as_list, as_path, one_of, seed_number, whole_number
 from elman._common.errors import ElmanError, suggestion
 from elman._common.files import decode, read_bytes, write_bytes
 from elman._compiler.graph.audit import audit, nominal_sizes, unsafe_accesses
@@ -26,6 +26,8 @@ from elman._compiler.language.ir import Program, Sizes
 from elman._compiler.language.parser import MAX_SOURCE_LENGTH
 from elman._compiler.network.arguments import Arguments, check_arguments
 from elman._compiler.network.bundled import bundled_networks
+from elman._compiler.network.dynamics import Dynamics, FixedPoints, Search
+from elman._compiler.network.jacobian import Jacobian
 from elman._compiler.network.runner import Runner
 from elman._compiler.network.stream import Stream, block_steps
 
@@ -163,6 +165,7 @@ class Network:
         of: str = "loss",
         bptt: int | None = None,
         *,
+        wrt: str | Sequence[str] | None = None,
         lengths: ArrayLike | None = None,
         backend: Backend = "native",
         seed: int = 0,
@@ -170,6 +173,7 @@ class Network:
         """The gradient of the scalar `of` with respect to every parameter and input, by name.
 
         With `bptt=k`, gradients flow back only within chunks of k steps; 1 is Elman's rule.
+        With `wrt`, only the arrays that it names are differentiated.
         """
         program = self._sound()
         if axes := program.tensors[self._let(of)].axes:
@@ -178,6 +182,7 @@ class Network:
                 "Add an equation such as `let loss = sum[…](…);`."
             )
         chunk = None if bptt is None else whole_number("bptt", bptt)
+        chosen = None if wrt is None else tuple(dict.fromkeys(map(self._given, as_list(wrt))))
         arguments = self._arguments(arrays, lengths, backend, seed)
 
         def prepare(sizes: Sizes) -> Runner:
@@ -189,11 +194,48 @@ class Network:
                 if not program.tensors[name].integer
                 if name in needed or set(program.tensors[name].axes) <= arguments.sizes.keys()
             ]
-            derived = differentiate(program, sizes, of, wrt, chunk)
+            derived = differentiate(program, sizes, of, wrt if chosen is None else chosen, chunk)
             adjoints = prune(derived.program, sizes, derived.gradients.values())
             return Runner(adjoints, derived.gradients, sizes, arguments.dtype)
 
-        return self._once(("gradients", of, chunk), arguments, prepare)(backend, arguments)
+        return self._once(("gradients", of, chunk, chosen), arguments, prepare)(backend, arguments)
+
+    def jacobian(
+        self,
+        arrays: Mapping[str, ArrayLike],
+        of: str = "Y_h",
+        wrt: str = "start",
+        *,
+        lengths: ArrayLike | None = None,
+        backend: Backend = "native",
+    ) -> NDArray[Any]:
+        """For each example, the derivatives of the `let` `of` by the input or parameter `wrt`.
+
+        The shape is [batch, *the other axes of `of`, *the other axes of `wrt`]. If `of` has no
+        batch axis, it is [*the axes of `of`, *the axes of `wrt`].
+        """
+        program, of, wrt = self._sound(), self._let(of), self._given(wrt)
+        arguments = self._arguments(arrays, lengths, backend)
+
+        def prepare(sizes: Sizes) -> Jacobian:
+            return Jacobian(program, sizes, of, wrt, arguments.dtype)
+
+        return self._once(("jacobian", of, wrt), arguments, prepare)(backend, arguments)
+
+    def fixed_points(
+        self, arrays: Mapping[str, ArrayLike], starts: Mapping[str, ArrayLike]
+    ) -> FixedPoints:
+        """The states that one step leaves as they are, stable or not, solved for in float64.
+
+        The inputs in `arrays` are held at one step, and need no time or batch axis. `starts` has
+        the states to search from, as [n, unit] by name.
+        """
+        if Dynamics not in self._prepared:
+            self._prepared[Dynamics] = Dynamics(self._sound(), self._name)
+        dynamics: Dynamics = self._prepared[Dynamics]
+        arguments = dynamics.arguments(arrays, starts, self._weights)
+        self._sound({a: n for a, n in arguments.sizes.items() if not self._program.is_dynamic(a)})
+        return Search(dynamics, arguments).run()
 
     def check(
         self,
@@ -325,6 +367,14 @@ class Network:
         known = self._program.named("let", "local")
         if not isinstance(name, str) or name not in known:
             raise ElmanError(f"No `let` defines `{name}`. {suggestion(str(name), known)}")
+        return name
+
+    def _given(self, name: object) -> str:
+        known = self._program.named("input", "param")
+        known = [each for each in known if not self._program.tensors[each].integer]
+        if not isinstance(name, str) or name not in known:
+            hint = suggestion(str(name), known)
+            raise ElmanError(f"`wrt=`: there is no real input or parameter `{name}`. {hint}")
         return name
 
     def _observed(self, observe: str | Sequence[str] | None) -> tuple[str, ...]:

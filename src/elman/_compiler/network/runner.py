@@ -15,7 +15,7 @@ from elman._compiler.backends.native.plan.lower import Routine
 from elman._compiler.graph.examples import needing_equal_lengths
 from elman._compiler.language.ir import Program, Sizes
 from elman._compiler.language.printer import show
-from elman._compiler.network.arguments import Arguments, axes_in_use, zero_beyond_lengths
+from elman._compiler.network.arguments import Arguments, axes_in_use
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 

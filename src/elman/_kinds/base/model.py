@@ -18,7 +18,9 @@ from elman._common.checks import as_path, seed_number
 from elman._common.errors import ElmanError, suggestion
 from elman._common.files import write_bytes
 from elman._compiler.graph.compose import scoped
+from elman._compiler.network.dynamics import FixedPoints
 from elman._compiler.network.network import Network
+from elman._kinds.base import dynamics
 from elman._kinds.base.trained import Trained
 from elman._kinds.task.lesions import Lesion
 from elman._training.dataset import Dataset
@@ -111,6 +113,19 @@ class Model(ABC):
             tables.append(pd.concat([pd.DataFrame({**seed, **labels}), units], axis=1))
         return pd.concat(tables, ignore_index=True)
 
+    def fixed_points(
+        self, held: Any = None, data: Any = None, *, starts: int | None = None, seed: int = 0
+    ) -> FixedPoints:
+        """The fixed points while the input stays at `held`: a symbol, or a vector in data's units.
+
+        By default that is the boundary, a vector of zeros, or the mean of a series. The search
+        begins at so many `starts` around the states that `data`, or some training data, leads to.
+        """
+        self._trained.require_task("look into")
+        row = self._held_input(held, data)
+        dataset = self._excerpt() if data is None else self._labelled(data, {})[0]
+        return dynamics.fixed_points(self._trained, row, dataset, starts, seed)
+
     def lesion(
         self,
         *,
@@ -182,6 +197,10 @@ class Model(ABC):
         dataset = self._excerpt() if data is None else self._labelled(data, {})[0]
         marks = ["" if step % 5 else str(step) for n in dataset.lengths for step in range(n)]
         return dataset, marks, [f"sequence {number}" for number in range(len(dataset))]
+
+    def _held_input(self, held: Any, data: Any) -> Reals:
+        """One step's input as the network sees it. With None, the kind's default."""
+        self._lacks("fixed_points")
 
     def _labels_along(self, axis: str) -> Sequence[str]:
         """The names of the positions on an axis of the weights, if they have any."""

@@ -14,6 +14,7 @@ from elman._common.arrays import Integers, Reals
 from elman._common.checks import as_list, as_path, whole_number
 from elman._common.errors import ElmanError, log, suggestion
 from elman._common.options import checked
+from elman._kinds.base.dynamics import held_vector
 from elman._kinds.base.numeric import NumericModel, Scaling
 from elman._kinds.base.trained import Trained
 from elman._kinds.series import MAX_WINDOW, LayoutOptions, SeriesReadingOptions, measures
@@ -192,6 +193,16 @@ class SeriesModel(NumericModel):
             **({series.series: names} if series.series else {}),
             series.time or "step": [series.times.shown(t) for run in runs for t in run.times[1:]],
         }
+
+    def _held_input(self, held: Any, data: Any) -> Reals:
+        coding, row = self._coding, held_vector(held, len(self._coding.columns))
+        if held is None:
+            return row
+        runs = [] if data is None else self._read(data, {}).runs
+        seen = list(map(coding.seen, runs) if len(coding.series) > 1 else coding.series.values())
+        if len(seen) != 1:
+            raise ElmanError("Each series has its own scale, so `held=` needs `data=` of just one.")
+        return seen[0].scaling.apply(row)
 
     def _export_details(self) -> tuple[dict[str, Reals], dict[str, Any]]:
         coding = self._coding

@@ -267,6 +267,14 @@ class SymbolModel(Model, ABC):
         marks = [inventory.symbols[number] for number in words.stream]
         return word_dataset(words), marks, list(map(inventory.spell, words))
 
+    def _held_input(self, held: Any, data: Any) -> Reals:
+        symbols = self.symbols
+        if held is not None and not (isinstance(held, str) and held in symbols):
+            known = " ".join(symbols[:100])
+            raise ElmanError(f"`held=` must be one symbol, not {held!r}. The model knows: {known}")
+        number = END if held is None else symbols.index(held)
+        return (np.arange(len(symbols)) == number).astype(np.float64)
+
     def _labels_along(self, axis: str) -> Sequence[str]:
         if axis == TARGET:
             return self.symbols

@@ -12,6 +12,7 @@ from elman._common.archive import Arrays, Header, Part, expect
 from elman._common.arrays import Reals
 from elman._common.errors import ElmanError
 from elman._common.options import refuse_unknown
+from elman._kinds.base.dynamics import held_vector
 from elman._kinds.base.numeric import NumericModel, Scaling, vector_dataset
 from elman._kinds.base.trained import Trained
 from elman._kinds.task.task import task_for
@@ -146,6 +147,9 @@ class VectorModel(NumericModel):
             "sequence": np.repeat(np.arange(len(dataset)), read.lengths),
             "step": np.arange(len(read.rows)) - np.repeat(dataset.starts, read.lengths),
         }
+
+    def _held_input(self, held: Any, data: Any) -> Reals:
+        return self._coding.inputs.apply(held_vector(held, self._task.spec.inputs))
 
     def _export_details(self) -> tuple[dict[str, Reals], dict[str, Any]]:
         inputs, targets = self._coding.inputs, self._coding.targets

@@ -1,0 +1,51 @@
+"""A picture of a model's fixed points."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from elman._common.plots import COLOURS, add_legend, figure_function, new_axes
+from elman._compiler.network.dynamics import flattened
+from elman._kinds.base.clusters import Plane
+from elman._kinds.base.dynamics import visited_states
+from elman._kinds.base.figures import on_plane
+from elman._kinds.base.model import Model
+
+_MOST_STEPS = 1000
+_MARKERS = "oX^sDvP"
+
+
+@figure_function
+def fixed_points(
+    model: Model,
+    held: Any = None,
+    data: Any = None,
+    axes: Axes | None = None,
+    *,
+    starts: int | None = None,
+    seed: int = 0,
+) -> Axes:
+    """What `model.fixed_points` finds, among the state's paths, on their principal components."""
+    model._trained.require_task("look into")
+    found = model.members[0].fixed_points(held, data, starts=starts, seed=seed)
+    dataset = model._excerpt() if data is None else model._labelled(data, {})[0]
+    visited = flattened(visited_states(model._trained, dataset))
+    axes, plane = axes or new_axes(5.6, 5.4), Plane.of(visited)
+    for path in np.split(plane.project(visited[:_MOST_STEPS]), dataset.starts[1:]):
+        if len(path):
+            axes.plot(*path.T, ".-", color="0.75", markersize=3, linewidth=0.6, zorder=1)
+    points, stability = plane.project(flattened(found.states)), np.array(found.stability)
+    marks, labels = [], []
+    for name, count in Counter(found.stability).items():
+        is_shown = stability == name
+        style = min(int(found.unstable[is_shown][0]), len(_MARKERS) - 1)
+        fill = "white" if name == "marginal" else COLOURS[style]
+        look: dict[str, Any] = {"marker": _MARKERS[style], "edgecolors": COLOURS[style]}
+        marks.append(axes.scatter(*points[is_shown].T, s=45, facecolors=fill, **look))
+        labels.append(f"{name} ({count})")
+    add_legend(axes, marks, labels, loc="upper left", bbox_to_anchor=(0, -0.13), ncols=2)
+    if not len(found):
+        axes.set_title("No fixed point was found", fontsize="medium")
+    return on_plane(axes, plane)
