@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from elman._common.errors import ElmanError
 from elman._compiler.graph.regions import region
-from elman._compiler.language.ir import Index, Program, Sizes
+from elman._compiler.language.ir import Index, Program, Sizes, Tensor
+from elman._compiler.language.parser import MAX_INTEGER
 
 _SURELY_FITS = 2**28
 
@@ -67,3 +68,30 @@ def zero_beyond_lengths(
     for steps in (grid for axis, grid in grids if axis == program.time):
         for examples in (grid for axis, grid in grids if axis == program.batch):
             np.copyto(array, 0, where=steps >= lengths[examples])
+
+
+def check_indices(
+    program: Program,
+    tensor: Tensor,
+    array: NDArray[Any],
+    sizes: Sizes,
+    lengths: NDArray[np.int64] | None,
+) -> NDArray[np.int32]:
+    """An integer input, with zeros for its padding. Native code trusts every element of it."""
+    axis = str(tensor.index_of)
+    if array.dtype.kind not in "biuf":
+        raise ElmanError(f"`{tensor.name}` has dtype {array.dtype}, and must hold whole numbers.")
+    values = array.astype(np.float64)
+    if lengths is not None:
+        zero_beyond_lengths(program, tensor.axes, values, lengths)
+    # Until some array sizes the axis, nothing that indexes it can run.
+    size = sizes.get(axis, MAX_INTEGER)
+    is_wrong = ~((values >= 0) & (values < size) & (values == np.floor(values)))
+    if is_wrong.any():
+        place = tuple(np.argwhere(is_wrong)[0])
+        element = f"{tensor.name}[{', '.join(map(str, place))}]" if place else tensor.name
+        raise ElmanError(
+            f"`{element}` is {array[place]}, but it indexes `{axis}`, "
+            f"so it must be a whole number from 0 to {size - 1}."
+        )
+    return values.astype(np.int32)

@@ -17,14 +17,14 @@ class Operations(Protocol):
     def as_real(self, array: Array) -> Array: ...
 
     def apply(self, op: str, *args: Array) -> Array:
-        """An operation of the IR, or "and", "min" or "max". "if" takes truth values first."""
+        """An operation of the IR, or "and". "if" takes truth values first."""
 
     def size(self, array: Array, slot: int) -> Array: ...
 
     def arange(self, start: Array, stop: Array) -> Array: ...
 
     def take(self, array: Array, slot: int, positions: Array) -> Array:
-        """Indexes `slot` at `positions`. A scalar drops the slot, and a vector keeps it."""
+        """Indexes `slot` at `positions`. Their own slots take its place."""
 
     def transpose(self, array: Array, order: Sequence[int]) -> Array: ...
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elman._common.errors import ElmanError
-from elman._compiler.backends.extents import zero_beyond_lengths
+from elman._compiler.backends.extents import check_indices, zero_beyond_lengths
 from elman._compiler.backends.native.executable import Executable
 from elman._compiler.backends.native.plan.lower import Routine
 from elman._compiler.bridges.backward import backward_pass, worth_saving
@@ -80,11 +80,14 @@ class Compiled:
                 f"With `lengths`, {show(self._unowned)} does not say whose length applies. "
                 "Index it by the example's own batch variable, or use sequences of one length."
             )
-        dtype = next((a.dtype for a in arrays if a.dtype.kind == "f"), np.dtype(np.float32))
+        named = dict(zip((*self.given, *self.saved), arrays, strict=False))
+        for name in self.given:
+            if (tensor := program.tensors[name]).integer:
+                named[name] = check_indices(program, tensor, named[name], sizes, lengths)
+        dtype = next((a.dtype for a in named.values() if a.dtype.kind == "f"), np.dtype(np.float32))
         static = {axis: size for axis, size in sizes.items() if not program.is_dynamic(axis)}
         if (key := (dtype, *static.items(), tuple(cotangents), wanted)) not in self._executables:
             self._executables[key] = self._compile(static, dtype, tuple(cotangents), wanted)
-        named = dict(zip((*self.given, *self.saved), arrays, strict=False))
         named |= {derived(name, "cotangent"): array for name, array in cotangents.items()}
         live = lengths if program.batch else lengths[:0]
         results = self._executables[key]({**dict.fromkeys(program.axes, 1), **sizes}, named, live)

@@ -31,11 +31,14 @@ class Algebra:
         arrays = (self.laid(arg, labels) for arg in args)
         return Labelled(self.operations.apply(op, *arrays), labels)
 
-    def where(self, conditions: Sequence[Labelled], value: Labelled, other: float) -> Labelled:
+    def where(
+        self, conditions: Sequence[Labelled], value: Labelled, other: Labelled | float
+    ) -> Labelled:
         if not conditions:
             return value
         all_hold = reduce(lambda a, b: self.apply("and", a, b), conditions)
-        return self.apply("if", all_hold, value, self.real(other))
+        otherwise = other if isinstance(other, Labelled) else self.real(other)
+        return self.apply("if", all_hold, value, otherwise)
 
     def laid(self, value: Labelled, labels: Sequence[str]) -> Array:
         """The array with its slots in the order of `labels`, and size 1 for labels it lacks."""

@@ -5,6 +5,7 @@ tensors share one time axis, which is long enough for every base case. A tensor 
 its masked equations, and a time loop is a scan whose state is the last few steps.
 """
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial, reduce
@@ -33,7 +34,7 @@ from elman._compiler.language.ir import (
     substitute_read,
 )
 
-_UNSAFE_OPERAND = {"log": 0, "sqrt": 0, "exp": 0, "/": 1}
+_UNSAFE_OPERAND = {"log": 0, "sqrt": 0, "exp": 0, "^": 0, "/": 1}
 
 
 class Lowering:
@@ -105,9 +106,12 @@ class _Arrays:
                 last = self._moved(self.operations.size(array, slot), "-", 1)
                 at = self._clipped(self.coordinates[axis], last)
                 array = self.operations.take(array, slot, at)
-        if (tensor := self.program.tensors[name]).kind == "input":
+        if (tensor := self.program.tensors[name]).kind == "input" and not tensor.integer:
             array = self.operations.apply("+", array, self.zeros(tensor.axes))
-        self.values[name] = self._within_lengths(name, array)
+        array = self._within_lengths(name, array)
+        if tensor.index_of and tensor.index_of in self.sizes:
+            array = self._in_range(array, tensor.index_of)
+        self.values[name] = array
 
     def visible(self, name: str) -> Array:
         """A tensor without its base cases, and zero beyond each sequence's length."""
@@ -182,6 +186,13 @@ class _Arrays:
         scope = _Scope(self, Equation(element, domain, element), None)
         return scope.masked(Labelled(array, tuple(over.variable for over in domain)))
 
+    def _in_range(self, indices: Array, axis: str) -> Array:
+        """The same indices, by a lookup that fails if any lies outside the axis."""
+        operations = self.operations
+        is_negative = operations.apply("<", indices, operations.integer(0))
+        indices = operations.apply("if", is_negative, self.sizes[axis], indices)
+        return operations.take(self.coordinates[axis], 0, indices)
+
     def _moved(self, positions: Array, op: str, amount: int) -> Array:
         return self.operations.apply(op, positions, self.operations.integer(amount))
 
@@ -230,7 +241,13 @@ class _Scope:
 
     def masked(self, value: Labelled) -> Array:
         live = [condition for conditions in self._live.values() for condition in conditions]
-        return self._algebra.laid(self._algebra.where(live, value, 0), value.labels)
+        return self._algebra.laid(self._only(live, value, self._equation.target), value.labels)
+
+    def _only(self, conditions: Sequence[Labelled], value: Labelled, of: Read) -> Labelled:
+        """`value` where the conditions hold, and elsewhere a zero of the type of its tensor."""
+        is_integer = self._program.tensors[of.tensor].integer
+        zero = Labelled(self._algebra.operations.integer(0)) if is_integer else 0
+        return self._algebra.where(conditions, value, zero)
 
     def _placed(self, value: Labelled, conditions: list[Labelled]) -> Array:
         """`value` in the target's shape. A slot with no variable is masked to one position."""
@@ -269,8 +286,8 @@ class _Scope:
             case Size(_, owners):
                 lengths = (Labelled(self._arrays.lengths, (owner,)) for owner in owners)
                 base = reduce(partial(self._algebra.apply, "min"), lengths)
-            case _:
-                raise ValueError(f"{index} is a lookup, which only compiled tasks have")
+            case Read() as lookup:
+                base = self._read(lookup)
         return self._algebra.shifted(base, index.offset)
 
     def _value(self, expr: Expr, live: list[Labelled]) -> Labelled:
@@ -297,7 +314,7 @@ class _Scope:
                     values[n] = algebra.where(live, values[n], 1)
                 result = algebra.apply(op, *values)
                 return self._as_real(result) if op in COMPARISONS else result
-        raise ValueError(f"{expr} is noise, which only compiled tasks have")
+        raise ValueError(f"{expr} is noise, which no export takes")
 
     def _as_real(self, value: Labelled) -> Labelled:
         return replace(value, array=self._algebra.operations.as_real(value.array))
@@ -306,18 +323,21 @@ class _Scope:
         algebra, arrays = self._algebra, self._arrays
         array, slots = self._source(read)
         labels, picks = list[str](), []
-        for axis, index in slots:
-            at = self._index(index)
-            if at.labels and not (isinstance(index.base, str) and index.base not in labels):
+        places = [self._index(index) for _, index in slots]
+        uses = Counter(label for at in places for label in at.labels)
+        for (axis, index), at in zip(slots, places, strict=True):
+            is_plain = isinstance(index.base, str) and index.base not in labels
+            is_lookup = isinstance(index.base, Read) and all(uses[n] == 1 for n in at.labels)
+            if at.labels and not (is_plain or is_lookup):
                 # A diagonal, or each example's own last step.
                 along = Labelled(arrays.coordinates[axis], (f"slot {len(labels)}",))
                 picks.append(algebra.apply("==", along, at))
                 at = along
-            elif index.offset or not at.labels:
+            elif index.offset or is_lookup or not at.labels:
                 positions = arrays.positions(axis, at).array
                 array = algebra.operations.take(array, len(labels), positions)
             labels += at.labels
-        value = algebra.where(picks, Labelled(array, tuple(labels)), 0)
+        value = self._only(picks, Labelled(array, tuple(labels)), read)
         return algebra.reduce("sum", value, [n for n in labels if n.startswith("slot ")])
 
     def _source(self, read: Read) -> tuple[Array, list[tuple[str, Index]]]:

@@ -37,9 +37,9 @@ class NativeEquations(Equations):
             if (array := given.get(name)) is None:
                 shape = [sizes[axis] for axis in tensor.axes]
                 array = like.new_full(shape, portable.default(name) or 0)
-            if not (array.is_cpu and array.dtype == like.dtype in _PRECISIONS):
+            if not (array.is_cpu and (tensor.integer or array.dtype == like.dtype in _PRECISIONS)):
                 _refuse_unsuitable(name, array, like.dtype)
-                array = array if tensor.integer else array.to(like.dtype)
+                array = array.to(like.dtype)
             arrays.append(array)
         saves = torch.is_grad_enabled() and any(array.requires_grad for array in arrays)
         if saves and not torch.compiler.is_compiling():
@@ -93,7 +93,9 @@ def _call(key: str, lengths: Any, given: _Tensors, *request: Any) -> _Tensors:
 
 def _empty_outputs(key: str, lengths: Any, given: _Tensors, saves: bool) -> _Tensors:
     code = BY_KEY[key]
-    sizes, like = code.sizes(given), next(t for t in given if t.is_floating_point())
+    sizes, tensors = code.sizes(given), code.program.tensors
+    reals = (array for n, array in zip(code.given, given, strict=True) if not tensors[n].integer)
+    like = next(reals, torch.empty(0))
     shapes = (
         [sizes[axis] for axis in code.program.tensors[name].axes] for name in code.results(saves)
     )

@@ -14,6 +14,9 @@ from elman._compiler.bridges.arrays import Body
 from elman._compiler.bridges.portable import LENGTHS, Portable
 
 _OPSET, _IR_VERSION = 17, 8  # old enough for any current runtime
+# A sum of one term. ONNX Runtime's optimiser removes an Identity, and if it has also rewritten
+# `x * (1 / y)` as `x / y`, it then loses `x`.
+_COPY = "Sum"
 _POINTWISE = {
     "+": "Add",
     "-": "Sub",
@@ -24,12 +27,11 @@ _POINTWISE = {
     ">": "Greater",
     ">=": "GreaterOrEqual",
     "==": "Equal",
+    "^": "Pow",
     "if": "Where",
+    "stop_gradient": _COPY,
 }
 _ANY_LENGTH = 2**62
-# A sum of one term. ONNX Runtime's optimiser removes an Identity, and if it has also rewritten
-# `x * (1 / y)` as `x / y`, it then loses `x`.
-_COPY = "Sum"
 
 
 def as_onnx(portable: Portable) -> onnx.ModelProto:
@@ -38,12 +40,14 @@ def as_onnx(portable: Portable) -> onnx.ModelProto:
 
     def declared(name: str, tensor: str) -> onnx.ValueInfoProto:
         shape = [portable.sizes.get(axis, axis) for axis in program.tensors[tensor].axes]
-        return helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
+        kind = TensorProto.INT64 if program.tensors[tensor].integer else TensorProto.FLOAT
+        return helper.make_tensor_value_info(name, kind, shape)
 
     given, defaults, inputs = {}, {}, []
     for name in program.named("input", "param"):
         if name in portable.weights:
-            given[name] = graph.constant(np.asarray(portable.weights[name], np.float32), name)
+            dtype = np.int64 if program.tensors[name].integer else np.float32
+            given[name] = graph.constant(np.asarray(portable.weights[name], dtype), name)
             continue
         inputs.append(declared(name, name))
         if (value := portable.default(name)) is None:

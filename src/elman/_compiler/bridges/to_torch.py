@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from elman._common.errors import ElmanError, suggestion
+from elman._compiler.backends.extents import check_indices
 from elman._compiler.bridges.arrays import Array, Body
 from elman._compiler.bridges.portable import Portable, check_lengths
 from elman._compiler.bridges.tape import Pending, Tape, call
@@ -47,6 +48,8 @@ _POINTWISE: Mapping[str, Callable[..., Array]] = {
     "-": operator.sub,
     "*": torch.mul,
     "/": torch.div,
+    "^": torch.pow,
+    "stop_gradient": torch.detach,
     "<": operator.lt,
     "<=": operator.le,
     ">": operator.gt,
@@ -82,7 +85,7 @@ class Equations(torch.nn.Module):
                 self.register_buffer(attribute, tensor)
 
     def forward(self, *inputs: Any, lengths: Any = None, **named: Any) -> dict[str, torch.Tensor]:
-        portable = self._portable
+        portable, tensors = self._portable, self._portable.program.tensors
         if inputs and isinstance(inputs[0], Mapping):
             inputs, named = inputs[1:], {**inputs[0], **named}
         order = sorted(portable.program.named("input"), key=lambda name: name in self._held)
@@ -91,7 +94,8 @@ class Equations(torch.nn.Module):
         given = {name: getattr(self, attribute) for name, attribute in self._held.items()}
         given |= {**dict(zip(order, inputs, strict=False)), **named}
         sizes = self._checked(given, order)
-        like = next(iter(given.values()), torch.zeros(()))
+        reals = (array for name, array in given.items() if not tensors[name].integer)
+        like = next(reals, torch.zeros((), device=next(iter(given.values()), torch.ones(0)).device))
         if lengths is not None:
             lengths = torch.as_tensor(lengths, device=like.device).long()
         return self._run(given, sizes, like, lengths)
@@ -102,6 +106,14 @@ class Equations(torch.nn.Module):
         portable = self._portable
         if lengths is not None:
             check_lengths(portable.program, sizes, lengths)
+        given = {**given}
+        for name, array in given.items():
+            if (tensor := portable.program.tensors[name]).integer:
+                own = None if lengths is None else lengths.numpy(force=True)
+                indices = check_indices(
+                    portable.program, tensor, array.numpy(force=True), sizes, own
+                )
+                given[name] = torch.as_tensor(indices, device=array.device).long()
         defaults = {
             name: like.new_full([1] * len(portable.program.tensors[name].axes), value)
             for name in portable.program.named("input")
@@ -230,5 +242,7 @@ def _as_real(array: Array, like: torch.Tensor) -> torch.Tensor:
 
 
 def _take(array: torch.Tensor, slot: int, positions: Array) -> torch.Tensor:
-    is_vector = not isinstance(positions, int) and positions.ndim
-    return array.index_select(slot, positions) if is_vector else array.select(slot, int(positions))
+    if isinstance(positions, int) or not positions.ndim:
+        return array.select(slot, int(positions))
+    taken = array.index_select(slot, positions.flatten())
+    return torch.unflatten(taken, slot, positions.shape) if positions.ndim > 1 else taken

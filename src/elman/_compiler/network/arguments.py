@@ -8,16 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from elman._common.errors import ElmanError, suggestion
+from elman._compiler.backends.extents import check_indices
 from elman._compiler.language.ir import (
     EXAMPLE_SEEDS,
     NOISE_INPUTS,
     SHARED_SEED,
     Program,
     Size,
-    Sizes,
     Tensor,
 )
-from elman._compiler.language.parser import MAX_INTEGER
 
 
 @dataclass(frozen=True)
@@ -117,44 +116,11 @@ def check_arguments(
     checked = _check_lengths(lengths, steps, examples)
     for name, array in arrays.items():
         if program.tensors[name].integer:
-            arrays[name] = _check_indices(program, program.tensors[name], array, settled, checked)
+            arrays[name] = check_indices(program, program.tensors[name], array, settled, checked)
     reals = (array for name, array in (carried or {}).items() if not program.tensors[name].integer)
     usual = max((array.itemsize for array in reals), default=8)
     dtype = np.dtype(f"f{next(iter(precisions), usual)}")
     return Arguments(arrays, dtype, settled, checked, bool((checked < steps).any()))
-
-
-def _check_indices(
-    program: Program, tensor: Tensor, array: NDArray[Any], sizes: Sizes, lengths: NDArray[np.int64]
-) -> NDArray[np.int32]:
-    """An integer input, with zeros for its padding. Native code trusts every element of it."""
-    axis = str(tensor.index_of)
-    if array.dtype.kind not in "biuf":
-        raise ElmanError(f"`{tensor.name}` has dtype {array.dtype}, and must hold whole numbers.")
-    values = array.astype(np.float64)
-    zero_beyond_lengths(program, tensor.axes, values, lengths)
-    # Until some array sizes the axis, nothing that indexes it can run.
-    size = sizes.get(axis, MAX_INTEGER)
-    is_wrong = ~((values >= 0) & (values < size) & (values == np.floor(values)))
-    if is_wrong.any():
-        place = tuple(np.argwhere(is_wrong)[0])
-        element = f"{tensor.name}[{', '.join(map(str, place))}]" if place else tensor.name
-        raise ElmanError(
-            f"`{element}` is {array[place]}, but it indexes `{axis}`, "
-            f"so it must be a whole number from 0 to {size - 1}."
-        )
-    return values.astype(np.int32)
-
-
-def zero_beyond_lengths(
-    program: Program, axes: tuple[str, ...], array: NDArray[Any], lengths: NDArray[np.int64]
-) -> None:
-    grids: list[tuple[str, NDArray[np.int64]]] = list(
-        zip(axes, np.indices(array.shape, sparse=True), strict=True)
-    )
-    for steps in (grid for axis, grid in grids if axis == program.time):
-        for examples in (grid for axis, grid in grids if axis == program.batch):
-            np.copyto(array, 0, where=steps >= lengths[examples])
 
 
 def _check_lengths(lengths: ArrayLike | None, steps: int, examples: int) -> NDArray[np.int64]:

@@ -8,7 +8,8 @@ import numpy as np
 from elman._common.errors import ElmanError
 from elman._compiler.bridges.portable import Portable
 from elman._compiler.graph.dependencies import prune
-from elman._compiler.language.ir import Program, Sizes
+from elman._compiler.language.ir import Noise, Program, Sizes, walk
+from elman._compiler.language.printer import show
 from elman._compiler.network.arguments import Arguments
 from elman._compiler.network.initial import draw
 
@@ -28,6 +29,12 @@ def portable(
 ) -> Portable:
     # The first input stays even if nothing reads it, since it gives the time and batch sizes.
     program = prune(whole, nominal, [*outputs, *whole.named("input")[:1]])
+    for equation in program.equations:
+        if any(isinstance(node, Noise) for node in walk(equation.body)):
+            raise ElmanError(
+                f"{show(equation.origin.head)} draws noise, with `normal` or `uniform`, which "
+                "cannot be exported. Declare the noise as an input, and draw it yourself."
+            )
     weights = {name: array for name, array in arguments.copies().items() if name in program.tensors}
     return Portable(program, sizes, weights, {name: name for name in outputs})
 
