@@ -16,6 +16,7 @@ from typing import get_args, get_type_hints
 from weakref import WeakValueDictionary
 
 from elman._compiler.graph.audit import audit
+from elman._compiler.language.findings import WARNINGS
 from elman._compiler.language.ir import Program
 from verifier import verify
 
@@ -56,7 +57,7 @@ def _verifying_audit(function):
     @wraps(function)
     def wrapper(elaborated, *args, **kwargs):
         problems = function(elaborated, *args, **kwargs)
-        if all(problem.code == "unread-input" for problem in problems):  # the only warning
+        if all(problem.code in WARNINGS for problem in problems):
             _verify(elaborated.program, "elaborate")
         return problems
 

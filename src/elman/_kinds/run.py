@@ -22,7 +22,7 @@ from elman._training.checkpoint import Checkpoint, Paused
 from elman._training.divergence import DivergenceError
 from elman._training.fit import Fit
 from elman._training.members import Member
-from elman._training.objective import matching
+from elman._training.objective import matching, warn_of_unreached
 from elman._training.options import resolve
 
 
@@ -89,6 +89,7 @@ class Run:
         self._settings = resolve({**options, "freeze": frozen}, defaults)
         if options["patience"] is not None and not data.held_out:
             raise ElmanError(f"`patience=` needs held-out data. {data.note}")
+        warn_of_unreached(task.forward, task.error, frozen)
         self._dropouts = _dropouts(options, defaults, task)
         self._given_weights = given_weights(task, options["network"], options["initial_weights"])
         count = options["ensemble"] or (len(base.members) if base else 1)

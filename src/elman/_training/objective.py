@@ -1,5 +1,6 @@
 """What the trainer is asked to minimise."""
 
+import warnings
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike
 from elman._common.arrays import Integers, Weights
 from elman._common.checks import as_list
 from elman._common.errors import ElmanError, suggestion
+from elman._compiler.graph.audit.learning import SURROGATE, without_gradient
 from elman._compiler.graph.compose import scoped
 from elman._compiler.graph.sources import from_noise, from_symbols
 from elman._compiler.language.ir import EXAMPLE_SEEDS, SHARED_SEED, Program, Sizes
@@ -110,3 +112,10 @@ def matching(option: str, patterns: object, parameters: Iterable[str]) -> tuple[
             hint = suggestion(pattern, names)
             raise ElmanError(f"`{option}=`: there is no parameter `{pattern}`. {hint}")
     return tuple(name for name in names if any(fnmatchcase(name, each) for each in listed))
+
+
+def warn_of_unreached(program: Program, loss: str, frozen: Collection[str] | None) -> None:
+    if names := [name for name in without_gradient(program, [loss]) if name not in (frozen or ())]:
+        listed = ", ".join(f"`{name}`" for name in names)
+        message = f"No gradient of the loss reaches {listed}, which will not be learned."
+        warnings.warn(f"{message} {SURROGATE}", stacklevel=3)

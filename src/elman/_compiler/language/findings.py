@@ -14,7 +14,9 @@ Code = Literal[
     "cycle",
     "overlap",
     "unread-input",
+    "no-gradient",
 ]
+WARNINGS = ("unread-input", "no-gradient")
 
 _EXCERPT_WIDTH = 120
 
@@ -58,7 +60,7 @@ class Problem:
     def located(self, source: str) -> Finding:
         return Finding(
             code=self.code,
-            severity="warning" if self.code == "unread-input" else "error",
+            severity="warning" if self.code in WARNINGS else "error",
             line=self.span.line,
             column=self.span.column,
             message=f"{self.cause}. {self.fix}",

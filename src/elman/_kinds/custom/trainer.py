@@ -24,7 +24,7 @@ from elman._training.divergence import DivergenceError
 from elman._training.fit import Fit
 from elman._training.learner import Learner
 from elman._training.members import Member
-from elman._training.objective import Objective, matching
+from elman._training.objective import Objective, matching, warn_of_unreached
 from elman._training.options import RunOptions, Settings, resolve
 from elman._training.samplers import Shuffled
 
@@ -76,6 +76,7 @@ class Trainer:
             "bptt": bptt,
         }
         self._settings = resolve(checked(Settings, given), {"epochs": 1})
+        warn_of_unreached(self._problem.program, loss, self._settings["freeze"])
         self._option_names = list(given)
         run = checked(RunOptions, {"seed": seed, "threads": threads})
         self._seed, self._threads = run["seed"], run["threads"]

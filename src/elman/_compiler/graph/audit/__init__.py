@@ -7,6 +7,7 @@ batch by design.
 from elman._compiler.graph.audit.bounds import overlaps, undefined_reads, unread_inputs
 from elman._compiler.graph.audit.direction import transposed_reads
 from elman._compiler.graph.audit.isolation import mixed_examples
+from elman._compiler.graph.audit.learning import unreached_parameters
 from elman._compiler.graph.audit.order import cycles
 from elman._compiler.graph.regions import LARGE
 from elman._compiler.language.elaborate import Elaborated
@@ -24,7 +25,7 @@ def audit(elaborated: Elaborated, sizes: Sizes) -> list[Problem]:
     ]
     # A read that was dropped for a mistake would make its input look unread.
     if not elaborated.problems:
-        problems += unread_inputs(program, sizes)
+        problems += [*unread_inputs(program, sizes), *unreached_parameters(program)]
     return sorted(dict.fromkeys(problems), key=lambda problem: problem.span)
 
 
