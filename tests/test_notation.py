@@ -1,6 +1,10 @@
 """Functions, powers, lookups, noise, initialisers and the warning `no-gradient`."""
 
+import warnings
+from functools import partial
+
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 from scipy import stats
@@ -10,7 +14,7 @@ from elman._compiler.backends import reference
 from elman._compiler.graph.compose import connect, instantiate
 from elman._compiler.language.printer import show_program
 from elman._compiler.network.arguments import noise_seeds
-from support import assert_matches_finite_differences, assert_same, random_arrays
+from support import HEADER, WORDS, assert_matches_finite_differences, assert_same, random_arrays
 
 BACKENDS = ["native", "reference"]
 VECTORS = "axis n; input x[n]; input y[n];\n"
@@ -273,3 +277,76 @@ def test_initialisers_use_arithmetic_and_two_bounds():
     """)
     a, b, c = (each.detach().numpy() for each in printed(network).to_torch().parameters())
     np.testing.assert_allclose([a.std(), b.min(), b.max(), c], [0.75, -5, -2, 0.25], rtol=0.02)
+
+
+@pytest.mark.parametrize("backend", ["torch", "native"])
+def test_a_module_looks_up_and_refuses_a_bad_index(backend):
+    network, arrays = lookup_arrays()
+    weights = {name: arrays.pop(name) for name in ("E", "R", "own")}
+    module = network.to_torch(weights, backend=backend)
+    inputs = {name: torch.as_tensor(values) for name, values in arrays.items()}
+    module(inputs, lengths=LENGTHS)["loss"].backward()
+    expected = network.gradients(arrays | weights, wrt=list(weights), lengths=LENGTHS)
+    assert_same({name: each.grad.numpy() for name, each in module.named_parameters()}, expected)
+    for who in (5, -1):
+        with pytest.raises(elman.ElmanError, match=r"`who\[1\]` is .* from 0 to 4"):
+            module(inputs | {"who": torch.tensor([0, who, 0])}, lengths=LENGTHS)
+
+
+def test_an_onnx_file_looks_up_and_fails_on_a_bad_index(tmp_path):
+    network, arrays = lookup_arrays()
+    weights = {name: arrays.pop(name) for name in ("E", "R", "own", "friend")}
+    network.to_onnx(tmp_path / "a.onnx", weights, observe="s")
+    session = onnxruntime.InferenceSession(tmp_path / "a.onnx")
+    whole = {name: np.nan_to_num(values).astype(np.int64) for name, values in arrays.items()}
+    inputs = {name: np.asarray(values) for name, values in whole.items()}
+    inputs |= {"X": arrays["X"].astype(np.float32), "lengths": np.array(LENGTHS)}
+    expected = network.run(arrays | weights, "s", lengths=LENGTHS)
+    assert_same({"s": session.run(None, inputs)[0]}, expected, 1e-5)
+    for who in (5, -1):
+        with pytest.raises(Exception, match="out of data bounds"):
+            session.run(None, inputs | {"who": np.array([0, who, 0])})
+
+
+def test_exports_refuse_noise_by_name(tmp_path):
+    network = elman.Network(NOISY)
+    for export in (network.to_torch, partial(network.to_onnx, tmp_path / "a.onnx")):
+        with pytest.raises(elman.ElmanError, match="draws noise"):
+            export(size={"unit": 2})
+
+
+THRESHOLD = f"""{HEADER}
+    param W[unit, feature]; param gain[unit];
+    let v[t, b, h] = sum[i](W[h, i] * X[t, b, i]);
+    let Y[t, b, h] = gain[h] * (v[t, b, h] > 0);
+"""
+
+
+def test_a_hard_threshold_gets_a_warning_and_a_surrogate_does_not():
+    (finding,) = elman.Network(THRESHOLD).audit()
+    assert (finding.code, finding.severity) == ("no-gradient", "warning")
+    assert "`W`" in finding.message
+    surrogate = "(v[t, b, h] + stop_gradient((v[t, b, h] > 0) - v[t, b, h]))"
+    assert errors(THRESHOLD.replace("(v[t, b, h] > 0)", surrogate)) == []
+
+
+def test_both_trainers_warn_of_weights_that_cannot_move():
+    with pytest.warns(UserWarning, match="No gradient of the loss reaches `W`, "):
+        elman.train(WORDS, network=elman.Network(THRESHOLD), hidden=2, epochs=0, valid=0)
+    network = elman.Network(THRESHOLD + "let loss = sum[t, b, h](Y[t, b, h]);")
+    with pytest.warns(UserWarning, match="No gradient of the loss reaches `W`, "):
+        elman.Trainer(network)
+    with warnings.catch_warnings(action="error"):
+        elman.Trainer(network, freeze="W")
+
+
+def test_train_draws_noise_while_it_learns_and_not_when_it_scores():
+    def trained(noise, **options):
+        source = elman.Network.load("elman").source.replace("+ bias[h]", f"+ bias[h] + {noise}")
+        options |= {"hidden": 4, "layers": 2, "valid": 0, "dropout": 0}
+        return elman.train(WORDS, network=elman.Network(source), **options)
+
+    noisy, quiet = trained("normal(1)", epochs=3), trained("0", epochs=3)
+    assert np.abs(noisy.weights["R"] - quiet.weights["R"]).max() > 1e-3
+    without = trained("0", epochs=0, initial_weights=noisy.weights)
+    np.testing.assert_allclose(*(each.score(WORDS)["log_prob"] for each in (noisy, without)), 1e-6)

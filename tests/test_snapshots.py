@@ -68,5 +68,5 @@ def test_train_says_that_a_files_loss_is_not_used():
         "param W[unit, feature]; let Y[t, b, h] = sum[i](W[h, i] * X[t, b, i]);"
         "let loss = sum[t, b, h](Y[t, b, h]);"
     )
-    with pytest.warns(UserWarning, match="does not use the `loss`.*cross-entropy.*elman.Trainer"):
+    with pytest.warns(UserWarning, match="network.s `loss`.*cross-entropy.*elman.Trainer"):
         elman.train(WORDS, network=elman.Network(source), epochs=1, **SMALL)

@@ -285,9 +285,9 @@ def test_sizes_come_from_weights_and_from_the_first_arrays():
         (PLAIN, lambda a: a | {"X": "text"}, "`X`"),
         (PLAIN, lambda a: a | {"R": np.eye(11)}, "`R` is a parameter"),
         (PLAIN, lambda a: a["X"], "by name"),
-        (LOOKUP, lambda a: a | {"token": a["token"] + 7}, "`token`"),
-        (LOOKUP, lambda a: a | {"next": a["next"] - 7}, "`next`"),
-        (LOOKUP, lambda a: a | {"token": a["token"] + 0.5}, "`token`"),
+        (LOOKUP, lambda a: a | {"token": a["token"] + 7}, r"`token\["),
+        (LOOKUP, lambda a: a | {"next": a["next"] - 7}, r"`next\["),
+        (LOOKUP, lambda a: a | {"token": a["token"] + 0.5}, r"`token\["),
     ],
 )
 def test_bad_arrays_are_refused_and_change_nothing(source, change, message):

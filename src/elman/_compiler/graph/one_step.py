@@ -4,12 +4,11 @@ Each delayed read of a state becomes a read of an input, so no step of the resul
 another. A tensor that is carried, but follows from states at its own step, is computed again.
 """
 
-from elman._compiler.graph.dependencies import mark_recurrent
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from elman._compiler.graph.compose import derived
-from elman._compiler.graph.dependencies import reachable, tensor_readers
+from elman._compiler.graph.dependencies import mark_recurrent, reachable, tensor_readers
 from elman._compiler.graph.pieces import in_pieces, state_in, state_out
 from elman._compiler.language.algebra import replace_reads
 from elman._compiler.language.ir import Equation, Index, Program, Read, Sizes, Tensor, map_equation

@@ -9,6 +9,7 @@ from elman._compiler.language.algebra import ONE, ZERO, apply
 from elman._compiler.language.ir import (
     EXAMPLE_SEEDS,
     EXAMPLE_STEPS,
+    NOISE_INPUTS,
     SHARED_SEED,
     SHARED_STEPS,
     Apply,
@@ -72,6 +73,15 @@ def with_own_draws(program: Program, scope: str) -> Program:
     return _changed(program, lambda _, noise: replace(noise, keys=(_key(scope), *noise.keys)))
 
 
+def without_noise(program: Program) -> Program:
+    """The program with each draw at its mean."""
+    if not program.tensors.keys() & NOISE_INPUTS:
+        return program
+    steady = _changed(program, lambda _, noise: ZERO if noise.is_normal else Const(0.5))
+    tensors = {name: t for name, t in program.tensors.items() if name not in NOISE_INPUTS}
+    return replace(steady, tensors=tensors)
+
+
 def continuing(program: Program) -> Program:
     """A later piece of a stream, whose noise counts its steps from the start of the stream."""
 
@@ -89,7 +99,7 @@ def _key(name: str) -> Index:
     return Index(None, zlib.crc32(name.encode()) >> 1)
 
 
-def _changed(program: Program, change: Callable[[Equation, Noise], Noise]) -> Program:
+def _changed(program: Program, change: Callable[[Equation, Noise], Expr]) -> Program:
     def changed(equation: Equation, expr: Expr) -> Expr:
         if isinstance(expr, Apply):
             return Apply(expr.op, tuple(changed(equation, arg) for arg in expr.args))

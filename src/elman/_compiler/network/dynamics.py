@@ -19,6 +19,7 @@ from elman._compiler.graph.examples import sees_batch
 from elman._compiler.graph.one_step import earlier, one_step
 from elman._compiler.graph.pieces import NotPiecewiseError, state_out
 from elman._compiler.language.ir import Program, Sizes
+from elman._compiler.language.noise import without_noise
 from elman._compiler.network import newton
 from elman._compiler.network.arguments import Arguments, check_arguments
 from elman._compiler.network.jacobian import cotangent, vector_jacobian_product
@@ -61,17 +62,17 @@ class FixedPoints:
 
 
 class Dynamics:
-    """One step of a program's recurrence, compiled in float64 for each set of sizes."""
+    """One step of a program's recurrence, with any noise at its mean, compiled in float64."""
 
     def __init__(self, program: Program, name: str) -> None:
         try:
-            step = one_step(program, nominal_sizes(program))
+            step = one_step(without_noise(program), nominal_sizes(program))
         except NotPiecewiseError as error:
             raise ElmanError(f"Fixed points need a cell that runs in pieces: {error}.") from None
         if not step.depths:
             raise ElmanError(f"{name} has no recurrent state, and so no fixed points.")
         self.states, self._dependent = list(step.depths), step.dependent
-        self._given = program.named("input", "param")
+        self._given = without_noise(program).named("input", "param")
         self.outputs = [state_out(state) for state in self.states]
         self.program = step.program
         self._reads = prune(step.program, nominal_sizes(program), self.outputs).tensors

@@ -208,6 +208,7 @@ class Network:
         *,
         lengths: ArrayLike | None = None,
         backend: Backend = "native",
+        seed: int = 0,
     ) -> NDArray[Any]:
         """For each example, the derivatives of the `let` `of` by the input or parameter `wrt`.
 
@@ -215,7 +216,7 @@ class Network:
         batch axis, it is [*the axes of `of`, *the axes of `wrt`].
         """
         program, of, wrt = self._sound(), self._let(of), self._given(wrt)
-        arguments = self._arguments(arrays, lengths, backend)
+        arguments = self._arguments(arrays, lengths, backend, seed)
 
         def prepare(sizes: Sizes) -> Jacobian:
             return Jacobian(program, sizes, of, wrt, arguments.dtype)

@@ -38,7 +38,7 @@ def new_task(options: ArchitectureOptions, data: TrainingData) -> Task:
         )
     if "loss" in network._program.named("let"):
         warnings.warn(
-            f"`train` does not use the `loss` of {network._name}: it minimises the "
+            "`train` does not use the network's `loss`: it minimises the "
             f"{data.spec.loss} loss of its predictions. To train on your own loss, use "
             "`elman.Trainer` from Python.",
             stacklevel=4,

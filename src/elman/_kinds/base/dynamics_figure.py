@@ -42,8 +42,8 @@ def fixed_points(
         is_shown = stability == name
         style = min(int(found.unstable[is_shown][0]), len(_MARKERS) - 1)
         fill = "white" if name == "marginal" else COLOURS[style]
-        look: dict[str, Any] = {"marker": _MARKERS[style], "edgecolors": COLOURS[style]}
-        marks.append(axes.scatter(*points[is_shown].T, s=45, facecolors=fill, **look))
+        look: dict[str, Any] = {"marker": _MARKERS[style], "edgecolors": COLOURS[style], "s": 45}
+        marks.append(axes.scatter(*points[is_shown].T, facecolors=fill, **look))
         labels.append(f"{name} ({count})")
     add_legend(axes, marks, labels, loc="upper left", bbox_to_anchor=(0, -0.13), ncols=2)
     if not len(found):

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from elman._common.arrays import finite_array
 from elman._common.errors import ElmanError
 from elman._compiler.graph.examples import needing_equal_lengths
-from elman._compiler.language.ir import EXAMPLE_SEEDS, SHARED_SEED, Program
+from elman._compiler.language.ir import NOISE_INPUTS, Program
 from elman._compiler.language.printer import show
 from elman._compiler.network.arguments import Arguments
 from elman._training.dataset import Dataset
@@ -33,7 +33,7 @@ def in_float32(program: Program, arrays: NamedArrays) -> dict[str, ArrayLike]:
 def dataset_of(program: Program, arguments: Arguments) -> Dataset:
     """The inputs of `program`, which may be given as defaults."""
     time, batch, lengths = str(program.time), str(program.batch), arguments.lengths
-    inputs = [n for n in program.named("input") if n not in (EXAMPLE_SEEDS, SHARED_SEED)]
+    inputs = [n for n in program.named("input") if n not in NOISE_INPUTS]
     arrays = arguments.complete(Program(program.axes, {n: program.tensors[n] for n in inputs}, ()))
     axes_used = (axis for tensor in program.tensors.values() for axis in tensor.axes)
     if unsized := [axis for axis in axes_used if axis not in arguments.sizes]:

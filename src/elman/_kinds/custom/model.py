@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from elman._common.archive import Arrays, Header, Part, expect, under
 from elman._compiler.graph.audit import nominal_sizes
 from elman._compiler.graph.dependencies import default_outputs, prune
-from elman._compiler.language.ir import EXAMPLE_SEEDS, SHARED_SEED
+from elman._compiler.language.ir import NOISE_INPUTS
 from elman._compiler.network.network import Backend, Network
 from elman._kinds.base.model import Model
 from elman._kinds.base.trained import Trained
@@ -56,7 +56,7 @@ class CustomModel(Model):
         if observe is None:
             observe = [name for name, needs in self._outputs.items() if needs <= arrays.keys()]
         observe = observe or list(self._outputs)  # which then says what is missing
-        return network.run(arrays, observe, lengths=lengths, backend=backend)
+        return network.run(arrays, observe, lengths=lengths, backend=backend, seed=seed)
 
     def to_torch(self, *, observe: _Names = None, **options: Any) -> torch.nn.Module:
         """A module that takes the inputs. By default it gives `Y`, and what needs no more."""
@@ -80,7 +80,7 @@ class CustomModel(Model):
         def needs(name: str) -> set[str]:
             inputs = prune(program, nominal_sizes(program), [name]).named("input")
             required = {each for each in inputs if not program.tensors[each].initialiser}
-            return required - {*self._inputs, EXAMPLE_SEEDS, SHARED_SEED}
+            return required - {*self._inputs, *NOISE_INPUTS}
 
         return {name: needs(name) for name in (*first, *default_outputs(program))}
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from elman._common.arrays import Weights
 from elman._common.errors import ElmanError
 from elman._compiler.backends.extents import require_memory
-from elman._compiler.language.ir import Sizes
+from elman._compiler.language.ir import Position, Program, Size, Sizes, walk
 from elman._compiler.network.arguments import check_arguments
 from elman._compiler.network.initial import draw
 from elman._compiler.network.network import Network
@@ -42,6 +42,7 @@ class Problem:
             if size.get(axis, first.sizes[axis]) != first.sizes[axis]:
                 raise ElmanError(f"`size=` gives `{axis}` another size than the weights do.")
         self._lasting = {axis for name in whole.named("param") for axis in whole.tensors[name].axes}
+        self._lasting |= _sizes_in_initialisers(whole)
         self._sizes = {axis: n for axis, n in first.sizes.items() if axis in self._lasting}
         self._sizes |= size
 
@@ -55,7 +56,8 @@ class Problem:
         shapes = parameter_shapes(self._whole, self._sizes)
         require_memory(4 * sum(map(prod, shapes.values())), "The weights")
         # All are drawn, so that giving one does not change the others.
-        drawn = {n: draw(self._whole.tensors[n], shape, random) for n, shape in shapes.items()}
+        tensors, sizes = self._whole.tensors, self._sizes
+        drawn = {n: draw(tensors[n], shape, random, sizes=sizes) for n, shape in shapes.items()}
         return {n: np.array(self._given.get(n, values), np.float32) for n, values in drawn.items()}
 
     def prepare(self, arrays: NamedArrays, lengths: ArrayLike | None) -> tuple[Objective, Dataset]:
@@ -89,3 +91,10 @@ class Problem:
         if own is not objective:
             raise ElmanError("The arrays of `valid=` have other sizes than those of training.")
         return dataset
+
+
+def _sizes_in_initialisers(program: Program) -> set[str]:
+    starts = (tensor.initialiser for tensor in program.tensors.values() if tensor.initialiser)
+    nodes = (node for start in starts for formula in start.formulas for node in walk(formula))
+    bases = (node.index.base for node in nodes if isinstance(node, Position))
+    return {base.axis for base in bases if isinstance(base, Size)}

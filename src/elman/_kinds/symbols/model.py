@@ -273,7 +273,7 @@ class SymbolModel(Model, ABC):
             known = " ".join(symbols[:100])
             raise ElmanError(f"`held=` must be one symbol, not {held!r}. The model knows: {known}")
         number = END if held is None else symbols.index(held)
-        return (np.arange(len(symbols)) == number).astype(np.float64)
+        return np.asarray(np.arange(len(symbols)) == number, np.float64)
 
     def _labels_along(self, axis: str) -> Sequence[str]:
         if axis == TARGET:

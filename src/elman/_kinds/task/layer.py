@@ -14,7 +14,7 @@ from elman._compiler.graph.dependencies import default_outputs, prune
 from elman._compiler.graph.regions import missed_element, region, whole_region
 from elman._compiler.language.elaborate import FEEDBACK
 from elman._compiler.language.findings import Span, excerpt
-from elman._compiler.language.ir import Program, Sizes
+from elman._compiler.language.ir import NOISE_INPUTS, Program, Sizes
 from elman._compiler.language.printer import show
 from elman._compiler.network.arguments import axes_in_use
 from elman._compiler.network.network import Network
@@ -131,10 +131,11 @@ class Layer:
         defined = tuple(region(program, sizes, clause, clause.target) for clause in clauses)
         if missed_element(whole_region(program, sizes, "Y"), defined):
             self._refuse("`Y` must be defined at every step and unit", program.tensors["Y"].span)
+        fed = ("X", FEEDBACK, *NOISE_INPUTS, *self._network._weights)
         for name, tensor in program.tensors.items():
             if tensor.index_of:
                 self._refuse(f"only `elman.Trainer` feeds the integer input `{name}`", tensor.span)
-            is_supplied = tensor.initialiser or name in ("X", FEEDBACK, *self._network._weights)
+            is_supplied = tensor.initialiser or name in fed
             if tensor.kind == "input" and not is_supplied:
                 cause = f"training supplies only `X`, so `{name}` needs a default such as `= 0.0`"
                 self._refuse(f"{cause}. `elman.Trainer` takes any inputs", tensor.span)

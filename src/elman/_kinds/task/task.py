@@ -22,6 +22,7 @@ from elman._compiler.graph.sources import from_table
 from elman._compiler.graph.units import Connection, connections, silence
 from elman._compiler.language.elaborate import FEEDBACK
 from elman._compiler.language.ir import Program
+from elman._compiler.language.noise import without_noise
 from elman._kinds.task import templates
 from elman._kinds.task.design import Design, Silence
 from elman._kinds.task.layer import TARGET, Layer
@@ -198,6 +199,8 @@ class Task:
         for number in range(1, self.layers + 1):
             scope = _scope_of(number)
             layer, masks = self._stacked(scope, below, is_open), dict[str, tuple[str, ...]]()
+            if not dropouts:  # outside training, where the network's own noise is off as well
+                layer = without_noise(layer)
             if dropouts.get("recurrent_dropout"):
                 layer, masks = mask_recurrence(layer)
             parts.append(layer)
