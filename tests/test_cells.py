@@ -28,7 +28,8 @@ def test_conformance(name):
     assert_same(network.run(arrays, ["Y", "loss"], lengths=lengths), expected)
     gradients = network.gradients(arrays, lengths=lengths)
     assert_same(gradients, network.gradients(arrays, lengths=lengths, backend="reference"))
-    assert_matches_finite_differences(network, arrays, gradients, lengths)
+    if "stop_gradient" not in network.source:  # a surrogate is not the true slope
+        assert_matches_finite_differences(network, arrays, gradients, lengths)
 
 
 @pytest.mark.parametrize("unit", [1, 19, 33, 100])
