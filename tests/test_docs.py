@@ -45,7 +45,10 @@ def _among_the_files_that_pages_mention(model, tmp_path, monkeypatch):
     Path("sales.csv").write_text("month,sales\n" + "".join(months))
 
 
-@pytest.mark.parametrize("page", ["your-own-cell", "python", "text", "vectors", "inside", "sweeps"])
+@pytest.mark.parametrize(
+    "page",
+    ["your-own-cell", "python", "text", "vectors", "inside", "sweeps", "trainer", "dynamics"],
+)
 def test_a_page_runs_from_top_to_bottom(page):
     run_page(f"docs/{page}.md")
 
@@ -53,6 +56,14 @@ def test_a_page_runs_from_top_to_bottom(page):
 @pytest.mark.parametrize("page", ["guide", "series"])
 def test_a_page_runs_with_smaller_networks(page):
     run_page(f"docs/{page}.md", ["--hidden", 8, "--epochs", 1])
+
+
+@pytest.mark.parametrize("number", range(len(blocks("docs/recipes.md"))))
+def test_a_recipe_runs_by_itself(number):
+    _, text = blocks("docs/recipes.md")[number]
+    if "import torch" in text:
+        pytest.importorskip("torch")
+    exec(text, {})
 
 
 def test_the_bridges_page_runs(torch):

@@ -6,15 +6,11 @@ from matplotlib.figure import Figure
 
 import elman
 from support import HEADER, WORDS, assert_same, random_arrays, with_loss
-from test_docs import run_page
 
 SIZES = {"time": 4, "batch": 2, "feature": 2, "unit": 3}
-CELL = HEADER + "let s[t in -2..0, b, h in 0..unit] = 0.0; let s[t in 0..time, b, h] = {};"
-
-
-def test_the_page_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    run_page("docs/dynamics.md")
+CELL = (
+    HEADER + "let s[t in -2..0, b in 0..batch, h in 0..unit] = 0.0; let s[t in 0..time, b, h] = {};"
+)
 
 
 def test_gradients_of_chosen_arrays():
@@ -23,7 +19,7 @@ def test_gradients_of_chosen_arrays():
     every = network.gradients(arrays, backend="reference")
     assert_same(network.gradients(arrays, wrt="R"), {"R": every["R"]})
     assert list(network.gradients(arrays, wrt=["X", "W"], backend="reference")) == ["X", "W"]
-    with pytest.raises(elman.ElmanError, match="`wrt=`.*`Y`"):
+    with pytest.raises(elman.ElmanError, match=r"`wrt=`.*`Y`"):
         network.gradients(arrays, wrt="Y")
 
 
