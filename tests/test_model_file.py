@@ -62,6 +62,14 @@ def test_format_1_still_opens(name, question, answer, tmp_path):
         assert len(each.history) == 4 * len(each.members)
 
 
+def test_a_trainers_model_of_format_2_still_opens():
+    model = elman.load(FORMAT_1.parent / "2" / "custom.safetensors")
+    w, e = model.weights["w"], model.weights["E"]
+    found = model.run({"X": [[2.0], [3.0]], "who": [1]})["Y"]
+    np.testing.assert_allclose(found[:, 0], 0.5 * w * np.array([2, 3]) + e[1], rtol=1e-6)
+    assert len(model.history) == 2
+
+
 @pytest.mark.filterwarnings("ignore:.*in the training data")
 def test_a_sweep_of_format_1_still_opens(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(FORMAT_1, tmp_path / "copy"))
