@@ -56,7 +56,7 @@ install_libraries() {
     fi
     "$folder/tools/bin/uv" pip install --quiet --system-certs --only-binary :all: \
         --python "$folder/tools/bin/python" --python-version 3.12 --python-platform "$2" \
-        --target "$1" "${@:3}" --requirements pyproject.toml hypothesis pytest
+        --target "$1" "${@:3}" --requirements pyproject.toml pytest
 }
 
 aarch64() {

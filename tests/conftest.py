@@ -1,18 +1,8 @@
 import pytest
-from hypothesis import HealthCheck, settings
 
 import elman
 import verification
 from support import WORDS
-
-settings.register_profile(
-    "seeded",
-    derandomize=True,
-    deadline=None,
-    database=None,
-    suppress_health_check=list(HealthCheck),
-)
-settings.load_profile("seeded")
 
 # Before the test modules are collected, so that a pass which they import is the wrapped one.
 verification.install()

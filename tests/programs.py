@@ -8,8 +8,6 @@ import re
 from dataclasses import dataclass, field
 from random import Random
 
-from hypothesis import strategies
-
 SIZES = [1, 2, 3, 5, 8, 9, 17, 19, 33]
 STATIC = ("wide", "narrow")
 VARIABLE = {"time": "t", "batch": "b", "wide": "w", "narrow": "n"}
@@ -33,10 +31,21 @@ FUNCTIONS = [
     "log(2 + tanh({}))",
     "sqrt(2 + tanh({}))",
     "-{}",
+    "sin({})",
+    "cos({})",
+    "tanh({}) ^ 3",
+    "(2 + tanh({})) ^ -1.5",
+]
+OPERATORS = [
+    *["({} + {})", "({} - {})", "({} * {})", "({} / (2 + tanh({})))"],
+    *["min({}, {} + 0.057)", "max({}, {} - 0.068)"],
 ]
 DEPTHS = [1, 1, 2, 2, 3]  # most faults show in small programs, which are quick to run
 LEAVES = ["read", "read", "weight", "number"]
-BRANCHES = ["binary", "binary", "function", "product", "product", "reduce", "slice", "if", "block"]
+BRANCHES = [
+    *["binary", "binary", "function", "product", "product"],
+    *["reduce", "slice", "if", "block", "special"],
+]
 
 # Names that elman, or a framework that it exports to, has its own use for.
 OUR_NAMES = [
@@ -141,10 +150,9 @@ class Writer:
                 counted = [v for v, own in scope if own in countable]
                 return f"({random.choice(['0.5', *countable, *counted])} / 32)"
             case "binary":
-                form = random.choice(
-                    ["({} + {})", "({} - {})", "({} * {})", "({} / (2 + tanh({})))"]
-                )
-                return form.format(part(), part())
+                return random.choice(OPERATORS).format(part(), part())
+            case "special":
+                return self.special(scope, part)
             case "function":
                 return random.choice(FUNCTIONS).format(part())
             case "product":
@@ -170,6 +178,30 @@ class Writer:
             case "block":
                 local = self.fresh("z")
                 return f"{{ let {local} = {part()}; {local} * tanh({local} + {part()}) }}"
+
+    def special(self, scope, part):
+        """A lookup, noise or a stopped gradient. Not every route takes each of these."""
+        random = self.random
+        if self.is_trainable:
+            return part()
+        match random.choice(["lookup", "lookup", "noise", "stop"]):
+            case "noise":
+                form = random.choice(["normal({})", "uniform({})", "uniform(-0.5, {})"])
+                return form.format(part())
+            case "stop":
+                return f"({part()} * stop_gradient({part()}))"
+        own = dict(map(reversed, scope))
+        shapes = [(), ("narrow",), ("batch",), ("time", "batch"), ("time", "batch", "narrow")]
+        axes = random.choice([shape for shape in shapes if own.keys() >= set(shape)])
+        name, table = self.fresh("I"), random.choice(STATIC)
+        self.lines.append(f"input {element(name, axes)}: {table};")
+        lookup = element(name, [own[axis] for axis in axes])
+        if table == "narrow" and {"time", "batch"} <= own.keys() and random.random() < 0.4:
+            return f"X[{own['time']}, {own['batch']}, {lookup}]"
+        if random.random() < 0.2:
+            return f"({lookup} / 32)"
+        rest = [axis for axis in STATIC if axis in own and axis != table]
+        return element(self.declare([table, *rest]), [lookup, *(own[axis] for axis in rest)])
 
     def over_time(self, scope, s):
         """Attention over the input, which no recurrence feeds."""
@@ -281,7 +313,7 @@ def split_clauses(source, random, share):
 
 def _names_like_ours(source, random):
     """New names for a few of the tensors, variables and static axes."""
-    names = sorted(set(re.findall(r"\b(?:[PJfesz]\d+|[tbwn]|wide|narrow)\b", source)))
+    names = sorted(set(re.findall(r"\b(?:[PJIfesz]\d+|[tbwn]|wide|narrow)\b", source)))
     chosen = random.sample(names, min(len(names), random.choice([0, 3, 8])))
     others = [name for name in names if name not in chosen and name[0] in "Pfs"]
     derived = [random.choice(OUR_PATTERNS).format(name) for name in others]
@@ -322,6 +354,3 @@ def generate_trainable(seed):
         random.choices([writer.family, writer.recurrence], [1, 4])[0]()
     writer.output()
     return _finished(writer, seed)
-
-
-cases = strategies.integers(0, 2**32).map(generate)

@@ -9,11 +9,9 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from hypothesis import given, settings
 
 import elman
 from elman._compiler.network.bundled import bundled_networks
-from programs import cases
 from support import HEADER, WORDS, assert_same, random_arrays, run_elman, with_loss
 
 onnxruntime.set_default_logger_severity(3)
@@ -167,23 +165,6 @@ def test_a_reciprocal_survives_onnxruntimes_optimiser(scaled, tmp_path):
     )
     arrays = random_arrays(network, time=4, batch=3, feature=2) | {"one": np.ones(())}
     assert_onnx_agrees(network, arrays, [4, 1, 3], tmp_path / "n.onnx", ["s"])
-
-
-@settings(max_examples=25)
-@given(cases)
-def test_any_program_in_onnx(tmp_path, case):
-    network = elman.Network(case.source)
-    arrays = random_arrays(network, **case.sizes)
-    assert_onnx_agrees(network, arrays, case.lengths, tmp_path / "n.onnx", [*case.families, "loss"])
-
-
-@settings(max_examples=25)
-@given(cases)
-def test_any_program_in_torch(torch, case):
-    network = elman.Network(case.source)
-    arrays = random_arrays(network, **case.sizes)
-    for lengths in (case.lengths, None):
-        assert_torch_agrees(torch, network, arrays, lengths, [*case.families, "loss"])
 
 
 def test_a_custom_cell_trains_in_torch(torch):

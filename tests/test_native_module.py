@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 import elman
-from programs import generate
 from support import HEADER, WORDS, assert_same, random_arrays
 from test_export import ODD, OVER_THE_BATCH, parted, static_sizes
 
@@ -85,12 +84,6 @@ def test_unusual_networks(name):
 def test_outputs_with_no_batch_axis(name):
     source = HEADER + "param w[feature];" + OVER_THE_BATCH[name]
     assert_agree_on(source, {"time": 4, "batch": 3, **SIZE}, [2, 3, 1], ["e", "loss"])
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_generated_programs(seed):
-    case = generate(seed)
-    assert_agree_on(case.source, case.sizes, case.lengths, [*case.families, "loss"])
 
 
 @pytest.mark.parametrize("axes", ["", "axis n: time;", "axis n: batch;"])

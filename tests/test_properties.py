@@ -17,30 +17,32 @@ from programs import generate, generate_trainable
 PLAN = [
     (running.alone, generate, 30, 22, 16),
     (running.causality, generate, 30, 15, 10),
-    (running.gradients, generate, 30, 30, 12),
+    (running.gradients, generate, 36, 28, 12),
     (running.splitting, generate, 16, 12, 8),
     (running.pieces, generate, 30, 10, 4),
     (running.pieces, generate_trainable, 24, 24, 18),
     (running.printed, generate, 20, 20, 12),
-    (running.printed_backward, generate, 20, 20, 12),
+    (running.printed_backward, generate, 24, 24, 12),
     (running.native, generate, 20, 20, 12),
     (running.native_gradients, generate, 16, 16, 6),
     (running.native_pieces, generate_trainable, 4, 4, 3),
-    (running.to_torch, generate, 8, 7, 4),
-    (running.to_onnx, generate, 10, 9, 6),
+    (running.to_torch, generate, 30, 24, 12),
+    (running.native_module, generate, 8, 6, 2),
+    (running.to_onnx, generate, 30, 24, 12),
     (training.words, generate_trainable, 3, 3, 2),
     (training.stream, generate_trainable, 3, 3, 2),
     (training.predict, generate_trainable, 3, 3, 2),
 ]
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
     ("route", "generator", "programs", "least_run", "least_with_state"),
     PLAN,
     ids=lambda value: getattr(value, "__name__", None),
 )
 def test_one_answer(route, generator, programs, least_run, least_with_state):
-    if route is running.to_torch:
+    if route in (running.to_torch, running.native_module):
         pytest.importorskip("torch")
     random, states = Random(route.__name__), []
     for _ in range(programs):
@@ -78,6 +80,11 @@ def test_damaged_input_is_used_or_refused(name, texts, least_accepted):
         r"let s\d+\[0, .*\] = .*X\[0, ",
         r"let J\d+.* = abs\(P",  # weights reached through a `let`
         r"param P\d+\[out ",
+        r"P\d+\[I\d+\[",  # a lookup
+        r"normal\(",
+        r"stop_gradient\(",
+        r"min\(",
+        r"\^ -1",
         r"param (task|update|readout|lengths)\b",
     ],
 )

@@ -25,7 +25,7 @@ INTERPRETED = [running.alone, running.causality, running.gradients, running.piec
 # These cost more, and take turns: any program on even seeds, and trainable ones on odd seeds.
 _FOR_BOTH = [running.splitting, running.to_torch, running.to_onnx, running.native_gradients]
 IN_TURN = [
-    [*_FOR_BOTH, running.native, running.printed, running.printed_backward],
+    [*_FOR_BOTH, running.native, running.printed, running.printed_backward, running.native_module],
     [*_FOR_BOTH, running.native_pieces, training.words, training.stream, training.predict],
 ]
 ROUND = 40  # of so many programs of a family, one takes each of those routes

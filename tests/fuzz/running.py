@@ -16,6 +16,8 @@ from fuzz.trial import NotApplicableError
 from programs import split_clauses
 from support import assert_same
 
+NOISE = ("normal", "uniform")
+
 
 def alone(trial):
     """An example in a ragged batch equals itself alone, whatever the padding holds."""
@@ -25,7 +27,7 @@ def alone(trial):
     padded = arrays["X"].copy()
     padded[length:, 0] = np.nan
     assert_same(trial.interpret({**arrays, "X": padded}, trial.case.lengths), trial.outputs)
-    single = trial.interpret({**arrays, "X": padded[:length, :1]})
+    single = trial.interpret(trial.along(trial.along(arrays, "batch", [0]), "time", range(length)))
     for name in trial.case.families:
         if "batch" in (axes := trial.axes(name)):
             window = {"time": slice(length), "batch": slice(1)}
@@ -41,8 +43,9 @@ def causality(trial):
     if not causal:
         raise NotApplicableError
     before = trial.interpret(arrays)
-    after = trial.interpret({**arrays, "X": np.concatenate([arrays["X"], arrays["X"] + 1])})
     steps = range(trial.case.sizes["time"])
+    longer = trial.along(arrays, "time", [*steps, *steps])
+    after = trial.interpret({**longer, "X": np.concatenate([arrays["X"], arrays["X"] + 1])})
     for name in causal:
         start = after[name].take(steps, trial.axes(name).index("time"))
         assert_same({name: start}, {name: before[name]})
@@ -69,17 +72,20 @@ def assert_slope(slope, function, point, direction, tolerance):
 
 def gradients(trial):
     """The gradients agree with finite differences, along a random direction."""
+    trial.unless_it_uses("stop_gradient")
     direction = trial.draw(trial.case.seed + 1, trial.case.sizes)
+    direction = {name: direction[name] for name in trial.gradients}
     slope = sum((trial.gradients[name] * direction[name]).sum() for name in direction)
 
     def loss(arrays):
-        return trial.interpret(arrays, trial.case.lengths)["loss"]
+        return trial.interpret(trial.arrays | arrays, trial.case.lengths)["loss"]
 
     assert_slope(slope, loss, trial.arrays, direction, 1e-5)
 
 
 def splitting(trial):
     """Splitting clauses by index leaves truncated gradients alone."""
+    trial.unless_it_uses(*NOISE)
     source = split_clauses(trial.case.source, Random(trial.case.seed), 0.6)
     if source == trial.case.source:
         raise NotApplicableError
@@ -98,7 +104,7 @@ def pieces(trial, backend="reference"):
     for steps in (range(1), range(1, 2), range(2, 6)):
         try:
             piece, state = network.advance(
-                {**arrays, "X": arrays["X"][steps]}, state, names, backend=backend
+                trial.along(arrays, "time", steps), state, names, backend=backend
             )
         except elman.ElmanError as error:
             if "cannot be run in pieces" in str(error) and not trial.case.is_trainable:
@@ -121,10 +127,12 @@ def printed_backward(trial):
     """The printed backward pass computes the gradients."""
     network = elman.Network(backward_source(trial.program, trial.network._sizes({})))
     taken = set(re.findall(r"\w+", trial.case.source))  # such an adjoint gets another name
-    learned = trial.program.named("param") or trial.program.named("input")
+    learned = trial.program.named("param") or trial.gradients
     names = [name for name in learned if f"d_{name}" not in taken and not name.startswith("d_")]
     expected = {f"d_{name}": trial.gradients[name] for name in names}
-    given = {name: trial.arrays[name] for name in network._program.named("input", "param")}
+    given = {
+        name: array for name, array in trial.arrays.items() if name in network._program.tensors
+    }
     found = network.run(given, list(expected), lengths=trial.case.lengths, backend="reference")
     assert_same(found, expected)
 
@@ -136,7 +144,7 @@ def native(trial):
 
 def native_gradients(trial):
     bptt = Random(trial.case.seed).choice([None, trial.bptt])
-    soiled = {name: array * np.nan for name, array in trial.arrays.items()}
+    soiled = trial.arrays | {name: trial.arrays[name] * np.nan for name in trial.gradients}
     trial.network.gradients(soiled, bptt=bptt)  # leaves NaN in the memory that is reused
     found = trial.network.gradients(trial.arrays, bptt=bptt, lengths=trial.case.lengths)
     assert_same(found, trial.truncated_gradients if bptt else trial.gradients)
@@ -148,7 +156,8 @@ def native_pieces(trial):
 
 def _for_export(trial, dtype):
     """The weights, the inputs, and the options of an export."""
-    arrays = {name: array.astype(dtype) for name, array in trial.arrays.items()}
+    trial.unless_it_uses(*NOISE)
+    arrays = trial.arrays | {name: trial.arrays[name].astype(dtype) for name in trial.gradients}
     weights = {name: arrays.pop(name) for name in trial.program.named("param")}
     size = {a: n for a, n in trial.case.sizes.items() if not trial.program.is_dynamic(a)}
     return weights, arrays, {"observe": trial.observed, "size": size}
@@ -164,14 +173,20 @@ def _exported(export, trial):
         raise
 
 
-def to_torch(trial):
+def to_torch(trial, backend="torch"):
     """The module's outputs, and its gradients under autograd."""
     import torch
 
     weights, inputs, options = _for_export(trial, np.float64)
-    module = _exported(lambda: trial.network.to_torch(weights, **options), trial).double()
+    module = _exported(
+        lambda: trial.network.to_torch(weights, backend=backend, **options), trial
+    ).double()
     taken = module._portable.program.tensors
-    inputs = {n: torch.tensor(a, requires_grad=True) for n, a in inputs.items() if n in taken}
+    inputs = {
+        n: torch.tensor(a, requires_grad=n in trial.gradients)
+        for n, a in inputs.items()
+        if n in taken
+    }
     outputs = module(inputs, lengths=trial.case.lengths)
     assert_same({name: value.detach().numpy() for name, value in outputs.items()}, trial.outputs)
     if outputs["loss"].requires_grad:
@@ -180,6 +195,10 @@ def to_torch(trial):
     for name in leaves.keys() & trial.gradients.keys():
         gradient, wanted = leaves[name].grad, trial.gradients[name]
         assert_same({name: 0 * wanted if gradient is None else gradient.numpy()}, {name: wanted})
+
+
+def native_module(trial):
+    to_torch(trial, "native")
 
 
 def to_onnx(trial):

@@ -26,10 +26,27 @@ class Trial:
     def draw(self, seed, sizes):
         """A random array for each input and parameter."""
         random = np.random.default_rng(seed)
+        arrays = {}
+        for name, tensor in self.program.tensors.items():
+            shape = [sizes.get(axis) for axis in tensor.axes]
+            if tensor.index_of:
+                arrays[name] = np.asarray(random.integers(sizes[tensor.index_of], size=shape))
+            elif tensor.is_given and not tensor.integer:
+                arrays[name] = random.normal(0, 0.5, shape)
+        return arrays
+
+    def along(self, arrays, axis, positions):
+        """The arrays at these positions of an axis."""
         return {
-            name: random.normal(0, 0.5, [sizes[axis] for axis in self.axes(name)])
-            for name in self.program.named("input", "param")
+            name: array.take(positions, self.axes(name).index(axis))
+            if axis in self.axes(name)
+            else array
+            for name, array in arrays.items()
         }
+
+    def unless_it_uses(self, *functions):
+        if any(f"{name}(" in self.case.source for name in functions):
+            raise NotApplicableError
 
     def axes(self, name):
         return self.program.tensors[name].axes
