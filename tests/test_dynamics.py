@@ -142,3 +142,12 @@ def test_a_series_is_held_at_its_mean_by_default():
     model = elman.train(values, kind="series", hidden=3, epochs=1)
     centre = next(iter(model._coding.series.values())).scaling.centre
     assert_same(model.fixed_points(centre).states, model.fixed_points().states)
+
+
+def test_a_trainers_model_searches_from_the_states_of_its_data():
+    weights, data = {"W": [[1.0]], "R": [[2.0]]}, {"X": np.linspace(-1, 1, 12).reshape(3, 4, 1)}
+    model = elman.Trainer(with_loss("elman"), weights=weights).model()
+    assert model.fixed_points(data=data).stability == ["stable", "stable", "1 unstable direction"]
+    (point,) = model.fixed_points({"X": [3]}, data).states["hidden"]
+    np.testing.assert_allclose(np.tanh(3 + 2 * point), point)
+    assert len(elman.figures.fixed_points(model, data=data).lines) == 4

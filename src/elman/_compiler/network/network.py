@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -231,12 +232,13 @@ class Network:
         The inputs in `arrays` are held at one step, and need no time or batch axis. `starts` has
         the states to search from, as [n, unit] by name.
         """
-        if Dynamics not in self._prepared:
-            self._prepared[Dynamics] = Dynamics(self._sound(), self._name)
-        dynamics: Dynamics = self._prepared[Dynamics]
-        arguments = dynamics.arguments(arrays, starts, self._weights)
+        arguments = self._dynamics.arguments(arrays, starts, self._weights)
         self._sound({a: n for a, n in arguments.sizes.items() if not self._program.is_dynamic(a)})
-        return Search(dynamics, arguments).run()
+        return Search(self._dynamics, arguments).run()
+
+    @cached_property
+    def _dynamics(self) -> Dynamics:
+        return Dynamics(self._sound(), self._name)
 
     def check(
         self,

@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from elman._common.plots import COLOURS, add_legend, figure_function, new_axes
 from elman._compiler.network.dynamics import flattened
 from elman._kinds.base.clusters import Plane
-from elman._kinds.base.dynamics import visited_states
 from elman._kinds.base.figures import on_plane
 from elman._kinds.base.model import Model
 
@@ -28,12 +27,11 @@ def fixed_points(
     seed: int = 0,
 ) -> Axes:
     """What `model.fixed_points` finds, among the state's paths, on their principal components."""
-    model._trained.require_task("look into")
-    found = model.members[0].fixed_points(held, data, starts=starts, seed=seed)
-    dataset = model._excerpt() if data is None else model._labelled(data, {})[0]
-    visited = flattened(visited_states(model._trained, dataset))
+    paths = model._visited(data)
+    found = model._search(held, data, paths.starts(starts, seed))
+    visited = flattened(paths.states)
     axes, plane = axes or new_axes(5.6, 5.4), Plane.of(visited)
-    for path in np.split(plane.project(visited[:_MOST_STEPS]), dataset.starts[1:]):
+    for path in np.split(plane.project(visited[:_MOST_STEPS]), np.cumsum(paths.lengths)):
         if len(path):
             axes.plot(*path.T, ".-", color="0.75", markersize=3, linewidth=0.6, zorder=1)
     points, stability = plane.project(flattened(found.states)), np.array(found.stability)

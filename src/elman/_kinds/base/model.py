@@ -121,10 +121,9 @@ class Model(ABC):
         By default that is the boundary, a vector of zeros, or the mean of a series. The search
         begins at so many `starts` around the states that `data`, or some training data, leads to.
         """
-        self._trained.require_task("look into")
-        row = self._held_input(held, data)
-        dataset = self._excerpt() if data is None else self._labelled(data, {})[0]
-        return dynamics.fixed_points(self._trained, row, dataset, starts, seed)
+        if len(self._trained.members) > 1:
+            raise ElmanError("Each network has its own fixed points. Ask the model's `members`.")
+        return self._search(held, data, self._visited(data).starts(starts, seed))
 
     def lesion(
         self,
@@ -197,6 +196,14 @@ class Model(ABC):
         dataset = self._excerpt() if data is None else self._labelled(data, {})[0]
         marks = ["" if step % 5 else str(step) for n in dataset.lengths for step in range(n)]
         return dataset, marks, [f"sequence {number}" for number in range(len(dataset))]
+
+    def _visited(self, data: Any) -> dynamics.Visited:
+        self._trained.require_task("look into")
+        dataset = self._excerpt() if data is None else self._labelled(data, {})[0]
+        return dynamics.Visited.on(self._trained, dataset)
+
+    def _search(self, held: Any, data: Any, starts: dict[str, Reals]) -> FixedPoints:
+        return dynamics.search(self._trained, self._held_input(held, data), starts)
 
     def _held_input(self, held: Any, data: Any) -> Reals:
         """One step's input as the network sees it. With None, the kind's default."""

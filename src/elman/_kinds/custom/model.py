@@ -8,13 +8,18 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from elman._common.archive import Arrays, Header, Part, expect, under
+from elman._common.arrays import Reals
+from elman._common.errors import ElmanError
 from elman._compiler.graph.audit import nominal_sizes
 from elman._compiler.graph.dependencies import default_outputs, prune
 from elman._compiler.language.ir import NOISE_INPUTS
+from elman._compiler.network.dynamics import FixedPoints
 from elman._compiler.network.network import Backend, Network
+from elman._kinds.base.dynamics import Visited
 from elman._kinds.base.model import Model
 from elman._kinds.base.trained import Trained
 from elman._kinds.custom.data import in_float32
@@ -88,6 +93,32 @@ class CustomModel(Model):
     def _exported(self) -> list[str]:
         least = next(iter(self._outputs.values()))
         return [name for name, needs in self._outputs.items() if needs <= least]
+
+    def _visited(self, data: Any) -> Visited:
+        if data is None:
+            raise ElmanError("Give `data=`, some named inputs whose states the search starts from.")
+        program, states = self.network._program, {}
+        for name, values in self.run(data, self.network._dynamics.states).items():
+            axes = program.tensors[name].axes
+            slots = [axes.index(axis) for axis in (program.batch, program.time) if axis in axes]
+            paths = np.moveaxis(values, slots, range(len(slots)))
+            states[name] = paths.reshape(-1, *paths.shape[len(slots) :]).astype(np.float64)
+        steps = values.shape[slots[-1]]
+        return Visited(states, np.full(len(states[name]) // steps, steps))
+
+    def _search(self, held: Any, data: Any, starts: dict[str, Reals]) -> FixedPoints:
+        """By default, an input that runs over time is held at zero."""
+        program, usual = self.network._program, {}
+        for name, values in data.items():
+            tensor = program.tensors[name]
+            if program.is_static(name):
+                usual[name] = values
+            elif program.time in tensor.axes and not tensor.integer:
+                sizes = zip(tensor.axes, np.shape(values), strict=True)
+                usual[name] = np.zeros([n for axis, n in sizes if not program.is_dynamic(axis)])
+        if not isinstance(held, Mapping | None):
+            raise ElmanError('`held=` takes one step of the inputs by name, as in {"X": x}.')
+        return self.network.fixed_points({**usual, **(held or {})}, starts)
 
     def _facts(self) -> list[str]:
         return [f"{sum(values.size for values in self.weights.values()):,} parameters"]
