@@ -4,11 +4,13 @@ python benchmarks/kernels.py 'LSTM 256 32'
 """
 
 import sys
+from functools import partial
 from time import perf_counter
 
 import numpy as np
 
 import machine
+import own_loss
 import with_elman
 from elman._compiler.backends.native.emit import routine
 from elman._compiler.backends.native.emit.llvm import I64, Function, Pointer
@@ -38,21 +40,27 @@ def counted_call(function, callee, *arguments):
     return counter.store(counter.load() + (after - before))
 
 
+def prepared(text):
+    """The row whose name has this text: its name, one run of it, and that run's batches."""
+    for work in (work for work in own_loss.WORKS if text in work.name):
+        return work.name, partial(work.trainer().step, work.arrays()), 1
+    problem = Problem(next(work for work in WORKS if text in f"{work.name} {work.shape}"))
+    (run,) = with_elman.forms(problem)
+    return f"{problem.work.name}, {problem.work.shape}", partial(run, problem.count), problem.count
+
+
 def main():
     machine.confine(1, avx2=False)
     routine.kernel_function, Function.call = labelled_kernel, counted_call
-    problem = Problem(next(work for work in WORKS if sys.argv[1] in f"{work.name} {work.shape}"))
-    (run,) = with_elman.forms(problem)
+    name, run, count = prepared(sys.argv[1])
     runs = []
-    for _ in range(15 if problem.work.steps else 2):
+    for _ in range(2 if "English" in name else 15):
         TICKS[:], began = 0, perf_counter()
-        run(problem.count)
+        run()
         runs.append((perf_counter() - began, TICKS.tolist()))
     seconds, ticks = min(runs)
-    print(
-        f"{problem.work.name}, {problem.work.shape}: {seconds / problem.count * 1e6:,.2f} µs a "
-        "batch"
-    )
+    in_kernels = sum(ticks) / machine.ticks_per_second() / seconds
+    print(f"{name}: {seconds / count * 1e6:,.2f} µs a batch, {in_kernels:.0%} of it in kernels")
     for count, label in zip(ticks, LABELS.values(), strict=False):
         if count > sum(ticks) / 300:
             print(f"{count / sum(ticks):6.1%}  {label[:110]}")

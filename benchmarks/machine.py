@@ -3,7 +3,7 @@
 import os
 import platform
 from dataclasses import replace
-from time import perf_counter
+from time import perf_counter, sleep
 
 import numpy as np
 
@@ -58,3 +58,16 @@ def peak_gflops() -> float:
         run(numbers.ctypes.data, turns)
         seconds.append(perf_counter() - began)
     return 2 * chains * lanes * turns / min(seconds) / 1e9
+
+
+def ticks_per_second() -> float:
+    """The rate of the time-stamp counter."""
+    module, ticks = Module(128), np.zeros(1, np.int64)
+    function = module.exported("now", [PTR])
+    Pointer(function.parameters[0], I64).store(function.call_external(I64, "llvm.readcyclecounter"))
+    library, readings = jit.load(str(module), target.host()), []
+    for _ in range(2):
+        sleep(0.05)
+        library.function("now", 1)(ticks.ctypes.data)
+        readings.append((ticks[0], perf_counter()))
+    return (readings[1][0] - readings[0][0]) / (readings[1][1] - readings[0][1])
