@@ -321,3 +321,13 @@ def test_networks_that_cannot_be_trained(old, new, message):
 def test_bad_options_are_named(options, message):
     with pytest.raises(elman.ElmanError, match=message):
         elman.train(WORDS, **options)
+
+
+def test_a_network_whose_input_reaches_no_step_still_trains():
+    network = elman.Network(f"""{HEADER}
+        let s[-1, b, h in 0..unit] = 0;
+        let s[t in 0..time, b, h in 0..unit] = sum[i](X[0, b, i]);
+        let Y[t, b, h] = s[-1, b, h] + 1;
+    """)
+    model = elman.train(WORDS, network=network, hidden=2, epochs=5, valid=0)
+    assert model.history[-1]["train_loss"] < model.history[0]["train_loss"]

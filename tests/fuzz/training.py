@@ -39,8 +39,14 @@ def _weights(model):
 
 def _arrays(trial, weights, inputs, layer=""):
     """What `Network` needs to run one layer. `U` gives the number of units."""
-    own = (name for name in trial.program.named("param") if layer + name in weights)
-    return {"X": inputs, "U": trial.arrays["U"], **{name: weights[layer + name] for name in own}}
+    # A model has no weights for a layer that the one above it ignores.
+    is_used = any(layer + name in weights for name in trial.program.named("param"))
+    own = {
+        name: weights.get(layer + name, trial.arrays[name])
+        for name in trial.program.named("param")
+        if layer + name in weights or not (is_used or layer)
+    }
+    return {"X": inputs, "U": trial.arrays["U"], **own}
 
 
 def _units(trial, arrays, lengths=None):

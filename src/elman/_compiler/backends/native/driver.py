@@ -48,7 +48,7 @@ class Driver:
 
     def __init__(self, routines: Sequence[Routine], sizes: Sizes, ports: Ports) -> None:
         self.plan, self._library = compile_routines(routines, sizes, np.float32, ports)
-        self.ports, self.drive = ports, self._library.function("drive", 6)
+        self.ports, self.drive = ports.of(self.plan), self._library.function("drive", 6)
         self.lookup_limits = _lookup_limits(self.plan)
 
     def workspace(self, steps: int, examples: int) -> Workspace:

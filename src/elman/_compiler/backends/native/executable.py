@@ -26,7 +26,7 @@ def compile_routines(
     plan = lower(routines, sizes, vectors, weights_stay=ports is not None)
     one_row = sum(buffer.row_size for buffer in plan.buffers.values())
     require_memory(one_row * plan.vectors.itemsize, "This network")
-    return plan, jit.load(emit_module(plan, ports), plan.vectors.target)
+    return plan, jit.load(emit_module(plan, ports and ports.of(plan)), plan.vectors.target)
 
 
 class Executable:

@@ -1,7 +1,7 @@
 """The interface of Python and emitted code. A frame is an array of 64-bit sizes and addresses."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import lru_cache
 from typing import TypeAlias
@@ -27,6 +27,10 @@ class Ports:
     drains: tuple[str, ...]
     # When threads share a batch, the static tensors that are added up before the last routine.
     summed: tuple[str, ...] = ()
+
+    def of(self, plan: Plan) -> "Ports":
+        """Without the feeds that turned out not to matter."""
+        return replace(self, feeds=tuple(name for name in self.feeds if name in plan.buffers))
 
 
 class TeamWord(IntEnum):
