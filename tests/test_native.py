@@ -17,7 +17,7 @@ from elman._compiler.backends.native.plan.lower import Routine, lower
 from elman._compiler.graph.differentiate import differentiate
 from elman._compiler.language.ir import FUNCTIONS
 from elman._kinds.task.task import NEXT, SEEN
-from support import WORDS, assert_same, random_arrays, with_loss
+from support import HEADER, WORDS, assert_same, random_arrays, with_loss
 
 EXACT = {
     "tanh": np.tanh,
@@ -179,3 +179,22 @@ def test_compiled_code_can_be_collected_as_part_of_a_cycle():
             gc.collect()
     """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.parametrize("rank", [2, 21])
+def test_low_rank_products_equal_the_interpreter(rank):
+    network = elman.Network(f"""{HEADER} axis rank;
+        param U[unit, rank]; param V[unit, rank]; param W[unit, feature];
+        let R[h, k] = sum[r](U[h, r] * V[k, r]);
+        let latent[t, b, r] = sum[k](V[k, r] * s[t - 1, b, k]);
+        let s[-1, b, h] = 0;
+        let s[t in 0..time, b, h] = tanh(sum[i](W[h, i] * X[t, b, i])
+            + sum[k](R[h, k] * s[t - 1, b, k]) + sum[r](U[h, r] * latent[t, b, r]));
+        let loss = sum[t, b, h](s[t, b, h] ^ 2);
+    """)
+    arrays = random_arrays(network, scale=0.1, time=3, batch=5, feature=2, unit=70, rank=rank)
+    assert_same(network.gradients(arrays), network.gradients(arrays, backend="reference"))
+    (runner,) = network._prepared.values()
+    statements = (s for kernel in runner._executable._plan.kernels for s in kernel.statements)
+    forms = {s.equation.target.tensor: s.form for s in statements}
+    assert (forms["R"], forms["latent"]) == (("product" if rank > 4 else "pointwise",) * 2)

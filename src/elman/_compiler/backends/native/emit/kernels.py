@@ -58,8 +58,16 @@ def _products(scope: Scope, kernel: Kernel, lane: Range, begin: Value, end: Valu
     listed = scope.slot(("lists",)).follow(PTR)
     scratch = scope.slot(("scratch",)).follow(scope.real)
     results = {p: scratch + n * tile.rows * tile.columns for n, p in enumerate(kernel.products)}
+    outer, across = kernel.nest.outer, None
+    if not rows.ranges:
+        outer, across = outer[:-1], outer[-1]
+        begin, end = scope.index(across.start), scope.index(across.stop)
+
+    def at_row(scope: Scope, row: Value) -> Scope:
+        return scope.bind(across.variable, row) if across else scope.at_row(rows, row)
+
     with (
-        scope.loops(kernel.nest.outer) as scope,
+        scope.loops(outer) as scope,
         function.blocks(span.start, span.stop, tile.columns) as (column, columns),
         function.blocks(begin, end, tile.rows) as (first_row, row_count),
     ):
@@ -67,7 +75,7 @@ def _products(scope: Scope, kernel: Kernel, lane: Range, begin: Value, end: Valu
             data, weights = product.operands
             start = scope.at_start(product.terms).bind(lane.variable, column)
             with function.loop(0, row_count) as row:
-                (listed + row).store(start.at_row(rows, first_row + row).address(data).address)
+                (listed + row).store(at_row(start, first_row + row).address(data).address)
             loops = tuple(
                 (len(scope.extent(over)), scope.stride(data, over), scope.stride(weights, over))
                 for over in product.terms
@@ -84,7 +92,7 @@ def _products(scope: Scope, kernel: Kernel, lane: Range, begin: Value, end: Valu
             )
         with function.loop(0, row_count) as row:
             done = {product: result + row * tile.columns for product, result in results.items()}
-            emit_row(scope.at_row(rows, first_row + row), kernel, (column, columns), done)
+            emit_row(at_row(scope, first_row + row), kernel, (column, columns), done)
 
 
 def _outer_product(

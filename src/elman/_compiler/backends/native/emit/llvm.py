@@ -164,6 +164,19 @@ class Pointer:
     def store(self, value: Value) -> None:
         self.address.function.emit(VOID, f"store {value}, {self.address}, align 4")
 
+    def gather(self, mask: Value) -> Value:
+        """Loads from a vector of addresses. A lane that is not in `mask` gets zero."""
+        function, loaded = self.address.function, Type(self.element.element, mask.type.lanes)
+        name = f"llvm.masked.gather.{loaded.suffix}.{self.address.type.suffix}"
+        operands = self.address, function.constant(I32, 4), mask, function.constant(loaded, 0)
+        return function.call_external(loaded, name, *operands)
+
+    def store_where(self, mask: Value, value: Value) -> None:
+        """Stores the lanes in `mask`: side by side or, given a vector of addresses, apart."""
+        function, kind = self.address.function, "scatter" if self.address.type.lanes else "store"
+        name = f"llvm.masked.{kind}.{value.type.suffix}.{self.address.type.suffix}"
+        function.call_external(VOID, name, value, self.address, function.constant(I32, 4), mask)
+
     def follow(self, element: Type) -> Pointer:
         """Loads the pointer that is stored at this address."""
         return Pointer(Pointer(self.address, PTR).load(), element)

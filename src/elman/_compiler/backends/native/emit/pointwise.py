@@ -1,9 +1,11 @@
 """Emits a kernel's statements for one row, a vector of lanes at a time."""
 
-from collections.abc import Callable, Mapping
-from math import inf
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from math import inf, prod
 
-from elman._compiler.backends.native.emit.llvm import I32, VOID, Pointer, Type, Value, Variable
+from elman._compiler.backends.native.emit.llvm import Pointer, Type, Value, Variable
 from elman._compiler.backends.native.emit.scope import Scope
 from elman._compiler.backends.native.emit.vector_math import FUNCTIONS, power
 from elman._compiler.backends.native.plan.fusion import Kernel
@@ -19,9 +21,12 @@ from elman._compiler.language.ir import (
     Position,
     Range,
     Read,
+    substitute,
+    variables,
 )
 from elman._compiler.language.noise import box_muller
 
+_MOST_UNROLLED = 16
 _IDENTITY: Mapping[Combine, float] = {"sum": 0.0, "max": -inf}
 _COMBINE: Mapping[Combine, Callable[[Value, Value], Value]] = {
     "sum": lambda a, b: a + b,
@@ -40,7 +45,7 @@ def emit_row(
     if lane is None:
         lanes = _Lanes(scope, None, 1)
         for statement in kernel.statements:
-            lanes.write(statement, lanes.value(statement.equation.body))
+            lanes.write(statement, lanes.total(statement))
         return
 
     span = scope.extent(lane)
@@ -58,7 +63,7 @@ def emit_row(
             if products and statement in products:
                 value = (products[statement] + column).load(width)
             else:
-                value = lanes.value(statement.equation.body)
+                value = lanes.total(statement)
             if statement in partial:
                 # Lanes past the end hold anything, so they are selected away, never multiplied.
                 combine = statement.equation.combine
@@ -86,6 +91,34 @@ class _Lanes:
         self.type = Type(scope.real.element, width)
         self.registers: dict[str, Value] = {}
         self.known: dict[Expr, Value] = {}
+
+    def total(self, statement: Statement) -> Value:
+        """A statement's body, summed over its terms if it has any."""
+        body, terms = statement.equation.body, statement.terms
+        return self._sum(body, terms) if terms else self.value(body)
+
+    def _sum(self, body: Expr, terms: Sequence[Range]) -> Value:
+        names = [over.variable for over in terms]
+        match body:
+            case Apply("if", (holds, inner, Const(0))) if variables(holds).isdisjoint(names):
+                return self.value(holds).compare("!=", 0).select(self._sum(inner, terms), 0)
+        total, extents = self.function.constant(self.type, 0), [*map(self.scope.extent, terms)]
+        if prod(map(len, extents)) <= _MOST_UNROLLED:
+            for point in itertools.product(*extents):
+                fixed = {name: Index(None, n) for name, n in zip(names, point, strict=True)}
+                total = self._plus(total, substitute(body, fixed))
+            return total
+        running = Variable(total)
+        with self.scope.loops(terms) as scope:
+            inside = _Lanes(scope, self.lane, self.type.lanes)
+            inside.registers = self.registers
+            running.set(inside._plus(running.get(), body))
+        return running.get()
+
+    def _plus(self, total: Value, term: Expr) -> Value:
+        if isinstance(term, Apply) and term.op == "*":
+            return self.value(term.args[0]).fma(self.value(term.args[1]), total)
+        return total + self.value(term)
 
     def value(self, expr: Expr) -> Value:
         if expr not in self.known:
@@ -119,6 +152,8 @@ class _Lanes:
         raise ValueError(f"cannot emit {expr}")
 
     def _positions(self, index: Index) -> Value:
+        if isinstance(index.base, Read) and self._varies(index):
+            return self._load(index.base) + index.offset
         positions = self.scope.index(index).cast("trunc", "i32").splat(self.type.lanes)
         if self.lane and index.base == self.lane.variable:
             return positions + self.function.vector("i32", range(self.type.lanes))
@@ -139,22 +174,32 @@ class _Lanes:
                 state = state.instruction("xor", state.instruction("lshr", shift)) * factor
         return state.instruction("lshr", 8).cast("sitofp", self.type.element) * 2**-24
 
-    def _stride(self, access: Read) -> int:
-        return self.scope.stride(access, self.lane) if self.lane else 0
+    def _varies(self, index: Index) -> bool:
+        """Whether an index is a lookup that each lane makes for itself."""
+        used = variables(index.base) if isinstance(index.base, Read) else set()
+        return self.lane is not None and self.lane.variable in used
+
+    def _place(self, access: Read) -> tuple[Pointer, int | None]:
+        """The first lane's address and a stride of 0 or 1; else every lane's address, and None."""
+        stride = self.scope.stride(access, self.lane) if self.lane else 0
+        own = {slot: at for slot, at in enumerate(access.indices) if self._varies(at)}
+        common = tuple(Index(None) if slot in own else at for slot, at in enumerate(access.indices))
+        pointer = self.scope.address(replace(access, indices=common))
+        if stride in (0, 1) and not own:
+            return pointer, stride
+        offsets = self.function.vector("i64", [stride * n for n in range(self.type.lanes)])
+        strides = self.scope.plan.buffers[access.tensor].strides
+        for slot, index in own.items():
+            offsets += self._positions(index).cast("sext", "i64") * strides[slot]
+        return pointer + offsets, None
 
     def _load(self, access: Read) -> Value:
         if access.tensor not in self.scope.plan.buffers:
             return self.registers[access.tensor]
-        pointer, stride = self.scope.address(access), self._stride(access)
-        if stride == 0:
-            return pointer.load().splat(self.type.lanes)
-        if stride == 1:
-            return pointer.load(self.type.lanes)
-        addresses, zero = self._spread(pointer, stride), self.function.constant(self.type, 0)
-        name = f"llvm.masked.gather.{self.type.suffix}.{addresses.type.suffix}"
-        return self.function.call_external(
-            self.type, name, addresses, self._alignment(), self.live(), zero
-        )
+        pointer, stride = self._place(access)
+        if stride is None:
+            return pointer.gather(self.live())
+        return pointer.load(self.type.lanes) if stride else pointer.load().splat(self.type.lanes)
 
     def write(self, statement: Statement, value: Value) -> None:
         target = statement.equation.target
@@ -163,7 +208,7 @@ class _Lanes:
         if target.tensor not in self.scope.plan.buffers:
             self.registers[target.tensor] = value
             return
-        pointer, stride = self.scope.address(target), self._stride(target)
+        pointer, stride = self._place(target)
         slot = self.scope.plan.buffers[target.tensor].contiguous
         padded = [] if slot is None else [target.indices[slot]]
         if self.lane is None:
@@ -171,16 +216,4 @@ class _Lanes:
         elif stride == 1 and self.lane.is_whole and padded == [Index(self.lane.variable)]:
             pointer.store(value)  # whatever runs past the end lands in the padding
         else:
-            addresses = pointer.address if stride == 1 else self._spread(pointer, stride)
-            kind = "store" if stride == 1 else "scatter"
-            name = f"llvm.masked.{kind}.{self.type.suffix}.{addresses.type.suffix}"
-            self.function.call_external(
-                VOID, name, value, addresses, self._alignment(), self.live()
-            )
-
-    def _spread(self, pointer: Pointer, stride: int) -> Value:
-        offsets = self.function.vector("i64", range(0, stride * self.type.lanes, stride))
-        return (pointer + offsets).address
-
-    def _alignment(self) -> Value:
-        return self.function.constant(I32, 4)
+            pointer.store_where(self.live(), value)

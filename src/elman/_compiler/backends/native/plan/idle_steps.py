@@ -7,9 +7,27 @@ backward pass and the weight gradient alike. A word has only a handful of steps.
 from collections.abc import Collection
 from dataclasses import replace
 
+from elman._compiler.graph.dependencies import prune
 from elman._compiler.graph.regions import demand, hull, region, shared_element, target_region
 from elman._compiler.language.algebra import ZERO, factors
-from elman._compiler.language.ir import Equation, Program, Read, Sizes
+from elman._compiler.language.ir import Equation, Index, Program, Read, Sizes
+
+
+def with_base_steps_apart(program: Program, sizes: Sizes, outputs: Collection[str]) -> Program:
+    """Splits a rule that starts before step 0, so that the rest can fuse with its neighbours."""
+    equations: list[Equation] = []
+    for equation in program.equations:
+        step, zero = program.step(equation), Index(None)
+        if (
+            step
+            and step.stop.base
+            and not step.start.base
+            and step.start.offset < 0 <= step.stop.offset
+        ):
+            equations.append(equation.with_range(replace(step, stop=zero)))
+            equation = equation.with_range(replace(step, start=zero))
+        equations.append(equation)
+    return prune(replace(program, equations=tuple(equations)), sizes, outputs)
 
 
 def without_idle_steps(program: Program, sizes: Sizes, outputs: Collection[str]) -> Program:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from elman._compiler.graph.compose import derived
+from elman._compiler.graph.dependencies import components
 from elman._compiler.language.builder import Builder
 from elman._compiler.language.ir import (
     Apply,
@@ -27,31 +28,50 @@ Layouts: TypeAlias = Mapping[str, int | None]  # tensor -> its contiguous slot, 
 
 @dataclass(frozen=True)
 class Product:
-    """`target[rows, lane] += sum(data[rows, …] * weights[…, lane])`."""
+    """`target[rows, column] += sum(data[rows, …] * weights[…, column])`.
+
+    `lane` is the column, unless the result is so narrow that dot products along the sum are faster.
+    In a product of two parameters, the static variable `across` stands in for the rows.
+    """
 
     data: Read
     weights: Read
     lane: str
-    slot: int  # where `lane` stands in `weights`
+    across: str | None
+
+    @property
+    def slot(self) -> int:
+        """Where `lane` stands in `weights`."""
+        return slots_of(self.lane, self.weights)[0]
 
 
-def match_product(program: Program, sizes: Sizes, equation: Equation) -> Product | None:
+def match_product(
+    program: Program, sizes: Sizes, layouts: Layouts, equation: Equation
+) -> Product | None:
     target, operands = equation.target, two_factors(equation)
-    slot = last_static_slot(program, target.tensor)
-    if not operands or slot is None or program.is_static(target.tensor):
-        return None
-    if unstrided(program, equation):
+    slot = layouts[target.tensor]
+    if not operands or slot is None or unstrided(program, equation):
         return None
     if not equation.reduced or any(program.is_dynamic(over.axis) for over in equation.reduced):
         return None
-    lane = target.indices[slot].base
-    if not isinstance(lane, str) or len(extent(equation.range_of(lane), sizes)) < 2:
+    static = (over for over in equation.domain if not program.is_dynamic(over.axis))
+    counts = {over.variable: len(extent(over, sizes)) for over in static}
+    column, term = target.indices[slot].base, equation.reduced[-1].variable
+    if not isinstance(column, str) or counts[column] < 2:
         return None
     for data, weights in (operands, operands[::-1]):
-        slots = slots_of(lane, weights)
         is_shared = program.is_static(weights.tensor) and not _lookup_slots(weights)
-        if is_shared and len(slots) == 1 and lane not in variables(data):
-            return Product(data, weights, lane, slots[0])
+        if not is_shared or len(slots_of(column, weights)) != 1 or column in variables(data):
+            continue
+        across = None
+        if program.is_static(target.tensor):
+            own = variables(data) & variables(target) - variables(weights)
+            if not (across := max(sorted(own), key=counts.__getitem__, default=None)):
+                continue
+        # For each column, a dot product takes a pass along the data and a sum across the lanes.
+        is_narrow = counts[column] * (counts[term] // 8 + 8) < counts[term]
+        is_dot = is_narrow and is_contiguous(term, data, layouts) and slots_of(term, weights)
+        return Product(data, weights, term if is_dot else column, across)
     return None
 
 
@@ -73,19 +93,33 @@ def declared_layouts(program: Program) -> dict[str, int | None]:
 
 
 def preferred_layouts(program: Program, sizes: Sizes) -> dict[str, int | None]:
-    """Static tensors on the same axes agree, so that a weight, its gradient and its moments do."""
-    wanted: dict[tuple[str, ...], int] = {}
+    """The layout that each tensor's first use in a product or a lookup asks for.
+
+    Tensors that one pointwise equation runs over agree, as a weight, its gradient and its moments.
+    """
+    declared, alike = declared_layouts(program), _alike(program)
+    wanted: dict[str, int] = {}  # by the first of the tensors that agree
     for equation in program.equations:
-        if product := match_product(program, sizes, equation):
-            wanted.setdefault(program.tensors[product.weights.tensor].axes, product.slot)
+        is_timed = not program.is_static(equation.target.tensor)
+        if is_timed and (product := match_product(program, sizes, declared, equation)):
+            wanted.setdefault(alike[product.weights.tensor], product.slot)
         for read in equation.reads:
             others = set(range(len(read.indices))) - set(looked_up := _lookup_slots(read))
             if looked_up and others and program.is_static(read.tensor):
-                wanted.setdefault(program.tensors[read.tensor].axes, max(others))
-    return {
-        name: wanted.get(tensor.axes, last_static_slot(program, name))
-        for name, tensor in program.tensors.items()
-    }
+                wanted.setdefault(alike[read.tensor], max(others))
+    return {name: wanted.get(alike[name], slot) for name, slot in declared.items()}
+
+
+def _alike(program: Program) -> dict[str, str]:
+    """For each tensor, the first of the static tensors that it is computed with, slot for slot."""
+    links: dict[str, list[str]] = {name: [] for name in program.tensors}
+    for equation in program.equations:
+        target = equation.target
+        for read in equation.reads if program.is_static(target.tensor) else ():
+            if program.tensors[read.tensor].axes == program.tensors[target.tensor].axes:
+                links[read.tensor].append(target.tensor)
+                links[target.tensor].append(read.tensor)
+    return {name: group[0] for group in components(links) for name in group}
 
 
 def with_transposes(program: Program, sizes: Sizes, layouts: Layouts) -> tuple[Program, Layouts]:
@@ -93,7 +127,7 @@ def with_transposes(program: Program, sizes: Sizes, layouts: Layouts) -> tuple[P
     builder, layouts = Builder(program), dict(layouts)
     copies: dict[tuple[str, int], str] = {}
     for equation in program.equations:
-        product = match_product(program, sizes, equation)
+        product = match_product(program, sizes, layouts, equation)
         if product and layouts[product.weights.tensor] != product.slot:
             name = product.weights.tensor
             if (name, product.slot) not in copies:

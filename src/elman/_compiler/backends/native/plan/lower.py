@@ -6,7 +6,10 @@ from functools import cached_property, partial
 
 from elman._compiler.backends.extents import Margin, margin_for
 from elman._compiler.backends.native.plan.fusion import Block, Kernel, fuse
-from elman._compiler.backends.native.plan.idle_steps import without_idle_steps
+from elman._compiler.backends.native.plan.idle_steps import (
+    with_base_steps_apart,
+    without_idle_steps,
+)
 from elman._compiler.backends.native.plan.initialise import initialise
 from elman._compiler.backends.native.plan.layout import (
     declared_layouts,
@@ -63,10 +66,7 @@ def lower(
     Weights that stay in the workspace get the layout that suits the forward pass. Those copied
     in for each call keep the caller's, since a transpose is far quicker here than in NumPy.
     """
-    programs = [simplify(expose_products(r.program), sizes, r.outputs) for r in routines]
-    programs = [
-        without_idle_steps(p, sizes, r.outputs) for p, r in zip(programs, routines, strict=True)
-    ]
+    programs = [_prepared(routine, sizes) for routine in routines]
     together = connect(*programs)
     layouts = preferred_layouts(together, sizes) if weights_stay else declared_layouts(together)
     parts, lowered = [], []
@@ -86,6 +86,13 @@ def lower(
     for routine in routines:
         buffers.update({new: buffers[old] for new, old in routine.in_place.items()})
     return Plan(whole, sizes, vectors, lowered, buffers)
+
+
+def _prepared(routine: Routine, sizes: Sizes) -> Program:
+    program = expose_products(routine.program)
+    for rewrite in (simplify, with_base_steps_apart, without_idle_steps):
+        program = rewrite(program, sizes, routine.outputs)
+    return program
 
 
 def _check_in_place(program: Program, in_place: Mapping[str, str]) -> None:

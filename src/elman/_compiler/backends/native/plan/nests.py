@@ -7,14 +7,15 @@ the static variables one runs along the vector *lanes*, and the rest are plain l
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Literal
 
 from elman._compiler.backends.native.plan.idle_steps import starts_at_zero
 from elman._compiler.backends.native.plan.layout import (
     Layouts,
+    Product,
     is_contiguous,
     match_product,
-    slots_of,
     two_factors,
     unstrided,
 )
@@ -33,11 +34,15 @@ from elman._compiler.language.ir import (
     variables,
 )
 
-# "product":        body = data * weights, summed over `terms`
+# "product":        body = data * weights, summed over `terms`. With no rows, the last of
+#                   `outer` stands in for them
 # "outer product":  body = left * right, summed over the rows; `left` runs along the last of `outer`
 #                   and `right` along the lanes
 # "transpose":      body = a whole tensor that is contiguous along the last of `outer`
+# "pointwise":      any body, summed over `terms` if there are any
 Form = Literal["pointwise", "product", "outer product", "transpose"]
+
+_MOST_TERMS_WITHOUT_TILE = 4  # a call to the tile costs more than these
 
 
 @dataclass(frozen=True)
@@ -95,14 +100,10 @@ class Statement:
 def statement_for(
     program: Program, sizes: Sizes, layouts: Layouts, equation: Equation
 ) -> Statement:
-    static = [over for over in equation.domain if not program.is_dynamic(over.axis)]
-    looped = unstrided(program, equation)
-    static = [over for over in static if over.variable not in looped]
-    if product := match_product(program, sizes, equation):
-        equation = replace(equation, body=Apply("*", (product.data, product.weights)))
-        statement = _named(program, equation, "product", product.lane, terms=equation.reduced)
-        return replace(statement, starts_at_zero=starts_at_zero(program, sizes, equation))
-    if not looped and (outer := _match_outer_product(program, sizes, layouts, equation)):
+    if product := match_product(program, sizes, layouts, equation):
+        return _product(program, sizes, equation, product)
+    looked_up = unstrided(program, equation)
+    if not looked_up and (outer := _match_outer_product(program, sizes, layouts, equation)):
         left, right, across, lane = outer
         equation = replace(equation, body=Apply("*", (left, right)))
         return _named(program, equation, "outer product", lane, across)
@@ -110,12 +111,48 @@ def statement_for(
         return _named(program, equation, "transpose", *transpose)
 
     def awkwardness(over: Range) -> tuple[int, bool, bool]:
-        users = [a for a in {equation.target, *equation.reads} if slots_of(over.variable, a)]
+        users = [a for a in {equation.target, *equation.reads} if over.variable in variables(a)]
         strided = sum(not is_contiguous(over.variable, access, layouts) for access in users)
         return strided, len(extent(over, sizes)) == 1, over in equation.reduced
 
-    lane_variable = min(static, key=awkwardness).variable if static else None
-    return _named(program, equation, "pointwise", lane_variable)
+    static = [over for over in equation.domain if not program.is_dynamic(over.axis)]
+    # Lanes that reach the target only through a lookup could all pick one element.
+    scattered = [over for over in equation.reduced if over.variable in variables(equation.target)]
+    candidates = [over for over in static if over not in scattered]
+    if not candidates:
+        return _named(program, equation, "pointwise", None)
+    best = min(candidates, key=awkwardness)
+    terms = equation.reduced if _is_contraction(program, equation, static, best) else ()
+    return _named(program, equation, "pointwise", best.variable, terms=terms)
+
+
+def _product(program: Program, sizes: Sizes, equation: Equation, product: Product) -> Statement:
+    equation = replace(equation, body=Apply("*", (product.data, product.weights)))
+    terms = equation.reduced
+    if equation.range_of(product.lane) in terms:
+        return _named(program, equation, "pointwise", product.lane)
+    if prod(len(extent(over, sizes)) for over in terms) <= _MOST_TERMS_WITHOUT_TILE:
+        return _named(program, equation, "pointwise", product.lane, terms=terms)
+    statement = _named(program, equation, "product", product.lane, product.across, terms)
+    return replace(statement, starts_at_zero=starts_at_zero(program, sizes, equation))
+
+
+def _is_contraction(
+    program: Program, equation: Equation, static: Sequence[Range], lane: Range
+) -> bool:
+    """Whether a sum is best finished at each point of its result, in a register.
+
+    A sum over a tensor as large as its own loops is better fused with the work on that tensor.
+    """
+    loops, summed = {over.variable for over in static}, equation.reduced
+    timed = [read for read in equation.reads if not program.is_static(read.tensor)]
+    return (
+        equation.combine == "sum"
+        and all(over in static and over != lane for over in summed)
+        and variables(equation.target).isdisjoint(over.variable for over in summed)
+        and bool(timed)
+        and not any(loops <= variables(read) for read in timed)
+    )
 
 
 def _match_outer_product(

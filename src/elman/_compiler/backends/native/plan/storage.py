@@ -82,14 +82,15 @@ def _padded(count: int, vectors: Vectors) -> int:
 
 
 def _fits_a_register(uses: list[_Use]) -> bool:
-    first = uses[0]
+    """Whether each kernel that uses a tensor first assigns it, and uses only that element."""
+    firsts = {use.kernel: use for use in reversed(uses)}
     # A tensor that only an empty sum reads has lost its equations.
-    is_written = first.access is first.statement.equation.target
-    return (
-        is_written
-        and is_pointwise(first.kernel.nest, first.access)
-        and all(use.kernel is first.kernel and use.access == first.access for use in uses)
-    )
+    return all(
+        first.access is first.statement.equation.target
+        and first.statement.assigns
+        and is_pointwise(kernel.nest, first.access)
+        for kernel, first in firsts.items()
+    ) and all(use.access == firsts[use.kernel].access for use in uses)
 
 
 def _lasts_one_step(program: Program, uses: list[_Use]) -> bool:
