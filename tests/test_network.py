@@ -194,3 +194,13 @@ def test_loading(tmp_path):
     assert network.run({"é": 1})["y"] == pytest.approx(math.e, rel=1e-15)
     with pytest.raises(elman.ElmanError, match="Did you mean `lstm`"):
         elman.Network.load("lsmt")
+
+
+@pytest.mark.parametrize("backend", ["native", "reference"])
+def test_a_ragged_batch_has_a_gradient_through_the_last_step_of_a_pooled_tensor(backend):
+    network = elman.Network("""
+        axis time: time; axis batch: batch; input X[time, batch];
+        let pooled[t] = sum[b](X[t, b]); let loss = 3 * pooled[time - 1];
+    """)
+    found = network.gradients({"X": np.ones((2, 2))}, lengths=[1, 2], backend=backend)
+    assert found["X"].tolist() == [[0, 0], [0, 3]]

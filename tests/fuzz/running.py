@@ -10,6 +10,7 @@ import numpy as np
 import elman
 from elman._compiler.graph.audit import nominal_sizes
 from elman._compiler.graph.causality import lookahead
+from elman._compiler.language.ir import Size
 from elman._compiler.language.printer import show_program
 from elman._compiler.views.backward import backward_source
 from fuzz.trial import NotApplicableError
@@ -21,7 +22,8 @@ NOISE = ("normal", "uniform")
 
 def alone(trial):
     """An example in a ragged batch equals itself alone, whatever the padding holds."""
-    if "mixes batch" in trial.case.source:
+    numbers = (at.base for equation in trial.program.equations for at in equation.positions)
+    if "mixes batch" in trial.case.source or Size("time") in numbers:  # the whole array's length
         raise NotApplicableError
     arrays, length = trial.arrays, trial.case.lengths[0]
     padded = arrays["X"].copy()
