@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from elman._compiler.backends.native import Batches, Job
+from elman._compiler.backends.native import Job
 from elman._kinds.base.numeric import vector_dataset
 from elman._kinds.symbols.data import word_dataset
 from elman._training.learner import Learner
@@ -40,7 +40,7 @@ def _training(problem):
     else:
         sampler = Shuffled(word_dataset(problem.words), settings)
     objective = problem.task.objective({"dropout": 0, "recurrent_dropout": 0})
-    stepper = Stepper(objective, settings, sampler, Learner(problem.weights), problem.threads)
+    stepper = Stepper(objective, settings, [sampler], Learner([problem.weights]), problem.threads)
     # The first run, which is checked, takes the peers' batches. Timed runs shuffle as usual.
     shuffling = np.random.default_rng(0)
     sources = [
@@ -48,10 +48,12 @@ def _training(problem):
     ]
 
     def run(count):
-        epoch, random = (1, sources.pop()) if sources else (2, shuffling)
-        for updates in stepper.epoch(epoch, random):
+        earlier, random = (0, sources.pop()) if sources else (1, shuffling)
+        losses = []
+        for updates in stepper.run(earlier, 1, [random]):
+            losses.append(updates.losses[:, 0])
             if updates.done >= count:
-                return updates.losses[:count]
+                return np.concatenate(losses)[:count]
         raise ValueError(f"an epoch has fewer than {count} batches")
 
     return run
@@ -62,8 +64,8 @@ def _forward(problem):
     driver = problem.task.compiled(error).driver
     workspace = driver.workspace(work.steps, work.batch)
     workspace.fill(problem.weights)
-    batches = Batches.of(work.batch, problem.order.ravel(), words.starts, words.lengths)
-    job = Job(driver, workspace, batches, word_dataset(words).rows)
+    dataset = word_dataset(words)
+    job = Job(driver, workspace, dataset.batches(work.batch, problem.order.ravel()), dataset.rows)
 
     def run(count):
         for batch in range(count):

@@ -162,7 +162,7 @@ class TestCache:
 )
 def test_nothing_out_of_range_reaches_native_code(model, symbol, length, example):
     driver = model._trained.task.compiled(model._trained.task.error).driver
-    batches = Batches.of(1, np.array([example]), np.array([0]), np.array([length]))
+    batches = Batches(np.array([example]), np.array([0, 1]), np.array([0]), np.array([length]))
     feeds = {SEEN: np.full(10, symbol), NEXT: np.ones(10, int)}
     with pytest.raises(ValueError, match=r"outside|do not fit"):
         Job(driver, driver.workspace(4, 1), batches, feeds)

@@ -31,6 +31,7 @@ PLAN = [
     (running.to_onnx, generate, 30, 24, 12),
     (training.words, generate_trainable, 3, 3, 2),
     (training.stream, generate_trainable, 3, 3, 2),
+    (training.population, generate, 8, 5, 2),
     (training.predict, generate_trainable, 3, 3, 2),
 ]
 

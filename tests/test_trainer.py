@@ -309,8 +309,9 @@ def test_bad_arrays_are_refused_and_change_nothing(source, change, message):
         (PLAIN, {"freeze": "Q"}, "Q"),
         (PLAIN, {"learning_rate": -1}, "learning_rate"),
         (PLAIN, {"weights": {"R": np.eye(3)}}, "another size"),
-        (PLAIN, {"precision": "bfloat16"}, "precision"),
-        (PLAIN, {"members": 3}, "`members=`"),
+        (PLAIN, {"members": 0}, "`members=`"),
+        (PLAIN, {"members": 3, "learning_rate": [0.1, 0.2]}, "has 2 values. Give one, or 3"),
+        (PLAIN, {"members": 3, "weights": {"bias": np.ones((2, 11))}}, "each member's own"),
     ],
 )
 def test_what_cannot_be_trained_is_refused(source, options, message):

@@ -1,4 +1,5 @@
 import math
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -46,8 +47,13 @@ def stepper_for(words, threads=1, **options):
     weights = initial_weights(task, np.random.default_rng(0))
     sampler = Shuffled(word_dataset(encoded.words), settings)
     objective = task.objective(settings)
-    stepper = Stepper(objective, settings, sampler, Learner(weights), threads)
-    return objective, encoded.words, stepper
+    learner = Learner([weights])
+    return (
+        objective,
+        encoded.words,
+        learner,
+        Stepper(objective, settings, [sampler], learner, threads),
+    )
 
 
 @pytest.mark.parametrize(
@@ -69,9 +75,9 @@ def stepper_for(words, threads=1, **options):
     ],
 )
 def test_updates_equal_pytorchs(torch, options, threads):
-    _, words, stepper = stepper_for(lexicon(10), threads, **options)
+    _, words, learner, stepper = stepper_for(lexicon(10), threads, **options)
     settings, spelled = PLAIN | options, dict(zip(words.starts, words, strict=True))
-    leaves = {name: torch.tensor(w, requires_grad=True) for name, w in stepper.weights().items()}
+    leaves = {name: torch.tensor(w, requires_grad=True) for name, w in learner.weights()[0].items()}
     groups = [
         {"params": [w], "weight_decay": settings["weight_decay"] * (w.ndim > 1)}
         for w in leaves.values()
@@ -81,10 +87,9 @@ def test_updates_equal_pytorchs(torch, options, threads):
     else:
         optimiser = torch.optim.AdamW(groups)
     random, done, total = np.random.default_rng(0), 0, 3 * -(-10 // settings["batch_size"])
-    for epoch in (1, 2, 3):
-        *_, updates = stepper.epoch(epoch, random)
-        for batch in range(updates.done):
-            chosen, loss = updates.sequences_of(batch), 0
+    for updates in chain(stepper.run(0, 1, [random]), stepper.run(1, 2, [random])):
+        for batch, (found,) in enumerate(updates.losses, updates.latest.start):
+            chosen, loss = updates.block.sequences_of(batch), 0
             for word in (spelled[start] for start in chosen.starts):
                 state = torch.zeros(19)
                 for seen, wanted in zip((0, *word), (*word, 0), strict=True):
@@ -96,7 +101,7 @@ def test_updates_equal_pytorchs(torch, options, threads):
                         0
                     )[wanted]
             loss /= len(chosen) * words.lengths.mean()
-            assert updates.losses[batch] == pytest.approx(loss.item(), rel=1e-4)
+            assert found == pytest.approx(loss.item(), rel=1e-4)
             optimiser.zero_grad()
             loss.backward()
             if settings["clip"]:
@@ -113,13 +118,17 @@ def test_updates_equal_pytorchs(torch, options, threads):
                 group["lr"] = settings["learning_rate"] * fall
             optimiser.step()
             done += 1
-    assert_same(stepper.weights(), {name: w.detach().numpy() for name, w in leaves.items()}, 1e-4)
+    assert_same(
+        learner.weights()[0], {name: w.detach().numpy() for name, w in leaves.items()}, 1e-4
+    )
 
 
 def test_dropout_masks_are_the_interpreters_and_keep_the_mean():
-    objective, words, stepper = stepper_for(["b o l a s u m e" + " d a" * 40], dropout=0.25)
-    weights, steps = stepper.weights(), int(words.lengths[0])
-    (updates,) = stepper.epoch(1, np.random.default_rng(5))
+    objective, words, learner, stepper = stepper_for(
+        ["b o l a s u m e" + " d a" * 40], dropout=0.25
+    )
+    weights, steps = learner.weights()[0], int(words.lengths[0])
+    (updates,) = stepper.run(0, 1, [np.random.default_rng(5)])
     replay = np.random.default_rng(5)
     replay.permutation(1)
     arrays = {
@@ -137,7 +146,7 @@ def test_dropout_masks_are_the_interpreters_and_keep_the_mean():
     loss, mask = reference.run(
         program, sizes, np.float64, arrays, np.array([steps]), outputs
     ).values()
-    assert updates.losses[0] == pytest.approx(loss, rel=1e-5)
+    assert updates.losses.item() == pytest.approx(loss, rel=1e-5)
     assert np.unique(mask).tolist() == [0, 4 / 3]
     assert mask.mean() == pytest.approx(1, abs=0.05)
     assert np.abs(np.corrcoef(mask[:, 0].T) - np.eye(19)).max() < 0.45

@@ -5,11 +5,15 @@ The oracle is the interpreter for the network, and NumPy for the readout, the lo
 
 import math
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 
 import elman
+from elman._compiler.graph.audit import nominal_sizes
+from elman._compiler.graph.dependencies import prune
 from fuzz.running import assert_slope
+from fuzz.trial import NotApplicableError
 from support import assert_same
 
 RATE, TOLERANCE = 0.05, 1e-4  # training is in float32
@@ -155,6 +159,42 @@ def stream(trial):
     direction = {name: random.normal(size=values.shape) for name, values in between.items()}
     slope = sum((g * direction[name]).sum() for name, g in _step(between, twice).items())
     assert_slope(slope, second_loss, between, direction, 10 * TOLERANCE)
+
+
+def population(trial):
+    """Members in the vector lanes, each with its own arrays and lengths."""
+    case, program, count = trial.case, trial.program, 3
+    trial.unless_it_uses("normal", "uniform")
+    size = {axis: n for axis, n in case.sizes.items() if not program.is_dynamic(axis)}
+    arrays = [trial.draw(case.seed + number, case.sizes) for number in range(count)]
+    inputs = {name: np.array([each[name] for each in arrays]) for name in trial.arrays}
+    weights = {name: inputs.pop(name) for name in program.named("param")}
+    lengths = np.random.default_rng(case.seed).integers(
+        1, case.sizes["time"] + 1, (count, case.sizes["batch"])
+    )
+    if not prune(program, nominal_sizes(program), ["loss"]).named("param"):
+        raise NotApplicableError
+    bptt = trial.bptt if case.seed % 3 == 0 else None
+    options = {"optimizer": "sgd", "learning_rate": RATE, "momentum": 0, "clip": 0, "bptt": bptt}
+    with patch("elman._training.population._is_small", return_value=True):
+        try:
+            trainer = elman.Trainer(
+                trial.network, size=size, weights=weights, members=count, **options
+            )
+        except elman.ElmanError as error:
+            if "needs an axis" in str(error):
+                raise NotApplicableError from None
+            raise
+        losses = trainer.step(inputs, lengths)
+    for number, (own, steps) in enumerate(zip(arrays, lengths, strict=True)):
+        assert_same(
+            {"loss": losses[number]}, {"loss": trial.interpret(own, steps)["loss"]}, TOLERANCE
+        )
+        expected = trial.network.gradients(
+            own, bptt=bptt, wrt=list(weights), lengths=steps, backend="reference"
+        )
+        found = {name: (own[name] - w[number]) / RATE for name, w in trainer.weights.items()}
+        assert_same(found, expected, 10 * TOLERANCE)
 
 
 def predict(trial):

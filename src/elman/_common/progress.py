@@ -1,5 +1,6 @@
 """What training shows on standard error: notes, a line for each epoch, and a bar on a terminal."""
 
+import math
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -53,11 +54,9 @@ class Reporter:
             with self._bar:
                 yield
 
-    def advance(self, epoch: int, epochs: int, fraction: float, loss: float) -> None:
-        description = f"{self.member}epoch {epoch}/{epochs}  loss {loss:#.4g}"
-        self._bar.update(
-            self._task, description=description, total=epochs, completed=epoch - 1 + fraction
-        )
+    def advance(self, done: float, epochs: int, loss: float) -> None:
+        description = f"{self.member}epoch {math.ceil(done)}/{epochs}  loss {loss:#.4g}"
+        self._bar.update(self._task, description=description, total=epochs, completed=done)
 
     def count(self, things: str, done: int, total: int) -> None:
         """Shows how many things are done: on the bar or, with no terminal, now and then."""

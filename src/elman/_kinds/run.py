@@ -1,6 +1,6 @@
 """One call of `train`: a kind's data and a task go to the trainer, once for each seed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pkgutil import resolve_name
 from typing import Any
 
@@ -19,11 +19,12 @@ from elman._kinds.request import Request
 from elman._kinds.task.initial import given_weights, initial_weights
 from elman._kinds.task.task import Task
 from elman._training.checkpoint import Checkpoint, Paused
-from elman._training.divergence import DivergenceError
-from elman._training.fit import Fit
+from elman._training.epochs import run_epochs
+from elman._training.fit import Fit, Trainee
 from elman._training.members import Member
 from elman._training.objective import matching, warn_of_unreached
 from elman._training.options import resolve
+from elman._training.population import Population, lanes_for
 
 
 class Run:
@@ -38,7 +39,7 @@ class Run:
         self._record = {**self._data.settings, "seed": options["seed"]}
         self._record["held_out"] = self._data.held_out
         self._finished: list[Member] = []
-        self._fit: Fit | None = None
+        self._fits: list[Fit] = []
         if request.is_baseline:
             return
         if request.base:
@@ -71,15 +72,18 @@ class Run:
         try:
             with reserved(options["checkpoint"]), reporter.showing_bar():
                 self._train_members(run)
-        except DivergenceError as error:
-            epoch = len(self._fit.member.history) + 1 if self._fit else 1
-            message = f"Training diverged in epoch {epoch}: {error}"
-            raise Diverged(message, self._best_so_far()) from None
         except KeyboardInterrupt:
-            if self._finished or (self._fit and self._fit.has_begun):
+            if self._finished or any(fit.has_begun for fit in self._fits):
                 raise Interrupted(self._best_so_far()) from None
             raise
         return self._measured(self._best_so_far(), run=digest(run))
+
+    @staticmethod
+    def train_together(runs: Sequence["Run"]) -> list[Model]:
+        """Trains runs that differ only in their seeds and data, which is of one size."""
+        leader, trainees = runs[0], [run._trainee(0) for run in runs]
+        leader._train(trainees, leader._lanes(len(runs)))
+        return [run._model([each.member]) for run, each in zip(runs, trainees, strict=True)]
 
     def _choose_settings(self, task: Task) -> None:
         options, data, base = self._options, self._data, self._base
@@ -99,34 +103,67 @@ class Run:
         self._seeds, self._threads = range(options["seed"], options["seed"] + count), 1
 
     def _train_members(self, run: Mapping[str, Any]) -> None:
-        checkpoint = Checkpoint(self._options["checkpoint"], run, self._task.shapes)
-
-        if folder := self._options["snapshots"]:
+        options, reporter, seeds = self._options, self._reporter, self._seeds
+        checkpoint = Checkpoint(options["checkpoint"], run, self._task.shapes)
+        if folder := options["snapshots"]:
             make_folder(folder)
-
-        def end_of_epoch() -> bool:
-            # The snapshot comes first, so that a run resumed from the checkpoint misses none.
-            is_done = self._watch(fit)
-            checkpoint.offer(self._finished, fit.pause)
-            return is_done
-
-        reporter, seeds = self._reporter, self._seeds
-        self._finished, paused = checkpoint.open(must_match=bool(self._options["resume"]))
+        if (lanes := self._lanes(len(seeds))) > 1:
+            reporter.member = f"{len(seeds)} seeds, "
+            self._train([self._trainee(number) for number in range(len(seeds))], lanes)
+            return
+        self._finished, paused = checkpoint.open(must_match=bool(options["resume"]))
         if paused:
             reporter.note(f"Taking up the checkpoint, after epoch {len(paused.member.history)}.")
         for number in range(len(self._finished), len(seeds)):
             if len(seeds) > 1:
                 reporter.member = f"seed {seeds[number]} ({number + 1} of {len(seeds)}), "
-            self._fit = fit = self._new_fit(number, paused)
-            fit.run(reporter, end_of_epoch)
-            self._finished, self._fit, paused = [*self._finished, fit.member], None, None
+            self._train([self._trainee(number)], 1, checkpoint, paused)
+            paused = None
 
-    def _watch(self, fit: Fit) -> bool:
+    def _lanes(self, members: int) -> int:
+        """Checkpoints and those who watch the epochs follow one network at a time."""
+        is_followed = self._options["checkpoint"] or self._is_watched
+        if is_followed or not self._data.splits_evenly:
+            return 1
+        return lanes_for(self._task.forward, self._task.sizes, members)
+
+    @property
+    def _is_watched(self) -> bool:
+        return bool(self._options["snapshots"] or self._options["after_epoch"])
+
+    def _train(
+        self,
+        trainees: Sequence[Trainee],
+        lanes: int,
+        checkpoint: Checkpoint | None = None,
+        paused: Paused | None = None,
+    ) -> None:
+        objective, settings = self._task.objective(self._dropouts), self._settings
+        threads = paused.threads if paused else self._options["threads"]
+        population = Population([each.member.weights for each in trainees], lanes, threads)
+        self._fits = fits = population.fits(objective, settings, trainees)
+        self._threads = max(population.threads, fits[0].threads)
+        if paused:
+            fits[0].resume(paused)
+
+        def after_epochs() -> bool:
+            if any(trainee.failure for trainee in trainees):
+                return True
+            # The snapshot comes first, so that a run resumed from the checkpoint misses none.
+            is_done = self._is_watched and self._watch(*fits[0].latest())
+            if checkpoint:
+                checkpoint.offer(self._finished, fits[0].pause)
+            return is_done
+
+        run_epochs(fits, population.threads, self._reporter, after_epochs, self._is_watched)
+        for trainee in (trainee for trainee in trainees if trainee.failure):
+            raise Diverged(f"Training {trainee.divergence}", self._best_so_far())
+        self._finished, self._fits = [*self._finished, *(each.member for each in trainees)], []
+
+    def _watch(self, member: Member) -> bool:
         """Shows an epoch's model to those who asked for it. True means that training is to stop."""
         folder, after_epoch = self._options["snapshots"], self._options["after_epoch"]
-        if not (folder or after_epoch):
-            return False
-        model = self._model([member := fit.latest()], seed=member.seed)
+        model = self._model([member], seed=member.seed)
         if folder:
             seed = f"seed{member.seed}-" if len(self._seeds) > 1 else ""
             digits = max(3, len(str(self._settings["epochs"])))
@@ -141,22 +178,16 @@ class Run:
             weights = initial_weights(self._task, random_streams(seed)[1], width)
         return Member(seed, {**weights, **self._given_weights}, [], 0)
 
-    def _new_fit(self, number: int, paused: Paused | None) -> Fit:
-        member, objective = self._first_member(number), self._task.objective(self._dropouts)
+    def _trainee(self, number: int) -> Trainee:
+        member = self._first_member(number)
         splitting, _, ordering = random_streams(member.seed)
-        sampler, held_out = self._data.split(splitting, self._settings)
-        threads = paused.threads if paused else self._options["threads"]
-        fit = Fit(objective, self._settings, sampler, held_out, member, ordering, threads)
-        self._threads = fit.threads
-        if paused:
-            fit.resume(paused)
-        return fit
+        return Trainee(member, *self._data.split(splitting, self._settings), ordering)
 
     def _best_so_far(self) -> Model:
-        # A later member that has not finished an epoch would only spoil the others.
-        if self._fit and (self._fit.member.history or not self._finished):
-            return self._model([*self._finished, self._fit.member])
-        return self._model(self._finished)
+        unfinished = [trainee.member for fit in self._fits for trainee in fit.trainees]
+        # A member that has not finished an epoch would only spoil the others.
+        members = [*self._finished, *(member for member in unfinished if member.history)]
+        return self._model(members or unfinished)
 
     def _model(self, members: list[Member], **own: Any) -> Model:
         settings = {

@@ -11,7 +11,6 @@ from elman._compiler.graph.dependencies import prune
 from elman._compiler.language.ir import Program
 from elman._training.dataset import Dataset
 from elman._training.objective import Metric, Objective, with_sources
-from elman._training.samplers import Updates
 
 _LOWER_THE_RATE = "Lower the learning rate, or clip the gradient harder."
 _MOST_TRACED_STEPS = 2_001  # the interpreter is slow
@@ -25,36 +24,37 @@ def are_finite(weights: Weights) -> bool:
     return all(np.isfinite(values).all() for values in weights.values())
 
 
-def check_updates(objective: Objective, sound: Weights, updates: Updates) -> None:
-    """Raises if a loss or a gradient of these updates was not finite.
-
-    `sound` holds weights from before them. If the equations overflow even with those, the
-    equations are to blame; otherwise the steps were too large.
-    """
-    latest = updates.latest
-    finite = np.isfinite(updates.losses[latest]) & np.isfinite(updates.squared_norms[latest])
-    if finite.all():
-        return
-    batch = latest.start + int(finite.argmin())
-    number = updates.done - latest.stop + batch + 1
-    raise overflow(objective, sound, updates.sequences_of(batch), updates.losses[batch], number)
-
-
 def overflow(
     objective: Objective, sound: Weights, batch: Dataset, loss: float, update: int
 ) -> DivergenceError:
+    """The error for an update whose loss or gradient was not finite.
+
+    `sound` holds weights from before it. If the equations overflow even with those, the
+    equations are to blame; otherwise the steps were too large.
+    """
     what = "the gradient overflowed" if np.isfinite(loss) else f"the loss became {loss}"
     longest = batch.take(np.argsort(batch.lengths)[-1:]).copied()
     return DivergenceError(f"{what} at update {update}. {_blame(objective, sound, longest)}")
 
 
-def check_epoch(metric: Metric, weights: Weights, loss: float, first_loss: float) -> None:
-    """Raises if an epoch ended far worse than guessing, and than training began."""
+def has_risen(metric: Metric, loss: float, first_loss: float) -> bool:
+    """Whether a loss is far worse than guessing, and than when training began."""
+    return not loss < 5 * max(metric.of_guessing, abs(first_loss))
+
+
+def after_epoch(
+    metric: Metric, weights: Weights, first_loss: float, loss: float, held_out: float | None
+) -> DivergenceError | None:
+    """What has gone wrong by the end of an epoch, if anything has."""
     if not are_finite(weights):
-        raise DivergenceError(f"the weights overflowed. {_LOWER_THE_RATE}")
-    if not loss < 5 * max(metric.of_guessing, abs(first_loss)):
+        return DivergenceError(f"the weights overflowed. {_LOWER_THE_RATE}")
+    if has_risen(metric, loss, first_loss):
         rise = f"the loss rose from {first_loss:.3g} to {loss:.3g} {metric.unit}".rstrip()
-        raise DivergenceError(f"{rise}. {_LOWER_THE_RATE}")
+        return DivergenceError(f"{rise}. {_LOWER_THE_RATE}")
+    if held_out is not None and not np.isfinite(held_out):
+        remedy = "Bound its state, with tanh for instance."
+        return DivergenceError(f"the network overflows on held-out data. {remedy}")
+    return None
 
 
 def _blame(objective: Objective, weights: Weights, sequence: Dataset) -> str:

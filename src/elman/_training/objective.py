@@ -1,7 +1,7 @@
 """What the trainer is asked to minimise."""
 
 import warnings
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from math import prod
@@ -50,7 +50,8 @@ class Metric:
     unit: str
     divisor: float  # from the program's own unit to this one
     of_guessing: float  # roughly, for a network that knows nothing
-    measure: Callable[[Weights, Dataset, int], float]  # with no dropout, at this batch size
+    # Each member's loss on its own dataset, with no dropout, at this batch size.
+    measure: Callable[[Sequence[Weights], Sequence[Dataset], int], Sequence[float]]
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from elman._common.arrays import Integers, Reals
 from elman._compiler.backends.native import Routine
@@ -89,30 +90,29 @@ def _update(
     yield part(_MOVE)
 
 
-def constants(settings: Settings) -> dict[str, float]:
+def constants(settings: Settings) -> dict[str, ArrayLike]:
     """The update's fixed inputs. They are not literals, so other values need no new compilation."""
     decay, momentum, clip = settings["weight_decay"], settings["momentum"], settings["clip"]
     return {_SHARED["decay"]: decay, _SHARED["momentum"]: momentum or 0, _SHARED["clip"]: clip}
 
 
 def rates(settings: Settings, updates: Integers, total: int) -> Reals:
-    """The learning rate at each of `updates`, which count from 0 to `total`."""
+    """The learning rate at each of `updates`, which count from 0 to `total`, and in each lane."""
+    peak = np.asarray(settings["learning_rate"])
     if settings["schedule"] == "constant":
-        return np.full(len(updates), settings["learning_rate"])
+        return np.full((len(updates), *peak.shape), peak)
     rise, done = np.minimum(1.0, (updates + 1) / (_WARM_UP * total)), updates / total
     fall = 1 - done if settings["schedule"] == "linear" else (1 + np.cos(np.pi * done)) / 2
-    return np.asarray(settings["learning_rate"] * rise * fall)
+    return np.asarray((np.multiply.outer(peak, rise) * fall).T)
 
 
 SCHEDULED = (_SHARED["rate"], _SHARED["first_bias"], _SHARED["second_bias"])
 
 
-def scheduled(
-    settings: Settings, updates: Integers, total: int, earlier: int = 0
-) -> dict[str, Reals]:
-    """The inputs that change with each update. The optimiser has made `earlier` ones before."""
-    values = [rates(settings, updates, total)]
+def scheduled(settings: Settings, rates: Reals, earlier: Integers) -> dict[str, Reals]:
+    """The inputs that change with each update. Each lane has made `earlier` updates before."""
+    values = [rates]
     if settings["optimizer"] == "adamw":
-        count = earlier + updates + 1.0
+        count = np.add.outer(np.arange(1.0, len(rates) + 1), earlier)
         values += [1 / (1 - decay**count) for decay in (_FIRST_DECAY, _SECOND_DECAY)]
     return dict(zip(SCHEDULED, values, strict=False))

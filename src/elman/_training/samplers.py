@@ -1,7 +1,7 @@
 """The order in which an epoch shows its data: shuffled sequences, or a stream in chunks."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -10,7 +10,10 @@ from numpy.typing import NDArray
 
 from elman._common.arrays import Reals
 from elman._compiler.backends.native import Batches
+from elman._compiler.language.ir import SHARED_SEED
 from elman._training.dataset import HAS_TARGET, Dataset
+from elman._training.lanes import abreast, interleaved, padded
+from elman._training.objective import SAMPLE_WEIGHT, SEED, seeds
 from elman._training.options import Settings
 
 _MOST_EMPHASIS = 2  # in units of the mean count
@@ -18,31 +21,41 @@ _STEPS_PER_BLOCK = 500_000  # a long stream is never copied whole
 _PROBES, _PROBE_STEPS = 64, 32
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Block:
-    """Some consecutive batches of an epoch."""
+    """Some consecutive batches."""
 
     dataset: Dataset
     batches: Batches
-    sample_weights: Reals  # each sequence's weight in its batch's loss
+    feeds: Mapping[str, NDArray[Any]]  # each sequence's weight in its batch's loss, and any seeds
     target_counts: Reals  # how many targets each batch has, on average
 
+    @staticmethod
+    def abreast(members: Sequence["Block"], lanes: int) -> "Block":
+        """The blocks of members that run side by side. Their batches are equally large."""
+        if lanes == 1:
+            return members[0]
+        dataset = Dataset.abreast([each.dataset for each in members], lanes)
+        members, first = padded(members, lanes), members[0]
+        order = interleaved([each.batches.order * lanes + n for n, each in enumerate(members)])
+        batches = replace(dataset.batches(len(order), order), bounds=first.batches.bounds * lanes)
+        feeds = feeds_abreast([each.feeds for each in members])
+        return Block(dataset, batches, feeds, abreast([m.target_counts for m in members], lanes))
 
-@dataclass(frozen=True)
-class Updates:
-    """The progress through a block. The updates in `latest` have just run."""
+    def sequences_of(self, batch: int, lane: int = 0, lanes: int = 1) -> Dataset:
+        bounds = self.batches.bounds
+        return self.dataset.take(
+            self.batches.order[bounds[batch] + lane : bounds[batch + 1] : lanes]
+        )
 
-    block: Block
-    latest: slice
-    losses: NDArray[np.float32]  # of each batch
-    squared_norms: NDArray[np.float32]  # of each gradient; zero without clipping
-    done: int  # in this epoch
-    mean_loss: float  # for each target of this epoch
 
-    def sequences_of(self, batch: int) -> Dataset:
-        batches = self.block.batches
-        chosen = batches.order[batches.bounds[batch] : batches.bounds[batch + 1]]
-        return self.block.dataset.take(chosen)
+def feeds_abreast(lanes: Sequence[Mapping[str, NDArray[Any]]]) -> dict[str, NDArray[Any]]:
+    """Each lane's sample weights and seeds, for their datasets side by side."""
+    columns = {name: [each[name] for each in lanes] for name in lanes[0]}
+    return {
+        name: abreast(own, len(lanes)) if name == SHARED_SEED else interleaved(own)
+        for name, own in columns.items()
+    }
 
 
 class Sampler(Protocol):
@@ -51,10 +64,12 @@ class Sampler(Protocol):
     mean_steps: float
     updates: int  # in an epoch
     probe: Dataset  # a few training sequences, which show whether training has diverged
-    is_shuffled: bool
     restarts: bool  # whether each epoch begins from the base cases
 
-    def epoch(self, random: np.random.Generator) -> Iterator[Block]: ...
+    def blocks(
+        self, epochs: int, random: np.random.Generator, inputs: Collection[str]
+    ) -> Iterator[Block]:
+        """The batches of so many epochs, with those seeds that are among the `inputs`."""
 
 
 class Shuffled:
@@ -64,7 +79,7 @@ class Shuffled:
     frequent sequence is shown several times instead. An epoch grows by half at the most.
     """
 
-    is_shuffled = restarts = True
+    restarts = True
 
     def __init__(self, dataset: Dataset, settings: Settings, counts: Reals | None = None) -> None:
         counts = np.ones(len(dataset)) if counts is None else counts
@@ -84,13 +99,27 @@ class Shuffled:
         # Dividing by the mean length, not the batch's own, gives each step the same weight.
         self._targets = float((self._emphasis * shown.target_counts).mean())
 
-    def epoch(self, random: np.random.Generator) -> Iterator[Block]:
-        shown, order = self._shown, random.permutation(len(self._shown))
-        batches = Batches.of(self.batch_size, order, shown.starts, shown.lengths, shown.steps)
-        counts, weights = np.diff(batches.bounds), self._emphasis.copy()
+    def blocks(
+        self, epochs: int, random: np.random.Generator, inputs: Collection[str]
+    ) -> Iterator[Block]:
+        """One block, in which each epoch has its own copy of the list of sequences."""
+        count, orders, drawn = len(self._shown), [], []
+        # Seeds are always drawn, so that the order does not depend on dropout.
+        inputs = {*inputs, SEED}
+        for _ in range(epochs):
+            orders.append(random.permutation(count))
+            drawn.append(seeds(random, inputs, count, self.updates))
+        shown = self._shown.take(np.tile(np.arange(count), epochs)) if epochs > 1 else self._shown
+        firsts = count * np.arange(epochs)[:, None]
+        order = (np.array(orders) + firsts).ravel()
+        bounds = np.append(firsts + np.arange(0, count, self.batch_size), len(order))
+        batches = Batches(order, bounds, shown.starts, shown.lengths, shown.steps, shown.stride)
+        weights = np.tile(self._emphasis, epochs)
         if not self._is_summed:
-            weights[order] /= np.repeat(counts, counts) * self._targets
-        yield Block(shown, batches, weights, counts * self._targets)
+            weights[order] /= np.repeat(batches.counts, batches.counts) * self._targets
+        feeds = {name: np.concatenate([each[name] for each in drawn]) for name in drawn[0]}
+        targets = np.asarray(batches.counts * self._targets)
+        yield Block(shown, batches, {**feeds, SAMPLE_WEIGHT: weights}, targets)
 
 
 class Streamed:
@@ -98,8 +127,6 @@ class Streamed:
 
     Without `restarts`, the stream wraps round from one epoch to the next.
     """
-
-    is_shuffled = False
 
     def __init__(
         self, rows: Mapping[str, NDArray[Any]], settings: Settings, restarts: bool
@@ -117,9 +144,14 @@ class Streamed:
         starts = np.arange(0, total, max(_PROBE_STEPS, total // 16))
         self.probe = Dataset(rows, starts, np.minimum(_PROBE_STEPS, total - starts)).copied()
 
-    def epoch(self, random: np.random.Generator) -> Iterator[Block]:
+    def blocks(
+        self, epochs: int, random: np.random.Generator, inputs: Collection[str]
+    ) -> Iterator[Block]:
         is_long = self._length * self.batch_size > _STEPS_PER_BLOCK
-        return self._blocks() if is_long else iter(self._kept_blocks)
+        for _ in range(epochs):
+            for block in self._blocks() if is_long else self._kept_blocks:
+                drawn = seeds(random, inputs, len(block.dataset), len(block.batches))
+                yield replace(block, feeds={**block.feeds, **drawn}) if drawn else block
 
     @cached_property
     def _kept_blocks(self) -> list[Block]:
@@ -136,9 +168,7 @@ class Streamed:
             steps = np.minimum(chunk, length - offsets)
             starts, lengths = np.add.outer(offsets, lanes.starts).ravel(), steps.repeat(size)
             targets = steps * size * self._density
-            yield Block(
-                Dataset(lanes.rows, starts, lengths),
-                Batches.of(size, np.arange(len(starts)), starts, lengths),
-                np.ones(len(starts)) if self._is_summed else (1 / targets).repeat(size),
-                targets,
-            )
+            chunks = Dataset(lanes.rows, starts, lengths)
+            weights = np.ones(len(starts)) if self._is_summed else (1 / targets).repeat(size)
+            feeds = {SAMPLE_WEIGHT: weights.astype(np.float32)}
+            yield Block(chunks, chunks.batches(size), feeds, targets)

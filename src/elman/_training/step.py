@@ -13,6 +13,7 @@ from elman._compiler.backends import reference
 from elman._compiler.backends.native import Driver, Ports, Routine
 from elman._compiler.graph.compose import derived, supply
 from elman._compiler.graph.differentiate import differentiate
+from elman._compiler.graph.members import with_ends_as_sums
 from elman._compiler.graph.pieces import (
     NotPiecewiseError,
     Pieces,
@@ -21,22 +22,23 @@ from elman._compiler.graph.pieces import (
     state_in,
     state_out,
 )
-from elman._compiler.language.ir import Program, Tensor
+from elman._compiler.language.ir import MEMBER, Program, Tensor
 from elman._training import optimisers
 from elman._training.objective import Objective, fed_inputs, with_sources
 from elman._training.options import Settings
 
 
-def step_for(objective: Objective, settings: Settings) -> "Step":
+def step_for(objective: Objective, settings: Settings, lanes: int = 1) -> "Step":
     """The step for these settings. It is compiled from only those options that shape code."""
     code = code_options(Settings, settings)
 
     def compiled() -> Step:
-        if code["update_every"]:
-            return _stream_step(objective, code)
-        return Step(objective, code, objective.program)
+        own = (
+            replace(objective, sizes={**objective.sizes, MEMBER: lanes}) if lanes > 1 else objective
+        )
+        return _stream_step(own, code) if code["update_every"] else Step(own, code, own.program)
 
-    return objective.cache.get(tuple(code.values()), compiled)
+    return objective.cache.get((*code.values(), lanes), compiled)
 
 
 class Step:
@@ -65,6 +67,9 @@ class Step:
             raise ElmanError("Every parameter is frozen, so nothing can be learned.")
         parameters = {name: whole.tensors[name] for name in self.trained}
         program = replace(program, tensors={**program.tensors, **parameters})
+        self.lanes = objective.sizes.get(MEMBER, 1)
+        if self.lanes > 1:
+            program = with_ends_as_sums(program)
 
         sizes, bptt, chunk = objective.sizes, settings["bptt"], settings["update_every"]
         cut = bptt if isinstance(bptt, int) and not (chunk and chunk <= bptt) else None
@@ -83,13 +88,13 @@ class Step:
         drains = (self.loss, *([optimisers.SQUARED_NORM] if settings["clip"] else []))
         self.driver = Driver(routines, sizes, Ports(tuple(feeds), drains, summed))
 
-    def first_state(self, arrays: Mapping[str, ArrayLike], lanes: int) -> dict[str, NDArray[Any]]:
+    def first_state(self, arrays: Mapping[str, ArrayLike], size: int) -> dict[str, NDArray[Any]]:
         """The state that fixed base cases stand for, given the weights and the constants."""
         if (program := self.fixed_opening) is None:
             raise ValueError("this step has no fixed first state")
-        sizes = {**self.driver.plan.sizes, str(program.time): 1, str(program.batch): lanes}
+        sizes = {**self.driver.plan.sizes, str(program.time): 1, str(program.batch): size}
         given = {name: np.asarray(arrays[name]) for name in program.named("input", "param")}
-        lengths = np.ones(lanes, np.int64)
+        lengths = np.ones(size, np.int64)
         state = reference.run(program, sizes, np.float32, given, lengths, self.carried)
         return {self.carried[name]: values for name, values in state.items()}
 

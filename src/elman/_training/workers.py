@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from elman._common.errors import ElmanError
 from elman._common.processes import cores
 from elman._compiler.backends.native import Batches, Job, Team
+from elman._compiler.language.ir import MEMBER_LENGTHS
+from elman._training.lanes import abreast
 from elman._training.objective import BATCH_SIZE, THREADS, Objective, parameter_count
 from elman._training.optimisers import SQUARED_NORM
 from elman._training.step import Step
@@ -43,50 +45,65 @@ class Workers:
     """
 
     def __init__(
-        self, step: Step, steps: int, batch_size: int, threads: int, fixed: Mapping[str, ArrayLike]
+        self,
+        objective: Objective,
+        step: Step,
+        steps: int,
+        batch_size: int,
+        threads: int,
+        fixed: Mapping[str, ArrayLike],
     ) -> None:
         """`fixed` has the first weights, and every input that is not fed with each batch."""
         self.step, self.steps, self._stride = step, steps, 1
         self.share = -(-batch_size // threads)  # the most sequences that one thread gets
-        self.workspaces = [step.driver.workspace(steps, self.share) for _ in range(threads)]
+        can_split = not (objective.mixes_examples or step.carried)
+        room = min(self.share, step.driver.examples_in_cache(steps)) if can_split else self.share
+        self._turns = -(-self.share // room)
+        self._team: tuple[Batches, dict[str, NDArray[Any]], Team] | None = None
+        self.workspaces = [step.driver.workspace(steps, room) for _ in range(threads)]
         leader, *helpers = self.workspaces
         program = step.driver.plan.program
-        fixed_names = {*program.named("input", "param")} - {
-            *step.driver.ports.feeds,
-            *step.carried.values(),
-        }
+        own = {*step.driver.ports.feeds, *step.carried.values(), MEMBER_LENGTHS}
         for helper in helpers:
-            for name in fixed_names & step.driver.plan.buffers.keys():
+            for name in {*program.named("input", "param")} - own & step.driver.plan.buffers.keys():
                 helper.share(name, leader)
-        self.fill({**fixed, THREADS: threads})
+        self.fill({**fixed, THREADS: threads * self._turns})
+        # Views of all that an update changes: parameters, and the optimiser's state.
+        self.learned = {name: leader[name] for name in (*step.trained, *step.optimiser_state)}
 
     def fill(self, arrays: Mapping[str, ArrayLike]) -> None:
         """Sets weights, the optimiser's state or fixed inputs, which all threads share."""
         self.workspaces[0].fill(arrays)
 
-    def learned(self) -> dict[str, NDArray[Any]]:
-        """Views of all that an update changes: parameters, and the optimiser's state."""
-        return {n: self.workspaces[0][n] for n in (*self.step.trained, *self.step.optimiser_state)}
-
     def run(
         self, batches: Batches, feeds: Mapping[str, NDArray[Any]], chosen: range
     ) -> Iterator[tuple[slice, NDArray[np.float32], NDArray[np.float32]]]:
         """Updates on the chosen batches. Yields which have just run, their losses and norms."""
-        feeds = {**feeds, BATCH_SIZE: np.diff(batches.bounds)}
-        parts = zip(self.workspaces, _split(batches, len(self.workspaces)), strict=True)
+        team = self._team_for(batches, feeds)
+        losses = team.jobs[0].drains[self.step.loss].reshape(len(batches), -1)
+        norms = team.jobs[0].drains.get(SQUARED_NORM, losses).reshape(losses.shape)
+        first = chosen.start
+        while first < chosen.stop:
+            latest, began = slice(first, min(first + self._stride, chosen.stop)), perf_counter()
+            team.run(first, latest.stop)
+            pace = (latest.stop - first) / max(perf_counter() - began, 1e-6)
+            self._stride = max(1, min(16 * self._stride, int(pace * _SECONDS_PER_CALL)))
+            yield latest, losses[latest], norms[latest]
+            first = latest.stop
+
+    def _team_for(self, batches: Batches, feeds: Mapping[str, NDArray[Any]]) -> Team:
+        """The threads' jobs. Those of the last call serve again for the same batches."""
+        driver, lanes = self.step.driver, self.step.lanes
         with np.errstate(over="ignore"):
-            jobs = [Job(self.step.driver, workspace, part, feeds) for workspace, part in parts]
-        losses = jobs[0].drains[self.step.loss]
-        norms = jobs[0].drains.get(SQUARED_NORM, np.zeros_like(losses))
-        with Team(jobs) as team:
-            first = chosen.start
-            while first < chosen.stop:
-                latest, began = slice(first, min(first + self._stride, chosen.stop)), perf_counter()
-                team.run(first, latest.stop)
-                pace = (latest.stop - first) / max(perf_counter() - began, 1e-6)
-                self._stride = max(1, min(16 * self._stride, int(pace * _SECONDS_PER_CALL)))
-                yield latest, losses[latest], norms[latest]
-                first = latest.stop
+            if self._team is None or self._team[0] is not batches:
+                sizes = {BATCH_SIZE: abreast([batches.counts // lanes], lanes).astype(np.float32)}
+                parts = zip(self.workspaces, _split(batches, len(self.workspaces)), strict=True)
+                jobs = [Job(driver, *part, {**feeds, **sizes}, self._turns) for part in parts]
+                self._team = batches, sizes, Team(jobs)
+            else:
+                for job in self._team[2].jobs:
+                    job.feed({**feeds, **self._team[1]})
+        return self._team[2]
 
 
 def _split(batches: Batches, parts: int) -> list[Batches]:
@@ -96,8 +113,7 @@ def _split(batches: Batches, parts: int) -> list[Batches]:
     """
     if parts == 1:
         return [batches]
-    counts = np.diff(batches.bounds)
-    batch_of = np.repeat(np.arange(len(batches)), counts)
+    batch_of = np.repeat(np.arange(len(batches)), batches.counts)
     order = batches.order[np.lexsort((-batches.lengths[batches.order], batch_of))]
     turn = (np.arange(len(order)) - batches.bounds[batch_of]) % (2 * parts)
     part_of = np.minimum(turn, 2 * parts - 1 - turn)  # 0 1 1 0 0 1 1 0 …

@@ -31,6 +31,9 @@ EXAMPLE_SEEDS, SHARED_SEED = "noise.seeds", "noise.seed"
 EXAMPLE_STEPS, SHARED_STEPS = "noise.steps", "noise.step"
 NOISE_INPUTS = (EXAMPLE_SEEDS, SHARED_SEED, EXAMPLE_STEPS, SHARED_STEPS)
 
+# In a program of many networks at once: their axis, and each one's length of each example.
+MEMBER, MEMBER_LENGTHS = "population.member", "population.lengths"
+
 Sizes: TypeAlias = Mapping[str, int]
 Combine: TypeAlias = Literal["sum", "max"]
 

@@ -88,7 +88,7 @@ def check_arguments(
             fix = suggestion(str(name), names)
             raise ElmanError(f"The network has no input or parameter `{name}`. {fix}")
         tensor = program.tensors[name]
-        array = arrays[name] = _numbers(name, value) if tensor.integer else as_array(name, value)
+        array = arrays[name] = as_numbers(name, value) if tensor.integer else as_array(name, value)
         # Carried arrays, and Python's own numbers, take the precision of the rest.
         if name in given and hasattr(value, "dtype") and not tensor.integer:
             precisions.setdefault(array.dtype.itemsize, name)
@@ -113,7 +113,7 @@ def check_arguments(
     defaults = {axis.name: axis.default for axis in program.axes.values() if axis.default}
     settled = defaults | {axis: size for axis, (size, _) in sizes.items()}
     steps, examples = (settled.get(axis or "", 0) for axis in (program.time, program.batch))
-    checked = _check_lengths(lengths, steps, examples)
+    checked = check_lengths(lengths, steps, examples)
     for name, array in arrays.items():
         if program.tensors[name].integer:
             arrays[name] = check_indices(program, program.tensors[name], array, settled, checked)
@@ -123,12 +123,12 @@ def check_arguments(
     return Arguments(arrays, dtype, settled, checked, bool((checked < steps).any()))
 
 
-def _check_lengths(lengths: ArrayLike | None, steps: int, examples: int) -> NDArray[np.int64]:
+def check_lengths(lengths: ArrayLike | None, steps: int, examples: int) -> NDArray[np.int64]:
     if lengths is None:
         return np.full(examples, steps, np.int64)
     if not (steps and examples):
         raise ElmanError("`lengths` needs arrays with both a time axis and a batch axis.")
-    array = _numbers("lengths", lengths)
+    array = as_numbers("lengths", lengths)
     if array.dtype.kind not in "iu" or array.shape != (examples,):
         raise ElmanError(
             f"`lengths` must hold a whole number for each of the {examples} examples, "
@@ -140,14 +140,14 @@ def _check_lengths(lengths: ArrayLike | None, steps: int, examples: int) -> NDAr
 
 
 def as_array(name: str, value: ArrayLike) -> NDArray[Any]:
-    array = _numbers(name, value)
+    array = as_numbers(name, value)
     is_real = array.dtype.kind == "f" and array.dtype.itemsize in (4, 8)
     if not (is_real or (array.dtype.kind in "iu" and not hasattr(value, "dtype"))):
         raise ElmanError(f"`{name}` has dtype {array.dtype}. Arrays must be float32 or float64.")
     return array
 
 
-def _numbers(name: str, value: ArrayLike) -> NDArray[Any]:
+def as_numbers(name: str, value: ArrayLike) -> NDArray[Any]:
     try:
         return np.asarray(value)
     except (ValueError, TypeError, RuntimeError) as error:

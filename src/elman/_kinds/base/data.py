@@ -31,6 +31,7 @@ class TrainingData(ABC):
     held_out: int  # how many sequences or steps, if any
     note: str  # says what is held out
     arrays: Mapping[str, NDArray[Any]]  # everything that training depends on, for a checksum
+    splits_evenly = False  # whether `split` gives every seed equally many sequences
     settings: Mapping[str, Any] = {}  # what the model records of this kind's options
 
     @abstractmethod

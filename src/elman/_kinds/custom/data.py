@@ -1,18 +1,21 @@
-"""A caller's named arrays, checked, and laid out as a dataset."""
+"""A caller's named arrays, checked, and laid out as a dataset for each member."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from elman._common.arrays import finite_array
+from elman._common.arrays import Integers, finite_array
 from elman._common.errors import ElmanError
+from elman._compiler.backends.extents import check_indices
 from elman._compiler.graph.examples import needing_equal_lengths
-from elman._compiler.language.ir import NOISE_INPUTS, Program
+from elman._compiler.language.ir import NOISE_INPUTS, Program, Sizes
 from elman._compiler.language.printer import show
-from elman._compiler.network.arguments import Arguments
+from elman._compiler.network.arguments import Arguments, as_numbers, check_arguments, check_lengths
 from elman._training.dataset import Dataset
+from elman._training.population import Datasets
 
 NamedArrays = Mapping[str, ArrayLike]
 
@@ -30,36 +33,123 @@ def in_float32(program: Program, arrays: NamedArrays) -> dict[str, ArrayLike]:
     return converted
 
 
-def dataset_of(program: Program, arguments: Arguments) -> Dataset:
-    """The inputs of `program`, which may be given as defaults."""
-    time, batch, lengths = str(program.time), str(program.batch), arguments.lengths
-    inputs = [n for n in program.named("input") if n not in NOISE_INPUTS]
-    arrays = arguments.complete(Program(program.axes, {n: program.tensors[n] for n in inputs}, ()))
-    axes_used = (axis for tensor in program.tensors.values() for axis in tensor.axes)
-    if unsized := [axis for axis in axes_used if axis not in arguments.sizes]:
-        raise ElmanError(
-            f"No array gives the size of the axis `{unsized[0]}`. Give it in the Trainer's `size=`."
-        )
-    if arguments.is_ragged and (access := needing_equal_lengths(program)):
-        raise ElmanError(f"With `lengths=`, {show(access)} does not say whose length applies.")
+def members_own(
+    program: Program, arrays: NamedArrays, members: int | None
+) -> dict[str, NDArray[Any]]:
+    """Those of the arrays that have one more leading axis than declared, with a row per member."""
+    own = {}
+    for name in arrays.keys() & program.tensors.keys() if members else ():
+        if (values := as_numbers(name, arrays[name])).ndim == len(program.tensors[name].axes) + 1:
+            own[name] = _one_for_each(name, values, members)
+    return own
 
-    steps = arguments.sizes[time]
-    is_live = np.arange(steps) < lengths[:, None]
-    rows: dict[str, NDArray[Any]] = {}
-    per_sequence, shared = {}, {}
-    for name, given in arrays.items():
-        axes = program.tensors[name].axes
-        values = np.broadcast_to(given, [arguments.sizes[axis] for axis in axes])
-        if batch not in axes:
-            shared[name] = values
-        elif time not in axes:
-            per_sequence[name] = values = np.moveaxis(values, axes.index(batch), 0)
-        else:  # the steps within each sequence's length, one sequence after another
-            rows[name] = values = np.moveaxis(
-                values, (axes.index(batch), axes.index(time)), (0, 1)
-            )[is_live]
-        if not np.isfinite(values).all():
+
+def own_lengths(lengths: ArrayLike | None, members: int | None) -> NDArray[Any] | None:
+    """The lengths, if there is a row of them for each member."""
+    values = as_numbers("lengths", () if lengths is None or not members else lengths)
+    return _one_for_each("lengths", values, members) if values.ndim == 2 else None
+
+
+def _one_for_each(name: str, values: NDArray[Any], members: int | None) -> NDArray[Any]:
+    if len(values) != members:
+        raise ElmanError(
+            f"`{name}` has shape {values.shape}. With one axis more than declared it is each "
+            f"member's own, and that axis must come first and have size {members}."
+        )
+    return values
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Checked arrays. `common` has the sizes, and the arrays that the members share."""
+
+    common: Arguments
+    own: Mapping[str, NDArray[Any]]  # with a first axis of members
+    lengths: Integers  # [member, example]
+
+    @staticmethod
+    def checked(
+        program: Program,
+        given: NamedArrays,
+        lengths: ArrayLike | None,
+        carried: Mapping[str, NDArray[Any]],
+        members: int | None,
+    ) -> "Inputs":
+        own, each = members_own(program, given, members), own_lengths(lengths, members)
+        # One member stands for all in the check of shapes. Indices are checked with the rest.
+        first = {name: np.zeros(values.shape[1:], np.float32) for name, values in own.items()}
+        longest = lengths if each is None else each.max(axis=0)
+        common = check_arguments(program, {**given, **first}, longest, carried)
+        if each is not None:
+            check_lengths(each.min(axis=0), common.sizes[str(program.time)], each.shape[1])
+        every = np.broadcast_to(common.lengths, (members or 1, len(common.lengths)))
+        inputs = Inputs(common, own, every if each is None else each.astype(np.int64))
+        for name, values in own.items():
+            if (tensor := program.tensors[name]).integer:
+                live = inputs.without_padding(program, name, values)
+                own[name] = check_indices(program, tensor, live, common.sizes, None)
+        return inputs
+
+    def without_padding(self, program: Program, name: str, values: NDArray[Any]) -> NDArray[Any]:
+        """An array with a first axis of members, and zeros beyond each of their lengths."""
+        axes = ("", *program.tensors[name].axes)
+        if not {program.time, program.batch} <= set(axes):
+            return values
+        grids = dict(
+            zip(axes, np.indices((len(self.lengths), *values.shape[1:]), sparse=True), strict=True)
+        )
+        ends = self.lengths[grids[""], grids[str(program.batch)]]
+        return np.where(grids[str(program.time)] < ends, values, np.zeros((), values.dtype))
+
+    def datasets(self, program: Program, sizes: Sizes) -> Datasets:
+        """The inputs of `program`, which may be given as defaults."""
+        time, batch, (members, examples) = str(program.time), str(program.batch), self.lengths.shape
+        axes_used = (axis for tensor in program.tensors.values() for axis in tensor.axes)
+        if unsized := [axis for axis in axes_used if axis not in sizes]:
+            self._complete(program)  # a missing array is the likelier cause
             raise ElmanError(
-                f"`{name}` holds a value that is not finite, so it cannot be trained on."
+                f"No array gives the size of the axis `{unsized[0]}`. "
+                "Give it in the Trainer's `size=`."
             )
-    return Dataset(rows, np.cumsum(lengths) - lengths, lengths, per_sequence, shared, steps)
+        if self.lengths.min() < sizes[time] and (access := needing_equal_lengths(program)):
+            raise ElmanError(f"With `lengths=`, {show(access)} does not say whose length applies.")
+
+        # Unless some of the rows are a member's own, all members read the same ones.
+        is_timed = (
+            {time, batch} <= {*program.tensors[name].axes}
+            for name in self.own.keys() & program.tensors.keys()
+        )
+        copies = members if any(is_timed) else 1
+        rows, per_sequence, shared = (dict[str, NDArray[Any]]() for _ in range(3))
+        for name, given in self._complete(program).items():
+            axes = program.tensors[name].axes
+            values = self.own[name] if name in self.own else given[None]
+            count = copies if time in axes and batch in axes else members
+            if values.shape != (shape := (count, *(sizes[axis] for axis in axes))):
+                values = np.broadcast_to(values, shape)
+            if not (
+                np.isfinite(values).all()
+                or np.isfinite(self.without_padding(program, name, values)).all()
+            ):
+                raise ElmanError(
+                    f"`{name}` holds a value that is not finite, so it cannot be trained on."
+                )
+            if batch not in axes:
+                shared[name] = values
+                continue
+            slots = [1 + axes.index(axis) for axis in (time, batch) if axis in axes]
+            others = [slot for slot in range(1, values.ndim) if slot not in slots]
+            values = np.ascontiguousarray(values.transpose(0, *slots, *others))
+            flat = values.reshape(-1, *values.shape[1 + len(slots) :])
+            (rows if time in axes else per_sequence)[name] = flat
+        firsts = np.arange(members) % copies * sizes[time] * examples
+        starts = np.add.outer(firsts, np.arange(examples)).ravel()
+        lengths = self.lengths.ravel()
+        whole = Dataset(rows, starts, lengths, per_sequence, shared, sizes[time], stride=examples)
+        return Datasets(whole, members)
+
+    def _complete(self, program: Program) -> dict[str, NDArray[Any]]:
+        names = (name for name in program.named("input") if name not in NOISE_INPUTS)
+        return self.common.complete(
+            Program(program.axes, {n: program.tensors[n] for n in names}, ())
+        )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -22,14 +22,15 @@ from elman._compiler.network.network import Backend, Network
 from elman._kinds.base.dynamics import Visited
 from elman._kinds.base.model import Model
 from elman._kinds.base.trained import Trained
-from elman._kinds.custom.data import in_float32
+from elman._kinds.custom.data import in_float32, members_own, own_lengths
 from elman._training.dataset import Dataset
-from elman._training.members import unpack_members
+from elman._training.members import Member, unpack_members
 
 if TYPE_CHECKING:
     import torch
 
 _Names = str | Sequence[str] | None
+_parsed = lru_cache(maxsize=8)(Network)
 
 
 class CustomModel(Model):
@@ -44,7 +45,15 @@ class CustomModel(Model):
 
     @cached_property
     def network(self) -> Network:
+        if self._count:
+            raise ElmanError("Each member has a network of its own. Ask the model's `members`.")
         return Network(self._source, {**self._inputs, **self.weights})
+
+    @property
+    def weights(self) -> dict[str, NDArray[np.float32]]:
+        """A copy of each parameter, by name. In a population it has a first axis of members."""
+        each = [member.weights for member in self._trained.members]
+        return {n: np.array([w[n] for w in each] if self._count else each[0][n]) for n in each[0]}
 
     def run(
         self,
@@ -55,13 +64,24 @@ class CustomModel(Model):
         seed: int = 0,
         backend: Backend = "native",
     ) -> dict[str, NDArray[Any]]:
-        """Like `Network.run`. By default it gives `Y` and the outputs that these inputs allow."""
-        network = self.network
+        """Like `Network.run`. By default it gives `Y` and the outputs that these inputs allow.
+
+        A population takes its inputs as its Trainer does, and gives a first axis of members.
+        """
+        network = self._equations
         arrays = in_float32(network._program, arrays)
         if observe is None:
             observe = [name for name, needs in self._outputs.items() if needs <= arrays.keys()]
         observe = observe or list(self._outputs)  # which then says what is missing
-        return network.run(arrays, observe, lengths=lengths, backend=backend, seed=seed)
+        own = members_own(network._program, arrays, self._count)
+        each_length, results = own_lengths(lengths, self._count), []
+        for number, member in enumerate(self._trained.members):
+            given = {**member.weights, **arrays, **{name: v[number] for name, v in own.items()}}
+            steps = lengths if each_length is None else each_length[number]
+            results.append(network.run(given, observe, lengths=steps, backend=backend, seed=seed))
+        if not self._count:
+            return results[0]
+        return {name: np.array([each[name] for each in results]) for name in results[0]}
 
     def to_torch(self, *, observe: _Names = None, **options: Any) -> torch.nn.Module:
         """A module that takes the inputs. By default it gives `Y`, and what needs no more."""
@@ -71,10 +91,28 @@ class CustomModel(Model):
         """The same as an ONNX file."""
         self.network.to_onnx(path, observe=observe or self._exported)
 
+    @property
+    def _count(self) -> int | None:
+        """The size of a population, or None for a lone network."""
+        return len(self._trained.members) if self._trained.settings.get("members") else None
+
+    def _alone(self, member: Member) -> Self:
+        number = [each is member for each in self._trained.members].index(True)
+        settings: dict[str, Any] = {**self._trained.settings, "members": None, "seed": member.seed}
+        for name in ("learning_rate", "weight_decay"):
+            if isinstance(settings[name], list):
+                settings[name] = settings[name][number]
+        return type(self)(Trained(settings, None, (member,)), self._source, self._inputs)
+
+    @cached_property
+    def _equations(self) -> Network:
+        """The network without weights. Its compiled code serves every member."""
+        return _parsed(self._source) if not self._inputs else Network(self._source, self._inputs)
+
     @cached_property
     def _outputs(self) -> dict[str, set[str]]:
         """`Y` or what goes into the loss, then the outputs, each with the inputs that it needs."""
-        program = self.network._program
+        program = self._equations._program
         own = [
             e for e in program.equations if program.batch in program.tensors[e.target.tensor].axes
         ]
@@ -121,7 +159,8 @@ class CustomModel(Model):
         return self.network.fixed_points({**usual, **(held or {})}, starts)
 
     def _facts(self) -> list[str]:
-        return [f"{sum(values.size for values in self.weights.values()):,} parameters"]
+        size = sum(values.size for values in self._trained.members[0].weights.values())
+        return [f"{f'{self._count} × ' if self._count else ''}{size:,} parameters"]
 
     def _labelled(self, data: Any, reading: dict[str, Any]) -> tuple[Dataset, dict[str, Any]]:
         self._lacks("states")
@@ -136,9 +175,10 @@ class CustomModel(Model):
     @classmethod
     def _unpack(cls, trained: Trained, header: Header, arrays: Arrays) -> Self:
         shapes = {name: values.shape for name, values in under("weights/0/", arrays).items()}
-        (member,) = unpack_members(shapes, header, arrays)
+        members = unpack_members(shapes, header, arrays)
         source = expect("equations", header["equations"], str)
-        model = cls(Trained(trained.settings, None, (member,)), source, under("inputs/", arrays))
-        if shapes.keys() != {*model.network._program.named("param")}:
+        model = cls(Trained(trained.settings, None, members), source, under("inputs/", arrays))
+        program = Network(source, {**model._inputs, **members[0].weights})._program
+        if shapes.keys() != {*program.named("param")} or len(members) != (model._count or 1):
             raise ValueError("its weights do not fit its equations")
         return model

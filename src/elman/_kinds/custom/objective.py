@@ -1,7 +1,10 @@
 """A network's own loss, as an objective for the trainer."""
 
+from collections.abc import Sequence
+
 from elman._common.arrays import Weights
 from elman._common.errors import ElmanError
+from elman._compiler.backends.native import vector_lanes
 from elman._compiler.graph.audit import nominal_sizes
 from elman._compiler.graph.dependencies import prune
 from elman._compiler.graph.shares import in_shares
@@ -42,9 +45,10 @@ def own_objective(network: Network, loss: str, sizes: Sizes) -> Objective:
     program, cache = prune(whole, sizes, [loss]), Cache()
     shared = in_shares(program, loss, THREADS, BATCH_SIZE)
 
-    def measure(weights: Weights, dataset: Dataset, batch_size: int) -> float:
-        forward = cache.get("forward", lambda: Forward(program, sizes, (loss,)))
-        return forward.mean_over_batches(weights, dataset, loss, batch_size)
+    def measure(weights: Sequence[Weights], datasets: Sequence[Dataset], size: int) -> list[float]:
+        lanes = vector_lanes() if len(weights) > 1 else 1
+        forward = cache.get(("forward", lanes), lambda: Forward(program, sizes, (loss,), lanes))
+        return forward.mean_over_batches(weights, datasets, loss, size)
 
     states = program.named("let", "local")
     return Objective(

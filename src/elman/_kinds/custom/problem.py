@@ -1,7 +1,6 @@
 """What a `Trainer` is asked to learn: a network, its loss, its sizes and its first weights."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from math import prod
 from typing import Any
 
@@ -15,23 +14,27 @@ from elman._compiler.language.ir import Position, Program, Size, Sizes, walk
 from elman._compiler.network.arguments import check_arguments
 from elman._compiler.network.initial import draw
 from elman._compiler.network.network import Network
-from elman._kinds.custom.data import NamedArrays, dataset_of, in_float32
+from elman._kinds.custom.data import Inputs, NamedArrays, in_float32, members_own
 from elman._kinds.custom.objective import needed_for, own_objective
-from elman._training.dataset import Dataset
 from elman._training.objective import Objective, parameter_shapes
+from elman._training.population import Datasets, lanes_for
 
 
 class Problem:
     """An axis of a parameter keeps the first size that it is given. Others follow the arrays."""
 
-    def __init__(self, network: Network, loss: str, size: Sizes, weights: NamedArrays) -> None:
-        self.network, self.loss = network, loss
+    def __init__(
+        self, network: Network, loss: str, size: Sizes, weights: NamedArrays, members: int | None
+    ) -> None:
+        self.network, self.loss, self._members = network, loss, members
         self.program = needed_for(network, loss)
         self._whole = whole = network._sound()
         self._objectives: dict[object, Objective] = {}
 
         given = {**in_float32(whole, network.weights), **in_float32(whole, weights)}
-        first = check_arguments(whole, given, None)
+        own = members_own(whole, given, members)
+        self._own = {name: v for name, v in own.items() if whole.tensors[name].kind == "param"}
+        first = check_arguments(whole, given | {n: v[0, ...] for n, v in self._own.items()}, None)
         self._given = first.arrays
         self.inputs = {n: v for n, v in first.arrays.items() if whole.tensors[n].kind == "input"}
 
@@ -49,7 +52,11 @@ class Problem:
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_objectives": {}}  # compiled code cannot be copied
 
-    def first_weights(self, random: np.random.Generator) -> Weights:
+    def lanes(self) -> int:
+        """How many members should run side by side."""
+        return lanes_for(self.program, self._sizes, self._members or 1)
+
+    def first_weights(self, member: int, random: np.random.Generator) -> Weights:
         if unsized := sorted(self._lasting - self._sizes.keys()):
             remedy = f'Give `size={{"{unsized[0]}": N}}`, or train on some arrays first.'
             raise ElmanError(f"The axis `{unsized[0]}` has no size yet. {remedy}")
@@ -58,39 +65,42 @@ class Problem:
         # All are drawn, so that giving one does not change the others.
         tensors, sizes = self._whole.tensors, self._sizes
         drawn = {n: draw(tensors[n], shape, random, sizes=sizes) for n, shape in shapes.items()}
-        return {n: np.array(self._given.get(n, values), np.float32) for n, values in drawn.items()}
+        given = {**self._given, **{name: values[member] for name, values in self._own.items()}}
+        return {n: np.array(given.get(n, values), np.float32) for n, values in drawn.items()}
 
-    def prepare(self, arrays: NamedArrays, lengths: ArrayLike | None) -> tuple[Objective, Dataset]:
-        """The objective at these arrays' sizes, and their dataset. An error changes nothing."""
+    def prepare(self, arrays: NamedArrays, lengths: ArrayLike | None) -> tuple[Objective, Datasets]:
+        """The objective at these arrays' sizes, and their datasets. An error changes nothing."""
         whole = self._whole
         given = in_float32(whole, arrays)
         for name in whole.named("param"):
             if name in given:
                 raise ElmanError(f"`{name}` is a parameter. Give its first value in `weights=`.")
-        arguments = check_arguments(whole, given, lengths, self.inputs)
+        inputs = Inputs.checked(whole, given, lengths, self.inputs, self._members)
+        arguments = inputs.common
         for name, values in arguments.arrays.items():
             for axis, count in zip(whole.tensors[name].axes, values.shape, strict=True):
                 if self._sizes.get(axis, count) != count:
                     own = f"the trainer's `{axis}` is {self._sizes[axis]}"
                     raise ElmanError(f"`{name}` has shape {values.shape}, but {own}.")
-        arguments = replace(arguments, sizes={**arguments.sizes, **self._sizes})
-        dataset = dataset_of(self.program, arguments)
-        static = {axis: n for axis, n in arguments.sizes.items() if not whole.is_dynamic(axis)}
+        sizes = {**arguments.sizes, **self._sizes}
+        datasets = inputs.datasets(self.program, sizes)
+        static = {axis: n for axis, n in sizes.items() if not whole.is_dynamic(axis)}
         if (key := frozenset(static.items())) not in self._objectives:
             self._objectives[key] = own_objective(self.network, self.loss, static)
         self._sizes |= {axis: n for axis, n in static.items() if axis in self._lasting}
-        return self._objectives[key], dataset
+        return self._objectives[key], datasets
 
-    def held_out(self, valid: object, objective: Objective, training: Dataset) -> Dataset:
+    def held_out(self, valid: object, objective: Objective, training: Datasets) -> Datasets:
         """From arrays, or a pair of arrays and lengths. Static inputs default to training's."""
         arrays, lengths = valid if isinstance(valid, tuple) and len(valid) == 2 else (valid, None)
         if not isinstance(arrays, Mapping):
             raise ElmanError("`valid=` takes named arrays, those and their lengths, or a fraction.")
-        static = {n: values for n, values in training.shared.items() if self.program.is_static(n)}
-        own, dataset = self.prepare({**static, **arrays}, lengths)
+        shared = training.whole.shared if self._members else training.of(0).shared
+        static = {name: values for name, values in shared.items() if self.program.is_static(name)}
+        own, datasets = self.prepare({**static, **arrays}, lengths)
         if own is not objective:
             raise ElmanError("The arrays of `valid=` have other sizes than those of training.")
-        return dataset
+        return datasets
 
 
 def _sizes_in_initialisers(program: Program) -> set[str]:

@@ -1,7 +1,9 @@
 """`elman.Trainer`: the trainer of `train`, on a network's own loss, with no readout added."""
 
 import os
+import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from numbers import Real
 from typing import Any, Literal
@@ -9,9 +11,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from elman._common.checks import function, one_of, real_number
+from elman._common.checks import as_list, function, real_number, seed_number, whole_number
 from elman._common.errors import ElmanError
-from elman._common.options import checked
+from elman._common.options import checked, declared
 from elman._common.progress import Reporter
 from elman._compiler.network.network import Network
 from elman._kinds.base.outcomes import Diverged, Interrupted
@@ -19,14 +21,17 @@ from elman._kinds.base.trained import Trained
 from elman._kinds.custom.data import NamedArrays
 from elman._kinds.custom.model import CustomModel
 from elman._kinds.custom.problem import Problem
+from elman._training import divergence
 from elman._training.dataset import Dataset
-from elman._training.divergence import DivergenceError
-from elman._training.fit import Fit
-from elman._training.learner import Learner
+from elman._training.epochs import run_epochs
+from elman._training.fit import Trainee
 from elman._training.members import Member
-from elman._training.objective import Objective, matching, warn_of_unreached
+from elman._training.objective import matching, warn_of_unreached
 from elman._training.options import RunOptions, Settings, resolve
+from elman._training.population import Datasets, Population
 from elman._training.samplers import Shuffled
+
+_MOST_MEMBERS = 100_000
 
 
 class Trainer:
@@ -34,7 +39,11 @@ class Trainer:
 
     `size` gives the sizes of axes, and `weights` first values for any parameters. An axis that has
     no size yet gets it from the first arrays. The other options are those of `elman.train`.
-    Nothing is scaled, and training is in float32.
+    Nothing is scaled.
+
+    With `members=N` it trains N networks at once, and every weight and loss has a first axis of N.
+    An input, a first weight or the lengths, given with such an axis, is each member's own. So may
+    the rate, the decay and the seed be. Otherwise the seeds count up from `seed`.
     """
 
     __module__ = "elman"
@@ -46,78 +55,87 @@ class Trainer:
         *,
         size: Mapping[str, int] | None = None,
         weights: NamedArrays | None = None,
-        members: None = None,
-        seed: int = 0,
+        members: int | None = None,
+        seed: int | Sequence[int] = 0,
         optimizer: Literal["adamw", "sgd"] = "adamw",
-        learning_rate: float | None = None,
+        learning_rate: ArrayLike | None = None,
         momentum: float | None = None,
-        weight_decay: float | None = None,
+        weight_decay: ArrayLike | None = None,
         clip: float = 1.0,
         schedule: Literal["constant", "linear", "cosine"] = "constant",
         freeze: str | Sequence[str] | None = None,
         bptt: int | Literal["full"] | None = None,
         threads: int | None = None,
-        precision: Literal["auto", "float32"] = "auto",
     ) -> None:
-        one_of("precision", precision, ("auto", "float32"))
-        if members is not None:
-            raise ElmanError("`members=` is not available: make a Trainer for each network.")
+        self._count = (
+            None if members is None else whole_number("members", members, 1, _MOST_MEMBERS)
+        )
         network = network if isinstance(network, Network) else Network.load(network)
-        self._problem = Problem(network, loss, size or {}, weights or {})
+        self._problem = Problem(network, loss, size or {}, weights or {}, self._count)
         parameters = network._program.named("param")
         given = {
             "optimizer": optimizer,
-            "learning_rate": learning_rate,
             "momentum": momentum,
-            "weight_decay": weight_decay,
             "clip": clip,
             "schedule": schedule,
             "freeze": () if freeze is None else matching("freeze", freeze, parameters),
             "bptt": bptt,
         }
-        self._settings = resolve(checked(Settings, given), {"epochs": 1})
+        each = {"learning_rate": learning_rate, "weight_decay": weight_decay}
+        own = {name: self._each(name, value) for name, value in each.items() if value is not None}
+        self._settings = resolve(checked(Settings, given) | own, {"epochs": 1})
         warn_of_unreached(self._problem.program, loss, self._settings["freeze"])
-        self._option_names = list(given)
-        run = checked(RunOptions, {"seed": seed, "threads": threads})
-        self._seed, self._threads = run["seed"], run["threads"]
-        self._starting, self._random = np.random.default_rng(self._seed).spawn(2)
-        self._history: list[dict[str, Any]] = []
-        self._kept_epoch = 0
+        self._option_names = [*given, *each]
+        self._threads = checked(RunOptions, {"threads": threads})["threads"]
+        seeds = self._each("seed", 0 if seed is None else seed)
+        if not isinstance(seeds, list):
+            seeds = [seed_number(seeds + number) for number in range(self._count or 1)]
+        # The members' seeds and histories. Their weights are the population's.
+        self._members = [Member(seed, {}, [], 0) for seed in seeds]
+        pairs = (np.random.default_rng(seed).spawn(2) for seed in seeds)
+        self._starting, self._randoms = zip(*pairs, strict=True)
+        self._has_stepped = False  # since the last `fit`
 
     @property
     def weights(self) -> dict[str, NDArray[np.float32]]:
         """A copy of each parameter as it is now, with its axes as declared."""
-        return self._learner.weights()
+        stacked = self._population.stacked()
+        return stacked if self._count else {name: w[0, ...] for name, w in stacked.items()}
 
     @property
-    def learning_rate(self) -> float:
+    def learning_rate(self) -> Any:
         """The rate of the next updates. Set it between calls for a schedule of your own."""
-        return self._settings["learning_rate"]
+        rate: Any = self._settings["learning_rate"]
+        return np.array(rate) if isinstance(rate, list) else rate
 
     @learning_rate.setter
-    def learning_rate(self, rate: float) -> None:
-        self._settings["learning_rate"] = real_number("learning_rate", rate)
+    def learning_rate(self, rate: ArrayLike) -> None:
+        self._settings["learning_rate"] = self._each("learning_rate", rate)
 
-    def step(self, arrays: NamedArrays, lengths: ArrayLike | None = None) -> float:
-        """One update on this batch. Returns the loss before it.
+    def step(self, arrays: NamedArrays, lengths: ArrayLike | None = None) -> Any:
+        """One update on this batch. Returns the loss before it: a float, or an array by member.
 
         `arrays` holds the inputs by name, laid out as they are declared. Time and batch sizes may
-        change from call to call. If the update overflows, it is undone, and `Diverged` is raised.
+        change from call to call. An update that overflows is undone. That raises `Diverged`, or
+        only warns if other members' updates were sound.
         """
         if self._settings["schedule"] != "constant":
             raise ElmanError(
                 "`schedule=` falls over the epochs of a `fit`, and `step` has no last update. "
                 "Leave it out, and set `trainer.learning_rate` between steps."
             )
-        objective, dataset = self._problem.prepare(arrays, lengths)
-        try:
-            loss = self._learner.step(
-                objective, self._settings, dataset, self._random, self._threads
-            )
-        except DivergenceError as error:
-            raise Diverged(f"Training diverged: {error}", self.model()) from None
-        self._kept_epoch = len(self._history)
-        return loss
+        objective, batches = self._problem.prepare(arrays, lengths)
+        population = self._population
+        losses, are_sound = population.step(objective, self._settings, batches, self._randoms)
+        self._has_stepped = True
+        if not are_sound.any():
+            weights, number = population.weights()[0], population.updates + 1
+            error = divergence.overflow(objective, weights, batches.of(0), losses[0], number)
+            raise Diverged(f"Training diverged: {error}", self.model())
+        if not are_sound.all():
+            named = _named(np.flatnonzero(~are_sound).tolist())
+            warnings.warn(f"The update of {named} overflowed, and was undone.", stacklevel=2)
+        return losses.astype(np.float64) if self._count else float(losses[0])
 
     def fit(
         self,
@@ -134,7 +152,7 @@ class Trainer:
         """Runs epochs of shuffled batches, and returns the model.
 
         `valid` is held-out arrays, a pair of those and their lengths, or a fraction to hold out.
-        With it, the trainer ends with the weights of the best epoch. `after_epoch` is given the
+        With it, each member ends with the weights of its best epoch. `after_epoch` is given the
         model after each epoch, and stops training by returning True.
         """
         asked = checked(
@@ -148,59 +166,102 @@ class Trainer:
             raise ElmanError("`patience=` needs held-out data. Give `valid=`.")
         if after_epoch is not None:
             function("after_epoch", after_epoch)
-        objective, dataset = self._problem.prepare(arrays, lengths)
-        dataset, held_out = self._split(objective, dataset, valid)
-        learner, earlier, reporter = self._learner, self._history, Reporter(progress)
-        member = Member(self._seed, learner.weights(), [], 0)
-        sampler, threads = Shuffled(dataset, settings), self._threads
-        fit = Fit(objective, settings, sampler, held_out, member, self._random, threads, learner)
+        objective, datasets = self._problem.prepare(arrays, lengths)
+        is_fraction = isinstance(valid, Real | None)
+        held_out = valid if is_fraction else self._problem.held_out(valid, objective, datasets)
+        population, earlier, reporter = self._population, self._current(), Reporter(progress)
+        trainees = []
+        for number, (member, random) in enumerate(zip(earlier, self._randoms, strict=True)):
+            training, own = _split(datasets, held_out, number, member.seed)
+            start = replace(member, history=[], best_epoch=0)
+            trainees.append(Trainee(start, Shuffled(training, settings), own, random))
+        fits = population.fits(objective, settings, trainees)
 
-        def adopt(member: Member) -> None:
-            own = [{**record, "epoch": len(earlier) + record["epoch"]} for record in member.history]
-            self._history, self._kept_epoch = [*earlier, *own], len(earlier) + member.best_epoch
-            learner.set_weights(member.weights)
+        def watch() -> bool:
+            if after_epoch is None:
+                return False
+            latest = (member for fit in fits for member in fit.latest())
+            return after_epoch(self._model(list(map(_continued, earlier, latest)))) is True
 
-        def end_of_epoch() -> bool:
-            adopt(fit.latest())
-            return after_epoch is not None and after_epoch(self.model()) is True
+        def adopt() -> None:
+            population.adopt(trainees)
+            self._members = list(map(_continued, earlier, (each.member for each in trainees)))
+            self._has_stepped = False
 
         try:
             with reporter.showing_bar():
-                fit.run(reporter, end_of_epoch)
-        except DivergenceError as error:
-            learner.forget_moments()
-            adopt(fit.member)
-            message = f"Training diverged in epoch {len(self._history) + 1}: {error}"
-            raise Diverged(message, self.model()) from None
+                run_epochs(fits, population.threads, reporter, watch, after_epoch is not None)
         except KeyboardInterrupt:
-            adopt(fit.member)
+            adopt()
             raise Interrupted(self.model()) from None
-        adopt(fit.member)
+        adopt()
+        if failed := [number for number, trainee in enumerate(trainees) if trainee.failure]:
+            what = replace(trainees[failed[0]], member=self._members[failed[0]]).divergence
+            if len(failed) == len(trainees):
+                raise Diverged(f"Training {what}", self.model())
+            kept = f"Training of {_named(failed)} stopped early, at the best weights so far."
+            warnings.warn(f"{kept} Member {failed[0]} {what}", stacklevel=2)
         return self.model()
 
     def model(self) -> CustomModel:
         """The network with a copy of its weights as they are now."""
+        return self._model(self._current())
+
+    def _current(self) -> list[Member]:
+        return [
+            replace(member, weights=weights)
+            if not self._has_stepped
+            else replace(member, weights=weights, best_epoch=len(member.history))
+            for member, weights in zip(self._members, self._population.weights(), strict=True)
+        ]
+
+    def _model(self, members: Sequence[Member]) -> CustomModel:
         problem = self._problem
         settings = {n: value for n, value in self._settings.items() if n in self._option_names}
-        settings |= {"freeze": list(self._settings["freeze"] or ()), "seed": self._seed}
-        settings |= {"loss": problem.loss, "updates": self._learner.updates}
-        member = Member(self._seed, self.weights, list(self._history), self._kept_epoch)
-        trained = Trained(settings, None, (member,))
+        settings |= {"freeze": list(self._settings["freeze"] or ()), "seed": members[0].seed}
+        settings |= {"loss": problem.loss, "updates": self._population.updates}
+        trained = Trained({**settings, "members": self._count}, None, tuple(members))
         return CustomModel(trained, problem.network.source, problem.inputs)
 
     @cached_property
-    def _learner(self) -> Learner:
+    def _population(self) -> Population:
         """Made at first use, since the first arrays may give the sizes of the weights."""
-        return Learner(self._problem.first_weights(self._starting))
+        weights = [self._problem.first_weights(*each) for each in enumerate(self._starting)]
+        return Population(weights, self._problem.lanes(), self._threads)
 
-    def _split(self, objective: Objective, dataset: Dataset, valid: Any) -> tuple[Dataset, Dataset]:
-        """What to train on, and what to hold out."""
-        if not isinstance(valid, Real | None):
-            return dataset, self._problem.held_out(valid, objective, dataset)
-        share = 0 if valid is None else real_number("`valid=`, as a fraction,", valid, below=1)
-        count = min(int(np.ceil(share * len(dataset))), len(dataset) - 1)
-        if share and not count:
-            raise ElmanError("`valid=` cannot hold out a part of one sequence. Give it arrays.")
-        # The same in every call, so that held-out sequences stay so.
-        is_held = np.random.default_rng(self._seed).permutation(len(dataset)) < count
-        return dataset.take(~is_held), dataset.take(is_held)
+    def _each(self, name: str, value: object) -> Any:
+        """An option's checked value, or a list with one for each member."""
+        check = declared(Settings, RunOptions)[name].value.check
+        if isinstance(value, np.ndarray) and not value.ndim:
+            value = value.item()
+        if isinstance(value, Real | str) or not self._count:
+            return check(name, value)
+        if len(values := as_list(value)) != self._count:
+            raise ElmanError(f"`{name}=` has {len(values)} values. Give one, or {self._count}.")
+        return [check(name, each) for each in values]
+
+
+def _split(datasets: Datasets, valid: Any, member: int, seed: int) -> tuple[Dataset, Dataset]:
+    """What one member trains on, and what it holds out. `valid` is datasets, or a fraction."""
+    dataset = datasets.of(member)
+    if isinstance(valid, Datasets):
+        return dataset, valid.of(member)
+    share = 0 if valid is None else real_number("`valid=`, as a fraction,", valid, below=1)
+    count = min(int(np.ceil(share * len(dataset))), len(dataset) - 1)
+    if share and not count:
+        raise ElmanError("`valid=` cannot hold out a part of one sequence. Give it arrays.")
+    # The same in every call, so that held-out sequences stay so.
+    is_held = np.random.default_rng(seed).permutation(len(dataset)) < count
+    return dataset.take(~is_held), dataset.take(is_held)
+
+
+def _continued(earlier: Member, later: Member) -> Member:
+    """`later`, with its epochs counted on from those of `earlier`."""
+    before = len(earlier.history)
+    own = [{**record, "epoch": before + record["epoch"]} for record in later.history]
+    return replace(later, history=[*earlier.history, *own], best_epoch=before + later.best_epoch)
+
+
+def _named(members: Sequence[int]) -> str:
+    shown = ", ".join(map(str, members[:10])) + (", …" if len(members) > 10 else "")
+    return f"member{'s' if len(members) > 1 else ''} {shown}"

@@ -1,7 +1,7 @@
 """A task, as one program: the network in layers, dropout, a readout, an output and a loss."""
 
 import math
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -147,9 +147,12 @@ class Task:
         total = self.part(templates.TOTAL, "task", error=self.error, weight=SAMPLE_WEIGHT)
         divisor = 1.0 if spec.loss == "squared" else math.log(2)
 
-        def measure(weights: Weights, dataset: Dataset, _: int) -> float:
+        def loss(weights: Weights, dataset: Dataset) -> float:
             errors = self.compute(weights, dataset, self.error)
             return float(errors.sum() / (dataset.target_counts.sum() or 1)) / divisor
+
+        def measure(weights: Sequence[Weights], datasets: Sequence[Dataset], _: int) -> list[float]:
+            return list(map(loss, weights, datasets))
 
         guessing = math.log2(max(spec.targets, 2)) if spec.is_categorical else spec.targets
         timed = (n for n in self.states if self.forward.tensors[n].axes[:1] == (self.forward.time,))

@@ -25,6 +25,8 @@ _SHARE, _FEWEST = 0.1, 10  # of the sequences that are held out by default
 
 
 class VectorData(TrainingData):
+    splits_evenly = True
+
     def __init__(
         self, source: object, options: VectorOptions, base: VectorModel | None, reporter: Reporter
     ) -> None:

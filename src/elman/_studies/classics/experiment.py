@@ -45,10 +45,15 @@ class Results:
 class Experiment:
     title: str
     seeds: int
-    run: Callable[[int], Iterable[Row]]  # every setting, at one seed
+    run: Callable[[range], Iterable[Row]]  # every setting, at some seeds
     checks: Callable[[Results], Iterable[Check]]
     remarks: Callable[[Results], Sequence[str]]
     draw: Callable[[Results, Figure], None]
+    together: int = 1  # how many seeds it is best given at once
+
+
+def seed_by_seed(run: Callable[[int], Iterable[Row]]) -> Callable[[range], Iterable[Row]]:
+    return lambda seeds: ({"seed": seed, **row} for seed in seeds for row in run(seed))
 
 
 def in_most(

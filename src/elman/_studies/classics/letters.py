@@ -7,7 +7,14 @@ from matplotlib.figure import Figure
 
 from elman._common.arrays import Reals
 from elman._studies.classics.data import letter_bits, letter_stream
-from elman._studies.classics.experiment import Check, Experiment, Results, Row, in_most
+from elman._studies.classics.experiment import (
+    Check,
+    Experiment,
+    Results,
+    Row,
+    in_most,
+    seed_by_seed,
+)
 from elman._studies.classics.regimen import RULES, misses, next_item_model, untrained_model
 
 _SKIPPED, _DRAWN = 10, 30
@@ -75,4 +82,6 @@ def _draw(results: Results, figure: Figure) -> None:
     figure.legend(loc="outside lower center", ncols=3)
 
 
-EXPERIMENT = Experiment("Letter sequences (Elman 1990)", 20, _run, _checks, _remarks, _draw)
+EXPERIMENT = Experiment(
+    "Letter sequences (Elman 1990)", 20, seed_by_seed(_run), _checks, _remarks, _draw
+)

@@ -12,7 +12,15 @@ from elman._kinds.base.clusters import branches, means_by, nearest_neighbours
 from elman._kinds.base.model import Model
 from elman._kinds.base.trees import draw_tree
 from elman._studies.classics.data import NOUNS, VERBS, sentences
-from elman._studies.classics.experiment import Check, Experiment, Results, Row, in_most, within
+from elman._studies.classics.experiment import (
+    Check,
+    Experiment,
+    Results,
+    Row,
+    in_most,
+    seed_by_seed,
+    within,
+)
 from elman._studies.classics.regimen import next_item_model, untrained_model
 
 _GROUPS = {
@@ -126,4 +134,6 @@ def _draw(results: Results, figure: Figure) -> None:
         draw_tree(axes, row["_means"], _WORDS, _GROUP_OF)
 
 
-EXPERIMENT = Experiment("Lexical classes (Elman 1990)", 10, _run, _checks, _remarks, _draw)
+EXPERIMENT = Experiment(
+    "Lexical classes (Elman 1990)", 10, seed_by_seed(_run), _checks, _remarks, _draw
+)

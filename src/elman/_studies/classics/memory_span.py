@@ -9,7 +9,7 @@ from scipy.stats import ortho_group
 
 from elman._kinds.train import train
 from elman._studies.classics.data import delayed_cue, delayed_stream
-from elman._studies.classics.experiment import Check, Experiment, Results, Row, within
+from elman._studies.classics.experiment import Check, Experiment, Results, Row, seed_by_seed, within
 
 _DELAYS = (2, 5, 10, 15, 20)
 _TASKS = {"stream": (delayed_stream, 1), "cue": (delayed_cue, 4)}  # with the sequences an update
@@ -115,4 +115,4 @@ def _draw(results: Results, figure: Figure) -> None:
         axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.18), ncols=2)
 
 
-EXPERIMENT = Experiment("Memory span", 10, _run, _checks, _remarks, _draw)
+EXPERIMENT = Experiment("Memory span", 10, seed_by_seed(_run), _checks, _remarks, _draw)

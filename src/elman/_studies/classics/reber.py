@@ -13,7 +13,15 @@ from elman._compiler.network.network import Network
 from elman._kinds.base.model import Model
 from elman._kinds.train import train
 from elman._studies.classics.data import REBER, reber_strings
-from elman._studies.classics.experiment import Check, Experiment, Results, Row, in_most, within
+from elman._studies.classics.experiment import (
+    Check,
+    Experiment,
+    Results,
+    Row,
+    in_most,
+    seed_by_seed,
+    within,
+)
 from elman._studies.classics.regimen import CLASSIC
 
 _SYMBOLS, _ACCEPTED = "BTPSXVE", 0.3
@@ -143,4 +151,4 @@ def _draw(results: Results, figure: Figure) -> None:
 
 
 _TITLE = "Reber's grammar (Cleeremans, Servan-Schreiber and McClelland 1989)"
-EXPERIMENT = Experiment(_TITLE, 20, _run, _checks, _remarks, _draw)
+EXPERIMENT = Experiment(_TITLE, 20, seed_by_seed(_run), _checks, _remarks, _draw)

@@ -1,12 +1,13 @@
 """How the classic networks were trained, as options of `train`."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from elman._common.arrays import Reals
 from elman._kinds.base.model import Model
-from elman._kinds.train import train
+from elman._kinds.run import Run
 
 CLASSIC: dict[str, Any] = {
     "network": "elman-sigmoid",
@@ -26,22 +27,24 @@ CLASSIC: dict[str, Any] = {
 }
 RULES = {"one-step": 1, "BPTT-10": 10}  # the items between updates
 
-_MOST_STEPS_AN_EPOCH = 40_000
+
+def next_item_models(
+    streams: Mapping[int, Reals], passes: int, rule: str, **options: Any
+) -> list[Model]:
+    """For each seed, a model trained to predict each next row of its stream, which wraps round.
+
+    The streams are equally long, so that small networks can train side by side.
+    """
+    regimen = CLASSIC | {"epochs": passes, "update_every": RULES[rule], **options}
+    runs = [
+        Run([stream], regimen | {"targets": [np.roll(stream, -1, axis=0)], "seed": seed})
+        for seed, stream in streams.items()
+    ]
+    return Run.train_together(runs)
 
 
 def next_item_model(stream: Reals, passes: int, rule: str, seed: int, **options: Any) -> Model:
-    """A model trained to predict each next row of a stream that wraps round."""
-    # Several passes make one epoch, since an epoch of a tiny network is too short to be efficient.
-    copies = max(
-        n
-        for n in range(1, passes + 1)
-        if not passes % n and (n == 1 or n * len(stream) <= _MOST_STEPS_AN_EPOCH)
-    )
-    rows = np.concatenate([stream] * copies)
-    regimen: dict[str, Any] = {"epochs": passes // copies, "update_every": RULES[rule], **options}
-    following = np.roll(rows, -1, axis=0)
-    model: Model = train([rows], targets=[following], seed=seed, **CLASSIC | regimen)
-    return model
+    return next_item_models({seed: stream}, passes, rule, **options)[0]
 
 
 def untrained_model(stream: Reals, seed: int, **options: Any) -> Model:

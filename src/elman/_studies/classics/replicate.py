@@ -3,7 +3,9 @@
 import os
 import textwrap
 from dataclasses import asdict
+from functools import partial
 from importlib import import_module
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -80,15 +82,17 @@ def replicate(name: str, *, seeds: int | None = None, progress: bool | None = No
 
     The names are xor, letters, word-boundaries, lexical-classes, reber and memory-span.
     """
-    usual, reporter, rows = experiment_named(name).seeds, Reporter(progress), list[Row]()
-    count = usual if seeds is None else whole_number("seeds", seeds, most=1_000)
-    pool = process_pool(min(cores(), count))
+    experiment, reporter, rows = experiment_named(name), Reporter(progress), list[Row]()
+    count = experiment.seeds if seeds is None else whole_number("seeds", seeds, most=1_000)
+    size = ceil(count / ceil(count / experiment.together))
+    parts = [range(first, min(first + size, count)) for first in range(0, count, size)]
+    pool = process_pool(min(cores(), len(parts)))
     try:
         with reporter.showing_bar():
             reporter.count("seeds", 0, count)
-            for done, found in enumerate(pool.map(_one_seed, [name] * count, range(count)), 1):
+            for part, found in zip(parts, pool.map(partial(_rows, name), parts), strict=True):
                 rows += found
-                reporter.count("seeds", done, count)
+                reporter.count("seeds", part.stop, count)
     finally:
         pool.shutdown(kill_workers=True)
     return Replication(name, Results(rows))
@@ -107,5 +111,5 @@ def _filled(text: str, label: str = "") -> str:
     )
 
 
-def _one_seed(name: str, seed: int) -> list[Row]:
-    return [{"seed": seed, **row} for row in experiment_named(name).run(seed)]
+def _rows(name: str, seeds: range) -> list[Row]:
+    return sorted(experiment_named(name).run(seeds), key=lambda row: row["seed"])

@@ -9,7 +9,14 @@ from scipy.stats import rankdata
 
 from elman._common.arrays import Reals
 from elman._studies.classics.data import alphabet_bits, word_stream
-from elman._studies.classics.experiment import Check, Experiment, Results, Row, in_most
+from elman._studies.classics.experiment import (
+    Check,
+    Experiment,
+    Results,
+    Row,
+    in_most,
+    seed_by_seed,
+)
 from elman._studies.classics.regimen import RULES, misses, next_item_model, untrained_model
 
 _DRAWN = 48
@@ -82,4 +89,6 @@ def _draw(results: Results, figure: Figure) -> None:
     figure.legend(loc="outside lower center")
 
 
-EXPERIMENT = Experiment("Word boundaries (Elman 1990)", 20, _run, _checks, _remarks, _draw)
+EXPERIMENT = Experiment(
+    "Word boundaries (Elman 1990)", 20, seed_by_seed(_run), _checks, _remarks, _draw
+)

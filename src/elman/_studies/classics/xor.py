@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from elman._common.arrays import Reals
+from elman._kinds.base.model import Model
 from elman._studies.classics.data import xor_stream
 from elman._studies.classics.experiment import Check, Experiment, Results, Row, in_most
-from elman._studies.classics.regimen import misses, next_item_model
+from elman._studies.classics.regimen import misses, next_item_models
 
 _SMALL, _LARGE, _CYCLE = "2 units, one-step", "8 units, BPTT-10", "1, 1, 0: 4 units, one-step"
 _BOLD = {"hidden": 8, "learning_rate": 0.5, "initial_range": 2}
@@ -19,25 +21,30 @@ _SETTINGS: dict[str, tuple[str, int, dict[str, Any]]] = {
     _LARGE: ("BPTT-10", 100, _BOLD),
     _CYCLE: ("one-step", 20, {"hidden": 4, "learning_rate": 0.5}),
 }
-_SKIPPED = 30
+_SKIPPED, _LAST_PASSES = 30, 10
 
 
-def _run(seed: int) -> Iterator[Row]:
-    random = np.random.default_rng(seed)
-    streams = [xor_stream(1000, random).astype(float) for _ in range(2)]
+def _run(seeds: range) -> Iterator[Row]:
+    randoms = {seed: np.random.default_rng(seed) for seed in seeds}
+    bits = [{s: xor_stream(1000, r).astype(float) for s, r in randoms.items()} for _ in range(2)]
+    cycle = dict.fromkeys(seeds, np.tile([1.0, 1, 0], 1000))
     for setting, (rule, passes, options) in _SETTINGS.items():
-        training, test = [np.tile([1.0, 1, 0], 1000)] * 2 if setting == _CYCLE else streams
-        model = next_item_model(training, passes, rule, seed, **options)
-        errors = misses(model, test)
-        triples = errors[_SKIPPED - 1 :].reshape(-1, 3)  # the XOR bit comes last in each
-        yield {
-            "setting": setting,
-            "training_mse": 2 * model.history[-1]["train_loss"],
-            "xor_mse": np.mean(triples[:, 2] ** 2),
-            "other_mse": np.mean(triples[:, :2] ** 2),
-            "xor_accuracy": np.mean(np.abs(triples[:, 2]) < 0.5),
-            "_by_position": np.mean(triples[: len(triples) // 4 * 4].reshape(-1, 12) ** 2, axis=0),
-        }
+        training, tests = (cycle, cycle) if setting == _CYCLE else bits
+        models = next_item_models(training, passes, rule, **options)
+        for seed, model in zip(seeds, models, strict=True):
+            yield {"seed": seed, "setting": setting, **_measured(model, tests[seed])}
+
+
+def _measured(model: Model, test: Reals) -> Row:
+    triples = misses(model, test)[_SKIPPED - 1 :].reshape(-1, 3)  # the XOR bit comes last in each
+    last = model.history[-_LAST_PASSES:]
+    return {
+        "training_mse": 2 * np.mean([record["train_loss"] for record in last]),
+        "xor_mse": np.mean(triples[:, 2] ** 2),
+        "other_mse": np.mean(triples[:, :2] ** 2),
+        "xor_accuracy": np.mean(np.abs(triples[:, 2]) < 0.5),
+        "_by_position": np.mean(triples[: len(triples) // 4 * 4].reshape(-1, 12) ** 2, axis=0),
+    }
 
 
 def _checks(results: Results) -> Iterator[Check]:
@@ -84,4 +91,4 @@ def _draw(results: Results, figure: Figure) -> None:
     figure.legend(loc="outside lower center", ncols=3)
 
 
-EXPERIMENT = Experiment("XOR in time (Elman 1990)", 20, _run, _checks, _remarks, _draw)
+EXPERIMENT = Experiment("XOR in time (Elman 1990)", 20, _run, _checks, _remarks, _draw, together=16)

@@ -6,6 +6,7 @@ Code outside the compiler uses only the names below.
 from elman._compiler.backends.native.driver import Batches, Driver, Job
 from elman._compiler.backends.native.frame import Ports
 from elman._compiler.backends.native.plan.lower import Routine
+from elman._compiler.backends.native.target import vector_lanes
 from elman._compiler.backends.native.team import Team
 
-__all__ = ["Batches", "Driver", "Job", "Ports", "Routine", "Team"]
+__all__ = ["Batches", "Driver", "Job", "Ports", "Routine", "Team", "vector_lanes"]

@@ -1,24 +1,29 @@
 """Runs many batches in one native call, after checking the arrays that it will access."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from elman._compiler.backends.native.executable import compile_routines
-from elman._compiler.backends.native.frame import Ports
+from elman._compiler.backends.native.frame import JobWord, Ports
 from elman._compiler.backends.native.plan.lower import Plan, Routine
-from elman._compiler.backends.native.workspace import Workspace
-from elman._compiler.language.ir import Read, Sizes
+from elman._compiler.backends.native.workspace import Workspace, Workspaces
+from elman._compiler.language.ir import MEMBER, Read, Sizes
+
+_CACHE_BYTES = 2**19
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Batches:
     """Batch n holds the sequences `order[bounds[n]:bounds[n + 1]]`.
 
-    In an array with a row for each step, sequence s has `lengths[s]` rows from `starts[s]`.
+    In an array with a row for each step, sequence s has `lengths[s]` rows from `starts[s]`, which
+    lie `stride` apart. Where members run side by side, they take a batch's sequences in turn.
     """
 
     order: NDArray[np.int64]
@@ -26,18 +31,11 @@ class Batches:
     starts: NDArray[np.int64]
     lengths: NDArray[np.int64]
     steps: int = 0  # the size of time, where it is more than a batch's longest sequence
+    stride: int = 1
 
-    @staticmethod
-    def of(
-        size: int,
-        order: NDArray[np.int64],
-        starts: NDArray[np.int64],
-        lengths: NDArray[np.int64],
-        steps: int = 0,
-    ) -> "Batches":
-        """Batches of `size` sequences each. The last batch may be smaller."""
-        bounds = np.append(np.arange(0, len(order), size), len(order))
-        return Batches(order, bounds, starts, lengths, steps)
+    @cached_property
+    def counts(self) -> NDArray[np.int64]:
+        return self.bounds[1:] - self.bounds[:-1]
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
@@ -49,15 +47,45 @@ class Driver:
     def __init__(self, routines: Sequence[Routine], sizes: Sizes, ports: Ports) -> None:
         self.plan, self._library = compile_routines(routines, sizes, np.float32, ports)
         self.ports, self.drive = ports.of(self.plan), self._library.function("drive", 6)
+        self.workspaces = Workspaces(self.plan)
         self.lookup_limits = _lookup_limits(self.plan)
+        self.forms = {name: self._form(name) for name in (*self.ports.feeds, *ports.drains)}
 
     def workspace(self, steps: int, examples: int) -> Workspace:
-        program = self.plan.program
-        return Workspace(self.plan, {str(program.time): steps, str(program.batch): examples})
+        return Workspace(self.plan, self.capacity(steps, examples))
+
+    def capacity(self, steps: int, examples: int) -> Sizes:
+        return {str(self.plan.program.time): steps, str(self.plan.program.batch): examples}
+
+    def examples_in_cache(self, steps: int) -> int:
+        """How many examples to run at a time, so that the backward pass finds them in the cache.
+
+        A product in a time loop needs many rows to fill its tile, so then there is no limit.
+        """
+        plan = self.plan
+        loops = (block for blocks in plan.routines for block in blocks if block.direction)
+        if any(kernel.products for block in loops for kernel in block.kernels):
+            return sys.maxsize
+        sizes = [0, 0, 0]  # in bytes, by the number of dynamic axes
+        for buffer in plan.buffers.values():
+            sizes[min(len(buffer.dynamic), 2)] += 4 * buffer.row_size
+        # Each part adds its gradient to the total, which must stay a small share of the work.
+        return -(-max(_CACHE_BYTES, 4 * sizes[0]) // (steps * sizes[2] + sizes[1] + 1))
+
+    def _form(self, name: str) -> tuple[int, tuple[int, ...], type]:
+        """How many dynamic axes a port has, and the shape and the type of one of its rows."""
+        program, tensor = self.plan.program, self.plan.program.tensors[name]
+        rank = sum(map(program.is_dynamic, tensor.axes))
+        static = (a for a in tensor.axes if not (program.is_dynamic(a) or (rank and a == MEMBER)))
+        shape = tuple(self.plan.sizes[axis] for axis in static)
+        return rank, shape, np.int32 if tensor.integer else np.float32
 
 
 class Job:
-    """A driver's batches and data arrays. They are checked once; `run` takes any range."""
+    """A driver's batches and data arrays. They are checked when given; `run` takes any range.
+
+    With `turns`, a batch goes through the workspace in so many parts, whose results are added up.
+    """
 
     def __init__(
         self,
@@ -65,57 +93,64 @@ class Job:
         workspace: Workspace,
         batches: Batches,
         feeds: Mapping[str, NDArray[Any]],
+        turns: int = 1,
     ) -> None:
-        self._driver, self.workspace, self._count = driver, workspace, len(batches)
-        _check_batches(batches, workspace)
-        plan = driver.plan
-        rows = (len(batches), len(batches.starts), int((batches.starts + batches.lengths).max()))
-
-        def form(name: str) -> tuple[tuple[int, ...], type]:
-            tensor = plan.program.tensors[name]
-            static = [plan.sizes[axis] for axis in tensor.axes if not plan.program.is_dynamic(axis)]
-            shape = (rows[len(tensor.axes) - len(static)], *static)
-            return shape, np.int32 if tensor.integer else np.float32
-
+        self._driver, self.workspace, self.batches = driver, workspace, batches
+        _check_batches(batches, workspace, turns)
+        last_row = int((batches.starts + (batches.lengths - 1) * batches.stride).max())
+        self._rows = (len(batches), len(batches.starts), last_row + 1)
+        ports, forms = driver.ports, [driver.forms[name] for name in driver.ports.drains]
         self.drains: dict[str, NDArray[Any]] = {
-            name: np.zeros(*form(name)) for name in driver.ports.drains
+            name: np.zeros((self._rows[rank], *shape), dtype)
+            for name, (rank, shape, dtype) in zip(ports.drains, forms, strict=True)
         }
-        listed = (batches.order, batches.bounds, batches.starts, batches.lengths, [batches.steps])
-        self._arrays = [np.ascontiguousarray(array, np.int64) for array in listed]
-        for name in driver.ports.feeds:
-            (shape, dtype), array = form(name), feeds[name]
-            if array.shape[1:] != shape[1:] or len(array) < shape[0]:
-                raise ValueError(f"{name} has shape {array.shape}, and needs {shape}")
-            limit = driver.lookup_limits.get(name)
+        listed = (batches.order, batches.bounds, batches.starts, batches.lengths)
+        self._listed = [np.ascontiguousarray(array, np.int64) for array in listed]
+        self._totals = driver.workspace(1, 1) if turns > 1 else workspace
+        words = [*(array.ctypes.data for array in self._listed), batches.steps, batches.stride]
+        words += [turns, self._totals.address, *(0 for _ in ports.feeds)]
+        words += [array.ctypes.data for array in self.drains.values()]
+        self._words = np.array(words, np.int64)
+        self._address = self._words.ctypes.data
+        self._fed: dict[str, NDArray[Any]] = {}
+        self.feed(feeds)
+
+    def feed(self, feeds: Mapping[str, NDArray[Any]]) -> None:
+        """Takes these arrays in place of the earlier ones."""
+        for word, name in enumerate(self._driver.ports.feeds, JobWord.PORTS):
+            if (array := feeds[name]) is self._fed.get(name):
+                continue
+            rank, shape, dtype = self._driver.forms[name]
+            if array.shape[1:] != shape or len(array) < self._rows[rank]:
+                raise ValueError(f"{name} has shape {array.shape}, and needs rows of {shape}")
+            limit = self._driver.lookup_limits.get(name)
             if limit and not 0 <= array.min() <= array.max() < limit:
                 raise ValueError(f"{name} would look up a position outside 0..{limit}")
-            self._arrays.append(np.ascontiguousarray(array, dtype))
-        self._arrays += self.drains.values()
-        self._addresses = np.array([array.ctypes.data for array in self._arrays], np.int64)
-        self._address = self._addresses.ctypes.data
+            self._fed[name] = np.ascontiguousarray(array, dtype)
+            self._words[word] = self._fed[name].ctypes.data
 
     def __len__(self) -> int:
-        return self._count
+        return len(self.batches)
 
     def run(self, first: int, stop: int, team: int = 0, rank: int = 0) -> None:
         """Runs the batches first..stop. A driver that sums over threads needs a Team for it."""
-        if not 0 <= first <= stop <= self._count or bool(team) != bool(self._driver.ports.summed):
+        if not 0 <= first <= stop <= len(self) or bool(team) != bool(self._driver.ports.summed):
             raise ValueError(f"cannot run the batches {first}..{stop} like this")
         self._driver.drive(self.workspace.address, self._address, first, stop, team, rank)
 
 
-def _check_batches(batches: Batches, workspace: Workspace) -> None:
-    program = workspace.plan.program
+def _check_batches(batches: Batches, workspace: Workspace, turns: int) -> None:
+    program, members = workspace.plan.program, workspace.plan.members
     steps, examples = (workspace.capacity[str(axis)] for axis in (program.time, program.batch))
     limits = (
         (batches.bounds, 0, len(batches.order)),
-        (np.diff(batches.bounds), 0, examples),
-        (np.array(batches.steps), 0, steps),
+        (batches.counts, 0, examples * turns * members),
         (batches.order, 0, len(batches.starts) - 1),
         (batches.starts, 0, np.iinfo(np.int64).max),
         (batches.lengths.take(batches.order, mode="clip"), 1, steps),
     )
-    if any(values.min() < least or values.max() > most for values, least, most in limits):
+    is_outside = any(values.min() < least or values.max() > most for values, least, most in limits)
+    if is_outside or batches.stride < 1 or not 0 <= batches.steps <= steps:
         raise ValueError("the batches do not fit their arrays or the workspace")
 
 

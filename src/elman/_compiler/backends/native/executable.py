@@ -1,8 +1,6 @@
 """Compiling routines, and calling one on a single batch."""
 
-from collections import deque
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,10 +11,8 @@ from elman._compiler.backends.native import jit, target
 from elman._compiler.backends.native.emit.driver import emit_module
 from elman._compiler.backends.native.frame import Ports
 from elman._compiler.backends.native.plan.lower import Plan, Routine, lower
-from elman._compiler.backends.native.workspace import Workspace
+from elman._compiler.backends.native.workspace import Workspaces
 from elman._compiler.language.ir import Sizes
-
-_MOST_SPARE_BYTES = 128 * 2**20
 
 
 def compile_routines(
@@ -36,26 +32,17 @@ class Executable:
         self._plan, self._library = compile_routines([routine], sizes, dtype, None)
         self._outputs, self._run = routine.outputs, self._library.function("run", 1)
         self._given = self._plan.program.named("input", "param")
-        # Fresh memory costs a page fault for every 4 KB, so the last call's is kept for the next.
-        self._spare: deque[Workspace] = deque(maxlen=1)
+        self._workspaces = Workspaces(self._plan)
 
     def __call__(
         self, sizes: Sizes, arrays: Mapping[str, NDArray[Any]], lengths: NDArray[np.int64]
     ) -> dict[str, NDArray[Any]]:
         """Like `reference.run`. Each length must lie between 1 and the size of time."""
         program = self._plan.program
-        workspace = self._workspace({a: sizes[a] for a in (program.time, program.batch) if a})
-        workspace.lengths[:] = lengths
-        for name in self._given:
-            workspace[name][...] = arrays[name]
-        self._run(workspace.address)
-        results = {name: np.array(workspace[name], order="C") for name in self._outputs}
-        if workspace.size <= _MOST_SPARE_BYTES:
-            self._spare.append(workspace)
-        return results
-
-    def _workspace(self, capacity: Sizes) -> Workspace:
-        with suppress(IndexError):  # taking it is atomic, so no two threads get the same one
-            if (spare := self._spare.pop()).capacity == capacity:
-                return spare
-        return Workspace(self._plan, capacity)
+        capacity = {axis: sizes[axis] for axis in (program.time, program.batch) if axis}
+        with self._workspaces.borrowed(capacity) as workspace:
+            workspace.lengths[:] = lengths
+            for name in self._given:
+                workspace[name][...] = arrays[name]
+            self._run(workspace.address)
+            return {name: np.array(workspace[name], order="C") for name in self._outputs}

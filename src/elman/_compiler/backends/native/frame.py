@@ -20,7 +20,8 @@ class Ports:
     """The tensors that the driver fills before each batch, and those that it copies out after.
 
     The array behind a port has a row for each step of each sequence if the tensor has a time
-    axis, else for each sequence if it has a batch axis, else for each batch.
+    axis, else for each sequence if it has a batch axis, else for each batch. Only the last sort
+    has an axis of members, since each member takes sequences of its own.
     """
 
     feeds: tuple[str, ...]
@@ -31,6 +32,20 @@ class Ports:
     def of(self, plan: Plan) -> "Ports":
         """Without the feeds that turned out not to matter."""
         return replace(self, feeds=tuple(name for name in self.feeds if name in plan.buffers))
+
+
+class JobWord(IntEnum):
+    """The 64-bit words that describe a job. The first four are the addresses of its batches."""
+
+    ORDER = 0
+    BOUNDS = 1
+    STARTS = 2
+    LENGTHS = 3
+    STEPS = 4
+    STRIDE = 5
+    TURNS = 6  # the parts of each batch that this thread runs one after another
+    TOTALS = 7  # the address of a frame in which those parts are added up
+    PORTS = 8  # from here on, the address of each feed, and then of each drain
 
 
 class TeamWord(IntEnum):

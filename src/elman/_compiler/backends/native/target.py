@@ -36,6 +36,11 @@ def host() -> Target:
     return Target(triple, cpu, features.flatten(), *vectors)
 
 
+def vector_lanes() -> int:
+    """How many float32 numbers a register holds."""
+    return host().vector_bytes // 4
+
+
 @dataclass(frozen=True)
 class Tile:
     """A block of a matrix product that stays in registers: `rows` × `vectors` accumulators."""

@@ -16,27 +16,27 @@ class Team:
     """A thread per job, led by the calling thread. A job is one thread's share of each batch."""
 
     def __init__(self, jobs: Sequence[Job]) -> None:
-        self._jobs, self._pool = jobs, ThreadPoolExecutor(len(jobs))
+        self.jobs = jobs
         self._words = np.zeros(TeamWord.FRAMES + len(jobs), np.int64)
-        self._words[[TeamWord.SIZE, TeamWord.GIVE_WAY]] = len(jobs), _give_way()
+        self._words[TeamWord.SIZE], self._words[TeamWord.GIVE_WAY] = len(jobs), _give_way()
         self._words[TeamWord.FRAMES :] = [job.workspace.address for job in jobs]
-
-    def __enter__(self) -> "Team":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        # After Ctrl-C, helpers may be waiting for a leader that never started.
-        self._words[TeamWord.UPDATES_DONE] = np.iinfo(np.int64).max
-        self._pool.shutdown()
+        self._address = self._words.ctypes.data
 
     def run(self, first: int, stop: int) -> None:
-        self._words[[TeamWord.UPDATES_DONE, TeamWord.SHARES_DONE]] = 0
-        address, (leader, *helpers) = self._words.ctypes.data, self._jobs
-        running = [
-            self._pool.submit(job.run, first, stop, address, rank)
-            for rank, job in enumerate(helpers, 1)
-        ]
-        leader.run(first, stop, address, 0)
+        self._words[TeamWord.UPDATES_DONE] = self._words[TeamWord.SHARES_DONE] = 0
+        leader, *helpers = self.jobs
+        if not helpers:
+            leader.run(first, stop, self._address, 0)
+            return
+        with ThreadPoolExecutor(len(helpers)) as pool:
+            try:
+                running = [
+                    pool.submit(job.run, first, stop, self._address, rank)
+                    for rank, job in enumerate(helpers, 1)
+                ]
+                leader.run(first, stop, self._address, 0)
+            finally:  # after Ctrl-C, helpers may be waiting for a leader that never started
+                self._words[TeamWord.UPDATES_DONE] = np.iinfo(np.int64).max
         for helper in running:
             helper.result()
 

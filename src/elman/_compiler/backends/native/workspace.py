@@ -1,6 +1,8 @@
 """The memory that compiled code works in. It never sees a caller's array, only copies made here."""
 
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from math import prod
 from typing import Any
 
@@ -14,6 +16,8 @@ from elman._compiler.backends.native.plan.lower import Plan
 from elman._compiler.backends.native.plan.storage import CACHE_LINE, Buffer
 from elman._compiler.backends.native.target import ceil_div
 from elman._compiler.language.ir import Sizes
+
+_MOST_SPARE_BYTES = 128 * 2**20
 
 
 class Workspace:
@@ -32,7 +36,13 @@ class Workspace:
         self._slots = slots(plan)
         self._frame = np.zeros(len(self._slots), np.int64)
         self._blocks: dict[Slot, NDArray[np.uint8]] = {}
-        for slot, size in needs.items():
+        program = plan.program
+        given = [n for n in program.named("input", "param") if program.is_static(n)]
+        lasting: list[Slot] = [("buffer", name) for name in given if ("buffer", name) in needs]
+        # The weights and the optimiser's state lie side by side, to be saved in one copy.
+        size = CACHE_LINE * sum(lines[slot] for slot in lasting)
+        self.lasting: NDArray[np.float32] = memory[start : start + size].view(np.float32)
+        for slot, size in ({slot: needs[slot] for slot in lasting} | needs).items():
             self._blocks[slot] = memory[start : start + size]
             self._frame[self._slots[slot]] = memory.ctypes.data + start
             start += lines[slot] * CACHE_LINE
@@ -111,3 +121,21 @@ class Workspace:
             origin * dtype.itemsize,
             [strides[slot] * dtype.itemsize for slot in range(len(axes))],
         )
+
+
+class Workspaces:
+    """A plan's workspaces. Fresh memory costs a page fault for every 4 KB, so the last is kept."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._spare = plan, deque[Workspace](maxlen=1)
+
+    @contextmanager
+    def borrowed(self, capacity: Sizes) -> Iterator[Workspace]:
+        workspace = None
+        with suppress(IndexError):  # taking it is atomic, so no two threads get the same one
+            workspace = self._spare.pop()
+        if workspace is None or workspace.capacity != capacity:
+            workspace = Workspace(self._plan, capacity)
+        yield workspace
+        if workspace.size <= _MOST_SPARE_BYTES:
+            self._spare.append(workspace)

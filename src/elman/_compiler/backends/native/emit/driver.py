@@ -1,6 +1,10 @@
 """The module's entry points. One of them runs many batches, so Python need not run per update."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from math import prod
 
 from elman._compiler.backends.native.emit.llvm import (
     I64,
@@ -13,9 +17,12 @@ from elman._compiler.backends.native.emit.llvm import (
 )
 from elman._compiler.backends.native.emit.routine import flushing_denormals, routine_function
 from elman._compiler.backends.native.emit.scope import Scope
-from elman._compiler.backends.native.emit.team import share_batch
-from elman._compiler.backends.native.frame import Ports
+from elman._compiler.backends.native.emit.team import add_up, share_batch
+from elman._compiler.backends.native.frame import JobWord, Ports
 from elman._compiler.backends.native.plan.lower import Plan
+from elman._compiler.language.ir import MEMBER, MEMBER_LENGTHS, Index, Read
+
+_MOST_UNROLLED = 4
 
 
 def emit_module(plan: Plan, ports: Ports | None) -> str:
@@ -34,55 +41,122 @@ def emit_module(plan: Plan, ports: Ports | None) -> str:
 
 
 def _drive(scope: Scope, ports: Ports, routines: Sequence[Function]) -> None:
-    """Emits the batch loop. `job` lists the addresses of `Batches`' arrays, then the ports'."""
-    function, program = scope.function, scope.plan.program
-    _, job, first, stop, team, rank = function.parameters
-    order, bounds, starts, lengths, steps = ((Pointer(job, PTR) + n).follow(I64) for n in range(5))
-    names = (*ports.feeds, *ports.drains)
-    arrays = {
-        n: (Pointer(job, PTR) + (5 + k)).follow(scope.base(n).element) for k, n in enumerate(names)
-    }
-
-    def transfer(name: str, at: Scope, row: Value) -> None:
-        element, domain = program.whole(name)
-        place = at
-        for over in domain:
-            if role := program.axes[over.axis].role:
-                place = place.bind(over.variable, at.variables[role])
-        static = [over for over in domain if not program.is_dynamic(over.axis)]
-        with place.loops(static) as place:
-            for over in static:
-                row = row * len(place.extent(over)) + place.variables[over.variable]
-            inside, outside = place.address(element), arrays[name] + row
-            source, destination = (outside, inside) if name in ports.feeds else (inside, outside)
-            destination.store(source.load())
-
-    def transfer_all(names: Sequence[str], batch: Value, begin: Value, count: Value) -> None:
-        ranks = {name: sum(map(program.is_dynamic, program.tensors[name].axes)) for name in names}
-        for name in (name for name in names if ranks[name] == 0):
-            transfer(name, scope, batch)
-        with function.loop(0, count) as example:
-            sequence, at = (order + (begin + example)).load(), scope.bind("batch", example)
-            for name in (name for name in names if ranks[name] == 1):
-                transfer(name, at, sequence)
-            start = (starts + sequence).load()
-            with function.loop(0, (lengths + sequence).load()) as step:
-                for name in (name for name in names if ranks[name] == 2):
-                    transfer(name, at.bind("time", step), start + step)
-
+    """Emits the batch loop."""
+    function, job = scope.function, _Job(scope, ports)
+    _, _, first, stop, team, rank = function.parameters
+    turns, room = job.word(JobWord.TURNS), scope.slot(("capacity", job.batch_axis)).load()
     with function.loop(first, stop) as batch:
-        begin = (bounds + batch).load()
-        count, longest = (bounds + (batch + 1)).load() - begin, Variable(steps.load())
-        with function.loop(0, count) as example:
-            length = (lengths + (order + (begin + example)).load()).load()
-            (scope.slot(("lengths",)).follow(I64) + example).store(length)
-            longest.set(longest.get().at_least(length))
-        scope.slot(("size", str(program.time))).store(longest.get())
-        scope.slot(("size", str(program.batch))).store(count)
-        transfer_all(ports.feeds, batch, begin, count)
-        if ports.summed:
-            share_batch(scope, ports.summed, routines, team, rank, batch - first)
-        else:
+        begin, end = ((job.array(JobWord.BOUNDS) + (batch + n)).load() for n in (0, 1))
+        count = (end - begin) / scope.plan.members
+        job.transfer_once(ports.feeds, batch)
+        if not ports.summed:
+            job.take(begin, count)
             for routine in routines:
                 function.call(routine, scope.frame.address)
-        transfer_all(ports.drains, batch, begin, count)
+        else:
+            totals = replace(scope, frame=(job.words + JobWord.TOTALS).follow(I64))
+            with share_batch(scope, ports.summed, routines[-1], team, rank, batch - first):
+                with function.loop(0, turns) as turn:
+                    done = (turn * room).at_most(count)
+                    job.take(begin + done * scope.plan.members, (count - done).at_most(room))
+                    for routine in routines[:-1]:
+                        function.call(routine, scope.frame.address)
+                    with function.when(turn.compare("<", turns - 1)):
+                        add_up(ports.summed, totals, scope)
+                with function.when(turns.compare(">", 1)):
+                    add_up(ports.summed, scope, totals, clears=True)
+        job.transfer_once(ports.drains, batch)
+        if not ports.summed:
+            job.transfer_sequences(ports.drains, begin, count)
+
+
+class _Job:
+    """Emits the copying between a job's arrays and the workspace."""
+
+    def __init__(self, scope: Scope, ports: Ports) -> None:
+        self._scope, self._ports, self._program = scope, ports, scope.plan.program
+        self.words = Pointer(scope.function.parameters[1], I64)
+        self.batch_axis = str(self._program.batch)
+
+    def word(self, word: JobWord) -> Value:
+        return (self.words + word).load()
+
+    def array(self, word: JobWord) -> Pointer:
+        return (self.words + word).follow(I64)
+
+    def take(self, begin: Value, count: Value) -> None:
+        """Makes `count` examples, from `begin` in the order, the batch of the workspace."""
+        scope, function = self._scope, self._scope.function
+        longest = Variable(self.word(JobWord.STEPS))
+        with function.loop(0, count) as example:
+            own = Variable(function.integer(0))
+            with self._sequences(begin, example) as (at, sequence):
+                length = (self.array(JobWord.LENGTHS) + sequence).load()
+                own.set(own.get().at_least(length))
+                if MEMBER_LENGTHS in scope.plan.buffers:
+                    element = Read(MEMBER_LENGTHS, (Index("batch"), Index(MEMBER)))
+                    at.address(element).store(length.cast("trunc", "i32"))
+            (scope.slot(("lengths",)).follow(I64) + example).store(own.get())
+            longest.set(longest.get().at_least(own.get()))
+        scope.slot(("size", str(self._program.time))).store(longest.get())
+        scope.slot(("size", self.batch_axis)).store(count)
+        self.transfer_sequences(self._ports.feeds, begin, count)
+
+    def transfer_once(self, names: Sequence[str], batch: Value) -> None:
+        for name in self._with_rows(names, 0):
+            self._transfer(name, self._scope, batch)
+
+    def transfer_sequences(self, names: Sequence[str], begin: Value, count: Value) -> None:
+        function = self._scope.function
+        with function.loop(0, count) as example, self._sequences(begin, example) as (at, sequence):
+            for name in self._with_rows(names, 1):
+                self._transfer(name, at, sequence)
+            start, stride = (
+                (self.array(JobWord.STARTS) + sequence).load(),
+                self.word(JobWord.STRIDE),
+            )
+            with function.loop(0, (self.array(JobWord.LENGTHS) + sequence).load()) as step:
+                for name in self._with_rows(names, 2):
+                    self._transfer(name, at.bind("time", step), start + step * stride)
+
+    @contextmanager
+    def _sequences(self, begin: Value, example: Value) -> Iterator[tuple[Scope, Value]]:
+        """A loop over the sequences of one example: one for each member."""
+        scope, members = self._scope, self._scope.plan.members
+        with scope.function.loop(0, members) as member:
+            sequence = (self.array(JobWord.ORDER) + (begin + example * members + member)).load()
+            yield scope.bind("batch", example).bind(MEMBER, member), sequence
+
+    def _with_rows(self, names: Sequence[str], dynamic_axes: int) -> list[str]:
+        program = self._program
+        ranks = (sum(map(program.is_dynamic, program.tensors[name].axes)) for name in names)
+        return [name for name, rank in zip(names, ranks, strict=True) if rank == dynamic_axes]
+
+    def _transfer(self, name: str, at: Scope, row: Value) -> None:
+        """Copies one row. `at` binds its step, example and member, as far as it has them."""
+        program, ports = self._program, self._ports
+        element, domain = program.whole(name)
+        place, free = at, []
+        for over in domain:
+            role = MEMBER if over.axis == MEMBER else program.axes[over.axis].role
+            if role and role in at.variables:
+                place = place.bind(over.variable, at.variables[role])
+            else:
+                free.append(over)
+        word = self.words + (JobWord.PORTS + (*ports.feeds, *ports.drains).index(name))
+        array = word.follow(at.base(name).element)
+        # A short row is copied by straight code, since a loop would cost more than its work.
+        extents = [place.extent(over) for over in free]
+        is_short = prod(map(len, extents)) <= _MOST_UNROLLED
+        for point in itertools.product(*extents) if is_short else [()]:
+            for over, position in zip(free, point, strict=False):
+                place = place.bind(over.variable, position)
+            with place.loops([] if is_short else free) as inner:
+                index = row
+                for over, positions in zip(free, extents, strict=True):
+                    index = index * len(positions) + inner.variables[over.variable]
+                inside, outside = inner.address(element), array + index
+                source, destination = (
+                    (outside, inside) if name in ports.feeds else (inside, outside)
+                )
+                destination.store(source.load())

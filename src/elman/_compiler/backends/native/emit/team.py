@@ -4,7 +4,8 @@ Each runs all routines but the last on its own examples. The leader, rank 0, wai
 adds their results to its own in order of rank, and runs the last routine alone: the update.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from elman._compiler.backends.native.emit.llvm import I64, VOID, Function, Pointer, Value, Variable
@@ -15,31 +16,30 @@ from elman._compiler.backends.native.frame import TeamWord
 _SPINS_BEFORE_GIVING_WAY = 2000
 
 
+@contextmanager
 def share_batch(
     scope: Scope,
     summed: Sequence[str],
-    routines: Sequence[Function],
+    update: Function,
     address: Value,
     rank: Value,
-    turn: Value,
-) -> None:
-    """Emits a thread's part of a batch. `turn` counts batches since the counters were zero."""
+    number: Value,
+) -> Iterator[None]:
+    """Surrounds a thread's work on a batch. `number` counts those since the counters were zero."""
     function, team = scope.function, Pointer(address.cast("inttoptr", "ptr"), I64)
     size = (team + TeamWord.SIZE).load()
-    _wait(function, team, TeamWord.UPDATES_DONE, turn)
-    for routine in routines[:-1]:
-        function.call(routine, scope.frame.address)
+    _wait(function, team, TeamWord.UPDATES_DONE, number)
+    yield
     with function.when(rank.compare("!=", 0)):
         function.emit(I64, f"atomicrmw add {(team + TeamWord.SHARES_DONE).address}, i64 1 release")
     with function.when(rank.compare("==", 0)):
-        _wait(function, team, TeamWord.SHARES_DONE, (turn + 1) * (size - 1))
+        _wait(function, team, TeamWord.SHARES_DONE, (number + 1) * (size - 1))
         with function.loop(1, size) as other:
             theirs = replace(scope, frame=(team + TeamWord.FRAMES + other).follow(I64))
-            for name in summed:
-                _add(scope, name, theirs.base(name))
-        function.call(routines[-1], scope.frame.address)
+            add_up(summed, scope, theirs)
+        function.call(update, scope.frame.address)
         done = team + TeamWord.UPDATES_DONE
-        function.emit(VOID, f"store atomic {turn + 1}, {done.address} release, align 8")
+        function.emit(VOID, f"store atomic {number + 1}, {done.address} release, align 8")
 
 
 def _wait(function: Function, team: Pointer, counter: TeamWord, least: Value) -> None:
@@ -55,9 +55,13 @@ def _wait(function: Function, team: Pointer, counter: TeamWord, least: Value) ->
             function.emit(VOID, f"call void {give_way.name}()")
 
 
-def _add(scope: Scope, name: str, theirs: Pointer) -> None:
-    """Adds another thread's buffer to this one's. The last vector may run into the slack."""
-    size, own = scope.plan.buffers[name].row_size, scope.base(name)
-    width = scope.plan.vectors.width(size)
-    with scope.function.loop(0, size, width) as at:
-        (own + at).store((own + at).load(width) + (theirs + at).load(width))
+def add_up(names: Sequence[str], into: Scope, source: Scope, clears: bool = False) -> None:
+    """Adds one frame's buffers to another's. A last vector may run into the slack."""
+    for name in names:
+        size, own, theirs = into.plan.buffers[name].row_size, into.base(name), source.base(name)
+        width = into.plan.vectors.width(size)
+        with into.function.loop(0, size, width) as at:
+            added = (theirs + at).load(width)
+            (own + at).store((own + at).load(width) + added)
+            if clears:
+                (theirs + at).store(added.like(0))

@@ -20,9 +20,10 @@ from elman._compiler.backends.native.plan.nests import Rows, statement_for
 from elman._compiler.backends.native.plan.storage import Buffer, allocate
 from elman._compiler.backends.native.target import Vectors
 from elman._compiler.graph.compose import connect
+from elman._compiler.graph.members import with_members
 from elman._compiler.graph.products import expose_products
 from elman._compiler.graph.simplify import simplify
-from elman._compiler.language.ir import Program, Sizes
+from elman._compiler.language.ir import MEMBER, Program, Sizes
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,11 @@ class Plan:
     routines: Sequence[Sequence[Block]]
     buffers: Mapping[str, Buffer]
 
+    @property
+    def members(self) -> int:
+        """How many networks run side by side."""
+        return self.sizes[MEMBER] if MEMBER in self.program.axes else 1
+
     @cached_property
     def kernels(self) -> list[Kernel]:
         return [kernel for blocks in self.routines for block in blocks for kernel in block.kernels]
@@ -61,7 +67,7 @@ class Plan:
 def lower(
     routines: Sequence[Routine], sizes: Sizes, vectors: Vectors, weights_stay: bool = False
 ) -> Plan:
-    """`sizes` covers the static axes.
+    """`sizes` covers the static axes. If it has MEMBER, so many networks run side by side.
 
     Weights that stay in the workspace get the layout that suits the forward pass. Those copied
     in for each call keep the caller's, since a transpose is far quicker here than in NumPy.
@@ -92,7 +98,7 @@ def _prepared(routine: Routine, sizes: Sizes) -> Program:
     program = expose_products(routine.program)
     for rewrite in (simplify, with_base_steps_apart, without_idle_steps):
         program = rewrite(program, sizes, routine.outputs)
-    return program
+    return with_members(program) if MEMBER in sizes else program
 
 
 def _check_in_place(program: Program, in_place: Mapping[str, str]) -> None:

@@ -1,0 +1,111 @@
+"""Many networks in one program: every tensor gains a last axis, with a position for each member.
+
+That axis is the contiguous one, so the members run in the vector lanes, and they never mix. An
+example runs for as long as any member has steps in it, and a select keeps each to its own length.
+"""
+
+from dataclasses import replace
+from functools import reduce
+from math import inf
+
+from elman._compiler.language.algebra import ZERO
+from elman._compiler.language.builder import fresh
+from elman._compiler.language.ir import (
+    MEMBER,
+    MEMBER_LENGTHS,
+    Apply,
+    Axis,
+    Const,
+    Equation,
+    Expr,
+    Index,
+    Position,
+    Program,
+    Range,
+    Read,
+    Size,
+    Tensor,
+    map_indices,
+    own_indices,
+    walk,
+)
+
+_LANE = Index(MEMBER)
+
+
+def can_have_members(program: Program) -> bool:
+    """False if a clause is placed by where a sequence ends, as a backward base case is."""
+    for equation in program.equations:
+        places = (*equation.target.indices, *(over.start for over in equation.domain))
+        lengths = {*_lengths_in(equation), *(_length(over.stop) for over in equation.domain)}
+        if any(map(_length, places)) or any(size and len(size.of) > 1 for size in lengths):
+            return False
+    return True
+
+
+def with_ends_as_sums(program: Program) -> Program:
+    """Reads `h[time - 1]` as a sum over the steps that selects one, which each lane can do."""
+
+    def summed(equation: Equation) -> Equation:
+        for length in _lengths_in(equation):
+            step = Index(fresh("last", [over.variable for over in equation.domain]))
+
+            def moved(index: Index, length: Size = length, step: Index = step) -> Index:
+                if isinstance(index.base, Read):
+                    indices = tuple(map(moved, index.base.indices))
+                    return replace(index, base=replace(index.base, indices=indices))
+                return step + (index.offset + 1) if index.base == length else index
+
+            is_last = Apply("==", (Position(step), Position(Index(length, -1))))
+            body = _only_if(is_last, map_indices(equation.body, moved), equation)
+            over = Range.whole(str(step.base), length.axis, length.of)
+            equation = replace(equation, domain=(*equation.domain, over), body=body)
+        return equation
+
+    return replace(program, equations=tuple(map(summed, program.equations)))
+
+
+def with_members(program: Program) -> Program:
+    """The program for all members. No length may be an index: see `with_ends_as_sums`."""
+
+    def widened(index: Index) -> Index:
+        if length := _length(index):
+            return replace(index, base=Read(MEMBER_LENGTHS, (Index(length.of[0]), _LANE)))
+        return replace(index, base=own(index.base)) if isinstance(index.base, Read) else index
+
+    def own(read: Read) -> Read:
+        return replace(read, indices=(*map(widened, read.indices), _LANE))
+
+    def value(expr: Expr) -> Expr:
+        if isinstance(expr, Apply):
+            return Apply(expr.op, tuple(map(value, expr.args)))
+        return own(expr) if isinstance(expr, Read) else map_indices(expr, widened)
+
+    def for_all(equation: Equation) -> Equation:
+        ends = (over for over in equation.domain if _length(over.stop))
+        tests = (Apply("<", (Position(Index(r.variable)), Position(r.stop))) for r in ends)
+        body = reduce(lambda inner, test: _only_if(test, inner, equation), tests, equation.body)
+        domain = (*equation.domain, Range.whole(MEMBER, MEMBER))
+        return replace(equation, target=own(equation.target), domain=domain, body=value(body))
+
+    tensors = {name: replace(t, axes=(*t.axes, MEMBER)) for name, t in program.tensors.items()}
+    axes = (str(program.batch), MEMBER)
+    tensors[MEMBER_LENGTHS] = Tensor(MEMBER_LENGTHS, axes, "input", integer=True)
+    equations = tuple(map(for_all, program.equations))
+    return Program({**program.axes, MEMBER: Axis(MEMBER)}, tensors, equations)
+
+
+def _length(index: Index) -> Size | None:
+    """The base of an index, if that is an example's own length."""
+    return index.base if isinstance(index.base, Size) and index.base.of else None
+
+
+def _lengths_in(equation: Equation) -> list[Size]:
+    """The examples' own lengths that an equation uses to pick a step."""
+    reads = (node for node in walk(equation.body) if isinstance(node, Read))
+    lengths = (_length(index) for read in reads for index in own_indices(read))
+    return [length for length in dict.fromkeys(lengths) if length]
+
+
+def _only_if(condition: Expr, body: Expr, equation: Equation) -> Expr:
+    return Apply("if", (condition, body, ZERO if equation.combine == "sum" else Const(-inf)))
