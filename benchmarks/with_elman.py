@@ -9,6 +9,7 @@ from elman._kinds.base.numeric import vector_dataset
 from elman._kinds.symbols.data import word_dataset
 from elman._training.learner import Learner
 from elman._training.options import Settings
+from elman._training.precision import precision_for
 from elman._training.samplers import Shuffled, Streamed
 from elman._training.stepper import Stepper
 from workloads import RATES, WEIGHT_DECAY
@@ -32,6 +33,7 @@ def _training(problem):
         freeze=(),
         schedule="constant",
         bptt=None,
+        precision=precision_for(problem.precision, problem.task.forward, problem.task.sizes, 1),
         update_every=1 if work.is_stream else None,
     )
     if work.is_stream:

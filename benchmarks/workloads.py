@@ -76,8 +76,9 @@ WORKS = [
 
 
 class Problem:
-    def __init__(self, work: Work, threads: int = 1) -> None:
-        self.work, self.threads = work, threads
+    def __init__(self, work: Work, threads: int = 1, precision: str = "auto") -> None:
+        """With the precision "auto", every contestant may use bfloat16."""
+        self.work, self.threads, self.precision = work, threads, precision
         random = np.random.default_rng(0)
         form = (
             TaskSpec(1, 1, "step", "sigmoid", "squared")

@@ -45,8 +45,15 @@ def test_a_half_done_sweep_of_the_release_is_finished(tmp_path, monkeypatch):
     expected, written = elman.load(lost), done.stat().st_mtime_ns
     lost.with_suffix(".json").unlink()
     lost.unlink()
-    results = elman.sweep("words.txt", "sweep", hidden=[2, 3], epochs=2, test="words.txt", jobs=1)
+    options = {"hidden": [2, 3], "epochs": 2, "test": "words.txt", "jobs": 1}
+    with pytest.warns(UserWarning, match="default of `precision=` was float32"):
+        results = elman.sweep("words.txt", "sweep", **options)
     assert results["status"].tolist() == ["ok", "ok"]
     assert done.stat().st_mtime_ns == written
     assert_same(elman.load(lost).weights, expected.weights, 1e-4)
-    assert elman.load(lost).settings == expected.settings
+    assert elman.load(lost).settings == expected.settings | {"precision": "float32"}
+
+    # The folder keeps its default, also for a network that is large enough for bfloat16.
+    with pytest.warns(UserWarning, match="new trials keep float32"):
+        results = elman.sweep("words.txt", "sweep", **options | {"hidden": [2, 3, 128]})
+    assert elman.load(Path("sweep", results["model"][2])).settings["precision"] == "float32"

@@ -62,6 +62,7 @@ def result(name, folder):
     data, options = RUNS[name]
     small = {} if options.get("network") == "kneser-ney" else {"hidden": 7, "epochs": 3}
     model = elman.train(data, **small | options)
+    model.settings.pop("precision", None)  # the one setting that the release did not record
     model.save(folder / "model")
     with safetensors.safe_open(folder / "model", "numpy") as file:
         checksum = json.loads(file.metadata()["elman"])["checksum"]

@@ -25,12 +25,18 @@ from elman._training.members import Member
 from elman._training.objective import matching, warn_of_unreached
 from elman._training.options import resolve
 from elman._training.population import Population, lanes_for
+from elman._training.precision import precision_for
 
 
 class Run:
-    """Making one reads the data and checks every option. Only `train` compiles and trains."""
+    """Making one reads the data and checks every option. Only `train` compiles and trains.
 
-    def __init__(self, source: object, keywords: Mapping[str, Any]) -> None:
+    `defaults` take the place of those that suit the data.
+    """
+
+    def __init__(
+        self, source: object, keywords: Mapping[str, Any], defaults: Mapping[str, Any] | None = None
+    ) -> None:
         self._request = request = Request.of(keywords)
         self._options = options = request.options
         self._reporter, self._base = Reporter(options["progress"]), None
@@ -40,6 +46,7 @@ class Run:
         self._record["held_out"] = self._data.held_out
         self._finished: list[Member] = []
         self._fits: list[Fit] = []
+        self.defaults: dict[str, Any] = {}  # of the options that were not given
         if request.is_baseline:
             return
         if request.base:
@@ -48,7 +55,7 @@ class Run:
             self._task = same_task(options, fixed, self._data, self._base)
         else:
             self._task = new_task(options, self._data)
-        self._choose_settings(self._task)
+        self._choose_settings(self._task, defaults or {})
 
     def untrained(self) -> Model:
         """The model as it is before the first update."""
@@ -85,9 +92,10 @@ class Run:
         leader._train(trainees, leader._lanes(len(runs)))
         return [run._model([each.member]) for run, each in zip(runs, trainees, strict=True)]
 
-    def _choose_settings(self, task: Task) -> None:
+    def _choose_settings(self, task: Task, other_defaults: Mapping[str, Any]) -> None:
         options, data, base = self._options, self._data, self._base
-        defaults = data.defaults(task.parameter_count)
+        defaults = {**data.defaults(task.parameter_count), **other_defaults}
+        self.defaults = {name: v for name, v in defaults.items() if options.get(name) is None}
         patterns = options["freeze"]
         frozen = () if patterns is None else matching("freeze", patterns, task.shapes)
         self._settings = resolve({**options, "freeze": frozen}, defaults)
@@ -101,6 +109,8 @@ class Run:
             own = f"the model to go on from has {len(base.members)}"
             raise ElmanError(f"`ensemble=` is {count}, but {own}.")
         self._seeds, self._threads = range(options["seed"], options["seed"] + count), 1
+        asked, lanes = self._settings["precision"], self._lanes(count)
+        self._settings["precision"] = precision_for(asked, task.forward, task.sizes, lanes)
 
     def _train_members(self, run: Mapping[str, Any]) -> None:
         options, reporter, seeds = self._options, self._reporter, self._seeds

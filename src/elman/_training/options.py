@@ -66,6 +66,14 @@ class TrainingOptions(TypedDict, Generic[Auto], total=False):
         str | Sequence[str] | None,
         _learning("Parameters that do not learn. * matches anything.", NAMES, shapes_code=exactly),
     ]
+    precision: Annotated[
+        Literal["auto", "float32", "bfloat16"] | None,
+        _learning(
+            "Of the operands of large products. auto for words and text, else float32.",
+            choice("auto", "float32", "bfloat16"),
+            shapes_code=exactly,
+        ),
+    ]
     patience: Annotated[
         int | Auto, _learning("Stop after so many epochs with no better held-out loss.", whole())
     ]
@@ -101,7 +109,7 @@ class Settings(TrainingOptions[Never], StreamOptions):
     """The options with every choice made. `bptt` is a number or None, and `freeze` lists names."""
 
 
-_USUAL = {"learning_rate": 0.01, "weight_decay": 0.01}
+_USUAL = {"learning_rate": 0.01, "weight_decay": 0.01, "precision": "float32"}
 _FOR_SGD = {"learning_rate": 0.05, "momentum": 0.9, "weight_decay": 0.0}
 
 

@@ -80,7 +80,8 @@ class Step:
         self.optimiser_state = [n for n in update.in_place.values() if n not in self.trained]
 
         summed = (self.loss, *backward.gradients.values())
-        routines = [Routine(gradient, (*summed, *self.carried)), update]
+        in_bfloat16 = settings["precision"] == "bfloat16"
+        routines = [Routine(gradient, (*summed, *self.carried), in_bfloat16=in_bfloat16), update]
         if taken := {a: b for a, b in self.carried.items() if b in program.tensors}:
             routines.insert(1, _carry(program, taken))
         feeds = [name for name in fed_inputs(gradient) if name not in self.carried.values()]

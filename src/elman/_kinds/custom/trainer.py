@@ -26,9 +26,10 @@ from elman._training.dataset import Dataset
 from elman._training.epochs import run_epochs
 from elman._training.fit import Trainee
 from elman._training.members import Member
-from elman._training.objective import matching, warn_of_unreached
+from elman._training.objective import Objective, matching, warn_of_unreached
 from elman._training.options import RunOptions, Settings, resolve
 from elman._training.population import Datasets, Population
+from elman._training.precision import precision_for
 from elman._training.samplers import Shuffled
 
 _MOST_MEMBERS = 100_000
@@ -66,6 +67,7 @@ class Trainer:
         freeze: str | Sequence[str] | None = None,
         bptt: int | Literal["full"] | None = None,
         threads: int | None = None,
+        precision: Literal["float32", "bfloat16", "auto"] = "float32",
     ) -> None:
         self._count = (
             None if members is None else whole_number("members", members, 1, _MOST_MEMBERS)
@@ -80,6 +82,7 @@ class Trainer:
             "schedule": schedule,
             "freeze": () if freeze is None else matching("freeze", freeze, parameters),
             "bptt": bptt,
+            "precision": precision,
         }
         each = {"learning_rate": learning_rate, "weight_decay": weight_decay}
         own = {name: self._each(name, value) for name, value in each.items() if value is not None}
@@ -95,6 +98,7 @@ class Trainer:
         pairs = (np.random.default_rng(seed).spawn(2) for seed in seeds)
         self._starting, self._randoms = zip(*pairs, strict=True)
         self._has_stepped = False  # since the last `fit`
+        self._knows_precision = False  # which needs the sizes, and so perhaps the first arrays
 
     @property
     def weights(self) -> dict[str, NDArray[np.float32]]:
@@ -124,7 +128,7 @@ class Trainer:
                 "`schedule=` falls over the epochs of a `fit`, and `step` has no last update. "
                 "Leave it out, and set `trainer.learning_rate` between steps."
             )
-        objective, batches = self._problem.prepare(arrays, lengths)
+        objective, batches = self._prepare(arrays, lengths)
         population = self._population
         losses, are_sound = population.step(objective, self._settings, batches, self._randoms)
         self._has_stepped = True
@@ -158,15 +162,15 @@ class Trainer:
         asked = checked(
             Settings, {"epochs": epochs, "batch_size": batch_size, "patience": patience}
         )
-        settings = self._settings.copy()
-        settings["epochs"] = 10 if epochs is None else asked["epochs"]
-        settings["batch_size"] = asked["batch_size"] or 32
-        settings["patience"] = asked["patience"] or settings["epochs"] + 1
         if patience is not None and not valid:
             raise ElmanError("`patience=` needs held-out data. Give `valid=`.")
         if after_epoch is not None:
             function("after_epoch", after_epoch)
-        objective, datasets = self._problem.prepare(arrays, lengths)
+        objective, datasets = self._prepare(arrays, lengths)
+        settings = self._settings.copy()
+        settings["epochs"] = 10 if epochs is None else asked["epochs"]
+        settings["batch_size"] = asked["batch_size"] or 32
+        settings["patience"] = asked["patience"] or settings["epochs"] + 1
         is_fraction = isinstance(valid, Real | None)
         held_out = valid if is_fraction else self._problem.held_out(valid, objective, datasets)
         population, earlier, reporter = self._population, self._current(), Reporter(progress)
@@ -206,6 +210,16 @@ class Trainer:
     def model(self) -> CustomModel:
         """The network with a copy of its weights as they are now."""
         return self._model(self._current())
+
+    def _prepare(
+        self, arrays: NamedArrays, lengths: ArrayLike | None
+    ) -> tuple[Objective, Datasets]:
+        objective, datasets = self._problem.prepare(arrays, lengths)
+        if not self._knows_precision:
+            asked, lanes = self._settings["precision"], self._problem.lanes()
+            used = precision_for(asked, objective.program, objective.sizes, lanes)
+            self._settings["precision"], self._knows_precision = used, True
+        return objective, datasets
 
     def _current(self) -> list[Member]:
         return [

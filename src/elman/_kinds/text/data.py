@@ -75,6 +75,7 @@ class TextData(TrainingData):
             "dropout": dropout,
             "recurrent_dropout": dropout / 2,
             "update_every": 32,
+            "precision": "auto",
         }
 
     def split(self, random: np.random.Generator, settings: Settings) -> tuple[Sampler, Dataset]:

@@ -85,6 +85,7 @@ class WordData(TrainingData):
             "weight_decay": round(min(max(300 / words, 0.02), 0.1), 3) if dropout else 0.01,
             "dropout": dropout,
             "recurrent_dropout": dropout,
+            "precision": "auto",
         }
 
     def split(self, random: np.random.Generator, settings: Settings) -> tuple[Sampler, Dataset]:

@@ -64,15 +64,18 @@ def sweep(
     given = {n: v for n, v in {**options, **testing, **repeats}.items() if v is not None}
     plan, reporter = Plan(data, given), Reporter(progress)
     jobs = None if jobs is None else whole_number("jobs", jobs, most=100_000)
+    defaults: set[tuple[str, object]] = set()
     for sample in plan.samples():
         is_variant = any(n for name, n in sample.picks.items() if name not in ("data", *testing))
-        trial.check(plan.values, sample.picks, reporter.is_shown and not is_variant)
+        is_shown = reporter.is_shown and not is_variant
+        defaults.update(trial.check(plan.values, sample.picks, is_shown).items())
 
     place = Folder(as_path("A sweep", folder))
     with place.holding(plan):
         study = _Study(plan, place, reporter)
         if missing := study.missing:
-            with closing(_workers(plan, len(missing), jobs, scheduler)) as workers:
+            values = {**plan.values, trial.DEFAULTS: [place.outdated(defaults)]}
+            with closing(_workers(values, len(missing), jobs, scheduler)) as workers:
                 study.run(workers)
         results = study.table
         results.attrs["summary"] = write_all(place.path, results).to_dict("records")
@@ -81,13 +84,13 @@ def sweep(
     return results
 
 
-def _workers(plan: Plan, trials: int, jobs: int | None, scheduler: Any) -> Workers:
+def _workers(values: trial.Values, trials: int, jobs: int | None, scheduler: Any) -> Workers:
     if scheduler is not None:
         from elman._studies.sweep.cluster import Cluster
 
-        return Cluster(plan.values, scheduler, jobs)
-    threads = max(count or 1 for count in plan.values.get("threads", [1]))
-    return Local(plan.values, min(trials, jobs or max(1, cores() // threads)))
+        return Cluster(values, scheduler, jobs)
+    threads = max(count or 1 for count in values.get("threads", [1]))
+    return Local(values, min(trials, jobs or max(1, cores() // threads)))
 
 
 class _Study:

@@ -3,10 +3,22 @@
 Code outside the compiler uses only the names below.
 """
 
+from elman._compiler.backends.native import target
 from elman._compiler.backends.native.driver import Batches, Driver, Job
 from elman._compiler.backends.native.frame import Ports
 from elman._compiler.backends.native.plan.lower import Routine
+from elman._compiler.backends.native.plan.precision import has_large_products
 from elman._compiler.backends.native.target import vector_lanes
 from elman._compiler.backends.native.team import Team
 
-__all__ = ["Batches", "Driver", "Job", "Ports", "Routine", "Team", "vector_lanes"]
+__all__ = [
+    "Batches",
+    "Driver",
+    "Job",
+    "Ports",
+    "Routine",
+    "Team",
+    "has_large_products",
+    "target",
+    "vector_lanes",
+]

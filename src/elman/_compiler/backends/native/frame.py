@@ -8,6 +8,8 @@ from typing import TypeAlias
 
 from elman._compiler.backends.native.plan.lower import Plan
 from elman._compiler.backends.native.plan.nests import Rows
+from elman._compiler.backends.native.plan.storage import padded
+from elman._compiler.language.ir import extent
 
 Slot: TypeAlias = tuple[str] | tuple[str, str | Rows]
 
@@ -59,9 +61,18 @@ class TeamWord(IntEnum):
 
 
 @lru_cache(maxsize=4)
+def pairs_in_row(plan: Plan) -> int:
+    """The length of each of the LISTED_ROWS rows of scratch memory for bfloat16 pairs."""
+    rounding = (s for kernel in plan.kernels for s in kernel.statements if s.in_bfloat16)
+    sides = (over for s in rounding for over in s.equation.domain if over not in s.nest.rows.ranges)
+    longest = max((len(extent(over, plan.sizes)) for over in sides), default=0)
+    return longest and padded(longest, plan.vectors)
+
+
+@lru_cache(maxsize=4)
 def slots(plan: Plan) -> Mapping[Slot, int]:
     dynamic = [axis for axis in plan.program.axes if plan.program.is_dynamic(axis)]
-    listed: list[Slot] = [("lengths",), ("lists",), ("scratch",)]
+    listed: list[Slot] = [("lengths",), ("lists",), ("scratch",), ("pairs",)]
     listed += [(kind, axis) for axis in dynamic for kind in ("size", "capacity")]
     listed += [(kind, rows) for rows in plan.tables for kind in ("table", "starts")]
     listed += [("buffer", name) for name, buffer in plan.buffers.items() if buffer.name == name]

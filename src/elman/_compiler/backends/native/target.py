@@ -20,6 +20,15 @@ class Target:
     def is_x86(self) -> bool:
         return self.triple.startswith("x86_64")
 
+    @property
+    def has_bfloat16(self) -> bool:
+        return "+avx512bf16" in self.features.split(",")
+
+    @property
+    def gains_from_bfloat16(self) -> bool:
+        """Intel's processors have the instruction too, but issue it at half the rate of float32."""
+        return self.has_bfloat16 and self.cpu.startswith("znver")
+
 
 @cache
 def host() -> Target:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from elman._compiler.backends.extents import margin_for, require_memory
-from elman._compiler.backends.native.frame import LISTED_ROWS, Slot, slots
+from elman._compiler.backends.native.frame import LISTED_ROWS, Slot, pairs_in_row, slots
 from elman._compiler.backends.native.plan.fusion import MAX_PRODUCTS
 from elman._compiler.backends.native.plan.lower import Plan
 from elman._compiler.backends.native.plan.storage import CACHE_LINE, Buffer
@@ -58,6 +58,7 @@ class Workspace:
             ("lengths",): 8 * self.capacity.get(program.batch or "", 0),
             ("lists",): 8 * 2 * LISTED_ROWS,
             ("scratch",): MAX_PRODUCTS * target.registers * target.vector_bytes,
+            ("pairs",): 4 * LISTED_ROWS * pairs_in_row(plan),
         }
         steps = self.capacity.get(program.time or "", 0) + plan.steps.total
         for rows in plan.tables:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from elman._compiler.backends.native.emit.bfloat16 import pair_along, pair_rows
 from elman._compiler.backends.native.emit.llvm import I64, PTR, Function, Module, Pointer, Value
 from elman._compiler.backends.native.emit.pointwise import emit_row
 from elman._compiler.backends.native.emit.scope import Scope
@@ -12,11 +13,12 @@ from elman._compiler.backends.native.emit.tile import (
     block_sizes,
     tile_function,
 )
-from elman._compiler.backends.native.frame import LISTED_ROWS
+from elman._compiler.backends.native.frame import LISTED_ROWS, pairs_in_row
 from elman._compiler.backends.native.plan.fusion import Kernel
 from elman._compiler.backends.native.plan.lower import Plan
 from elman._compiler.backends.native.plan.nests import Statement
-from elman._compiler.language.ir import Range
+from elman._compiler.backends.native.target import ceil_div
+from elman._compiler.language.ir import Range, Read
 
 
 def buffers_of(plan: Plan, kernel: Kernel) -> list[str]:
@@ -34,6 +36,8 @@ def kernel_function(module: Module, plan: Plan, kernel: Kernel) -> Function:
     first, lane = kernel.statements[0], kernel.nest.lane
     if lane and first.form == "transpose":
         _transpose(scope, first, lane)
+    elif lane and first.form == "pairing":
+        _pairing(scope, first, lane)
     elif lane and first.form == "outer product":
         _outer_product(scope, first, lane, begin, end)
     elif lane and kernel.products:
@@ -53,7 +57,7 @@ def _products(scope: Scope, kernel: Kernel, lane: Range, begin: Value, end: Valu
     Panels of columns are outermost, so each panel of weights is fetched once for all rows.
     """
     function, rows, span = scope.function, kernel.nest.rows, scope.extent(lane)
-    tile = scope.plan.vectors.tile(len(span))
+    tile, target = scope.plan.vectors.tile(len(span)), scope.plan.vectors.target
     counts = tuple(range(tile.rows, 0, -1)), block_sizes(len(span), tile.columns)
     listed = scope.slot(("lists",)).follow(PTR)
     scratch = scope.slot(("scratch",)).follow(scope.real)
@@ -71,21 +75,33 @@ def _products(scope: Scope, kernel: Kernel, lane: Range, begin: Value, end: Valu
         function.blocks(span.start, span.stop, tile.columns) as (column, columns),
         function.blocks(begin, end, tile.rows) as (first_row, row_count),
     ):
+        in_list = None
         for product, result in results.items():
             data, weights = product.operands
             start = scope.at_start(product.terms).bind(lane.variable, column)
-            with function.loop(0, row_count) as row:
-                (listed + row).store(at_row(start, first_row + row).address(data).address)
             loops = tuple(
                 (len(scope.extent(over)), scope.stride(data, over), scope.stride(weights, over))
                 for over in product.terms
             )
+            # The gates of a cell all multiply one state.
+            if in_list != (in_list := (data, product.terms, product.in_bfloat16)):
+                with function.loop(0, row_count) as row:
+                    numbers = at_row(start, first_row + row).address(data)
+                    if product.in_bfloat16:
+                        pairs = _pairs(scope, row)
+                        pair_along(target, pairs, numbers, loops[0][0])
+                        numbers = pairs
+                    (listed + row).store(numbers.address)
+            if product.in_bfloat16:
+                ((count, *strides),) = loops
+                loops = ((ceil_div(count, 2), strides[0], strides[1]),)
             depth = function.integer(loops[0][0])
             if product.starts_at_zero:  # rows are sorted by step, so test only the last
                 step = rows.ranges[0]
                 last = scope.at_row(rows, first_row + row_count - 1).variables[step.variable]
                 depth = last.compare(">", step.start.offset).select(depth, 0)
-            spec = TileSpec(scope.real, tile, *counts, Strided(loops), tile.columns)
+            pairs_for = target if product.in_bfloat16 else None
+            spec = TileSpec(scope.real, tile, *counts, Strided(loops), tile.columns, pairs_for)
             operands = listed.address, start.address(weights).address, result.address
             function.call(
                 tile_function(function.module, spec), row_count, columns, depth, *operands, 0, 0, 0
@@ -105,7 +121,8 @@ def _outer_product(
     tile = scope.plan.vectors.tile(columns)
     step, result_stride = scope.stride(left, across), scope.stride(target, across)
     counts = block_sizes(len(span), tile.rows), block_sizes(columns, tile.columns)
-    spec = TileSpec(scope.real, tile, *counts, Listed(step), result_stride)
+    pairs_for = scope.plan.vectors.target if statement.in_bfloat16 else None
+    spec = TileSpec(scope.real, tile, *counts, Listed(step), result_stride, pairs_for)
     callee = tile_function(function.module, spec)
     lefts = scope.slot(("lists",)).follow(PTR)
     rights = lefts + LISTED_ROWS
@@ -119,6 +136,10 @@ def _outer_product(
             at_row = start.at_row(statement.nest.rows, first_row + row)
             (lefts + row).store(at_row.address(left).address)
             (rights + row).store(at_row.address(right).address)
+        if pairs_for:
+            _pair_listed(scope, lefts, depth, len(span), first=0)
+            _pair_listed(scope, rights, depth, columns, first=LISTED_ROWS // 2)
+            depth = (depth + 1) / 2
         adds = first_row - begin if statement.assigns else 1
         with (
             function.blocks(0, columns, tile.columns) as (column, column_count),
@@ -129,6 +150,34 @@ def _outer_product(
             function.call(
                 callee, row_count, column_count, depth, *operands, adds, row * step, column
             )
+
+
+def _pairs(scope: Scope, row: Value) -> Pointer:
+    """A row of the scratch memory for data in bfloat16 pairs."""
+    return scope.slot(("pairs",)).follow(scope.real) + row * pairs_in_row(scope.plan)
+
+
+def _pair_listed(scope: Scope, listed: Pointer, rows: Value, count: int, first: int) -> None:
+    """Turns a list of rows into one half as long, of their pairs from scratch row `first` on."""
+    with scope.function.loop(0, (rows + 1) / 2) as pair:
+        is_alone, pairs = (pair * 2 + 1).compare("==", rows), _pairs(scope, pair + first)
+        low, high = ((listed + (pair * 2 + n).at_most(rows - 1)).follow(scope.real) for n in (0, 1))
+        pair_rows(scope.plan.vectors.target, pairs, low, high, is_alone, count)
+        (listed + pair).store(pairs.address)
+
+
+def _pairing(scope: Scope, statement: Statement, lane: Range) -> None:
+    *outer, term = statement.nest.outer
+    (source,), copy = statement.equation.reads, statement.equation.target
+    terms, count = len(scope.extent(term)), len(scope.extent(lane))
+    with scope.loops(outer) as scope, scope.function.loop(0, ceil_div(terms, 2)) as pair:
+
+        def row(access: Read, number: Value) -> Pointer:
+            return scope.at_start([lane]).bind(term.variable, number).address(access)
+
+        low, high = row(source, pair * 2), row(source, (pair * 2 + 1).at_most(terms - 1))
+        is_alone = (pair * 2 + 1).compare("==", terms)
+        pair_rows(scope.plan.vectors.target, row(copy, pair), low, high, is_alone, count)
 
 
 def _transpose(scope: Scope, statement: Statement, lane: Range) -> None:

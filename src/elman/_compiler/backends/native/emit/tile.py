@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
+from elman._compiler.backends.native.emit.bfloat16 import LEAST_LANES, add_products
 from elman._compiler.backends.native.emit.llvm import (
     I64,
     PTR,
@@ -18,7 +19,7 @@ from elman._compiler.backends.native.emit.llvm import (
     Type,
     Variable,
 )
-from elman._compiler.backends.native.target import Tile, power_of_two
+from elman._compiler.backends.native.target import Target, Tile, power_of_two
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class TileSpec:
     column_counts: tuple[int, ...]
     terms: Strided | Listed
     result_stride: int
+    pairs_for: Target | None = None  # given if each term is a pair of bfloat16 numbers
 
 
 def tile_function(module: Module, spec: TileSpec) -> Function:
@@ -69,8 +71,10 @@ def block_sizes(total: int, size: int) -> tuple[int, ...]:
 
 def _emit_tile(function: Function, spec: TileSpec, rows: int, columns: int) -> None:
     # The last vector is no wider than it needs to be: some processors take a wide one in halves.
-    full = spec.tile.width
-    widths = {at: min(full, power_of_two(columns - at)) for at in range(0, columns, full)}
+    full, least = spec.tile.width, LEAST_LANES if spec.pairs_for else 1
+    widths = {
+        at: min(full, power_of_two(max(columns - at, least))) for at in range(0, columns, full)
+    }
     zeros = {at: function.constant(Type(spec.real.element, widths[at]), 0) for at in widths}
     sums = {(row, at): Variable(zeros[at]) for row in range(rows) for at in widths}
     with _terms(function, spec, rows) as (numbers, panel):
@@ -79,7 +83,11 @@ def _emit_tile(function: Function, spec: TileSpec, rows: int, columns: int) -> N
             factor = number.load().splat(full)
             for at, vector in loaded.items():
                 part = factor.shuffle(factor, range(widths[at])) if widths[at] < full else factor
-                sums[row, at].set(part.fma(vector, sums[row, at].get()))
+                total = sums[row, at]
+                if spec.pairs_for:
+                    total.set(add_products(spec.pairs_for, total.get(), part, vector))
+                else:
+                    total.set(part.fma(vector, total.get()))
 
     result, adds = Pointer(function.parameters[5], spec.real), function.parameters[6]
     places = {(row, at): result + (row * spec.result_stride + at) for row, at in sums}

@@ -17,6 +17,7 @@ from elman._compiler.backends.native.plan.layout import (
     with_transposes,
 )
 from elman._compiler.backends.native.plan.nests import Rows, statement_for
+from elman._compiler.backends.native.plan.precision import with_pairs
 from elman._compiler.backends.native.plan.storage import Buffer, allocate
 from elman._compiler.backends.native.target import Vectors
 from elman._compiler.graph.compose import connect
@@ -34,6 +35,7 @@ class Routine:
     outputs: tuple[str, ...]
     # Outputs that overwrite an input. Nothing but that output's own equation may read the input.
     in_place: Mapping[str, str] = field(default_factory=dict)
+    in_bfloat16: bool = False  # whether large products round their operands
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,8 +81,11 @@ def lower(
     for routine, program in zip(routines, programs, strict=True):
         _check_in_place(program, routine.in_place)
         program, added = with_transposes(program, sizes, layouts)
+        paired = None
+        if routine.in_bfloat16:
+            program, added, paired = with_pairs(program, sizes, added)
         layouts.update(added)
-        nest = partial(statement_for, program, sizes, layouts)
+        nest = partial(statement_for, program, sizes, layouts, paired)
         statements, graph = initialise(program, sizes, routine.outputs, nest)
         parts.append(replace(program, equations=tuple(s.equation for s in statements)))
         lowered.append(fuse(program, statements, graph))

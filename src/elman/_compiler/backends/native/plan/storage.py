@@ -68,12 +68,12 @@ def allocate(
         strides, size = {}, 1
         for slot in sorted(static, key=lambda slot: (slot != layouts[name], -slot)):
             strides[slot], count = size, sizes[tensor.axes[slot]]
-            size *= _padded(count, vectors) if slot == layouts[name] else count
+            size *= padded(count, vectors) if slot == layouts[name] else count
         buffers[name] = Buffer(name, (*kept, *examples), layouts[name], strides, size, room[name])
     return buffers
 
 
-def _padded(count: int, vectors: Vectors) -> int:
+def padded(count: int, vectors: Vectors) -> int:
     size = vectors.count(count) * vectors.width(count)
     # Rows a large power of two apart would all compete for the same few sets of the cache.
     if size * vectors.itemsize % (8 * CACHE_LINE) == 0:
