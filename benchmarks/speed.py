@@ -33,12 +33,12 @@ class Contestant:
 
     @classmethod
     def enter(
-        cls, name: str, work: Work, threads: int, avx2: bool
+        cls, name: str, work: Work, threads: int, avx2: bool, precision: str
     ) -> tuple[float, list[np.ndarray]]:
         """Returns the seconds to compile, and each form's first losses."""
         machine.confine(threads, avx2)
         self = cls.current = cls()
-        module, self.problem = import_module(f"with_{name}"), Problem(work, threads)
+        module, self.problem = import_module(f"with_{name}"), Problem(work, threads, precision)
         began, self.forms = perf_counter(), []
         for form in module.forms(self.problem):
             self.forms.append((form, perf_counter() - began))
@@ -78,18 +78,25 @@ class Result:
 
 
 def measure(
-    work: Work, names: list[str], threads: int = 1, avx2: bool = False, rounds: int = 10
+    work: Work,
+    names: list[str],
+    threads: int = 1,
+    avx2: bool = False,
+    rounds: int = 10,
+    precision: str = "auto",
 ) -> Result:
+    tolerance = 1e-3 if precision == "float32" else 1e-2
     with ExitStack() as stack:
         pools = {
             n: stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for n in names
         }
         entered = {
-            n: p.submit(Contestant.enter, n, work, threads, avx2).result() for n, p in pools.items()
+            n: p.submit(Contestant.enter, n, work, threads, avx2, precision).result()
+            for n, p in pools.items()
         }
         for name, (_, losses) in entered.items():
             for own in losses:
-                np.testing.assert_allclose(own, entered["elman"][1][0], rtol=1e-3, err_msg=name)
+                np.testing.assert_allclose(own, entered["elman"][1][0], tolerance, err_msg=name)
         times = [
             {n: p.submit(Contestant.time).result() for n, p in pools.items()} for _ in range(rounds)
         ]
@@ -130,6 +137,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=10, help="a fifth as many for the lexicon")
     parser.add_argument("--avx2", action="store_true", help="switch AVX-512 off for everyone")
+    parser.add_argument("--precision", choices=["auto", "float32"], default="auto")
     parser.add_argument("--alone", action="store_true", help="leave the peers out")
     parser.add_argument("--chart", type=Path, help="write a chart to this file")
     options = parser.parse_args()
@@ -145,7 +153,7 @@ def main() -> None:
         "Batch × steps",
         *times,
         "Against the fastest",
-        "Of peak",
+        "Of float32's peak",
         "Memory, MB",
         "Compile, s",
     ]
@@ -160,7 +168,9 @@ def main() -> None:
             options.rounds if work.steps else max(1, options.rounds // 5),
         )
         with tempfile.TemporaryDirectory() as os.environ["ELMAN_CACHE_DIR"]:  # so that it compiles
-            results.append(measure(work, names, options.threads, options.avx2, rounds))
+            results.append(
+                measure(work, names, options.threads, options.avx2, rounds, options.precision)
+            )
         print(row(results[-1], peak * options.threads), flush=True)
     if ratios := [result.ratio for result in results if result.ratio and result.work.optimizer]:
         print(f"\nGeometric mean over the training rows: {geometric_mean(ratios):.2f}×")

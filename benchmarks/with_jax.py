@@ -14,12 +14,29 @@ from workloads import RATES, SYMBOLS, WEIGHT_DECAY
 def forms(problem):
     is_short = 1 < (problem.work.steps or 100) <= 8
     for unroll in (1, True) if is_short else (1,):
-        yield _runner(problem, unroll)
+        for rounds in problem.roundings:
+            yield _runner(problem, (unroll, _rounded_dot if rounds else jnp.dot))
 
 
-def _cell(network, w, state, drive):
+@jax.custom_vjp
+def _rounded_dot(left, right):
+    """A product of bfloat16 operands with float32 sums, in the backward pass too."""
+    left, right = left.astype(jnp.bfloat16), right.astype(jnp.bfloat16)
+    return jnp.dot(left, right, preferred_element_type=jnp.float32)
+
+
+def _rounded_gradients(operands, gradient):
+    left, right = operands
+    by_row = (each.reshape(-1, each.shape[-1]) for each in (left, gradient))
+    return _rounded_dot(gradient, right.T), _rounded_dot(next(by_row).T, next(by_row))
+
+
+_rounded_dot.defvjp(lambda *operands: (_rounded_dot(*operands), operands), _rounded_gradients)
+
+
+def _cell(network, dot, w, state, drive):
     hidden, cell = state
-    context = hidden @ w["R"]
+    context = dot(hidden, w["R"])
     if network == "elman":
         hidden = jnp.tanh(drive + context)
     elif network == "gru":
@@ -42,24 +59,24 @@ def _cell(network, w, state, drive):
     return (hidden, cell), hidden
 
 
-def _loss(problem, unroll, w, context, seen, wanted):
-    work = problem.work
+def _loss(problem, form, w, context, seen, wanted):
+    work, (unroll, dot) = problem.work, form
     if work.is_stream:
         hidden = jnp.tanh(seen * w["W"] + context @ w["R"] + w["bias"])
         error = sigmoid(hidden @ w["readout.weight"] + w["readout.bias"]) - wanted
         return 0.5 * (error * error).sum(), hidden
     start = (context, context if work.network.startswith("lstm") else None)
     _, hidden = lax.scan(
-        partial(_cell, work.network, w), start, w["W"][seen] + w["bias"], unroll=unroll
+        partial(_cell, work.network, dot, w), start, w["W"][seen] + w["bias"], unroll=unroll
     )
-    logs = jax.nn.log_softmax(hidden @ w["readout.weight"] + w["readout.bias"])
+    logs = jax.nn.log_softmax(dot(hidden, w["readout.weight"]) + w["readout.bias"])
     # Padding is negative, so it is one-hot nowhere.
     return -problem.share * (logs * jax.nn.one_hot(wanted, SYMBOLS)).sum(), context
 
 
-def _step(problem, unroll, carry, batch):
+def _step(problem, form, carry, batch):
     w, means, squares, done, context = carry
-    loss_of, optimizer = partial(_loss, problem, unroll), problem.work.optimizer
+    loss_of, optimizer = partial(_loss, problem, form), problem.work.optimizer
     if optimizer is None:
         return carry, loss_of(w, context, *batch)[0]
     (loss, context), g = jax.value_and_grad(loss_of, has_aux=True)(w, context, *batch)
@@ -77,7 +94,7 @@ def _step(problem, unroll, carry, batch):
     return (w, means, squares, done, context), loss
 
 
-def _runner(problem, unroll):
+def _runner(problem, form):
     work = problem.work
     w = {name: jnp.array(values.T) for name, values in problem.packed().items()}
     zeros = jax.tree.map(jnp.zeros_like, w) if work.optimizer == "adamw" else None
@@ -90,7 +107,7 @@ def _runner(problem, unroll):
     else:
         groups = [(seen[None], wanted[None]) for seen, wanted in problem.padded()]
     groups = jax.device_put(groups)
-    many = jax.jit(partial(lax.scan, partial(_step, problem, unroll)))
+    many = jax.jit(partial(lax.scan, partial(_step, problem, form)))
     shapes = {group[0].shape: group for group in groups}
     compiled = {shape: many.lower(carry, group).compile() for shape, group in shapes.items()}
 

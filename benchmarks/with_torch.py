@@ -1,6 +1,8 @@
-"""PyTorch: its built-in modules and fused optimisers, and TorchScript for the custom cell."""
+"""PyTorch: built-in modules, fused optimisers, autocast, and both compilers for own cells."""
 
 import warnings
+from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 import torch
@@ -12,13 +14,16 @@ from workloads import PADDING, RATES, SYMBOLS, WEIGHT_DECAY
 def forms(problem):
     torch.set_num_threads(problem.threads)
     torch.set_flush_denormal(True)
-    if problem.work.network == "lstm-peephole-norm":
-        with warnings.catch_warnings(action="ignore"):
-            scripted = torch.jit.script(_custom_cell)
-        for cell in (_custom_cell, scripted):
-            yield _runner(problem, *_custom(problem, cell))
-    else:
-        yield _runner(problem, *_built_in(problem))
+    for rounds in problem.roundings:
+        if problem.work.network == "lstm-peephole-norm":
+            with warnings.catch_warnings(action="ignore"):
+                scripted = torch.jit.script(_custom_step)
+            for step in (_custom_step, scripted, torch.compile(_custom_step, dynamic=False)):
+                yield _runner(problem, rounds, *_custom(problem, partial(_looped, step)))
+        else:
+            yield _runner(problem, rounds, *_built_in(problem))
+            if problem.work.network == "elman" and problem.work.batch > 1:
+                yield _runner(problem, rounds, *_custom(problem, _elman))
 
 
 def _built_in(problem):
@@ -34,7 +39,10 @@ def _built_in(problem):
         module.bias_hh_l0.register_hook(lambda gradient: gradient * is_own)
     else:
         module.bias_hh_l0.requires_grad_(False)
-    return module, [p for p in module.parameters() if p.requires_grad]
+    # A built-in module has no lookup, so it is given one-hot vectors.
+    one_hot = torch.eye(SYMBOLS)
+    layer = module if work.is_stream else lambda symbols, state: module(one_hot[symbols], state)
+    return layer, [p for p in module.parameters() if p.requires_grad]
 
 
 def _custom(problem, cell):
@@ -43,28 +51,40 @@ def _custom(problem, cell):
         for k, v in problem.packed().items()
         if "readout" not in k
     }
+
+    def layer(symbols, _):
+        return cell(functional.embedding(symbols, (w["W"].t() + w["bias"]).contiguous()), w), None
+
+    return layer, list(w.values())
+
+
+def _elman(drives, w):
+    outputs = [torch.tanh(drives[0])]
+    for drive in drives.unbind()[1:]:
+        outputs.append(torch.tanh(torch.addmm(drive, outputs[-1], w["R"].t())))
+    return torch.stack(outputs)
+
+
+def _looped(step, drives, w):
     vectors = [w[name] for name in ("peep_input", "peep_forget", "peep_output", "gain", "shift")]
-    return lambda x, _: (
-        cell(functional.linear(x, w["W"], w["bias"]), w["R"], vectors),
-        None,
-    ), list(w.values())
-
-
-def _custom_cell(drives: torch.Tensor, recurrent: torch.Tensor, vectors: list[torch.Tensor]):
-    peep_input, peep_forget, peep_output, gain, shift = vectors
-    hidden = cell = drives.new_zeros(drives.shape[1], len(gain))
+    hidden = cell = drives.new_zeros(drives.shape[1], len(w["gain"]))
     outputs = []
     for drive in drives.unbind():
-        i, f, g, o = torch.addmm(drive, hidden, recurrent.t()).chunk(4, 1)
-        kept = torch.sigmoid(f + peep_forget * cell) * cell
-        cell = kept + torch.sigmoid(i + peep_input * cell) * torch.tanh(g)
-        normal = functional.layer_norm(cell, [len(gain)], gain, shift)
-        hidden = torch.sigmoid(o + peep_output * cell) * torch.tanh(normal)
+        hidden, cell = step(torch.addmm(drive, hidden, w["R"].t()), cell, vectors)
         outputs.append(hidden)
     return torch.stack(outputs)
 
 
-def _runner(problem, layer, parameters):
+def _custom_step(gates: torch.Tensor, cell: torch.Tensor, vectors: list[torch.Tensor]):
+    peep_input, peep_forget, peep_output, gain, shift = vectors
+    i, f, g, o = gates.chunk(4, 1)
+    kept = torch.sigmoid(f + peep_forget * cell) * cell
+    cell = kept + torch.sigmoid(i + peep_input * cell) * torch.tanh(g)
+    normal = functional.layer_norm(cell, [len(gain)], gain, shift)
+    return torch.sigmoid(o + peep_output * cell) * torch.tanh(normal), cell
+
+
+def _runner(problem, rounds, layer, parameters):
     work = problem.work
     readout = [
         torch.tensor(problem.weights[f"readout.{n}"], requires_grad=True)
@@ -90,7 +110,6 @@ def _runner(problem, layer, parameters):
         batches = [
             (torch.tensor(x).long(), torch.tensor(y).long().ravel()) for x, y in problem.padded()
         ]
-    one_hot = torch.eye(SYMBOLS)
 
     def run(count):
         losses, state = [], None
@@ -104,11 +123,13 @@ def _runner(problem, layer, parameters):
                     )
                     loss = 0.5 * (error * error).sum()
                 else:
-                    logits = functional.linear(layer(one_hot[seen], None)[0], *readout).view(
-                        -1, SYMBOLS
-                    )
+                    with torch.autocast("cpu", torch.bfloat16) if rounds else nullcontext():
+                        logits = functional.linear(layer(seen, None)[0], *readout)
                     loss = problem.share * functional.cross_entropy(
-                        logits, wanted, ignore_index=PADDING, reduction="sum"
+                        logits.view(-1, SYMBOLS).float(),
+                        wanted,
+                        ignore_index=PADDING,
+                        reduction="sum",
                     )
                 if optimiser:
                     optimiser.zero_grad()

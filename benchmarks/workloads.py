@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import elman
+from elman._compiler.backends.native import target
 from elman._kinds.symbols.inventory import Encoded
 from elman._kinds.task.design import Design
 from elman._kinds.task.initial import initial_weights
@@ -100,6 +101,14 @@ class Problem:
         else:
             words = read_lexicon("english").words
             self.use(words.subset(np.arange(len(words)) >= len(words) % work.batch))
+
+    @property
+    def roundings(self) -> list[bool]:
+        """Whether a peer's products take bfloat16, in each way that is worth trying."""
+        is_allowed = self.precision == "auto" and target.host().has_bfloat16
+        return (
+            [False, True] if is_allowed and self.work.optimizer and self.work.batch > 1 else [False]
+        )
 
     def use(self, words: Encoded) -> None:
         self.words, work, random = words, self.work, np.random.default_rng(1)
