@@ -48,6 +48,12 @@ class Forward:
             parts.append(self._run(arrays, dataset, batches, steps)[output])
         return np.asarray(np.sum(parts, axis=0), np.float64) if parts else np.zeros(0)
 
+    def of_equal_lengths(self, arrays: Weights, dataset: Dataset) -> dict[str, NDArray[Any]]:
+        """Every output, as `Job.drains` has them, for sequences that are all of one length."""
+        steps = int(dataset.lengths[0])
+        size = 1 if self._mixes_examples else min(len(dataset), -(-_ROWS_PER_BATCH // steps))
+        return self._run(arrays, dataset, dataset.batches(size), steps)
+
     def mean_over_batches(
         self, weights: Sequence[Weights], datasets: Sequence[Dataset], scalar: str, size: int
     ) -> list[float]:

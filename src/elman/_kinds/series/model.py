@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, Unpack
 
@@ -56,6 +56,18 @@ class Coding:
 
     def rows(self, run: Run) -> Reals:
         return self.seen(run).scaling.apply(changes(run.values, self.differenced))
+
+    def recent(self, run: Run, origins: Integers) -> Reals:
+        """The window of rows before each origin, as [origin, step, column]."""
+        places = (origins[:, None] + np.arange(-self.window - 1, 0)).clip(0)
+        rows = changes(run.values[places.T], self.differenced).swapaxes(0, 1)
+        return self.seen(run).scaling.apply(rows)
+
+    def values(self, run: Run, origins: Integers, rows: Reals) -> Reals:
+        """The values that the rows after each origin stand for."""
+        ahead = self.seen(run).scaling.undo(rows)
+        summed = run.values[origins - 1, None] + ahead.cumsum(axis=1)
+        return np.where(self.differenced, summed, ahead)
 
 
 class SeriesModel(NumericModel):
@@ -117,7 +129,7 @@ class SeriesModel(NumericModel):
 
     def _forecast(self, series: Series, steps: int) -> dict[str, list[Any]]:
         steps, runs = whole_number("steps", steps, most=_MOST_STEPS), series.runs
-        ahead = np.concatenate([self._ahead(r, np.array([len(r.values)]), steps)[0] for r in runs])
+        ahead = np.concatenate(self._ahead([(r, np.array([len(r.values)])) for r in runs], steps))
         later = (series.calendar.after(run.times[-1], n + 1) for run in runs for n in range(steps))
         names = [run.name for run in runs for _ in range(steps)]
         return {
@@ -126,22 +138,25 @@ class SeriesModel(NumericModel):
             **dict(zip(self._coding.columns, ahead.T.tolist(), strict=True)),
         }
 
-    def _ahead(self, run: Run, origins: Integers, steps: int) -> Reals:
-        """Forecasts as [origin, step, column]. An origin is how many rows are known."""
-        coding, scaling = self._coding, self._coding.seen(run).scaling
-        if origins.min() < 2:
+    def _ahead(self, origins: Sequence[tuple[Run, Integers]], steps: int) -> Reals:
+        """Forecasts as [origin, step, column]. An origin is how many rows of its run are known."""
+        coding, window = self._coding, self._coding.window
+        known = np.concatenate([own for _, own in origins])
+        if known.min() < 2:
             raise ElmanError("A forecast needs two rows or more of each series to go on from.")
-        seen, window = coding.rows(run), coding.window
-        places = (origins - 1)[:, None] + np.arange(-window, steps)
-        timeline = seen[places.clip(0, len(seen) - 1)]
+        recent = np.concatenate([coding.recent(run, own) for run, own in origins])
+        timeline = np.pad(recent, [(0, 0), (0, steps), (0, 0)])
         for step in range(steps):
-            lengths = np.minimum(origins - 1 + step, window)
+            lengths = np.minimum(known - 1 + step, window)
             is_known = np.arange(window) >= window - lengths[:, None]
             dataset = self._unlabelled(timeline[:, step : step + window][is_known], lengths)
             timeline[:, window + step] = self._mean_prediction(dataset)[np.cumsum(lengths) - 1]
-        ahead = scaling.undo(timeline[:, window:])
-        summed = run.values[origins - 1, None] + ahead.cumsum(axis=1)
-        return np.where(coding.differenced, summed, ahead)
+        by_run = np.split(
+            timeline[:, window:], np.cumsum([len(own) for _, own in origins[:-1]], dtype=int)
+        )
+        return np.concatenate(
+            [coding.values(*each, rows) for each, rows in zip(origins, by_run, strict=True)]
+        )
 
     def _evaluate(self, series: Series, steps: int, period: int | None) -> dict[str, Any]:
         steps = whole_number("steps", steps, most=_MOST_STEPS)
@@ -164,7 +179,7 @@ class SeriesModel(NumericModel):
                 )
                 observed = np.where(run.is_observed, run.values, np.nan)
                 truth = observed[origins[:, None] + np.arange(steps)]
-                guesses = {"": self._ahead(run, origins, steps), **guesses}
+                guesses = {"": self._ahead([(run, origins)], steps), **guesses}
                 misses.append({name: guess - truth for name, guess in guesses.items()})
         if not misses:
             raise ElmanError(

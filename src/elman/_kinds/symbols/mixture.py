@@ -1,6 +1,6 @@
 """A model's parts as one predictor, which averages their probabilities for each next symbol."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -10,10 +10,12 @@ from elman._common.errors import ElmanError
 from elman._kinds.base.trained import Trained
 from elman._kinds.symbols.data import word_dataset
 from elman._kinds.symbols.inventory import Encoded
-from elman._kinds.task.task import LAST_LOGIT
+from elman._kinds.symbols.prefixes import Prefixes, PrefixReader, Trie
 
 
 class Ngrams(Protocol):
+    order: int
+
     def surprisal(self, words: Encoded) -> Reals: ...
 
     def next_logits(self, prefixes: Encoded) -> Reals: ...
@@ -39,7 +41,7 @@ class Mixture:
 
         `members` has a row for each network of an ensemble.
         """
-        members = [-nats for nats in self._of_each_member(words, last_only=False)]
+        members = [-nats for nats in self._surprisal_by_member(words)]
         ngram = -self._ngram.surprisal(words) if self._ngram else None
         found = {"model": self._mixed(members, ngram)}
         if len(members) > 1:
@@ -50,20 +52,38 @@ class Mixture:
 
     def next_log_chances(self, prefixes: Encoded) -> Reals:
         """The log-probability of each symbol after each prefix, as [prefix, symbol]."""
-        logits = self._of_each_member(prefixes, last_only=True)
-        ngram = self._ngram.next_logits(prefixes) if self._ngram else None
-        return self._mixed(list(map(log_softmax, logits)), ngram)
+        task, dataset = self._task, word_dataset(prefixes)
+        nats = [
+            task.compute(m.weights, dataset, task.next_surprisal) for m in self._members if task
+        ]
+        return self._next(nats, prefixes)
 
-    def _of_each_member(self, words: Encoded, last_only: bool) -> list[Reals]:
+    def reader(self) -> Callable[[Prefixes], Reals]:
+        """Like `next_log_chances`, for prefixes that each extend one of the call before."""
+        readers = [PrefixReader(self._task, m.weights) for m in self._members if self._task]
+        order = self._ngram.order if self._ngram else 1
+        return lambda prefixes: self._next(
+            [reader.surprisal(prefixes).astype(np.float64) for reader in readers],
+            prefixes.last(order),
+        )
+
+    def _next(self, by_member: Sequence[Reals], prefixes: Encoded) -> Reals:
+        ngram = self._ngram.next_logits(prefixes) if self._ngram else None
+        return self._mixed([log_softmax(-nats) for nats in by_member], ngram)
+
+    def _surprisal_by_member(self, words: Encoded) -> list[Reals]:
         if (task := self._task) is None:
             return []
-        output, dataset = LAST_LOGIT if last_only else task.surprisal, word_dataset(words)
-        return [task.compute(member.weights, dataset, output) for member in self._members]
+        if trie := Trie.if_it_pays(words, task):
+            return [trie.surprisal(PrefixReader(task, m.weights)) for m in self._members]
+        return [task.compute(m.weights, word_dataset(words), task.surprisal) for m in self._members]
 
     def _mixed(self, members: Sequence[Reals], ngram: Reals | None) -> Reals:
         """The log-probabilities of the whole, from those of its parts."""
         if not members and ngram is not None:
             return ngram
+        if len(members) == 1 and ngram is None:
+            return members[0]
         with np.errstate(invalid="ignore"):  # NaN where a network overflows
             networks: Reals = np.logaddexp.reduce(members) - np.log(len(members))
             if ngram is None:

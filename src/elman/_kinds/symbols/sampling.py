@@ -14,6 +14,7 @@ from elman._common.checks import whole_number
 from elman._common.errors import ElmanError
 from elman._kinds.symbols.inventory import END, MAX_WORD_LENGTH, Encoded, Word
 from elman._kinds.symbols.mixture import Mixture
+from elman._kinds.symbols.prefixes import Prefixes
 
 _WORDS_AT_A_TIME = 2048
 _FRUITLESS_DRAWS = 50_000  # in a row, after which a search gives up
@@ -98,22 +99,21 @@ class Generator:
 
     def _draw(self, count: int, longest: float) -> list[Word]:
         """Independent draws. One that outgrows `longest` is of no use, and is not finished."""
-        # Each row is a boundary and the symbols so far. Rows leave as their words end.
-        rows = np.tile(np.array([END, *self.prefix], np.int32), (count, 1))
-        places = np.arange(count)
-        finished: dict[int, Word] = {}
-        while len(rows) and rows.shape[1] <= min(self.max_length, longest + 1):
-            logits = self.mixture.next_log_chances(Encoded.of_rows(rows))
-            if rows[0, -1] == END:
+        first, most = len(self.prefix) + 1, int(min(self.max_length, longest + 1))
+        rows = np.full((count, max(first, most + 1)), END, np.int32)  # a boundary, then the symbols
+        rows[:, 1:first] = self.prefix
+        lengths, read = np.full(count, len(self.prefix)), self.mixture.reader()
+        unfinished = parents = np.arange(count)
+        for length in range(first, most + 1):
+            logits = read(Prefixes(rows.ravel(), unfinished * rows.shape[1], length, parents))
+            if rows[unfinished[0], length - 1] == END:
                 logits[:, END] = -np.inf  # a word has at least one symbol
-            chosen = self._choose(logits)
-            ends = chosen == END
-            finished.update(
-                zip(places[ends].tolist(), map(tuple, rows[ends, 1:].tolist()), strict=True)
-            )
-            rows, places = np.column_stack([rows, chosen])[~ends], places[~ends]
-        finished.update(zip(places.tolist(), map(tuple, rows[:, 1:].tolist()), strict=True))
-        return [finished[place] for place in range(count)]
+            rows[unfinished, length] = chosen = self._choose(logits)
+            parents = np.flatnonzero(chosen != END)
+            if not len(unfinished := unfinished[parents]):
+                break
+            lengths[unfinished] = length
+        return [tuple(row[1 : n + 1].tolist()) for row, n in zip(rows, lengths, strict=True)]
 
     def _choose(self, logits: Reals) -> NDArray[np.int32]:
         """A symbol for each row: drawn or, at a temperature of zero, the likeliest."""

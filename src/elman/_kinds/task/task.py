@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -16,6 +17,7 @@ from elman._compiler.graph.causality import lookahead
 from elman._compiler.graph.compose import connect, instantiate, scoped, supply
 from elman._compiler.graph.dependencies import edges, prune
 from elman._compiler.graph.examples import sees_batch
+from elman._compiler.graph.pieces import NotPiecewiseError, Pieces, in_pieces
 from elman._compiler.graph.recurrent_masks import mask_recurrence
 from elman._compiler.graph.schedule import knots
 from elman._compiler.graph.sources import from_table
@@ -41,7 +43,7 @@ from elman._training.objective import (
 
 # What a dataset holds: the numbers of each symbol and the next, or else `X` and its target.
 SEEN, NEXT, WANTED = (scoped("task", name) for name in ("seen", "next", "wanted"))
-PREDICTION, LAST_LOGIT, LOSS = (scoped("task", n) for n in ("output", "last_logit", "loss"))
+PREDICTION, LOSS = scoped("task", "output"), scoped("task", "loss")
 FEATURES = scoped("task", "features")
 _SYMBOL = scoped("task", "symbol")  # with features, the one-hot choice of a row of their table
 
@@ -84,9 +86,10 @@ class Task:
         # Symbols are scored by probabilities, even where training used other output units.
         self._scoring = "choice" if spec.is_one_hot and not spec.is_categorical else "task"
         self.surprisal = scoped(self._scoring, "error")
+        self.next_surprisal = scoped(self._scoring, "each")  # of each symbol, after the last step
         self.result = scoped(self._scoring, "output")
         self._one_hot = {self.input: SEEN, WANTED: NEXT} if spec.is_one_hot else {}
-        usual = (self.surprisal, LAST_LOGIT) if spec.is_one_hot else (PREDICTION,)
+        usual = (self.surprisal, self.next_surprisal) if spec.is_one_hot else (PREDICTION,)
         self._usual_outputs = tuple(dict.fromkeys([self.error, *usual]))
 
         self.cache, body = Cache(), self._body({})
@@ -116,6 +119,15 @@ class Task:
 
     def compute(self, weights: Weights, dataset: Dataset, output: str) -> Reals:
         return self.compiled(output)({**weights, **self.constants}, dataset, output)
+
+    @cached_property
+    def pieces(self) -> Pieces | None:
+        """`next_surprisal` in pieces, unless a step needs all of its sequence or batch."""
+        program = with_sources(self.forward, self._one_hot, ())
+        with suppress(NotPiecewiseError):
+            pieces = in_pieces(program, self.sizes, [self.next_surprisal])
+            return None if sees_batch(pieces.first) else pieces
+        return None
 
     def objective(self, options: Mapping[str, Any]) -> Objective:
         """What the trainer minimises, at the rates of dropout in `options`."""
@@ -254,7 +266,7 @@ class Task:
             logit = scoped(self._scoring, "logit")
         if not self.spec.is_categorical:
             head += output_and_error(self._scoring, "softmax", "cross-entropy")
-        return [*head, self.part(templates.LAST_STEP, "task", logit=logit)]
+        return [*head, self.part(templates.EACH_SURPRISAL, self._scoring, logit=logit)]
 
     def _stacked(self, scope: str, below: str, is_open: bool) -> Program:
         """The network as one layer, which reads the tensor `below` unless it is the first."""

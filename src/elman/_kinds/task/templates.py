@@ -69,7 +69,12 @@ TOTAL = """
 """
 # Sigmoid outputs become probabilities when each is divided by their sum (Luce's choice rule).
 LOG_OF_SIGMOID = "input net[time, batch, target]; let logit[t, b, v] = -softplus(-net[t, b, v]);"
-LAST_STEP = f"{_LOGIT} let last_logit[b, v] = logit[time - 1, b, v];"
+# The surprisal that each symbol would have. It is rounded just as the softmax's `error` is.
+EACH_SURPRISAL = f"""{_LOGIT}
+    input shift[time, batch];
+    input total[time, batch];
+    let each[b, v] = log(total[time - 1, b]) + (shift[time - 1, b] - logit[time - 1, b, v]);
+"""
 GATE = """
     input net[time, batch, target];
     input alive[target];

@@ -35,7 +35,7 @@ class KneserNey:
     """The n-grams of some words. A word of weight 3 counts as three copies of it."""
 
     def __init__(self, words: Encoded, weights: Reals, symbols: int, order: int) -> None:
-        self._symbols = symbols
+        self._symbols, self.order = symbols, order
         words, weights = words.subset(weights > 0), weights[weights > 0]
         occurrences = np.repeat(weights, words.lengths)
 
