@@ -135,7 +135,7 @@ class Run:
         is_followed = self._options["checkpoint"] or self._is_watched
         if is_followed or not self._data.splits_evenly:
             return 1
-        return lanes_for(self._task.forward, self._task.sizes, members)
+        return lanes_for(self._task.forward, self._task.sizes, members, self._options["threads"])
 
     @property
     def _is_watched(self) -> bool:

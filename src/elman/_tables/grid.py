@@ -11,6 +11,7 @@ from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -138,7 +139,7 @@ def _of_text(text: str, origin: str, delimiter: str | None) -> Grid:
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
-    return enumerate((match[1] for match in _LINE.finditer(text)), 1)
+    return enumerate(map(itemgetter(1), _LINE.finditer(text)), 1)
 
 
 def _evenness(sample: list[str], delimiter: str) -> tuple[int, int]:

@@ -123,9 +123,9 @@ class Table:
             number, cells = row
             if self._grid.has_header:  # a DataFrame's rows are all meant
                 yield row
-            elif "#" in str(cells[0]) and is_comment(cells[0]):
+            elif "#" in (first := str(cells[0])) and is_comment(cells[0]):
                 self.changes.note("skipped a comment", number)
-            elif any(str(cell).strip() for cell in cells):
+            elif first.strip() or any(str(cell).strip() for cell in cells):
                 yield row
 
     def _take_header(self, number: int, cells: Sequence[object]) -> None:

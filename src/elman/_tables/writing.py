@@ -30,7 +30,14 @@ def rows_of(parts: Iterable[Columns]) -> Iterator[Sequence[Any]]:
     for number, columns in enumerate(parts):
         if not number:
             yield list(columns)
-        yield from zip(*(map(or_none, column) for column in columns.values()), strict=True)
+        yield from zip(*map(_finite, columns.values()), strict=True)
+
+
+def _finite(column: Sequence[Any]) -> Iterable[Any]:
+    """Whole columns are checked first, since a call for each cell would slow a long table."""
+    types = set(map(type, column))
+    is_sound = types <= {str, int} or (types == {float} and math.isfinite(sum(column)))
+    return column if is_sound else map(or_none, column)
 
 
 def columns_of(frame: Any) -> Columns:

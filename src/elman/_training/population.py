@@ -26,17 +26,20 @@ _Result = TypeVar("_Result")
 # Past this many parameters, a group's weights leave the fastest cache, and the register tile wins.
 _MOST_PARAMETERS_IN_LANES = 2_000
 _PARAMETERS_A_LANE_PAYS_FOR = 150
+# Up to this size a step is so short that latency and calls dominate. A wide group hides both.
+_MOST_PARAMETERS_IN_WIDE_GROUPS, _MOST_VECTORS_IN_A_GROUP = 50, 8
 
 
-def lanes_for(program: Program, sizes: Sizes, members: int) -> int:
+def lanes_for(program: Program, sizes: Sizes, members: int, threads: int | None) -> int:
     """How many of so many networks should run side by side. With 1, they take turns."""
-    is_small = _is_small(parameter_count(program, sizes), members)
-    return vector_lanes() if is_small and can_have_members(program) else 1
-
-
-def _is_small(parameters: int, members: int) -> bool:
-    used = members / -(-members // vector_lanes())  # the lanes of an average group
-    return parameters <= min(_MOST_PARAMETERS_IN_LANES, _PARAMETERS_A_LANE_PAYS_FOR * (used - 2))
+    parameters, vectors = parameter_count(program, sizes), -(-members // vector_lanes())
+    worthwhile = _PARAMETERS_A_LANE_PAYS_FOR * (members / vectors - 2)
+    if parameters > min(_MOST_PARAMETERS_IN_LANES, worthwhile) or not can_have_members(program):
+        return 1
+    if parameters > _MOST_PARAMETERS_IN_WIDE_GROUPS:
+        return vector_lanes()
+    groups = max(threads or cores(), -(-vectors // _MOST_VECTORS_IN_A_GROUP))
+    return vector_lanes() * -(-vectors // groups)
 
 
 @dataclass(frozen=True)

@@ -52,9 +52,9 @@ class Problem:
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_objectives": {}}  # compiled code cannot be copied
 
-    def lanes(self) -> int:
+    def lanes(self, threads: int | None) -> int:
         """How many members should run side by side."""
-        return lanes_for(self.program, self._sizes, self._members or 1)
+        return lanes_for(self.program, self._sizes, self._members or 1, threads)
 
     def first_weights(self, member: int, random: np.random.Generator) -> Weights:
         if unsized := sorted(self._lasting - self._sizes.keys()):

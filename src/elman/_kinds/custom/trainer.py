@@ -216,7 +216,7 @@ class Trainer:
     ) -> tuple[Objective, Datasets]:
         objective, datasets = self._problem.prepare(arrays, lengths)
         if not self._knows_precision:
-            asked, lanes = self._settings["precision"], self._problem.lanes()
+            asked, lanes = self._settings["precision"], self._problem.lanes(self._threads)
             used = precision_for(asked, objective.program, objective.sizes, lanes)
             self._settings["precision"], self._knows_precision = used, True
         return objective, datasets
@@ -241,7 +241,7 @@ class Trainer:
     def _population(self) -> Population:
         """Made at first use, since the first arrays may give the sizes of the weights."""
         weights = [self._problem.first_weights(*each) for each in enumerate(self._starting)]
-        return Population(weights, self._problem.lanes(), self._threads)
+        return Population(weights, self._problem.lanes(self._threads), self._threads)
 
     def _each(self, name: str, value: object) -> Any:
         """An option's checked value, or a list with one for each member."""
