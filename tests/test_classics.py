@@ -36,14 +36,14 @@ def test_the_data_has_its_structure():
 
 @pytest.mark.parametrize("name", ["xor", "letters", "lexical-classes", "reber"])
 def test_one_seed_meets_the_thresholds(name, tmp_path):
-    rows = [{"seed": 0, **row} for row in experiment_named(name).run(0)]
+    rows = list(experiment_named(name).run(range(1)))
     replication = Replication(name, Results(rows))
     assert replication.passed, str(replication)
     replication.save(tmp_path / "figure.pdf")
 
 
 def test_a_failed_check_is_reported():
-    rows = [{"seed": 0, **row} for row in experiment_named("word-boundaries").run(0)]
+    rows = list(experiment_named("word-boundaries").run(range(1)))
     swapped = {"one-step": "untrained", "untrained": "one-step"}
     rows = [row | {"setting": swapped.get(row["setting"], row["setting"])} for row in rows]
     replication = Replication("word-boundaries", Results(rows))
@@ -53,7 +53,9 @@ def test_a_failed_check_is_reported():
 
 def test_memory_grows_with_bptt_and_size(monkeypatch):
     monkeypatch.setattr("elman._studies.classics.memory_span._DELAYS", (10,))
-    found = {row["setting"]: row["accuracy"] for row in experiment_named("memory-span").run(0)}
+    found = {
+        row["setting"]: row["accuracy"] for row in experiment_named("memory-span").run(range(1))
+    }
     assert found["stream, BPTT, 32"] > 0.95 > found["stream, BPTT, 8"]
     assert found["stream, one-step, 32"] < 0.65 and found["cue, LSTM, 8"] > 0.9
 

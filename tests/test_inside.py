@@ -51,7 +51,7 @@ def test_a_figure_draws_on_the_given_axes_and_keeps_symbols_as_text(odd_model, n
     assert getattr(elman.figures, name)(odd_model, axes=axes, **words) is axes and axes.has_data()
     with matplotlib.rc_context({"svg.fonttype": "none"}):
         axes.figure.savefig(svg, format="svg")
-    if name not in ("learning_curve", "gradient_fade"):
+    if name not in ("learning_curve", "gradient_fade", "fixed_points"):
         assert {"&lt;b&gt;", "$x$", "_t͡ʃ"} <= set(re.findall(">([^<>]*)</text>", svg.getvalue()))
 
 

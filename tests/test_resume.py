@@ -11,7 +11,7 @@ import pytest
 
 import elman
 from elman._common.progress import Reporter
-from elman._training import checkpoint
+from elman._training import checkpoint, fit
 from support import WORDS, lexicon, run_elman, wait_for
 
 # The real command, but with a checkpoint after every epoch, so that kills land in saves too.
@@ -27,6 +27,7 @@ main()
 def eager(monkeypatch):
     monkeypatch.setattr(checkpoint, "_SECONDS_BETWEEN", 0)
     monkeypatch.setattr(checkpoint, "_MOST_SHARE_OF_TIME", float("inf"))
+    monkeypatch.setattr(fit, "_MOST_UPDATES_UNCHECKED", 1)  # or short epochs run in one call
 
 
 def interrupted(monkeypatch, after, *data, **options):

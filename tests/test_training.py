@@ -37,6 +37,7 @@ PLAIN = {
     "update_every": None,
     "reduction": "mean",
     "freeze": (),
+    "precision": "float32",
 }
 
 

@@ -135,7 +135,13 @@ def printed_backward(trial):
     given = {
         name: array for name, array in trial.arrays.items() if name in network._program.tensors
     }
-    found = network.run(given, list(expected), lengths=trial.case.lengths, backend="reference")
+    try:
+        found = network.run(given, list(expected), lengths=trial.case.lengths, backend="reference")
+    except elman.ElmanError as error:
+        # The notation has no word for the last step of the longest example, which `lengths` needs.
+        if "whose length applies" in str(error):
+            raise NotApplicableError from None
+        raise
     assert_same(found, expected)
 
 

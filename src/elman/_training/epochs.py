@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from statistics import median
 from threading import Event
 
 import numpy as np
@@ -63,8 +64,8 @@ def _report(
     """Shows the median losses of the networks that have finished this epoch, if any has."""
     histories = (trainee.member.history for fit in fits for trainee in fit.trainees)
     records = [history[-1] for history in histories if len(history) == done]
-    if records and reporter.is_shown:
+    if records:
         names = [name for name, value in records[0].items() if value is not None]
-        medians = {name: np.median([record[name] for record in records]) for name in names}
+        medians = {name: median(record[name] for record in records) for name in names}
         reporter.epoch({**records[0], **medians, "epoch": done}, epochs, metric.unit)
     return bool(records)

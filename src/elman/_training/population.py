@@ -33,13 +33,17 @@ _MOST_PARAMETERS_IN_WIDE_GROUPS, _MOST_VECTORS_IN_A_GROUP = 50, 8
 def lanes_for(program: Program, sizes: Sizes, members: int, threads: int | None) -> int:
     """How many of so many networks should run side by side. With 1, they take turns."""
     parameters, vectors = parameter_count(program, sizes), -(-members // vector_lanes())
-    worthwhile = _PARAMETERS_A_LANE_PAYS_FOR * (members / vectors - 2)
-    if parameters > min(_MOST_PARAMETERS_IN_LANES, worthwhile) or not can_have_members(program):
+    if not (_is_small(parameters, members / vectors) and can_have_members(program)):
         return 1
     if parameters > _MOST_PARAMETERS_IN_WIDE_GROUPS:
         return vector_lanes()
     groups = max(threads or cores(), -(-vectors // _MOST_VECTORS_IN_A_GROUP))
     return vector_lanes() * -(-vectors // groups)
+
+
+def _is_small(parameters: int, lanes_used: float) -> bool:
+    paid_for = _PARAMETERS_A_LANE_PAYS_FOR * (lanes_used - 2)
+    return parameters <= min(_MOST_PARAMETERS_IN_LANES, paid_for)
 
 
 @dataclass(frozen=True)

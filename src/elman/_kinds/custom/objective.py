@@ -46,7 +46,7 @@ def own_objective(network: Network, loss: str, sizes: Sizes) -> Objective:
     shared = in_shares(program, loss, THREADS, BATCH_SIZE)
 
     def measure(weights: Sequence[Weights], datasets: Sequence[Dataset], size: int) -> list[float]:
-        lanes = vector_lanes() if len(weights) > 1 else 1
+        lanes = vector_lanes() * -(-len(weights) // vector_lanes()) if len(weights) > 1 else 1
         forward = cache.get(("forward", lanes), lambda: Forward(program, sizes, (loss,), lanes))
         return forward.mean_over_batches(weights, datasets, loss, size)
 
