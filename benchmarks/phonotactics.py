@@ -134,6 +134,31 @@ def sizes(data):
             )
 
 
+def trials(data):
+    """Hayes and White's items, from a row for each trial."""
+    source, training = data / "ratings/hayes_white2013_trials.tsv", data / "english/train.txt"
+    trigram = elman.train(training, network="kneser-ney", order=3)
+    rivals = ["-maxent_penalty", {"trigram": trigram}]
+    for model in (trigram, elman.train(training, ensemble=5)):
+        found = model.evaluate(source, ratings="rating", participant="participant", against=rivals)
+        per_symbol, ceiling = found["spearman_per_symbol"], found["ceiling"]
+        print(f"{model}: {_interval(found)}, per symbol {per_symbol:.2f}, ceiling {ceiling:.2f}")
+        for rival in found["against"]:
+            gap = "{difference:+.2f} ({difference_low:.2f} to {difference_high:.2f})"
+            print(f"  {{name}} {{spearman:.3f}}, {gap}".format(**rival))
+
+
+def stimuli(data):
+    words = (data / "english/train.txt").read_text().splitlines()
+    model, began = elman.train(words[:15_000]), perf_counter()
+    table = model.sample(10, like=words[:100], seed=0)
+    gaps = table[["log_prob_gap", "neighbours_gap"]].abs().mean().round(3).to_dict()
+    print(f"{table['word'].count()} pseudowords in {perf_counter() - began:.0f} s, with {gaps}")
+    model, began = elman.train("english", network="kneser-ney", order=3), perf_counter()
+    model.score(table["word"].dropna(), covariates=True)
+    print(f"Their covariates against all of English: {perf_counter() - began:.1f} s")
+
+
 def _ratings(data, model):
     daland = model.evaluate(data / "ratings/daland2011.tsv", ratings="rating", by="attestedness")
     albright = model.evaluate(data / "ratings/albright_hayes2003.tsv", ratings="rating")
@@ -148,7 +173,10 @@ def _interval(result):
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (dutch, regimen, english, ratings, sizes)}
+    studies = {
+        study.__name__: study
+        for study in (dutch, regimen, english, ratings, trials, stimuli, sizes)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("study", nargs="*", default=list(studies), help=", ".join(studies))

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import elman
+from elman._kinds.run import Run
 from released import RESULTS, SURFACE, runs, surface
 from support import assert_same
 
@@ -30,9 +31,14 @@ def test_every_released_keyword_for_reading_is_still_taken(tmp_path):
     assert model.score(path, **reading)["n"].tolist() == [1.5, 2.5]
 
 
+def with_released_defaults(data, **options):
+    return Run(data, options, {"precision": "float32", "refit": False}).train()
+
+
+@pytest.mark.filterwarnings("ignore:.*in the training data")
 @pytest.mark.parametrize("name", runs.RUNS)
 def test_a_seeded_run_gives_the_released_model(name, tmp_path):
-    result, recorded = runs.result(name, tmp_path), RECORDED[name]
+    result, recorded = runs.result(name, tmp_path, with_released_defaults), RECORDED[name]
     assert result["numbers"] == pytest.approx(recorded["numbers"], rel=2e-3, abs=1e-5)
     if runs.machine() == RECORDED["machine"]:  # then to the byte, settings and history included
         assert result["checksum"] == recorded["checksum"]
@@ -51,7 +57,7 @@ def test_a_half_done_sweep_of_the_release_is_finished(tmp_path, monkeypatch):
     assert results["status"].tolist() == ["ok", "ok"]
     assert done.stat().st_mtime_ns == written
     assert_same(elman.load(lost).weights, expected.weights, 1e-4)
-    assert elman.load(lost).settings == expected.settings | {"precision": "float32"}
+    assert elman.load(lost).settings == expected.settings | {"precision": "float32", "refit": False}
 
     # The folder keeps its default, also for a network that is large enough for bfloat16.
     with pytest.warns(UserWarning, match="new trials keep float32"):

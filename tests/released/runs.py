@@ -34,7 +34,10 @@ RUNS = {
         | {"schedule": "constant", "initial_range": 0.5, "freeze": "bias", "valid": 0},
     ),
     "words, features": (WORDS, {"features": FEATURES, "initial_context": 0.5, "fold": "2/4"}),
-    "words, mixed": (COUNTS, {"network": "gru", "weight": "token", "mix": 0.3, "seed": 3}),
+    "words, mixed": (
+        COUNTS,
+        {"network": "gru", "weight": "token", "mix": 0.3, "seed": 3, "valid": WORDS[::9]},
+    ),
     "words, n-grams": (WORDS, {"network": "kneser-ney"}),
     "text": (LINES, {"kind": "text", "network": "gru", "schedule": "cosine"}),
     "text, words": (LINES, {"kind": "text", "tokens": "words", "update_every": 6, "bptt": 3}),
@@ -58,11 +61,14 @@ def machine():
     return f"{llvm.get_host_cpu_name()} {features}, {llvmlite.__version__}, {np.__version__}"
 
 
-def result(name, folder):
+def result(name, folder, train=elman.train):
     data, options = RUNS[name]
     small = {} if options.get("network") == "kneser-ney" else {"hidden": 7, "epochs": 3}
-    model = elman.train(data, **small | options)
-    model.settings.pop("precision", None)  # the one setting that the release did not record
+    model = train(data, **small | options)
+    if train is not elman.train:  # the release recorded neither these nor the held-out words
+        model._held_out = {}
+        for setting in ("precision", "refit"):
+            model._trained.settings.pop(setting, None)
     model.save(folder / "model")
     with safetensors.safe_open(folder / "model", "numpy") as file:
         checksum = json.loads(file.metadata()["elman"])["checksum"]

@@ -10,7 +10,11 @@ import pandas as pd
 from click.testing import CliRunner
 
 import elman
-from elman._cli.commands import _elman
+
+try:
+    from elman._cli.commands import _elman
+except ImportError:  # in the release itself
+    from elman._cli import _elman
 from released.runs import INPUTS, LINES, SERIES, WORDS
 
 COMMANDS = [

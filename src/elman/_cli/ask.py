@@ -18,19 +18,20 @@ from elman._tables.writing import columns_of
 @argument("model")
 @argument("file")
 @option("--per-symbol", is_flag=True, help="A row for each symbol, with its surprisal in bits.")
+@option("--entropy", is_flag=True, help="And the uncertainty before it, in bits.")
+@option("--covariates", is_flag=True, help="Add neighbours and other measures from the lexicon.")
+@flags.positions
 @flags.table
 @flags.reading
 @flags.as_json
-def score(
-    model: str, file: str, per_symbol: bool, output: Path | None, as_json: bool, **reading: Any
-) -> None:
+def score(model: str, file: str, output: Path | None, as_json: bool, **options: Any) -> None:
     """Give each word's log-probability, as a table.
 
     FILE is a list or a table of words, or lines of text; - is standard input.
     """
-    check_output(output, model, file)
+    check_output(output, model, file, options["dictionary"])
     score_in_parts, typed = elman.load(model).score_in_parts, as_json or bool(output)
-    parts = score_in_parts(source(file), per_symbol=per_symbol, typed=typed, **flags.given(reading))
+    parts = score_in_parts(source(file), typed=typed, **flags.given(options))
     put_table(parts, output, "scores" if as_json else None)
 
 
@@ -59,16 +60,22 @@ def predict(model: str, prefix: tuple[str, ...], output: Path | None, as_json: b
 @option("--length", metavar="N|N-M", help="Only words of so many symbols.")
 @option("--min-log-prob", default=-math.inf, help="Only words at least this likely.")
 @option("--max-log-prob", default=math.inf, help="Only words at most this likely.")
-@option("--exclude", metavar="FILE", type=Path, help="More words to leave out.")
+@option("--exclude", metavar="FILE|english", help="More words to leave out.")
+@option("--like", metavar="FILE", help="Pseudowords to match these words, -n for each.")
+@option("--vowels", metavar="'A E ...'", help="The vowels, for --like in another script.")
 @option("--max-length", type=int, help="Cut words off at this many symbols.")
 @flags.table
 @flags.reading
 @flags.as_json
 def sample(model: str, output: Path | None, as_json: bool, **options: Any) -> None:
     """Generate words, one a line; with -o, a table of them and their scores."""
-    check_output(output, model, str(options["exclude"]))
+    check_output(output, model, options["exclude"], options["like"], options["dictionary"])
     loaded = elman.load(model)
+    options |= {name: source(options[name]) for name in ("exclude", "like") if options[name]}
     words = loaded.sample(length=_lengths(options.pop("length")), **flags.given(options))
+    if options["like"]:
+        put_table([columns_of(words)], output, "matches" if as_json else None)
+        return
     if output:
         put_table(loaded.score_in_parts(words), output)
     if as_json:

@@ -15,8 +15,10 @@ from elman._cli import flags
 from elman._cli.output import as_columns, check_output, print_json, put_table, source
 from elman._common.errors import log
 
-_MEASURES = {"ratings", "by", "negatives", "successors", "seed", "steps", "period"}
+_MEASURES = {"ratings", "by", "average", "participant", "z_score", "against", "pairs"}
+_MEASURES |= {"negatives", "successors", "positions", "seed", "steps", "period"}
 _DETAILS = {"curve": "error_curve", "lengths": "errors_by_length", "steps": "by_step"}
+_DETAILS |= {"items": "items"}
 
 
 @flags.command("eval")
@@ -24,6 +26,12 @@ _DETAILS = {"curve": "error_curve", "lengths": "errors_by_length", "steps": "by_
 @argument("file")
 @option("--ratings", metavar="COLUMN", help="Correlate the scores with this column.")
 @option("--by", metavar="COLUMN", help="And within each group of this column.")
+@option("--average", is_flag=True, default=None, help="Rows are trials: use each item's mean.")
+@option("--participant", metavar="COLUMN", help="Who rated each trial, for a noise ceiling.")
+@option("--z-score", is_flag=True, default=None, help="Standardise each participant's ratings.")
+@option("--against", metavar="[-]COLUMN", multiple=True, help="A rival predictor; - negates it.")
+@option("--pairs", metavar="GOOD,BAD", help="How often the first column's word is likelier.")
+@flags.positions
 @option("--negatives", metavar="FILE|random|edit", help="Non-words, to find a threshold against.")
 @option(
     "--successors",
@@ -51,8 +59,10 @@ def evaluate(
     """Measure how well models predict, agree with people, reject non-words or forecast."""
     if show in ("curve", "lengths") and options["negatives"] is None:
         raise ElmanError(f"--show {show} needs --negatives.")
-    if plot and options["negatives"] is options["ratings"] is None:
-        raise ElmanError("--plot needs --ratings or --negatives.")
+    if show == "items" and options["ratings"] is None:
+        raise ElmanError("--show items needs --ratings.")
+    if plot and options["negatives"] is options["ratings"] is options["pairs"] is None:
+        raise ElmanError("--plot needs --ratings, --pairs or --negatives.")
     for path in (output, plot):
         check_output(path, *models, file, options["negatives"])
     results = _results(models, file, flags.given(options))
@@ -85,10 +95,14 @@ def _results(
     if options.get("negatives") not in (None, "random", "edit"):
         options["negatives"] = source(options["negatives"])
     for name, model in models.items():
+        own = dict(options)
+        if "ratings" in options and name == names[0]:  # the first is compared with the others
+            rivals = {other: models[other] for other in models if other != name}
+            own["against"] = [*options.get("against", ()), rivals]
         caught: list[warnings.WarningMessage] = []
         try:
             with warnings.catch_warnings(record=True, action="always") as caught:
-                results[name] = model.evaluate(data, **options)
+                results[name] = model.evaluate(data, **own)
         finally:
             for warning in caught:
                 log.warning(f"warning: {f'{name}: ' if len(models) > 1 else ''}{warning.message}")
@@ -103,7 +117,7 @@ def _applicable(model: "elman.Model", options: dict[str, Any]) -> dict[str, Any]
     except TypeError:
         raise ElmanError(f"A model of {model.kind} is evaluated from Python, on arrays.") from None
     for name in (options.keys() & _MEASURES) - signature.parameters.keys():
-        message = f"--{name} does not apply to a model of {model.kind}."
+        message = f"`{name}=` does not apply to a model of {model.kind}."
         if name != "seed":
             raise ElmanError(message)
         log.warning(f"warning: {message}")
@@ -120,6 +134,10 @@ def _summary(result: dict[str, Any]) -> Iterator[dict[str, Any]]:
     groups = result.get("groups", {})
     for name, measures in [("(all)", result), *groups.items()]:
         numbers = {key: value for key, value in measures.items() if isinstance(value, int | float)}
+        for rival in measures.get("against", []):
+            numbers[f"spearman_of_{rival['name']}"] = rival["spearman"]
+            for end in ("", "_low", "_high"):
+                numbers[f"minus_{rival['name']}{end}"] = rival[f"difference{end}"]
         yield {"group": name, **numbers} if groups else numbers
 
 

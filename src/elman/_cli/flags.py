@@ -93,6 +93,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON o
 table = click.option(
     "-o", "--output", metavar="FILE", type=Path, help="Write the table as .csv, .tsv or .xlsx."
 )
+positions = click.option("--positions", metavar="N-M", help="Score only these positions, from 1.")
 size = click.option("--size", metavar="AXIS=N", multiple=True, help="The size of an axis.")
 
 

@@ -10,7 +10,7 @@ from click import argument, get_current_context, option
 import elman
 from elman import ElmanError
 from elman._cli import flags
-from elman._cli.output import INTERRUPTED, check_output, print_json, shows_progress
+from elman._cli.output import INTERRUPTED, check_output, print_json, put_table, shows_progress
 from elman._common.errors import log
 from elman._common.locks import reserved
 
@@ -19,16 +19,21 @@ from elman._common.locks import reserved
 @argument("data")
 @option("-o", "--output", metavar="MODEL", type=Path, required=True, help="The file to write.")
 @option("--resume", is_flag=True, help="Finish a run that was cut off, or else train MODEL on.")
+@option("--held-out", metavar="FILE", type=Path, help="Write the held-out words to this table.")
 @flags.size
 @flags.keywords()
 @flags.as_json
-def train(output: Path, resume: bool, as_json: bool, **options: Any) -> None:
+def train(output: Path, resume: bool, held_out: Path | None, as_json: bool, **options: Any) -> None:
     """Train a network on words, on text or on numeric series.
 
     DATA is a file, or `english` for the bundled lexicon. Most options that are left out are chosen
     to suit the data.
     """
-    check_output(output, *(options[name] for name in ("data", "network", "valid", "features")))
+    inputs = [options[name] for name in ("data", "network", "valid", "features", "dictionary")]
+    for path in (output, held_out):
+        check_output(path, *inputs)
+    if held_out and options["kind"] not in (None, "words"):
+        raise ElmanError("--held-out lists words. Of a text or a series, the end is held out.")
     get_current_context().with_resource(reserved(output))
     checkpoint = output.with_name(f"{output.name}.checkpoint")
     options |= {"size": flags.parse_sizes(options["size"]), "resume": resume and output}
@@ -49,6 +54,8 @@ def train(output: Path, resume: bool, as_json: bool, **options: Any) -> None:
     settings, history = model.settings, model.history
     epoch = settings.get("best_epoch")
     log.info(f"Wrote {output}{f', with the weights of epoch {epoch}' if epoch else ''}.")
+    if held_out:
+        put_table([{"word": getattr(model, "held_out", [])}], held_out)
     if as_json:
         print_json({"model": str(output), "settings": settings, "history": history})
 

@@ -1,6 +1,7 @@
 """One call of `train`: a kind's data and a task go to the trainer, once for each seed."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any
 
@@ -46,6 +47,7 @@ class Run:
         self._record["held_out"] = self._data.held_out
         self._finished: list[Member] = []
         self._fits: list[Fit] = []
+        self._is_stopped = False  # by `after_epoch`
         self.defaults: dict[str, Any] = {}  # of the options that were not given
         if request.is_baseline:
             return
@@ -96,6 +98,8 @@ class Run:
         options, data, base = self._options, self._data, self._base
         defaults = {**data.defaults(task.parameter_count), **other_defaults}
         self.defaults = {name: v for name, v in defaults.items() if options.get(name) is None}
+        if self._record.get("refit"):
+            self._record["refit"] = self.defaults.get("refit", True)
         patterns = options["freeze"]
         frozen = () if patterns is None else matching("freeze", patterns, task.shapes)
         self._settings = resolve({**options, "freeze": frozen}, defaults)
@@ -127,8 +131,28 @@ class Run:
         for number in range(len(self._finished), len(seeds)):
             if len(seeds) > 1:
                 reporter.member = f"seed {seeds[number]} ({number + 1} of {len(seeds)}), "
-            self._train([self._trainee(number)], 1, checkpoint, paused)
+            self._is_stopped = False
+            self._train([trainee := self._trainee(number)], 1, checkpoint, paused)
+            if self._record.get("refit") and trainee.member.best_epoch and not self._is_stopped:
+                self._finished[-1] = self._refitted(number, trainee.member)
             paused = None
+
+    def _refitted(self, number: int, member: Member) -> Member:
+        """`member`, having learned the held-out data too. Its history stays as it was."""
+        refit = self._data.refit(self._settings, member.best_epoch)
+        self._reporter.note(refit.note)
+        weights = (self._first_member(number) if refit.is_afresh else member).weights
+        nothing, random = refit.sampler.probe.take(slice(0)), random_streams(member.seed)[2]
+        trainee = Trainee(Member(member.seed, weights, [], 0), refit.sampler, nothing, random)
+        objective, population = (
+            self._task.objective(self._dropouts),
+            Population([weights], 1, self._threads),
+        )
+        (fit,) = population.fits(objective, refit.settings, [trainee])
+        run_epochs([fit], 1, Reporter(False), lambda: fit.epochs_done >= refit.epochs, True)
+        if trainee.failure:
+            raise Diverged(f"The refit {trainee.divergence}", self._best_so_far())
+        return replace(member, weights=trainee.member.weights)
 
     def _lanes(self, members: int) -> int:
         """Checkpoints and those who watch the epochs follow one network at a time."""
@@ -160,10 +184,10 @@ class Run:
             if any(trainee.failure for trainee in trainees):
                 return True
             # The snapshot comes first, so that a run resumed from the checkpoint misses none.
-            is_done = self._is_watched and self._watch(*fits[0].latest())
+            self._is_stopped = self._is_watched and self._watch(*fits[0].latest())
             if checkpoint:
                 checkpoint.offer(self._finished, fits[0].pause)
-            return is_done
+            return self._is_stopped
 
         run_epochs(fits, population.threads, self._reporter, after_epochs, self._is_watched)
         for trainee in (trainee for trainee in trainees if trainee.failure):

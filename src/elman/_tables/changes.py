@@ -10,7 +10,8 @@ class Changes:
 
     def note(self, what: str, number: int) -> None:
         count, first = self._kinds.get(what, (0, []))
-        self._kinds[what] = count + 1, first if len(first) == 5 else [*first, number]
+        if number not in first[-1:]:
+            self._kinds[what] = count + 1, first if len(first) == 5 else [*first, number]
 
     def phrases(self) -> list[str]:
         return [

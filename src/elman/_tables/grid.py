@@ -24,7 +24,8 @@ Row: TypeAlias = tuple[int, Sequence[Any]]
 
 SAMPLE_ROWS = 200  # every choice is made on these, so that a file of any length can stream
 
-_LEXICONS = {"english": Path(__file__).parents[1] / "lexicons" / "english.txt.gz"}
+LEXICONS = ("english",)
+
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
 _OF_WORKBOOKS = ("sheet", "header", "decimal")
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -75,9 +76,11 @@ def read_source(source: str | os.PathLike[str]) -> tuple[bytes, str]:
     if os.fspath(source) == "-":
         return sys.stdin.buffer.read(), "standard input"
     origin = os.fspath(source)
-    if source in _LEXICONS:
-        return gzip.decompress(_LEXICONS[origin].read_bytes()), origin
-    return read_bytes(Path(source)), origin
+    return bundled(origin) if source in LEXICONS else read_bytes(Path(source)), origin
+
+
+def bundled(name: str) -> bytes:
+    return gzip.decompress((Path(__file__).parents[1] / "lexicons" / f"{name}.txt.gz").read_bytes())
 
 
 def _of_frame(frame: Any) -> Grid:

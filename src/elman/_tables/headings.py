@@ -18,13 +18,21 @@ PHONES = "phone phoneme phon phonetic phonemic phonology pronunciation pron tran
 PHONES += "ipa arpabet sampa segment"
 WORDS = "word wordform form nonword pseudoword item stimulus stimuli onset sequence"
 COUNTS = "frequency frequencies freq count token weight occurrence"
-_OTHERS = "spelling orthography ortho gloss rating"
+SPELLINGS = "spelling orthography ortho"
+_OTHERS = "gloss rating"
 _MOST_TITLE_ROWS = 10
 
 
 def mentions(heading: str, names: str) -> bool:
     parts = re.findall("[A-Z]+(?![a-z])|[A-Z]?[a-z]+", heading)
     return any(is_among(part, names) for part in (heading, *parts))
+
+
+def is_named(name: object, rows: Sequence[Row]) -> bool:
+    """Whether the first of some rows has this name in it. A number is a position, and no name."""
+    if not (rows and isinstance(name, str)) or name.isdecimal():
+        return False
+    return name.strip().casefold() in (str(cell).strip().casefold() for cell in rows[0][1])
 
 
 def column_kinds(rows: Sequence[Row]) -> list[Kind]:
@@ -75,7 +83,7 @@ class Top:
         return is_set_off or "phones" in self._kinds or " " in str(cells[0]).strip()
 
     def _has_a_known_heading(self, position: int) -> bool:
-        known = f"{PHONES} {WORDS} {COUNTS} {_OTHERS}"
+        known = f"{PHONES} {WORDS} {COUNTS} {SPELLINGS} {_OTHERS}"
         cells = self._rows[position]
         return not self._is_data(position) and any(is_among(str(cell), known) for cell in cells)
 

@@ -10,15 +10,18 @@ from numpy.typing import NDArray
 from elman._common.errors import ElmanError, suggestion
 from elman._tables.changes import Changes
 from elman._tables.grid import SAMPLE_ROWS, Row, is_comment, open_grid
-from elman._tables.headings import Top, column_kinds
+from elman._tables.headings import Top, column_kinds, is_named
 from elman._tables.numbers import column_of_numbers, plain_number
 from elman._tables.options import TableOptions
 
 
 class Table:
-    """Rows of one width, which can be iterated once. `headings` has "" where there is none."""
+    """Rows of one width, which can be iterated once. `headings` has "" where there is none.
 
-    def __init__(self, source: object, reading: TableOptions) -> None:
+    `named` is a column that the user has asked for. A first row with that name in it is a header.
+    """
+
+    def __init__(self, source: object, reading: TableOptions, named: object = None) -> None:
         self._grid = grid = open_grid(source, reading)
         self.options = grid.options
         self.origin, self.unit, self._decimal = grid.origin, grid.unit, reading["decimal"]
@@ -29,6 +32,8 @@ class Table:
             above, self.has_header = 1, True
         else:
             above, self.has_header = Top(top).header(reading["header"]) if top else (0, False)
+        if reading["header"] is None and not self.has_header and is_named(named, top[above:]):
+            above, self.has_header = above + 1, True
         self.sample = top[above:]
         for number, _ in top[: above - self.has_header]:
             self.changes.note("skipped a title", number)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -16,6 +17,17 @@ from elman._kinds.task.spec import TaskSpec
 from elman._training.dataset import Dataset
 from elman._training.options import Settings
 from elman._training.samplers import Sampler
+
+
+@dataclass(frozen=True)
+class Refit:
+    """A last stage of training, on all the data, once the held-out part has done its work."""
+
+    sampler: Sampler
+    settings: Settings
+    epochs: int  # of those that `settings` plan
+    is_afresh: bool  # whether it starts from the first weights, and not from the best
+    note: str
 
 
 class TrainingData(ABC):
@@ -44,6 +56,10 @@ class TrainingData(ABC):
 
     @abstractmethod
     def model(self, trained: Trained) -> Model: ...
+
+    def refit(self, settings: Settings, best_epoch: int) -> Refit:
+        """Only a kind that has the option `refit` is asked for this."""
+        raise NotImplementedError
 
     def measures(self, model: Any) -> dict[str, Any]:
         """Figures to keep in the settings of the finished model."""

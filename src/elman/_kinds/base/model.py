@@ -55,7 +55,7 @@ class Model(ABC):
     score_in_parts = _of_some_kinds("score")
     evaluate: Callable[..., dict[str, Any]] = _of_some_kinds("evaluate")
     predict = _of_some_kinds("predict")
-    sample: Callable[..., list[str]] = _of_some_kinds("sample")
+    sample: Callable[..., Any] = _of_some_kinds("sample")
     forecast: Callable[..., pd.DataFrame] = _of_some_kinds("forecast")
 
     def __init__(self, trained: Trained) -> None:

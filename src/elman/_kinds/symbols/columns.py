@@ -1,7 +1,7 @@
 """Which column of a table holds the words, and which their frequencies."""
 
 from elman._common.errors import ElmanError
-from elman._tables.headings import COUNTS, PHONES, WORDS, mentions
+from elman._tables.headings import COUNTS, PHONES, SPELLINGS, WORDS, mentions
 from elman._tables.table import Table
 
 
@@ -24,6 +24,18 @@ def word_column(table: Table, wanted: object) -> int:
             f"{table.labels(candidates)}. Choose one with `column=`."
         )
     return candidates[0]
+
+
+def spelling_column(table: Table, wanted: object, besides: int | None = None) -> int:
+    """The column of spellings: the one that is headed so, or else the first of text."""
+    if wanted is not None or len(table.used) < 2:
+        return word_column(table, wanted)
+    others = [n for n in table.used if n != besides]
+    texts = [n for n in others if table.kinds[n] == "text"]
+    headed = (
+        [n for n in texts if mentions(table.headings[n], names)] for names in (SPELLINGS, WORDS)
+    )
+    return next(filter(None, (*headed, texts)), others)[0]
 
 
 def frequency_columns(table: Table, words: int) -> list[int]:

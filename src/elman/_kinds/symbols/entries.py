@@ -3,14 +3,17 @@
 import os
 import re
 import unicodedata
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from elman._common.errors import ElmanError, log
-from elman._kinds.symbols.columns import word_column
+from elman._kinds.symbols.columns import spelling_column, word_column
+from elman._kinds.symbols.dictionary import headword, read_dictionary
 from elman._kinds.symbols.options import ReadingOptions
 from elman._tables.changes import Changes
 from elman._tables.grid import is_tabular
@@ -38,6 +41,12 @@ class Entry(NamedTuple):
     source: str
     number: int
     cells: Sequence[Any] = ()  # its whole row, if it is in a table
+    spelling: str = ""  # if it was looked up; `text` is then empty where there is no entry
+
+    @property
+    def name(self) -> str:
+        """The word as it was given."""
+        return self.spelling or self.text
 
     @property
     def place(self) -> str:
@@ -51,7 +60,7 @@ class Entries:
     """
 
     noun = "word"
-    _own_options: tuple[str, ...] = ("spacing", "stress")
+    _own_options: tuple[str, ...] = ("spacing", "stress", "dictionary")
 
     def __init__(
         self, source: object, reading: ReadingOptions, origin: str = "the list", unit: str = "item"
@@ -59,9 +68,11 @@ class Entries:
         self._reading, self.count = reading, 0
         self.table: Table | None = None
         self._kept: list[Entry] | None = None
+        self.is_looked_up = reading["dictionary"] is not None and "dictionary" in self._own_options
         if is_tabular(source):
-            self.table = table = Table(source, reading)
-            self.column = word_column(table, reading["column"])
+            self.table = table = Table(source, reading, reading["column"])
+            choose = spelling_column if self.is_looked_up else word_column
+            self.column = choose(table, reading["column"])
             self.origin, unit, self.changes = table.origin, table.unit, table.changes
         elif isinstance(source, Iterable) and not isinstance(source, bytes):
             # A set's order changes from one process to the next, and no seed would fix it.
@@ -82,7 +93,9 @@ class Entries:
         return cls(words, reading)
 
     def __iter__(self) -> Iterator[Entry]:
-        return self._read() if self._kept is None else iter(self._kept)
+        if self._kept is not None:
+            return iter(self._kept)
+        return self._looked_up(self._read()) if self.is_looked_up else self._read()
 
     @property
     def options(self) -> set[str]:
@@ -140,6 +153,22 @@ class Entries:
                 self.count += 1
                 yield entry
 
+    def _looked_up(self, spelled: Iterator[Entry]) -> Iterator[Entry]:
+        """Each spelling's first transcription. A warning names those that have several."""
+        dictionary, ambiguous = read_dictionary(self._reading["dictionary"]), dict[str, None]()
+        for entry in spelled:
+            listed = dictionary.get(headword(entry.text), [""])
+            first, *others = (self._transcription(raw, entry.number, entry.cells) for raw in listed)
+            if any(other.text != first.text for other in others):
+                ambiguous[entry.text] = None
+            yield first._replace(spelling=entry.text)
+        if ambiguous:
+            warnings.warn(
+                f"The dictionary has several pronunciations for {len(ambiguous):,} of the words, "
+                f"such as {', '.join(islice(ambiguous, 5))}. The first of each is used.",
+                stacklevel=2,
+            )
+
     def require_table(self, purpose: str) -> Table:
         if self.table is None:
             raise ElmanError(f"{purpose} needs a table, such as a CSV file or a DataFrame.")
@@ -175,6 +204,11 @@ class Entries:
         return Entry(self._clean(" ".join(symbols), number), True, self._source, number)
 
     def _entry(self, raw: str, number: int, cells: Sequence[Any] = ()) -> Entry:
+        if self.is_looked_up:
+            return Entry(self._visible(raw, number), False, self._source, number, cells)
+        return self._transcription(raw, number, cells)
+
+    def _transcription(self, raw: str, number: int, cells: Sequence[Any]) -> Entry:
         text, spacing = self._clean(raw, number), self._reading["spacing"]
         if len(text) > 2 and text[0] + text[-1] in ("//", "[]"):
             self.changes.note("removed the slashes or brackets around the word", number)
@@ -190,6 +224,9 @@ class Entries:
         if self._reading["stress"] == "drop" and (plain := STRESS.sub("", raw)) != raw:
             self.changes.note("dropped stress", number)
             raw = plain
+        return self._visible(raw, number)
+
+    def _visible(self, raw: str, number: int) -> str:
         text = " ".join(raw.split())
         if not text.isprintable():
             if broken := [c for c in text if unicodedata.category(c) in ("Cc", "Cs")]:

@@ -11,47 +11,70 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from elman._common.arrays import Reals
 from elman._common.errors import ElmanError
 from elman._kinds.symbols.acceptance import Items, acceptance, make_nonwords
 from elman._kinds.symbols.entries import Entries
-from elman._kinds.symbols.inventory import Encoded, Inventory, Word
-from elman._kinds.symbols.mixture import Mixture
+from elman._kinds.symbols.inventory import Encoded, Word
 from elman._kinds.symbols.options import AS_FOUND
-from elman._kinds.symbols.ratings import agreement, spearman
-from elman._kinds.symbols.scoring import Scores, score
+from elman._kinds.symbols.ratings import Agreement, Ratings, spread
+from elman._kinds.symbols.scoring import Scorer, Scores
+from elman._kinds.symbols.statistics import proportion
 
 _MOST_GROUPS = 100
+_TIE = 1e-6  # the relative gap that rounding may leave between equal log-probabilities
 # Non-words, or the name of a rule that makes them and the lexicon whose symbols it draws on.
 _Negatives: TypeAlias = Entries | tuple[str, Encoded]
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    inventory: Inventory
-    mixture: Mixture
+    score: Scorer
     known_words: frozenset[Word]  # those that training was given
     seed: int
 
     def __call__(
-        self, entries: Entries, ratings: object, by: object, negatives: _Negatives | None
+        self, entries: Entries, ratings: Ratings | None, by: object, negatives: _Negatives | None
     ) -> dict[str, Any]:
         if by is not None and ratings is None:
-            raise ElmanError("`by=` needs `ratings=`: it splits the ratings into groups.")
+            raise ElmanError("`by=` needs `ratings=` or `pairs=`: it splits them into groups.")
         if ratings is None and negatives is None:
-            return self._prediction(self._score(entries), entries)
+            return self._prediction(self.score(entries), entries)
         entries.keep()
-        rated = None if ratings is None else entries.numbers(ratings, "ratings")
-        groups = None if by is None else entries.labels(by, "by")
-        scores = list(self._score(entries))
+        groups = _groups(entries, by)
+        scores = list(self.score(entries))
         result = self._prediction(scores, entries)
-        if rated is not None:
-            result |= self._agreement(scores, rated, groups)
+        if ratings is not None:
+            result |= self._agreement(Agreement(scores, ratings, self.seed), groups)
         if negatives is not None:
             result |= acceptance(_items(scores), self._nonwords(negatives, scores))
         return result
 
-    def _score(self, entries: Entries) -> Iterable[Scores]:
-        return score(self.inventory, self.mixture.surprisal, entries)
+    def choices(self, columns: Sequence[Entries], by: object) -> dict[str, Any]:
+        """How often the first column's word is the likeliest of its row. Words that tie share."""
+        for entries in columns:
+            entries.keep()
+        groups = _groups(columns[0], by)
+        log_probs = np.array([self.log_probs(entries) for entries in columns])
+        columns[0].log_summary()
+        if not (is_usable := ~np.isnan(log_probs).any(axis=0)).any():
+            raise ElmanError(f"No row of {columns[0].origin} has words that can all be scored.")
+        is_best = np.isclose(log_probs, log_probs.max(axis=0), rtol=_TIE, atol=0)
+        credits = is_best[0] / np.maximum(is_best.sum(axis=0), 1)
+
+        def among(chosen: NDArray[np.bool_]) -> dict[str, Any]:
+            own = credits[chosen & is_usable]
+            ties, left_out = int((own % 1 > 0).sum()), int((chosen & ~is_usable).sum())
+            accuracy = proportion("accuracy", own)
+            return {"pairs": len(own), **accuracy, "ties": ties, "unscorable": left_out}
+
+        result = among(np.ones(len(credits), bool))
+        return result | (
+            {"groups": {n: among(rows) for n, rows in groups.items()}} if groups else {}
+        )
+
+    def log_probs(self, entries: Entries) -> Reals:
+        return np.concatenate([part.log_probs() for part in self.score(entries)])
 
     def _prediction(self, scores: Iterable[Scores], entries: Entries) -> dict[str, Any]:
         words = symbols = familiar = 0
@@ -59,11 +82,12 @@ class Evaluation:
         examples: list[str] = []
         for part in scores:
             fine = ~np.isnan(part.log_probs())
-            words, symbols = words + int(fine.sum()), symbols + int(part.encoded.lengths @ fine)
+            words, symbols = words + int(fine.sum()), symbols + int(part.lengths @ fine)
             for name in part.surprisal:
                 nats[name] -= part.log_probs(name)[..., fine].sum(axis=-1)
             seen = list(compress(part.entries, map(self.known_words.__contains__, part.encoded)))
-            familiar, examples = familiar + len(seen), [*examples, *(e.text for e in seen[:5])][:5]
+            familiar += len(seen)
+            examples = [*dict.fromkeys([*examples, *(entry.name for entry in seen)])][:5]
         entries.log_summary()
         if not words:
             raise ElmanError(f"None of the {entries.count:,} words can be scored by this model.")
@@ -83,52 +107,33 @@ class Evaluation:
             "unscorable": entries.count - words,
             "in_training": familiar,
             **{f"{name}_bits_per_symbol": float(value) for name, value in bits.items()},
-            **({} if members is None else _spread("bits_per_symbol", members)),
+            **({} if members is None else spread("bits_per_symbol", members)),
         }
 
-    def _agreement(
-        self, scores: Sequence[Scores], ratings: NDArray[np.float64], groups: list[str] | None
-    ) -> dict[str, Any]:
-        parts = {
-            name: np.concatenate([part.log_probs(name) for part in scores], axis=-1)
-            for name in scores[0].surprisal
-        }
-        lengths = np.concatenate([part.encoded.lengths for part in scores])
-        usable = ~np.isnan(parts["model"] + ratings)
-        words = list(compress((word for part in scores for word in part.encoded), usable))
-        if repeats := len(words) - len(set(words)):
-            warnings.warn(
-                f"{repeats:,} rated rows repeat a word. The intervals take each row for an item "
-                "of its own, so average each word's ratings first.",
-                stacklevel=4,
-            )
-
-        def among(chosen: NDArray[np.bool_]) -> dict[str, Any]:
-            found = agreement(parts["model"][chosen], lengths[chosen], ratings[chosen], self.seed)
-            if "members" in parts and not math.isnan(found["spearman"]):
-                found |= _spread("spearman", spearman(parts["members"][:, chosen], ratings[chosen]))
-            return found
-
-        result = among(usable)
+    @staticmethod
+    def _agreement(agreement: Agreement, groups: dict[str, NDArray[np.bool_]]) -> dict[str, Any]:
+        result = agreement.among(agreement.is_usable)
         if math.isnan(result["spearman"]):
             raise ElmanError(
                 "A correlation needs three words with ratings and scores that vary. "
                 f"There are {result['rated']:,} with both."
             )
-        if groups is not None:
-            if len(names := sorted(set(groups))) > _MOST_GROUPS:
-                raise ElmanError(
-                    f"`by=` makes {len(names):,} groups, and the limit is {_MOST_GROUPS}."
+        for rival in result.get("against", []):
+            if rival["spearman"] * result["spearman"] < 0:
+                warnings.warn(
+                    f"`{rival['name']}` runs against the model's scores, which inflates the "
+                    "difference. If it is a penalty, put a minus before its name in `against=`.",
+                    stacklevel=4,
                 )
-            labels = np.array(groups)
-            result["groups"] = {name: among(usable & (labels == name)) for name in names}
-        return result
+        if groups:
+            result["groups"] = {name: agreement.among(rows) for name, rows in groups.items()}
+        return result | {"items": agreement.items()}
 
     def _nonwords(self, negatives: _Negatives, scores: Sequence[Scores]) -> Items:
-        words, inventory = _scorable(scores), self.inventory
+        words, inventory = _scorable(scores), self.score.inventory
         real = self.known_words.union(words)
         if isinstance(negatives, Entries):
-            scored = list(self._score(negatives))
+            scored = list(self.score(negatives))
             negatives.log_summary()
         else:
             rule, lexicon = negatives
@@ -136,7 +141,7 @@ class Evaluation:
                 rule, words, np.unique(lexicon.stream)[1:].tolist(), real, self.seed
             )
             negatives = Entries(([inventory.symbols[n] for n in word] for word in made), AS_FOUND)
-            scored = list(self._score(negatives))
+            scored = list(self.score(negatives))
         if not (nonwords := _scorable(scored)):
             raise ElmanError(f"None of the non-words in {negatives.origin} can be scored.")
         if count := sum(word in real for word in nonwords):
@@ -145,11 +150,12 @@ class Evaluation:
         return _items(scored)
 
 
-def _spread(measure: str, by_member: NDArray[np.float64]) -> dict[str, Any]:
-    return {
-        f"{measure}_sd": float(by_member.std(ddof=1)),
-        f"{measure}_by_member": by_member.tolist(),
-    }
+def _groups(entries: Entries, by: object) -> dict[str, NDArray[np.bool_]]:
+    """The rows of each group."""
+    labels = np.array([] if by is None else entries.labels(by, "by"), object)
+    if len(names := sorted(set(labels))) > _MOST_GROUPS:
+        raise ElmanError(f"`by=` makes {len(names):,} groups, and the limit is {_MOST_GROUPS}.")
+    return {name: labels == name for name in names}
 
 
 def _scorable(scores: Sequence[Scores]) -> list[Word]:
@@ -157,8 +163,8 @@ def _scorable(scores: Sequence[Scores]) -> list[Word]:
 
 
 def _items(scores: Sequence[Scores]) -> Items:
-    worst = np.concatenate(
-        [np.maximum.reduceat(part.surprisal["model"], part.encoded.starts) for part in scores]
-    )
-    lengths, fine = np.concatenate([part.encoded.lengths for part in scores]), ~np.isnan(worst)
+    counted = ((part.surprisal["model"] * part.is_counted, part.encoded.starts) for part in scores)
+    worst = np.concatenate([np.maximum.reduceat(nats, starts) for nats, starts in counted])
+    lengths = np.concatenate([part.encoded.lengths for part in scores])
+    fine = ~np.isnan(np.concatenate([part.log_probs() for part in scores]))
     return Items(np.exp(-worst[fine]), lengths[fine] - 1)

@@ -1,7 +1,8 @@
 """The picture of `elman eval --plot`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from itertools import cycle
 from typing import Any, TypeAlias
 
@@ -15,6 +16,11 @@ from elman._common.errors import ElmanError
 from elman._common.plots import COLOURS, save, styled
 
 _Results: TypeAlias = Mapping[str, Mapping[str, Any]]
+# A measure, what it is counted over, its value by chance, and its name.
+_INTERVALS = (
+    ("spearman", "rated", 0, "Spearman correlation"),
+    ("accuracy", "pairs", 0.5, "Accuracy"),
+)
 _ERRORS = {"words_rejected": "-", "nonwords_accepted": "--"}
 
 
@@ -22,9 +28,11 @@ _ERRORS = {"words_rejected": "-", "nonwords_accepted": "--"}
 def plot_evaluation(results: _Results, path: str | os.PathLike[str]) -> None:
     """Draws the correlations and errors that `evaluate` found, given by the name of each model."""
     first = next(iter(results.values()), {})
-    if not first.keys() & {"spearman", "threshold"}:
-        raise ElmanError("There is nothing to draw. Evaluate with `ratings=` or `negatives=`.")
-    panels = [_correlations] * ("spearman" in first) + [_curve, _by_length] * ("threshold" in first)
+    panels: list[Callable[[_Results, Axes], None]] = [_items] * ("items" in first)
+    panels += [partial(_intervals, *each) for each in _INTERVALS if each[0] in first]
+    panels += [_curve, _by_length] * ("threshold" in first)
+    if not panels:
+        raise ElmanError("Nothing to draw. Evaluate with `ratings=`, `pairs=` or `negatives=`.")
     figure = Figure(figsize=(5.2 * len(panels), 4.2), layout="constrained")
     for number, draw in enumerate(panels, 1):
         draw(results, figure.add_subplot(1, len(panels), number))
@@ -35,19 +43,31 @@ def plot_evaluation(results: _Results, path: str | os.PathLike[str]) -> None:
     save(figure, as_path("A figure", path))
 
 
-def _correlations(results: _Results, axes: Axes) -> None:
+def _items(results: _Results, axes: Axes) -> None:
+    for result, colour in zip(results.values(), cycle(COLOURS)):
+        x, y = ([item[key] for item in result["items"]] for key in ("log_prob", "rating"))
+        axes.scatter(x, y, 16, colour, alpha=0.7, linewidths=0)
+    axes.set(xlabel="Log-probability", ylabel="Rating", title="The items")
+
+
+def _intervals(
+    measure: str, count: str, chance: float, label: str, results: _Results, axes: Axes
+) -> None:
     for number, (result, colour) in enumerate(zip(results.values(), cycle(COLOURS))):
         groups = [("all", result), *result.get("groups", {}).items()]
         places = np.arange(len(groups)) + 0.5 * ((number + 0.5) / len(results) - 0.5)
-        value, low, high = (
-            [g[f"spearman{end}"] for _, g in groups] for end in ("", "_low", "_high")
-        )
+        value, low, high = ([g[measure + end] for _, g in groups] for end in ("", "_low", "_high"))
         axes.hlines(places, low, high, colour)
         axes.plot(value, places, "o", color=colour)
-    axes.set_yticks(range(len(groups)), [f"{name} ({group['rated']})" for name, group in groups])
-    axes.axvline(0, color="grey", linewidth=0.8)
-    axes.set(ylim=(len(groups) - 0.5, -0.5), xlabel="Spearman correlation, with its 95% interval")
-    axes.set_title("Agreement with the ratings")
+    axes.set_yticks(range(len(groups)), [f"{name} ({group[count]})" for name, group in groups])
+    axes.axvline(chance, color="grey", linewidth=0.8)
+    axes.set(ylim=(len(groups) - 0.5, -0.5), xlabel=f"{label}, with its 95% interval")
+    axes.set_title("Agreement with the ratings" if measure == "spearman" else "The good word wins")
+    if "ceiling" in result:
+        ceilings = [group["ceiling"] for _, group in groups]
+        rows = np.arange(len(groups))
+        axes.vlines(ceilings, rows - 0.35, rows + 0.35, "grey", "dashed", label="noise ceiling")
+        axes.legend(loc="lower left")
 
 
 def _curve(results: _Results, axes: Axes) -> None:

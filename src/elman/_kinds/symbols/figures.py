@@ -1,6 +1,5 @@
 """Pictures of a model of symbols: how it represents them, and what it expects after each."""
 
-import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -19,10 +18,10 @@ from elman._kinds.base.model import Model
 from elman._kinds.base.trees import draw_tree, looks_of
 from elman._kinds.symbols.inventory import END
 from elman._kinds.symbols.model import SymbolModel
+from elman._kinds.symbols.vowels import vowel_classes
 from elman._kinds.task.task import SEEN
 
 _MOST_LEAVES, _MOST_SUCCESSORS, _CONTEXTS = 60, 48, 3_000
-_VOWEL_LETTERS = "AEIOUaeiouyɑɐɒæɔəɘɛɜɞɚɝɤɨɪɯɵøœɶʉʊʌʏ"
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class _SymbolStates:
         if len(chosen) < 2:
             raise ElmanError("It takes two symbols or more to compare their states.")
         means = means_by(dataset.rows[SEEN], states_of(model, dataset))[chosen]
-        groups = _vowels_and_consonants(model) if groups is None else groups
+        groups = vowel_classes(model.symbols[1:], model._vowels) if groups is None else groups
         return _SymbolStates([symbols[n] for n in chosen], means, groups)
 
 
@@ -157,7 +156,7 @@ def _separation(states: _SymbolStates) -> str:
         verdict += f", except for {', '.join(states.symbols[known[n]] for n in strays)}"
     return (
         f"{verdict}. Of {len(known)} symbols, {alike} have a nearest neighbour of their own kind. "
-        "A symbol is taken for a vowel by its first letter."
+        f"The vowels are {' '.join(s for s in states.symbols if groups.get(s) == 'vowel')}."
     )
 
 
@@ -172,13 +171,3 @@ def _commonest(model: SymbolModel, most: int) -> list[int]:
     counts = np.bincount(model._excerpt().rows[SEEN])
     ranked = [n for n in np.argsort(-counts, kind="stable").tolist() if counts[n] and n != END]
     return sorted(ranked[:most])
-
-
-def _vowels_and_consonants(model: SymbolModel) -> dict[str, str]:
-    """Each symbol's class by its first letter, which serves for IPA, ARPAbet and most spelling."""
-    groups = {}
-    for symbol in model.symbols[1:] if model._symbols_are_letters else ():
-        letter = unicodedata.normalize("NFD", symbol)[0]
-        if letter.isalpha() and unicodedata.category(letter) != "Lm":
-            groups[symbol] = "vowel" if letter in _VOWEL_LETTERS else "consonant"
-    return groups if len(set(groups.values())) == 2 else {}

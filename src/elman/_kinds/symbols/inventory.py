@@ -1,7 +1,7 @@
 """The symbols that a model knows, and words as arrays of their numbers."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, pairwise, repeat
@@ -86,6 +86,12 @@ class Encoded:
 class Inventory:
     symbols: tuple[str, ...]  # the boundary comes first
     is_spaced: bool
+    # Gives all ways to write a phone one spelling, so that any of them finds the symbol.
+    respell: Callable[[str], str] | None = None
+
+    @cached_property
+    def _by_respelling(self) -> dict[str, str]:
+        return {self.respell(symbol): symbol for symbol in self.symbols} if self.respell else {}
 
     @cached_property
     def numbers(self) -> dict[str, int]:
@@ -100,6 +106,9 @@ class Inventory:
         """An entry's symbols: by its own spacing or, with none, by the longest known symbols."""
         pieces = entry.text.split() if entry.is_cut else segment(entry.text)
         check_length(pieces, entry)
+        if respell := self.respell:
+            known = self._by_respelling
+            pieces = [s if s in self.numbers else known.get(respell(s), s) for s in pieces]
         if entry.is_cut or self._longest == 1:
             return pieces
         symbols, start = [], 0

@@ -9,7 +9,7 @@ from elman._common.arrays import Reals
 from elman._common.errors import ElmanError
 from elman._kinds.base.trained import Trained
 from elman._kinds.symbols.data import word_dataset
-from elman._kinds.symbols.inventory import Encoded
+from elman._kinds.symbols.inventory import Encoded, Word
 from elman._kinds.symbols.prefixes import Prefixes, PrefixReader, Trie
 
 
@@ -50,6 +50,10 @@ class Mixture:
             found |= {"network": self._mixed(members, None), "kneser_ney": ngram}
         return {name: -log_chances for name, log_chances in found.items()}
 
+    def log_probs(self, words: Sequence[Word]) -> Reals:
+        encoded = Encoded.of(words)
+        return -np.add.reduceat(self.surprisal(encoded)["model"], encoded.starts)
+
     def next_log_chances(self, prefixes: Encoded) -> Reals:
         """The log-probability of each symbol after each prefix, as [prefix, symbol]."""
         task, dataset = self._task, word_dataset(prefixes)
@@ -66,6 +70,17 @@ class Mixture:
             [reader.surprisal(prefixes).astype(np.float64) for reader in readers],
             prefixes.last(order),
         )
+
+    def entropy(self, words: Encoded) -> Reals:
+        """In nats, for each prediction: of the distribution that it is made from."""
+        nats, read, starts = np.empty(len(words.stream) - 1), self.reader(), words.starts
+        lengths = words.lengths
+        for depth in range(int(lengths.max(initial=0))):
+            parents = np.flatnonzero(lengths > depth)
+            starts, lengths = starts[parents], lengths[parents]
+            log_chances = read(Prefixes(words.stream, starts, depth + 1, parents))
+            nats[starts + depth] = -(np.exp(log_chances) * np.nan_to_num(log_chances)).sum(axis=1)
+        return nats
 
     def _next(self, by_member: Sequence[Reals], prefixes: Encoded) -> Reals:
         ngram = self._ngram.next_logits(prefixes) if self._ngram else None

@@ -3,33 +3,42 @@
 from __future__ import annotations
 
 import math
+import warnings
 from abc import ABC
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from elman._common.archive import Arrays, Header, Part, expect
 from elman._common.arrays import Reals
-from elman._common.checks import real_number, seed_number, whole_number
-from elman._common.errors import ElmanError
-from elman._common.options import checked, warn_unused
+from elman._common.checks import as_list, real_number, seed_number, whole_number
+from elman._common.errors import ElmanError, log
+from elman._common.files import Snapshot
+from elman._common.options import checked, split_names, warn_unused
 from elman._kinds.base.model import Model
 from elman._kinds.base.trained import Trained
-from elman._kinds.symbols import scoring
 from elman._kinds.symbols.data import word_dataset
 from elman._kinds.symbols.entries import Entries, WordSource
-from elman._kinds.symbols.evaluation import Evaluation
+from elman._kinds.symbols.hints import exclusion_hint, spelling_hint
 from elman._kinds.symbols.inventory import END, MAX_WORD_LENGTH, Encoded, Inventory, Word, describe
 from elman._kinds.symbols.mixture import Mixture
 from elman._kinds.symbols.options import ReadingOptions
 from elman._kinds.symbols.sampling import Generator, Wanted
+from elman._kinds.symbols.scoring import Columns, Scorer, position_range
+from elman._kinds.symbols.vowels import is_vowel, listed_vowels, vowel_classes
 from elman._kinds.task.layer import TARGET
+from elman._tables.grid import LEXICONS, bundled
+from elman._tables.segments import STRESS
 from elman._training.dataset import Dataset
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from elman._kinds.symbols.covariates import Covariates
+
+Positions: TypeAlias = int | str | Sequence[int] | None
 
 _EXCERPT_SYMBOLS = 50_000
 _EXAMPLES, _LONGEST_EXAMPLE = 3, 40
@@ -59,17 +68,26 @@ class SymbolModel(Model, ABC):
         return list(self._inventory.symbols)
 
     def score(
-        self, words: WordSource, *, per_symbol: bool = False, **reading: Unpack[ReadingOptions]
+        self,
+        words: WordSource,
+        *,
+        per_symbol: bool = False,
+        entropy: bool = False,
+        covariates: bool = False,
+        positions: Positions = None,
+        **reading: Unpack[ReadingOptions],
     ) -> pd.DataFrame:
         """A row for each word: `word`, `log_prob` (natural log), `bits_per_symbol`, other cells.
 
-        With `per_symbol`, a row for each symbol and word end: `word`, `position`, `symbol` and
-        `surprisal` in bits. A word with an unknown symbol gets NaN, and a warning names it.
+        With `per_symbol`, a row for each symbol and word end: `word`, `position`, `symbol`,
+        `surprisal` in bits and, if asked for, `entropy`. `covariates` adds measures from the
+        lexicon. `positions`, such as (1, 2), scores only a part of each word. A word with an
+        unknown symbol gets NaN, and a warning names it.
         """
         import pandas as pd
 
         entries = self._entries(words, reading)
-        parts = self._score_tables(entries, per_symbol, typed=True)
+        parts = self._tables(entries, per_symbol, True, entropy, covariates, positions)
         table = pd.concat(map(pd.DataFrame, parts), ignore_index=True)
         table.attrs["read"] = entries.summary()
         return table
@@ -80,13 +98,17 @@ class SymbolModel(Model, ABC):
         *,
         per_symbol: bool = False,
         typed: bool = True,
+        entropy: bool = False,
+        covariates: bool = False,
+        positions: Positions = None,
         **reading: Unpack[ReadingOptions],
     ) -> Iterator[dict[str, list[Any]]]:
         """The table of `score` as dicts of columns, a few thousand words at a time.
 
         Unless `typed`, the cells of a file's other columns stay the text that they were.
         """
-        return self._score_tables(self._entries(words, reading), per_symbol, typed)
+        entries = self._entries(words, reading)
+        return self._tables(entries, per_symbol, typed, entropy, covariates, positions)
 
     def evaluate(
         self,
@@ -94,26 +116,50 @@ class SymbolModel(Model, ABC):
         *,
         ratings: str | int | ArrayLike | None = None,
         by: str | int | ArrayLike | None = None,
+        average: bool = False,
+        participant: str | int | ArrayLike | None = None,
+        z_score: bool = False,
+        against: str | Sequence[Any] | Mapping[str, Any] = (),
+        pairs: str | Sequence[str | int] | None = None,
         negatives: WordSource | None = None,
         successors: bool = False,
+        positions: Positions = None,
         seed: int = 0,
         **reading: Unpack[ReadingOptions],
     ) -> dict[str, Any]:
         """`words`, `symbols`, `bits_per_symbol`, and the other measures of `elman eval`.
 
-        `ratings` and `by` name a column, or give a value for each word. `negatives` are non-words,
-        or "random" or "edit" to have some made.
+        `ratings`, `by` and `participant` name a column, or give a value for each row. With
+        `average` or `participant`, rows are trials. `against` names columns of rival scores, or
+        maps names to scores or models. `pairs` names the columns of a good word and of bad ones.
+        `negatives` are non-words, or "random" or "edit" to have some made.
         """
+        from elman._kinds.symbols.evaluation import Evaluation  # SciPy is slow to load
+        from elman._kinds.symbols.ratings import Ratings
+
+        evaluation = Evaluation(self._scorer(positions), self._known_words, seed_number(seed))
+        rivals = _named_rivals(against)
+        if ratings is None:
+            trials = {"average": average, "participant": participant, "z_score": z_score}
+            _refuse("needs `ratings=`", **trials, against=rivals or None)
+        if pairs is not None:
+            others = {"ratings": ratings, "negatives": negatives, "successors": successors}
+            _refuse("does not go with `pairs=`", **others, column=reading.get("column"))
+            return evaluation.choices(self._paired(words, pairs, reading), by)
         nonwords: Entries | tuple[str, Encoded] | None = None
         if isinstance(negatives, str) and negatives in ("random", "edit"):
             nonwords = negatives, self._lexicon(f'negatives="{negatives}"')
         elif negatives is not None:
             nonwords = self._reader(negatives, self._reading(reading))
         entries = self._entries(words, reading, nonwords if isinstance(nonwords, Entries) else None)
-        evaluation = Evaluation(
-            self._inventory, self._mixture, self._known_words, seed_number(seed)
-        )
-        result = evaluation(entries, ratings, by, nonwords)
+        rated = None
+        if ratings is not None:
+            people = None if participant is None else entries.labels(participant, "participant")
+            scores = {name: _rival(entries, given, positions) for name, given in rivals.items()}
+            rated = Ratings.of(
+                entries.numbers(ratings, "ratings"), average, people, z_score, scores
+            )
+        result = evaluation(entries, rated, by, nonwords)
         return result | self._successor_measures() if successors else result
 
     def predict(self, prefix: str | Sequence[str] = "") -> pd.DataFrame:
@@ -129,7 +175,12 @@ class SymbolModel(Model, ABC):
         order = np.argsort(-chances, kind="stable")
         return pd.DataFrame(columns).take(order).reset_index(drop=True)
 
-    def sample(
+    @overload
+    def sample(self, n: int = 10, *, like: WordSource, **options: Any) -> pd.DataFrame: ...
+    @overload
+    def sample(self, n: int = 10, *, like: None = None, **options: Any) -> list[str]: ...
+
+    def sample(  # type: ignore[misc]
         self,
         n: int = 10,
         *,
@@ -142,18 +193,36 @@ class SymbolModel(Model, ABC):
         max_log_prob: float = math.inf,
         exclude: WordSource | None = None,
         max_length: int | None = None,
+        like: WordSource | None = None,
+        vowels: str | Sequence[str] | None = None,
         **reading: Unpack[ReadingOptions],
-    ) -> list[str]:
+    ) -> list[str] | pd.DataFrame:
         """`n` independent draws or, with `new`, distinct words that training was not given.
 
         Draws are kept only if they have `length` symbols (a number, or the least and the most),
         a `log_prob` within the limits, and are not among the words of `exclude`.
+
+        With `like`, a table of `n` pseudowords for each of those words. They have its pattern of
+        consonants and `vowels`, and are near it in `log_prob` and in neighbours.
         """
+        random = np.random.default_rng(None if seed is None else seed_number(seed))
+        if like is not None:
+            limits = {"min_log_prob": min_log_prob != -math.inf, "max_length": max_length}
+            limits |= {"max_log_prob": max_log_prob != math.inf, "length": length is not None}
+            _refuse(
+                "does not go with `like=`",
+                **limits,
+                prefix=prefix or None,
+                temperature=temperature != 1,
+            )
+            return self._matched(
+                like, whole_number("n", n, most=1_000), vowels, exclude, reading, random
+            )
+        _refuse("needs `like=`", vowels=vowels)
         inventory, start = self._inventory, self._prefix(prefix)
         left_out = set(self._lexicon("new=") if new else ())
         if exclude is not None:
-            cut = list(map(inventory.cut, self._entries(exclude, reading)))
-            left_out.update(inventory.encode(cut))
+            left_out.update(self._excluded(exclude, reading))
         else:
             warn_unused(
                 ReadingOptions, checked(ReadingOptions, reading), (), "a sample without `exclude=`"
@@ -165,7 +234,7 @@ class SymbolModel(Model, ABC):
             max_length = min(MAX_WORD_LENGTH, len(start) + max(50, 2 * longest))
         generator = Generator(
             self._mixture,
-            random=np.random.default_rng(None if seed is None else seed_number(seed)),
+            random=random,
             prefix=start,
             temperature=real_number("temperature", temperature),
             max_length=whole_number("max_length", max_length, max(1, len(start)), MAX_WORD_LENGTH),
@@ -182,6 +251,9 @@ class SymbolModel(Model, ABC):
     def _lexicon(self, option: str) -> Encoded:
         raise self._needs_lexicon(option)
 
+    def _covariates(self, option: str) -> Covariates:
+        raise self._needs_lexicon(option)
+
     def _successor_measures(self) -> dict[str, float]:
         raise self._needs_lexicon("successors=")
 
@@ -193,16 +265,18 @@ class SymbolModel(Model, ABC):
         return Mixture(self._trained)
 
     @property
-    def _symbols_are_letters(self) -> bool:
-        """Whether it makes sense to ask which symbols are vowels."""
-        return True
+    def _vowels(self) -> list[str]:
+        return list(filter(is_vowel, self.symbols[1:]))
 
     def _needs_lexicon(self, option: str) -> ElmanError:
         return ElmanError(f"`{option}` needs a lexicon, which a model of {self.kind} lacks.")
 
     def _reading(self, given: Mapping[str, Any]) -> ReadingOptions:
         reading: ReadingOptions = checked(ReadingOptions, given)
-        reading["stress"] = reading["stress"] or self._trained.settings.get("stress")
+        usual = self._trained.settings.get("stress")
+        if reading["dictionary"] is not None and not any(map(STRESS.search, self.symbols)):
+            usual = "drop"
+        reading["stress"] = reading["stress"] or usual
         return reading
 
     def _entries(
@@ -214,12 +288,72 @@ class SymbolModel(Model, ABC):
         warn_unused(ReadingOptions, checked(ReadingOptions, reading), used, entries.origin)
         return entries
 
-    def _score_tables(
-        self, entries: Entries, per_symbol: bool, typed: bool
-    ) -> Iterator[scoring.Columns]:
-        scores = scoring.score(self._inventory, self._mixture.surprisal, entries)
-        yield from scoring.tables(scores, entries, per_symbol, typed)
-        entries.log_summary()
+    def _scorer(self, positions: Positions) -> Scorer:
+        return Scorer(self._inventory, self._mixture, position_range(positions))
+
+    def _tables(
+        self,
+        entries: Entries,
+        per_symbol: bool,
+        typed: bool,
+        entropy: bool,
+        covariates: bool,
+        positions: Positions,
+    ) -> Iterator[Columns]:
+        _refuse("needs `per_symbol=True`", entropy=entropy and not per_symbol)
+        measures = self._covariates("covariates=") if covariates else None
+        return self._scorer(positions).tables(entries, per_symbol, typed, entropy, measures)
+
+    def _paired(self, words: object, pairs: object, reading: Mapping[str, Any]) -> list[Entries]:
+        names = split_names(pairs) if isinstance(pairs, str) else as_list(pairs)
+        columns = [self._entries(words, {**reading, "column": name}) for name in names]
+        tables = (entries.require_table("`pairs=`") for entries in columns)
+        found = {table.find(name) for table, name in zip(tables, names, strict=True)}
+        if len(found) < max(2, len(names)):
+            raise ElmanError(
+                "`pairs=` names different columns: the good word's, then the bad one's."
+            )
+        return columns
+
+    def _excluded(self, exclude: object, reading: Mapping[str, Any]) -> Encoded:
+        if isinstance(exclude, str) and exclude in LEXICONS:
+            exclude = Snapshot(exclude, bundled(exclude))
+        entries = self._entries(exclude, reading)
+        words = list(map(self._inventory.cut, entries.keep()))
+        if hint := exclusion_hint(self._inventory, words, entries.origin):
+            warnings.warn(hint, stacklevel=3)
+        return self._inventory.encode(words)
+
+    def _matched(
+        self,
+        like: object,
+        count: int,
+        vowels: object,
+        exclude: object,
+        reading: Mapping[str, Any],
+        random: np.random.Generator,
+    ) -> pd.DataFrame:
+        """The options for reading are those of `like`, but for how symbols are written."""
+        import pandas as pd
+
+        from elman._kinds.symbols.matching import COLUMNS, Matcher
+
+        covariates, inventory = self._covariates("like="), self._inventory
+        known = self._vowels if vowels is None else listed_vowels(vowels, inventory)
+        if not vowel_classes(self.symbols[1:], known):
+            raise ElmanError("Cannot tell this model's vowels from its consonants. Give `vowels=`.")
+        entries, taken = self._entries(like, reading), set(self._known_words)
+        if exclude is not None:
+            taken.update(self._excluded(exclude, {"stress": reading.get("stress")}))
+        templates = entries.keep()
+        entries.require_words()
+        if hint := spelling_hint(inventory, templates):
+            warnings.warn(hint, stacklevel=3)
+        log.info(f"The vowels are {' '.join(known)}.")
+        is_vowel = np.isin(self.symbols, known)
+        matcher = Matcher(inventory, self._mixture, covariates, is_vowel, taken, random)
+        table = pd.DataFrame(matcher.rows(templates, count), columns=COLUMNS)
+        return table.astype({"neighbours": "Int64", "neighbours_gap": "Int64"})
 
     def _prefix(self, prefix: str | Sequence[str]) -> Word:
         (word,) = self._encoded(self._reader([prefix], self._reading({}), "the prefix"))
@@ -319,3 +453,31 @@ class SymbolModel(Model, ABC):
         if not (task or header["order"]):
             raise ValueError("it holds nothing that predicts")
         return cls(trained, inventory, words, counts)
+
+
+def _refuse(reason: str, **options: object) -> None:
+    """Raises for the first of these options that was given."""
+    for name in (n for n, value in options.items() if value is not None and value is not False):
+        raise ElmanError(f"`{name}=` {reason}.")
+
+
+def _named_rivals(against: object) -> dict[str, object]:
+    """From a name, a mapping, or a list of either."""
+    if isinstance(against, Mapping):
+        return {str(name): given for name, given in against.items()}
+    if isinstance(against, str | int):
+        return {str(against): against}
+    if not isinstance(against, list | tuple | None):
+        raise ElmanError("`against=` names columns, or maps names to scores or to models.")
+    return {name: given for each in against or () for name, given in _named_rivals(each).items()}
+
+
+def _rival(entries: Entries, given: object, positions: Positions) -> Reals:
+    """A rival's score for each entry. A minus before a column's name negates it."""
+    if isinstance(given, SymbolModel):
+        entries.keep()
+        with warnings.catch_warnings(action="ignore"):  # `rated` says how many it can score
+            return np.concatenate([part.log_probs() for part in given._scorer(positions)(entries)])
+    if isinstance(given, str) and given.startswith("-"):
+        return -entries.numbers(given[1:], "against")
+    return entries.numbers(given, "against")

@@ -1,52 +1,156 @@
-"""How well scores agree with people's ratings."""
+"""How well scores agree with people's ratings, which may have a row for each trial."""
 
 import math
-from collections.abc import Iterator
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.stats import zscore
 
-from elman._common.arrays import Reals
-
-_RESAMPLES = 2_000
-_NUMBERS_AT_A_TIME = 2_000_000
-_FEWEST_ITEMS = 3
-
-
-def agreement(
-    log_probs: Reals, lengths: NDArray[np.int64], ratings: Reals, seed: int
-) -> dict[str, float]:
-    """Each correlation with a 95% percentile interval, from resampling the items."""
-    result: dict[str, float] = {"rated": len(ratings)}
-    for suffix, scores in (("", log_probs), ("_per_symbol", log_probs / lengths)):
-        for name, correlate in (("spearman", spearman), ("pearson", pearson)):
-            value = low = high = math.nan
-            if len(ratings) >= _FEWEST_ITEMS:
-                value = float(correlate(scores, ratings))
-            if not math.isnan(value):
-                drawn = [correlate(scores[c], ratings[c]) for c in _resamples(len(ratings), seed)]
-                low, high = np.nanpercentile(np.concatenate(drawn), [2.5, 97.5]).tolist()
-            key = name + suffix
-            result |= {key: value, f"{key}_low": low, f"{key}_high": high}
-    return result
+from elman._common.arrays import Integers, Reals
+from elman._common.errors import ElmanError
+from elman._kinds.symbols.scoring import Scores
+from elman._kinds.symbols.statistics import bootstrapped, pearson, reliability, spearman
 
 
-def pearson(x: Reals, y: Reals) -> Reals:
-    """The correlation along the last axis. It is NaN where either is constant."""
-    varies = (np.ptp(x, axis=-1) > 0) & (np.ptp(y, axis=-1) > 0)
-    x, y = (each - each.mean(axis=-1, keepdims=True) for each in (x, y))
-    scale = np.sqrt((x * x).sum(axis=-1) * (y * y).sum(axis=-1))
-    return np.asarray((x * y).sum(axis=-1) / np.where(varies, scale, np.nan)).clip(-1, 1)
+@dataclass(frozen=True)
+class Ratings:
+    """What a table says of each row, beside its word."""
+
+    values: Reals
+    is_averaged: bool  # whether the rows of one word are trials of one item
+    raters: Integers | None
+    rivals: Mapping[str, Reals]  # other predictors
+
+    @staticmethod
+    def of(
+        values: Reals,
+        average: bool,
+        participants: Sequence[str] | None,
+        z_score: bool,
+        rivals: Mapping[str, Reals],
+    ) -> "Ratings":
+        if participants is None:
+            if z_score:
+                raise ElmanError(
+                    "`z_score=` needs `participant=`, to know whose ratings are whose."
+                )
+            return Ratings(values, average, None, rivals)
+        if "" in participants:
+            raise ElmanError(f"Rated row {participants.index('') + 1} has no participant.")
+        names, raters = np.unique(participants, return_inverse=True)
+        values = values.copy()
+        for rater, name in enumerate(names) if z_score else ():
+            own = (raters == rater) & ~np.isnan(values)
+            if len(set(values[own])) == 1:
+                message = (
+                    f"Participant {name} gave only one value, has no z-scores and is left out."
+                )
+                warnings.warn(message, stacklevel=4)
+            values[own] = zscore(values[own], ddof=1) if len(set(values[own])) > 1 else np.nan
+        return Ratings(values, True, raters, rivals)
 
 
-def spearman(x: Reals, y: Reals) -> Reals:
-    from scipy.stats import rankdata
+class Agreement:
+    """A model's scores beside the ratings of the same rows."""
 
-    return pearson(rankdata(x, axis=-1), rankdata(y, axis=-1))
+    def __init__(self, scores: Sequence[Scores], ratings: Ratings, seed: int) -> None:
+        self._ratings, self._seed = ratings, seed
+        self._log_probs = {
+            name: np.concatenate([part.log_probs(name) for part in scores], axis=-1)
+            for name in scores[0].surprisal
+        }
+        self._lengths = np.concatenate([part.lengths for part in scores])
+        self._names = np.array([entry.name for part in scores for entry in part.entries], object)
+        self.is_usable = ~np.isnan(self._log_probs["model"] + ratings.values)
+        numbers: dict[object, int] = {}
+        words = (tuple(word) for part in scores for word in part.words)
+        forms = np.array([numbers.setdefault(word, len(numbers)) for word in words])
+        self._items = forms if ratings.is_averaged else np.arange(len(forms))
+        repeats = self.is_usable.sum() - len(set(forms[self.is_usable]))
+        if repeats and not ratings.is_averaged:
+            warnings.warn(
+                f"{repeats:,} rated rows repeat a word. The intervals take each row for an item "
+                "of its own. To average each word's ratings, give `average=True`.",
+                stacklevel=4,
+            )
+
+    def among(self, chosen: NDArray[np.bool_]) -> dict[str, Any]:
+        """The measures over the items of some rows."""
+        rows, seed = np.flatnonzero(chosen & self.is_usable), self._seed
+        firsts, item_of = self._grouped(rows)
+        scores, ratings = (
+            self._log_probs["model"][firsts],
+            _means(self._ratings.values[rows], item_of),
+        )
+        result: dict[str, Any] = {"rated": len(firsts)}
+        for suffix, own in (("", scores), ("_per_symbol", scores / self._lengths[firsts])):
+            result |= bootstrapped(f"spearman{suffix}", spearman, (own, ratings), seed)
+            result |= bootstrapped(f"pearson{suffix}", pearson, (own, ratings), seed)
+        if "members" in self._log_probs and not math.isnan(result["spearman"]):
+            result |= spread("spearman", spearman(self._log_probs["members"][:, firsts], ratings))
+        if self._ratings.is_averaged:
+            result["trials"] = len(rows)
+        if self._ratings.raters is not None:
+            result |= self._ceiling(rows, self._ratings.raters[rows], item_of)
+        if self._ratings.rivals:
+            result["against"] = [
+                {"name": name, **_comparison(scores, _means(theirs[rows], item_of), ratings, seed)}
+                for name, theirs in self._ratings.rivals.items()
+            ]
+        return result
+
+    def items(self) -> list[dict[str, Any]]:
+        firsts, item_of = self._grouped(rows := np.flatnonzero(self.is_usable))
+        ratings = _means(self._ratings.values[rows], item_of).tolist()
+        columns = self._names[firsts], self._log_probs["model"][firsts].tolist(), ratings
+        return [{"word": w, "log_prob": p, "rating": r} for w, p, r in zip(*columns, strict=True)]
+
+    def _grouped(self, rows: Integers) -> tuple[Integers, Integers]:
+        """The first of these rows for each item, and the item of each."""
+        _, firsts, item_of = np.unique(self._items[rows], return_index=True, return_inverse=True)
+        return rows[firsts], item_of
+
+    def _ceiling(self, rows: Integers, raters: Integers, item_of: Integers) -> dict[str, float]:
+        """No predictor can be expected to correlate above the root of the means' reliability."""
+        sums, counts = np.zeros((2, len(set(raters)), item_of.max(initial=0) + 1))
+        cells = np.unique(raters, return_inverse=True)[1], item_of
+        np.add.at(sums, cells, self._ratings.values[rows])
+        np.add.at(counts, cells, 1)
+        if math.isnan(found := reliability(sums, counts, self._seed)):
+            message = "A ceiling needs two participants who rated three items in common."
+            warnings.warn(message, stacklevel=5)
+        return {"reliability": found, "ceiling": math.sqrt(found)}
 
 
-def _resamples(count: int, seed: int) -> Iterator[NDArray[np.int64]]:
-    """Bootstrap samples, the same for every measure and model so that intervals can be compared."""
-    random, step = np.random.default_rng(seed), max(1, _NUMBERS_AT_A_TIME // count)
-    for done in range(0, _RESAMPLES, step):
-        yield random.integers(count, size=(min(step, _RESAMPLES - done), count))
+def spread(measure: str, by_member: Reals) -> dict[str, Any]:
+    return {
+        f"{measure}_sd": float(by_member.std(ddof=1)),
+        f"{measure}_by_member": by_member.tolist(),
+    }
+
+
+def _means(values: Reals, item_of: Integers) -> Reals:
+    """Each item's mean of the values that are not missing. Equal values have an exact mean."""
+    import pandas as pd
+
+    grouped = pd.Series(values).groupby(item_of)
+    return np.asarray(grouped.mean().where(grouped.nunique() > 1, grouped.first()))
+
+
+def _comparison(ours: Reals, theirs: Reals, ratings: Reals, seed: int) -> dict[str, float]:
+    """Over the items that both predictors have a value for."""
+
+    def difference(ours: Reals, theirs: Reals, ratings: Reals, axis: int) -> Reals:
+        return spearman(ours, ratings, axis) - spearman(theirs, ratings, axis)
+
+    columns = ours, theirs, ratings = tuple(c[~np.isnan(theirs)] for c in (ours, theirs, ratings))
+    own = float(spearman(theirs, ratings)) if len(theirs) > 2 else math.nan
+    return {
+        "rated": len(ours),
+        "spearman": own,
+        **bootstrapped("difference", difference, columns, seed),
+    }

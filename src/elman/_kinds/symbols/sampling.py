@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from elman._common.arrays import Reals
 from elman._common.checks import whole_number
 from elman._common.errors import ElmanError
-from elman._kinds.symbols.inventory import END, MAX_WORD_LENGTH, Encoded, Word
+from elman._kinds.symbols.inventory import END, MAX_WORD_LENGTH, Word
 from elman._kinds.symbols.mixture import Mixture
 from elman._kinds.symbols.prefixes import Prefixes
 
@@ -86,13 +86,21 @@ class Generator:
             warnings.warn(message, stacklevel=3)
         return found
 
+    def of_shape(self, count: int, allowed: NDArray[np.bool_]) -> list[Word]:
+        """Draws whose symbols are among those `allowed`, as [position, symbol]."""
+        rows, read = np.full((count, len(allowed) + 1), END, np.int32), self.mixture.reader()
+        every = np.arange(count)
+        for length, own in enumerate(allowed, 1):
+            logits = read(Prefixes(rows.ravel(), every * rows.shape[1], length, every))
+            rows[:, length] = self._choose(np.where(own, logits, -np.inf))
+        return list(map(tuple, rows[:, 1:].tolist()))
+
     def _within(self, words: list[Word], wanted: Wanted) -> list[Word]:
         shortest, longest = wanted.lengths
         words = [w for w in words if shortest <= len(w) <= longest and w not in wanted.left_out]
         if not words or wanted.log_probs == (-math.inf, math.inf):
             return words
-        encoded, (least, most) = Encoded.of(words), wanted.log_probs
-        log_probs = -np.add.reduceat(self.mixture.surprisal(encoded)["model"], encoded.starts)
+        (least, most), log_probs = wanted.log_probs, self.mixture.log_probs(words)
         return [
             word for word, value in zip(words, log_probs, strict=True) if least <= value <= most
         ]

@@ -1,23 +1,29 @@
 """Words to probabilities, a bounded number of words at a time."""
 
 import math
+import re
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import islice, takewhile
+from functools import cached_property
+from itertools import compress, islice, takewhile
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from elman._common.arrays import Reals
+from elman._common.checks import as_list, whole_number
+from elman._common.errors import ElmanError
 from elman._kinds.symbols.entries import Entries, Entry
+from elman._kinds.symbols.hints import spelling_hint
 from elman._kinds.symbols.inventory import END, UNKNOWN, Encoded, Inventory, describe
+from elman._kinds.symbols.mixture import Mixture
 from elman._tables.segments import STRESS
 
 Columns: TypeAlias = dict[str, list[Any]]
-_Surprisal: TypeAlias = Callable[[Encoded], dict[str, NDArray[np.float64]]]
 
 _WORDS_AT_A_TIME = 10_000
 _NAMED_CAUSES = 10
@@ -30,17 +36,24 @@ class Scores:
     encoded: Encoded
     boundary: str
     # As `Mixture.surprisal` gives it, and NaN throughout a word that cannot be scored.
-    surprisal: dict[str, NDArray[np.float64]]
+    surprisal: dict[str, Reals]
+    is_counted: NDArray[np.bool_]  # for each prediction, whether its position was asked for
 
-    def log_probs(self, part: str = "model") -> NDArray[np.float64]:
-        return -np.add.reduceat(self.surprisal[part], self.encoded.starts, axis=-1)
+    @cached_property
+    def lengths(self) -> NDArray[np.int64]:
+        """How many of each word's predictions are counted."""
+        return np.add.reduceat(self.is_counted, self.encoded.starts, dtype=np.int64)
+
+    def log_probs(self, part: str = "model") -> Reals:
+        nats = np.add.reduceat(self.surprisal[part] * self.is_counted, self.encoded.starts, axis=-1)
+        return np.where(self.lengths, -nats, np.nan)
 
     def by_word(self) -> Columns:
         log_probs = self.log_probs()
         columns = {
-            "word": [entry.text for entry in self.entries],
+            "word": [entry.name for entry in self.entries],
             "log_prob": log_probs.tolist(),
-            "bits_per_symbol": (-log_probs / self.encoded.lengths / math.log(2)).tolist(),
+            "bits_per_symbol": (-log_probs / self.lengths / math.log(2)).tolist(),
         }
         if "members" in self.surprisal:
             columns["log_prob_sd"] = self.log_probs("members").std(axis=0, ddof=1).tolist()
@@ -49,7 +62,7 @@ class Scores:
     def by_symbol(self) -> Columns:
         bits = {part: nats / math.log(2) for part, nats in self.surprisal.items()}
         columns = {
-            "word": [entry.text for entry in self.entry_of_each_symbol()],
+            "word": self.for_each_symbol([entry.name for entry in self.entries]),
             "position": (self.encoded.depths + 1).tolist(),
             "symbol": [symbol for word in self.words for symbol in (*word, self.boundary)],
             "surprisal": bits["model"].tolist(),
@@ -58,76 +71,123 @@ class Scores:
             columns["surprisal_sd"] = bits["members"].std(axis=0, ddof=1).tolist()
         return columns
 
-    def entry_of_each_symbol(self) -> list[Entry]:
-        pairs = zip(self.entries, self.encoded.lengths.tolist(), strict=True)
-        return [entry for entry, length in pairs for _ in range(length)]
+    def for_each_symbol(self, by_word: Iterable[Any]) -> list[Any]:
+        pairs = zip(by_word, self.encoded.lengths.tolist(), strict=True)
+        return [value for value, length in pairs for _ in range(length)]
 
 
-def tables(
-    scores: Iterable[Scores], entries: Entries, per_symbol: bool, typed: bool
-) -> Iterator[Columns]:
-    """The scores, and then the other columns of the words' own table."""
-    for part in scores:
-        columns = part.by_symbol() if per_symbol else part.by_word()
-        rows = part.entry_of_each_symbol() if per_symbol else part.entries
-        for name, cells in entries.other_columns(rows, typed):
-            while name in columns:
-                name = f"input_{name}"
-            columns[name] = cells
-        yield columns
+@dataclass(frozen=True)
+class Scorer:
+    """Scores the `positions` from a first to a last. They count from 1, and the end is one too."""
 
+    inventory: Inventory
+    mixture: Mixture
+    positions: tuple[int, int] | None = None
 
-def score(inventory: Inventory, surprisal_of: _Surprisal, entries: Entries) -> Iterator[Scores]:
-    """A score for every entry, in order. At the end, one warning names what could not be scored."""
-    causes: dict[str, str] = {}
-    failed = 0
-    for part in _in_parts(inventory, surprisal_of, iter(entries)):
-        failures = np.flatnonzero(np.isnan(part.log_probs()))
-        failed += len(failures)
-        for row in takewhile(lambda _: len(causes) <= _NAMED_CAUSES, failures):
-            for cause in _causes(inventory, part.words[row]):
-                causes.setdefault(cause, part.entries[row].place)
-        yield part
+    def __call__(self, entries: Entries) -> Iterator[Scores]:
+        """A score for every entry, in order. Then one warning names what could not be scored."""
+        causes: dict[str, str] = {}
+        failed, hint = 0, None
+        for part in self._in_parts(iter(entries)):
+            failures = np.flatnonzero(np.isnan(part.log_probs()))
+            failed += len(failures)
+            for row in takewhile(lambda _: len(causes) <= _NAMED_CAUSES, failures.tolist()):
+                for cause in self._causes(part, row):
+                    causes.setdefault(cause, part.entries[row].place)
+            if hint is None and entries.noun == "word":
+                hint = spelling_hint(self.inventory, part.entries)
+            yield part
 
-    entries.require_words()
-    if failed:
-        lines = [f"{place}: {cause}" for cause, place in causes.items()]
-        lines[_NAMED_CAUSES:] = ["and more"] if len(lines) > _NAMED_CAUSES else []
-        summary = f"{failed:,} of {entries.count:,} {entries.noun}s cannot be scored. "
-        summary += "The first case of each cause:"
-        warnings.warn("\n  ".join([summary, *lines]), stacklevel=3)
+        entries.require_words()
+        if failed:
+            lines = [f"{place}: {cause}" for cause, place in causes.items()]
+            lines[_NAMED_CAUSES:] = ["and more"] if len(lines) > _NAMED_CAUSES else []
+            summary = f"{failed:,} of {entries.count:,} {entries.noun}s cannot be scored. "
+            summary += "The first case of each cause:"
+            warnings.warn("\n  ".join([summary, *lines]), stacklevel=3)
+        if hint:
+            warnings.warn(hint, stacklevel=3)
 
+    def tables(
+        self,
+        entries: Entries,
+        per_symbol: bool,
+        typed: bool,
+        entropy: bool,
+        covariates: Callable[[Encoded], Columns] | None,
+    ) -> Iterator[Columns]:
+        """The scores, any further measures, and then the other columns of the words' own table."""
+        done = 0
+        for part in self(entries):
+            columns = part.by_symbol() if per_symbol else part.by_word()
+            if entropy:
+                items = part.for_each_symbol(range(done + 1, done + 1 + len(part.entries)))
+                columns |= {"item": items, "entropy": self._entropy(part).tolist()}
+            by_word = list(covariates(part.encoded).items()) if covariates else []
+            if entries.is_looked_up:
+                by_word.insert(0, ("phones", [entry.text or None for entry in part.entries]))
+            for name, cells in (*by_word, *entries.other_columns(part.entries, typed)):
+                while name in columns:
+                    name = f"input_{name}"
+                columns[name] = part.for_each_symbol(cells) if per_symbol else cells
+            if per_symbol and self.positions:
+                columns = {
+                    n: list(compress(cells, part.is_counted)) for n, cells in columns.items()
+                }
+            done += len(part.entries)
+            yield columns
+        entries.log_summary()
 
-def _causes(inventory: Inventory, word: list[str]) -> list[str]:
-    def hint(symbol: str) -> str:
-        plain = STRESS.sub("", symbol)
-        return ', which `stress="drop"` would mend' if plain in ("", *inventory.numbers) else ""
+    def _entropy(self, part: Scores) -> Reals:
+        is_scored = ~np.isnan(part.surprisal["model"])
+        words = part.encoded.subset(is_scored[part.encoded.starts])
+        bits = np.full(len(is_scored), np.nan)
+        bits[is_scored] = self.mixture.entropy(words) / math.log(2)
+        return bits
 
-    unknown = [symbol for symbol in word if symbol not in inventory.numbers]
-    return [f"unknown symbol {describe(symbol)}{hint(symbol)}" for symbol in unknown] or [
-        "the network overflows" if word else "an empty word"
-    ]
+    def _causes(self, part: Scores, row: int) -> list[str]:
+        word, spelling, known = part.words[row], part.entries[row].spelling, self.inventory.numbers
+        if not word:
+            return [f"`{spelling[:40]}` is not in the dictionary" if spelling else "an empty word"]
+        if unknown := [symbol for symbol in word if symbol not in known]:
+            return [
+                f"unknown symbol {describe(symbol)}"
+                + ', which `stress="drop"` would mend' * (STRESS.sub("", symbol) in ("", *known))
+                for symbol in unknown
+            ]
+        return ["the network overflows" if part.lengths[row] else "too short for `positions=`"]
 
+    def _in_parts(self, entries: Iterator[Entry]) -> Iterator[Scores]:
+        """Native code scores each part while Python prints the one before and reads the next."""
+        running: deque[Future[Scores]] = deque()
+        with ThreadPoolExecutor(1) as pool:
+            while part := list(islice(entries, _WORDS_AT_A_TIME)):
+                words = list(map(self.inventory.cut, part))
+                running.append(pool.submit(self._scored, part, words, self.inventory.encode(words)))
+                if len(running) > 1:
+                    yield running.popleft().result()
+            yield from (last.result() for last in running)
 
-def _in_parts(
-    inventory: Inventory, surprisal_of: _Surprisal, entries: Iterator[Entry]
-) -> Iterator[Scores]:
-    """Native code scores each part while Python prints the one before and reads the one after."""
-
-    def scored(part: list[Entry], words: list[list[str]], encoded: Encoded) -> Scores:
+    def _scored(self, part: list[Entry], words: list[list[str]], encoded: Encoded) -> Scores:
         has_unknown = np.logical_or.reduceat(encoded.stream == UNKNOWN, encoded.starts)
         scorable = ~has_unknown & (encoded.lengths > 1)
         places, surprisal = np.repeat(scorable, encoded.lengths), {}
-        for name, nats in surprisal_of(encoded.subset(scorable)).items():
+        for name, nats in self.mixture.surprisal(encoded.subset(scorable)).items():
             surprisal[name] = np.full((*nats.shape[:-1], len(places)), np.nan)
             surprisal[name][..., places] = np.where(np.isfinite(nats), nats, np.nan)
-        return Scores(part, words, encoded, inventory.symbols[END], surprisal)
+        first, last = self.positions or (1, math.inf)
+        is_counted = (first <= encoded.depths + 1) & (encoded.depths < last)
+        return Scores(part, words, encoded, self.inventory.symbols[END], surprisal, is_counted)
 
-    running: deque[Future[Scores]] = deque()
-    with ThreadPoolExecutor(1) as pool:
-        while part := list(islice(entries, _WORDS_AT_A_TIME)):
-            words = list(map(inventory.cut, part))
-            running.append(pool.submit(scored, part, words, inventory.encode(words)))
-            if len(running) > 1:
-                yield running.popleft().result()
-        yield from (last.result() for last in running)
+
+def position_range(given: object) -> tuple[int, int] | None:
+    """From one position, a pair, or text such as `1-3`."""
+    if given is None:
+        return None
+    ends = as_list(given)
+    if isinstance(given, str) and (match := re.fullmatch(r"(\d{1,9})(?:[-–](\d{1,9}))?", given)):
+        ends = [int(end) for end in match.groups() if end]
+    if len(ends) not in (1, 2) or isinstance(ends[0], str):
+        raise ElmanError(f"`positions=` is one position or a range such as 1-3, not {given!r}.")
+    first = whole_number("The first of `positions=`", ends[0])
+    return first, whole_number("The last of `positions=`", ends[-1], least=first)

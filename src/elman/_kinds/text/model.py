@@ -14,8 +14,8 @@ class TextModel(SymbolModel):
     _reader, _inventory_class = Lines, Vocabulary
 
     @property
-    def _symbols_are_letters(self) -> bool:
-        return not self._inventory.is_spaced
+    def _vowels(self) -> list[str]:
+        return [] if self._inventory.is_spaced else super()._vowels
 
     def _prefix(self, prefix: str | Sequence[str]) -> Word:
         # A line's own end is not part of it, but a prefix that has one asks for the next line.

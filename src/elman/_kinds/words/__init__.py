@@ -1,12 +1,14 @@
 """Words: each is read from a fresh state, and the network predicts its next symbol."""
 
 import os
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal
 
+from elman._common.checks import boolean
 from elman._common.options import COLUMN, Option, Value, choice, real, whole
 from elman._kinds.base.kind import FoldOptions, Kind, ModelOptions, NetworkOptions
-from elman._kinds.symbols.options import ReadingOptions
+from elman._kinds.symbols.options import ReadingOptions, symbol_list
 from elman._kinds.task.options import ReadoutOptions
 
 if TYPE_CHECKING:
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 KNESER_NEY, MAX_ORDER = "kneser-ney", 12
 
 _option = partial(Option, "Words")
+SYMBOLS = Value("'A E ...'", check=lambda _, given: symbol_list(given))
 
 
 class BaselineOptions(ModelOptions, FoldOptions, ReadingOptions, total=False):
@@ -23,6 +26,14 @@ class BaselineOptions(ModelOptions, FoldOptions, ReadingOptions, total=False):
         _option("How much each word counts.", choice("row", "type", "token", "log"), "row"),
     ]
     frequency: Annotated[str | int | None, _option("The column of frequencies.", COLUMN)]
+    refit: Annotated[
+        bool | None,
+        _option("At the end, learn the held-out words too.", Value(None, bool, boolean)),
+    ]
+    vowels: Annotated[
+        str | Sequence[str] | None,
+        _option("The vowels, for other scripts.", SYMBOLS, identifies_run=False),
+    ]
     order: Annotated[
         int | None,
         _option(f"The n of the n-grams of the network {KNESER_NEY}.", whole(most=MAX_ORDER)),
@@ -37,7 +48,9 @@ class WordOptions(NetworkOptions, ReadoutOptions, BaselineOptions, total=False):
     features: Annotated[
         "str | os.PathLike[str] | pd.DataFrame | None",
         _option(
-            "Phones' features, as the input.", Value("TABLE", is_file=True), identifies_run=False
+            "Phones' features, as the input.",
+            Value("TABLE|ipa", is_file=True),
+            identifies_run=False,
         ),
     ]
 

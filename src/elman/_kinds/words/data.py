@@ -12,16 +12,19 @@ from elman._common.errors import ElmanError
 from elman._common.options import picked, warn_unused
 from elman._common.progress import Reporter
 from elman._kinds.base import suitable
-from elman._kinds.base.data import TrainingData, cannot_change, random_streams
+from elman._kinds.base.data import Refit, TrainingData, cannot_change, random_streams
 from elman._kinds.base.folds import left_out
 from elman._kinds.base.trained import Trained
 from elman._kinds.symbols.data import symbol_spec, unknown_symbols, word_dataset
+from elman._kinds.symbols.dictionary import ENGLISH
 from elman._kinds.symbols.inventory import Encoded, Word
 from elman._kinds.symbols.options import ReadingOptions
+from elman._kinds.symbols.vowels import listed_vowels
 from elman._kinds.words import KNESER_NEY, WordOptions
 from elman._kinds.words.baseline import choose_order
 from elman._kinds.words.features import Features, read_features
-from elman._kinds.words.held_out import splitter_for
+from elman._kinds.words.held_out import SHORT_LIST, Splitter, splitter_for
+from elman._kinds.words.ipa import IPA, ipa_features
 from elman._kinds.words.lexicon import Lexicon, read_lexicon
 from elman._kinds.words.model import WordModel
 from elman._training.dataset import Dataset
@@ -30,6 +33,7 @@ from elman._training.samplers import Sampler, Shuffled
 
 # A large lexicon gets only so many multiply-adds in its forward passes: a few minutes' worth.
 _LARGE_LEXICON, _MOST_WORK = 50_000, 3.6e12
+_CLOSING_SHARE = 0.1  # of the epochs and of the rate, in the refit of a long list
 
 
 class WordData(TrainingData):
@@ -43,7 +47,8 @@ class WordData(TrainingData):
             raise ElmanError(f'`order=` works only with `network="{KNESER_NEY}"` or with `mix=`.')
         order = order or (base._order if base and has_ngrams else None)
         self._base, reading = base, picked(ReadingOptions, options)
-        reading["stress"] = options["stress"] or (base.settings["stress"] if base else "keep")
+        usual = "drop" if options["dictionary"] == ENGLISH else "keep"
+        reading["stress"] = options["stress"] or (base.settings["stress"] if base else usual)
         lexicon = read_lexicon(source, reading, options["weight"], options["frequency"])
         reporter.note(*lexicon.notes)
         self.settings = {"weight": options["weight"], "stress": reading["stress"]}
@@ -58,6 +63,9 @@ class WordData(TrainingData):
         self._steps = round(lexicon.distinct * lexicon.words.lengths.mean())
         self.hidden = suitable.units(self._steps**0.25)
         self.held_out, self.note = len(splitter), splitter.note
+        self.settings["refit"] = _refits(options, splitter)
+        if vowels := options["vowels"] or (base and base.settings.get("vowels")):
+            self.settings["vowels"] = " ".join(listed_vowels(vowels, lexicon.inventory))
         self.arrays = {
             "symbols": np.array(lexicon.inventory.symbols),
             "words": lexicon.words.stream,
@@ -65,8 +73,12 @@ class WordData(TrainingData):
             "held out": splitter.given.stream if splitter.given else np.array(splitter.forms),
             "features": np.zeros(0) if self.features is None else self.features,
         }
+        # N-grams learn from the same words as a network would.
+        self._ngrams_omit = has_ngrams and splitter.forms and not self.settings["refit"]
         if has_ngrams:
             parts = splitter.split(random_streams(options["seed"])[0])
+            if options["network"] == KNESER_NEY:
+                reporter.note(splitter.note.replace("when to stop", "the order"))
             order, bits = choose_order(order, parts, symbols)
             self.settings["kneser_ney_valid_loss"] = bits
             if bits is not None:
@@ -86,6 +98,7 @@ class WordData(TrainingData):
             "dropout": dropout,
             "recurrent_dropout": dropout,
             "precision": "auto",
+            **({"refit": True} if self.settings["refit"] else {}),
         }
 
     def split(self, random: np.random.Generator, settings: Settings) -> tuple[Sampler, Dataset]:
@@ -93,8 +106,27 @@ class WordData(TrainingData):
         sampler = Shuffled(word_dataset(parts.training), settings, parts.counts)
         return sampler, word_dataset(parts.held_out)
 
+    def refit(self, settings: Settings, best_epoch: int) -> Refit:
+        """A short list is learned afresh. For a long one that would double the time, for little."""
+        lexicon, settings = self._lexicon, settings.copy()
+        sampler = Shuffled(word_dataset(lexicon.words), settings, lexicon.counts)
+        is_afresh, epochs = lexicon.distinct < SHORT_LIST, best_epoch
+        if not is_afresh:
+            settings["epochs"] = epochs = max(1, round(_CLOSING_SHARE * best_epoch))
+            settings["learning_rate"] *= _CLOSING_SHARE
+        note = (
+            f"Training {'afresh' if is_afresh else 'on'} for {epochs} epoch{'s' * (epochs > 1)} "
+            f"on all {lexicon.distinct:,} words, so that the held-out ones are learned too."
+        )
+        return Refit(sampler, settings, epochs, is_afresh, note)
+
     def model(self, trained: Trained) -> WordModel:
         words, counts = self._lexicon.words, self._lexicon.counts
+        seeds = [member.seed for member in trained.members] or [trained.settings["seed"]]
+        held_out = {seed: self._splitter.split(random_streams(seed)[0]).held_out for seed in seeds}
+        if self._ngrams_omit:
+            omitted = set(held_out[seeds[0]])
+            counts = np.where([word in omitted for word in words], 0, counts)
         if base := self._base:
             # Its words stay known. They go on counting only in n-grams, which have no other memory.
             earlier = base._words_in(self._lexicon.inventory)
@@ -106,7 +138,7 @@ class WordData(TrainingData):
                 Encoded.of([*words, *kept]),
                 np.append(counts, [totals[w] for w in kept]),
             )
-        return WordModel(trained, self._lexicon.inventory, words, counts)
+        return WordModel(trained, self._lexicon.inventory, words, counts, held_out)
 
     def measures(self, model: WordModel) -> dict[str, Any]:
         if self._fold is None:
@@ -119,7 +151,10 @@ class WordData(TrainingData):
         base, table = self._base, None
         if options["features"] is not None:
             needed = (*lexicon.inventory.symbols, *(base.symbols if base else ()))
-            table = read_features(options["features"], needed, options["encoding"])
+            source, encoding = options["features"], options["encoding"]
+            if isinstance(source, str) and source == IPA:
+                source, encoding, self.settings[IPA] = ipa_features(needed), None, True
+            table = read_features(source, needed, encoding)
             reporter.note(table.note)
         if base:
             table = _table_for(base, table)
@@ -138,6 +173,15 @@ class WordData(TrainingData):
         self.settings["fold"] = fold
         self._fold = lexicon.words.subset(is_left_out & (lexicon.counts > 0))
         return lexicon.subset(~is_left_out)
+
+
+def _refits(options: WordOptions, splitter: Splitter) -> bool:
+    """Words that a user asked to hold out stay so, unless `refit` says otherwise."""
+    if options["refit"] and splitter.given:
+        raise ElmanError("`refit=` does not learn a file of `valid=`. Add its words to the data.")
+    if options["refit"] is None:
+        return options["valid"] is None and splitter.forms > 0
+    return options["refit"] and len(splitter) > 0
 
 
 def _table_for(model: WordModel, given: Features | None) -> Features | None:

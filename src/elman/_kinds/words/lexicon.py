@@ -17,6 +17,7 @@ from elman._kinds.words.frequencies import weigh
 from elman._tables.segments import segment
 
 _SHOWN_SYMBOLS = 80
+_FREQUENT = 10  # in units of the mean count
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,13 @@ class Lexicon:
     options: set[str]  # those for reading that bore on it
 
     @cached_property
+    def totals(self) -> NDArray[np.float64]:
+        """How much each form counts."""
+        return np.bincount(self.forms, self.counts).astype(np.float64)
+
+    @cached_property
     def _counted_forms(self) -> NDArray[np.int64]:
-        return np.flatnonzero(np.bincount(self.forms, self.counts))
+        return np.flatnonzero(self.totals)
 
     @property
     def distinct(self) -> int:
@@ -40,8 +46,14 @@ class Lexicon:
         return len(self._counted_forms)
 
     def held_out(self, count: int, random: np.random.Generator) -> NDArray[np.bool_]:
-        """Marks the words of `count` forms, so that no homophone is on both sides."""
-        return self.with_forms(random.permutation(self.distinct) < count)
+        """Marks the words of `count` forms, so that no homophone is on both sides.
+
+        Very frequent forms are taken last, since training would be other without them.
+        """
+        totals = self.totals[self._counted_forms]
+        is_frequent = totals > _FREQUENT * totals.mean()
+        turns = np.lexsort((random.permutation(self.distinct), is_frequent)).argsort()
+        return self.with_forms(turns < count)
 
     def with_forms(self, chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Marks the words whose forms are chosen, among the `distinct` ones."""
@@ -67,9 +79,9 @@ def read_lexicon(
     reader = Entries(source, reading)
     entries = list(reader)
     if empty := [entry for entry in entries if not entry.text]:
-        warnings.warn(
-            f"Left out {len(empty):,} with no word, the first being {empty[0].place}.", stacklevel=3
-        )
+        lack = "no entry in the dictionary" if reader.is_looked_up else "no word"
+        message = f"Left out {len(empty):,} with {lack}, the first being {empty[0].place}."
+        warnings.warn(message, stacklevel=3)
         entries = [entry for entry in entries if entry.text]
         reader.count = len(entries)
     reader.require_words()

@@ -1,13 +1,15 @@
 """A model of words: networks, Kneser-Ney n-grams, or a mixture of the two."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from itertools import compress
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from elman._common.archive import Arrays, Header, expect
+from elman._common.archive import Arrays, Header, Part, expect, under
 from elman._common.arrays import Reals
 from elman._common.checks import one_of, real_number, whole_number
 from elman._common.errors import ElmanError
@@ -17,9 +19,15 @@ from elman._kinds.symbols.inventory import Encoded, Inventory, Word
 from elman._kinds.symbols.mixture import Mixture
 from elman._kinds.symbols.model import SymbolModel
 from elman._kinds.words import MAX_ORDER
+from elman._kinds.words.ipa import IPA, plain_ipa
 from elman._kinds.words.ngram import KneserNey
 from elman._kinds.words.successors import distance, successors
 from elman._training.members import Member
+
+if TYPE_CHECKING:
+    from elman._kinds.symbols.covariates import Covariates
+
+_SYLLABIC = ("+syl", "+syll", "+syllabic")
 
 
 class WordModel(SymbolModel):
@@ -27,6 +35,49 @@ class WordModel(SymbolModel):
 
     kind = "words"
     _reader, _inventory_class = Entries, Inventory
+
+    def __init__(
+        self,
+        trained: Trained,
+        inventory: Inventory,
+        words: Encoded,
+        counts: Reals,
+        held_out: Mapping[int, Encoded] | None = None,
+    ) -> None:
+        if trained.settings.get(IPA):
+            inventory = replace(inventory, respell=plain_ipa)
+        super().__init__(trained, inventory, words, counts)
+        self._held_out = held_out or {}  # by seed
+
+    @property
+    def held_out(self) -> list[str]:
+        """The words that decided when to stop. Each of an ensemble's `members` has its own."""
+        seeds = self._seeds
+        if self._trained.settings.get("held_out") and not self._held_out.keys() & set(seeds):
+            raise ElmanError("This model is from a release that did not keep its held-out words.")
+        words = (word for seed in seeds for word in self._held_out.get(seed, ()))
+        return list(map(self._inventory.spell, dict.fromkeys(words)))
+
+    @property
+    def _seeds(self) -> list[int]:
+        return [member.seed for member in self._trained.members] or [self.settings["seed"]]
+
+    @property
+    def _vowels(self) -> list[str]:
+        """Those that were listed, or else those that the features call syllabic, if any."""
+        settings, task = self._trained.settings, self._trained.task
+        if "vowels" in settings:
+            return str(settings["vowels"]).split()
+        for column, name in enumerate(settings.get("features", [])):
+            if task and task.design.features is not None and name.lower() in _SYLLABIC:
+                return list(compress(self.symbols, task.design.features[:, column]))
+        return super()._vowels
+
+    def _covariates(self, option: str) -> "Covariates":
+        from elman._kinds.symbols.covariates import Covariates
+
+        is_weighted = self._trained.settings.get("weight") in ("token", "log")
+        return Covariates(self._words, self._counts if is_weighted else None, len(self.symbols))
 
     @property
     def _order(self) -> int | None:
@@ -90,6 +141,15 @@ class WordModel(SymbolModel):
             )
         return super()._export_details()
 
+    def _pack(self) -> Part:
+        header, arrays = super()._pack()
+        held_out = {
+            f"held out/{seed}": self._held_out[seed].stream.astype(arrays["words"].dtype)
+            for seed in self._seeds
+            if self._held_out.get(seed)
+        }
+        return header, {**arrays, **held_out}
+
     @classmethod
     def _unpack(cls, trained: Trained, header: Header, arrays: Arrays) -> Self:
         order = header["order"] and whole_number("Its order", header["order"], most=MAX_ORDER)
@@ -98,4 +158,11 @@ class WordModel(SymbolModel):
         one_of("Its stress", trained.settings["stress"], ("keep", "drop"))
         if (order, mix) != (trained.settings["order"], trained.settings["mix"]):
             raise ValueError("its n-grams do not fit its settings")
-        return super()._unpack(trained, header, arrays)
+        model = super()._unpack(trained, header, arrays)
+        streams = {int(seed): stream for seed, stream in under("held out/", arrays).items()}
+        if any(
+            s.ndim != 1 or s.min() < 0 or s.max() >= len(model.symbols) for s in streams.values()
+        ):
+            raise ValueError("its held-out words do not fit its symbols")
+        model._held_out = {seed: Encoded(own.astype(np.int32)) for seed, own in streams.items()}
+        return model

@@ -22,7 +22,8 @@ from elman._tables.writing import or_none
 
 FORMAT = 1
 # The defaults that differ between releases: today's, and those of a folder that records none.
-_DEFAULTS, _FIRST_DEFAULTS = {"precision": "auto"}, {"precision": "float32"}
+_DEFAULTS = {"precision": "auto", "refit": True}
+_FIRST_DEFAULTS = {"precision": "float32", "refit": False}
 _LOCK = ".lock"
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP)
 
@@ -55,7 +56,7 @@ class Folder:
         finally:
             lock.release()
 
-    def outdated(self, in_use: Collection[tuple[str, object]]) -> dict[str, str]:
+    def outdated(self, in_use: Collection[tuple[str, object]]) -> dict[str, object]:
         """This folder's values of those defaults in use that have changed since it was begun."""
         own = {
             name: self._defaults[name]

@@ -34,7 +34,12 @@ _AS_WORDS = 'pass them in a dict, as in {"name": words}'
 _OPENERS: dict[str, Callable[[Any], object]] = {"network": Network.load, "start_from": load}
 _BASELINES = [name for kind in KINDS.values() for name in kind.baselines]
 _Named = list[tuple[str | None, Any]]  # values, each with its name if a dict gives one
-_NAMES = {"data": ("english",), "network": (*bundled_networks(), *_BASELINES)}
+_NAMES = {
+    "data": ("english",),
+    "dictionary": ("english",),
+    "features": ("ipa",),
+    "network": (*bundled_networks(), *_BASELINES),
+}
 
 
 @dataclass(frozen=True)

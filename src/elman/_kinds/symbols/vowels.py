@@ -1,0 +1,45 @@
+"""Which symbols are vowels."""
+
+import unicodedata
+from collections.abc import Iterable
+
+from elman._common.errors import ElmanError
+from elman._kinds.symbols.inventory import Inventory, describe
+from elman._kinds.symbols.options import symbol_list
+from elman._tables.segments import segment
+
+# The letters that PanPhon calls syllabic, and those that start ARPAbet's vowels.
+_LETTERS = "aeiouyæøœɐɑɒɔɘəɚɛɜɝɞɤɨɪɯɵɶʉʊʌʏAEIOU"
+_SYLLABIC, _NOT_SYLLABIC = "\u0329\u030d", "\u032f\u0311"
+
+
+def is_vowel(symbol: str) -> bool:
+    """Whether a phone is syllabic, in IPA or ARPAbet. It serves for most Latin spelling too."""
+    verdicts: list[bool] = []  # for each letter, since a diphthong has two
+    for character in unicodedata.normalize("NFD", symbol):
+        if verdicts and character in _SYLLABIC + _NOT_SYLLABIC:
+            verdicts[-1] = character in _SYLLABIC
+        elif character.isalpha() and unicodedata.category(character) != "Lm":
+            verdicts.append(character in _LETTERS)
+    return any(verdicts)
+
+
+def listed_vowels(given: object, inventory: Inventory) -> list[str]:
+    """The vowels that a user lists: with spaces or commas between them, or as one word."""
+    vowels = symbol_list(given).split()
+    if len(vowels) == 1 and vowels[0] not in inventory.numbers:
+        vowels = segment(vowels[0])
+    if unknown := [vowel for vowel in vowels if vowel not in inventory.numbers]:
+        raise ElmanError(f"`vowels=` lists {describe(unknown[0])}, which no training word has.")
+    return vowels
+
+
+def vowel_classes(symbols: Iterable[str], vowels: Iterable[str]) -> dict[str, str]:
+    """Each letter's class. It is empty unless there are both vowels and consonants."""
+    known = set(vowels)
+    classes = {
+        symbol: "vowel" if symbol in known else "consonant"
+        for symbol in symbols
+        if symbol in known or any(unicodedata.category(c) in ("Lu", "Ll", "Lo") for c in symbol)
+    }
+    return classes if len(set(classes.values())) == 2 else {}
