@@ -1,6 +1,8 @@
 """Data and oracles that several test files use."""
 
+import ast
 import os
+import re
 import subprocess
 import sys
 import time
@@ -84,6 +86,12 @@ def lexicon(count, seed=0):
             )
         ] = None
     return list(words)
+
+
+def advice(message):
+    """Each option that a message gives a value, as keywords."""
+    pairs = re.findall(r'`(\w+)=("[^`]*"|\d+|True|False)`', str(message))
+    return [{name: ast.literal_eval(value)} for name, value in pairs]
 
 
 def spaced(lexicon):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import elman
-from elman._kinds.symbols.vowels import is_vowel
+from elman._tables.segments import is_vowel
 
 panphon = pytest.importorskip("panphon")
 WORDS = ["g a tʃ", "d͡ʒ aɪ p", "m ɚ n̩", "p a m"]

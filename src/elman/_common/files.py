@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import psutil
 import webencodings
@@ -52,9 +53,10 @@ def decode(content: bytes, origin: str, encoding: str | None = None) -> str:
 def decode_in_blocks(content: bytes, origin: str, encoding: str | None, size: int) -> Iterator[str]:
     """The text. A byte-order mark overrules `encoding`, which is None if users cannot give one."""
     name = encoding or "UTF-8"
-    decoder = webencodings.IncrementalDecoder(
-        webencodings.Encoding(name, codecs.lookup(name)), errors="strict"
-    )
+    codec = codecs.lookup(name)
+    decoder: Any = webencodings.IncrementalDecoder(webencodings.Encoding(name, codec), "strict")
+    if codec.name.startswith("utf-32"):  # its byte-order mark begins with that of UTF-16
+        decoder = codec.incrementaldecoder()
     for start in range(0, len(content), size):
         try:
             yield decoder.decode(content[start : start + size], final=start + size >= len(content))

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from contextvars import ContextVar
 
 FLAGS: ContextVar[Mapping[str, str] | None] = ContextVar("flags", default=None)  # by keyword
+_NEEDS_QUOTES = set(" *?#|$;&<>()")  # in a shell
 
 
 def spelled(message: str) -> str:
@@ -19,8 +20,14 @@ def spelled(message: str) -> str:
         if keyword not in flags:
             return match[0]
         value = re.sub(r'\{"(.*)": (.*)\}', r"\1=\2", value).strip('"')  # a dict is AXIS=N
+        if value == "False":
+            return flags[keyword].replace("--", "--no-")
         if value in ("", "True"):
             return flags[keyword]
-        return f"{flags[keyword]} {value!r}" if " " in value else f"{flags[keyword]} {value}"
+        return (
+            f"{flags[keyword]} {value!r}"
+            if _NEEDS_QUOTES & set(value)
+            else f"{flags[keyword]} {value}"
+        )
 
     return re.sub(r"`(\w+)=([^`\n]*)`", as_flag, message)

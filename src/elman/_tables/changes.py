@@ -1,15 +1,20 @@
 """The record of what reading a file changed."""
 
+import warnings
+
 
 class Changes:
     """What was skipped or altered, with the first few places of each kind."""
 
-    def __init__(self, unit: str) -> None:
-        self._unit = unit
+    def __init__(self, origin: str, unit: str) -> None:
+        self.origin, self._unit = origin, unit
         self._kinds: dict[str, tuple[int, list[int]]] = {}
 
-    def note(self, what: str, number: int) -> None:
+    def note(self, what: str, number: int, warning: str = "") -> None:
+        """A change that rests on a guess has a `warning`, which is given the first time."""
         count, first = self._kinds.get(what, (0, []))
+        if warning and not count:
+            warnings.warn(f"{self.origin}, {self._unit} {number}: {warning}", stacklevel=3)
         if number not in first[-1:]:
             self._kinds[what] = count + 1, first if len(first) == 5 else [*first, number]
 

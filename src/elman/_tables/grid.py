@@ -2,21 +2,21 @@
 
 import csv
 import gzip
-import io
 import os
 import re
 import sys
-import warnings
 from collections import Counter, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice, tee
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from elman._common.errors import ElmanError, suggestion
+from elman._common.errors import ElmanError
 from elman._common.files import Snapshot, decode, read_bytes
+from elman._tables.changes import Changes
+from elman._tables.numbers import as_number, is_lost
 from elman._tables.options import DELIMITERS, TableOptions
 
 # A cell of a text file is a string. Elsewhere it keeps its type, and an empty one is "".
@@ -27,7 +27,10 @@ SAMPLE_ROWS = 200  # every choice is made on these, so that a file of any length
 LEXICONS = ("english",)
 
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
-_OF_WORKBOOKS = ("sheet", "header", "decimal")
+_OF_ANY = ("decimal", "na_values", "where")
+_OF_FILES = (*_OF_ANY, "header", "skip", "footer")
+_OF_WORKBOOKS, _OF_TEXT = (*_OF_FILES, "sheet"), (*_OF_FILES, "encoding", "delimiter")
+_MOST_LINES_IN_A_ROW = 1_000
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _PHONE = r"(?:(?:A[AEHOWY]|E[HRY]|I[HY]|O[WY]|U[HW])[012]?|[CDHJSTZ]H|NG|[BDFGKLMNPRSTVWYZ])"
 _DICTIONARY = re.compile(rf"(?!{_PHONE} \S|# )\S+( +{_PHONE})+( +# .*)?")
@@ -35,6 +38,9 @@ _DICTIONARY = re.compile(rf"(?!{_PHONE} \S|# )\S+( +{_PHONE})+( +# .*)?")
 _COUNT_LAST = re.compile(r"[^\d\s].* \d[\d.,]*")
 _COUNT_FIRST = re.compile(r"\d[\d.,]* +[^\d\s].*")
 _SPELLING_FIRST = re.compile(r"\w{4,} +\S{1,3}( \S{1,3})+")
+_BACKSLASHES = re.compile(r"\d+(\\[^\\]*){2,}|([^\\]*\\){5,}[^\\]*")  # as in CELEX
+_BAR_AND_NUMBER = re.compile(r"([^|]*\|)+ ?\d[\d.,]*|\d+\|.*")
+_NUMBERS = re.compile(r"[-+.\d]\S*( +\S+)+")
 
 
 @dataclass(frozen=True)
@@ -42,10 +48,11 @@ class Grid:
     origin: str
     unit: str  # what its rows are called
     rows: Iterator[Row]
+    changes: Changes
     form: str = ""  # how it was split, for the summary
     delimiter: str | None = None
     has_header: bool | None = None  # where the source itself says so
-    options: tuple[str, ...] = ("encoding", "delimiter", "header", "decimal")  # that bear on it
+    options: tuple[str, ...] = _OF_TEXT  # that bear on it
 
 
 def is_tabular(source: object) -> bool:
@@ -54,19 +61,25 @@ def is_tabular(source: object) -> bool:
 
 def is_comment(cell: object) -> bool:
     """Whether a cell starts with `#`. With `#` at both edges, it is a word and its boundaries."""
-    return isinstance(cell, str) and cell.lstrip()[:1] == "#" and cell.rstrip()[-1] != "#"
+    text = cell.strip() if isinstance(cell, str) and not is_lost(cell) else ""
+    return text[:1] == "#" and text[-1] != "#"
 
 
-def open_grid(source: Any, reading: TableOptions) -> Grid:
+def open_grid(source: Any, reading: TableOptions, of_numbers: bool) -> Grid:
+    """`of_numbers` says that the cells are not words, so that any space may divide columns."""
     if isinstance(source, Mapping):
         rows = enumerate([("word", "frequency"), *source.items()])
-        return Grid("the dict", "item", rows, has_header=True, options=("decimal",))
+        return _with_header("the dict", "item", rows)
     if not isinstance(source, str | os.PathLike):
         return _of_frame(source)
     content, origin = read_source(source)
     if content.startswith((_ZIP, _OLD_EXCEL)):
-        return _of_workbook(content, origin, reading["sheet"])
-    return _of_text(decode(content, origin, reading["encoding"]), origin, reading["delimiter"])
+        from elman._tables.workbook import read_sheet
+
+        cells, form = read_sheet(content, origin, reading["sheet"])
+        changes = Changes(origin, "row")
+        return Grid(origin, "row", iter(cells.items()), changes, form, options=_OF_WORKBOOKS)
+    return _of_text(decode(content, origin, reading["encoding"]), origin, reading, of_numbers)
 
 
 def read_source(source: str | os.PathLike[str]) -> tuple[bytes, str]:
@@ -90,55 +103,46 @@ def _of_frame(frame: Any) -> Grid:
     if any(frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     cells = frame.astype(object).where(frame.notna(), "").to_numpy().tolist()
-    rows = enumerate([list(map(str, frame.columns)), *cells])
-    return Grid("the DataFrame", "row", rows, has_header=True, options=("decimal",))
+    return _with_header("the DataFrame", "row", enumerate([list(map(str, frame.columns)), *cells]))
 
 
-def _of_workbook(content: bytes, origin: str, wanted: str | None) -> Grid:
-    import openpyxl
-
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
-            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-            for sheet in book.worksheets:
-                if sheet.title == wanted or (wanted is None and sheet.sheet_state == "visible"):
-                    sheet.reset_dimensions()  # some programs record wrong ones
-                    rows = [
-                        (number, ["" if cell is None else cell for cell in cells])
-                        for number, cells in enumerate(sheet.values, 1)
-                        if any(cell is not None for cell in cells)
-                    ]
-                    if rows or wanted:
-                        form = f"sheet `{sheet.title}` of {len(book.worksheets)}"
-                        return Grid(origin, "row", iter(rows), form, options=_OF_WORKBOOKS)
-    except Exception as error:  # a damaged archive can raise nearly anything
-        raise ElmanError(
-            f"{origin} is not an xlsx workbook that can be read ({error}). Save it as xlsx or CSV."
-        ) from None
-    if wanted is not None:
-        raise ElmanError(f"{origin} has no sheet `{wanted}`. {suggestion(wanted, book.sheetnames)}")
-    return Grid(origin, "row", iter([]))
+def _with_header(origin: str, unit: str, rows: Iterator[Row]) -> Grid:
+    return Grid(origin, unit, rows, Changes(origin, unit), has_header=True, options=_OF_ANY)
 
 
-def _of_text(text: str, origin: str, delimiter: str | None) -> Grid:
+def _of_text(text: str, origin: str, reading: TableOptions, of_numbers: bool) -> Grid:
     lines = (line for _, line in _lines(text) if line.strip() and not line.startswith(";;;"))
-    sample = list(islice(lines, SAMPLE_ROWS))
-    if delimiter is None:
+    sample, changes = list(islice(lines, SAMPLE_ROWS)), Changes(origin, "line")
+    pattern, form = _spaced_columns(sample), ""
+    if (delimiter := reading["delimiter"]) is None:
         delimiter = max("\t;,", key=lambda candidate: _evenness(sample, candidate))
-        is_one_column = 2 * _evenness(sample, delimiter)[0] <= len(sample)
-        if is_one_column and _mostly(_DICTIONARY, sample):
-            return Grid(origin, "line", _at_a_space(text, _DICTIONARY), "CMUdict's format", " ")
-        if is_one_column and (pattern := _spaced_columns(sample)):
+        if 2 * _evenness(sample, delimiter)[0] <= len(sample):  # one column, by those marks
+            if of_numbers:
+                delimiter = " " if _are_aligned(sample) else delimiter
+            elif _mostly(_DICTIONARY, sample):
+                delimiter, pattern, form = " ", _DICTIONARY, "CMUdict's format"
+            else:
+                _refuse_other_columns(text, origin, sample)
+    if delimiter != " ":
+        rows = _split(text, delimiter, changes)
+    else:
+        rows = _aligned(text) if of_numbers else _at_a_space(text, pattern)
+    name = next((name for name in DELIMITERS if DELIMITERS[name] == delimiter), f"`{delimiter}`")
+    return Grid(origin, "line", rows, changes, form or f"{name}-separated", delimiter)
+
+
+def _refuse_other_columns(text: str, origin: str, sample: list[str]) -> None:
+    """Spaces, backslashes and bars are used within words as well as between columns."""
+    patterns = {"space": _spaced_columns(sample), "backslash": _BACKSLASHES}
+    patterns["bar"] = _BAR_AND_NUMBER
+    for name, pattern in patterns.items():
+        if pattern and _mostly(pattern, sample):
             number, line = next(each for each in _lines(text) if _mostly(pattern, [each[1]]))
             raise ElmanError(
-                f"{origin}, line {number}: `{line.strip()[:60]}` may be one word or two columns, "
-                'as may most lines. Give `delimiter="space"` for columns, or `delimiter="none"`.'
+                f"{origin}, line {number}: `{line.strip()[:60]}` may be one word or "
+                f"{'two ' * (name == 'space')}columns, as may most lines. "
+                f'Give `delimiter="{name}"` for columns, or `delimiter="none"`.'
             )
-    rows = (
-        _at_a_space(text, _spaced_columns(sample)) if delimiter == " " else _split(text, delimiter)
-    )
-    name = next((name for name in DELIMITERS if DELIMITERS[name] == delimiter), f"`{delimiter}`")
-    return Grid(origin, "line", rows, f"{name}-separated", delimiter)
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
@@ -152,23 +156,66 @@ def _evenness(sample: list[str], delimiter: str) -> tuple[int, int]:
     return widths.total(), max(widths.values(), default=0)
 
 
-def _split(text: str, delimiter: str) -> Iterator[Row]:
-    """A text's rows. Quotation marks group cells if they can throughout, or else are symbols."""
-    if not delimiter:
-        return ((number, [line]) for number, line in _lines(text))
-    if '"' in text:
-        try:
-            deque(_quoted(text, delimiter), maxlen=0)
-            return _quoted(text, delimiter)
-        except csv.Error:
-            pass
-    return ((number, line.split(delimiter)) for number, line in _lines(text))
+def _split(text: str, delimiter: str, changes: Changes | None = None) -> Iterator[Row]:
+    """A text's rows. Without `changes`, this is only a trial of the delimiter, and cannot fail."""
+    lines = _lines(text)
+    while each := next(lines, None):
+        number, line = each
+        if '"' not in line or not delimiter:
+            yield number, line.split(delimiter) if delimiter else [line]
+            continue
+        lines, ahead = tee(lines)
+        cells, taken = _quoted(chain([line], (later for _, later in ahead)), delimiter)
+        # In X-SAMPA `"` marks stress, so a cell that seems to go on may be two stray marks.
+        swallows = delimiter == "\t" and (len(cells) < 2 or "\t" in "".join(cells))
+        if cells and not (taken > 1 and swallows):
+            deque(islice(lines, taken - 1), maxlen=0)
+            yield number + taken - 1, cells
+            continue
+        if changes:
+            _note_stray_quote(line.split(delimiter), number, changes, delimiter == "\t")
+        yield number, line.split(delimiter)
 
 
-def _quoted(text: str, delimiter: str) -> Iterator[Row]:
-    lines = (line.rstrip(" ") + "\n" for _, line in _lines(text))
-    reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
-    return ((reader.line_num, cells or [""]) for cells in reader)
+def _quoted(lines: Iterable[str], delimiter: str) -> tuple[list[str], int]:
+    """The first row and how many lines it takes. It has no cells if its quoting is broken."""
+    ended = (line.rstrip(" ") + "\n" for line in islice(lines, _MOST_LINES_IN_A_ROW))
+    reader = csv.reader(ended, delimiter=delimiter, strict=True, skipinitialspace=True)
+    try:
+        return next(reader), reader.line_num
+    except csv.Error:
+        return [], 1
+
+
+def _note_stray_quote(cells: list[str], number: int, changes: Changes, is_usual: bool) -> None:
+    place = f"{changes.origin}, line {number}"
+    if sum(map(len, cells)) > csv.field_size_limit():
+        raise ElmanError(
+            f"{place} has a quoted cell of over {csv.field_size_limit():,} characters."
+        )
+    if any(cell.strip().endswith('"') and cell.strip() != '"' for cell in cells):
+        raise ElmanError(f'{place} has a stray quotation mark. Inside quotes, write it twice: "".')
+    warning = "a quotation mark is never closed, so it is read as a symbol. Close or remove it."
+    changes.note("kept a quotation mark as a symbol", number, "" if is_usual else warning)
+
+
+def _are_aligned(sample: list[str]) -> bool:
+    """Whether most lines are several numbers, and not one with its thousands set apart."""
+    return _mostly(_NUMBERS, [line for line in sample if line[0] != "#"]) and not all(
+        as_number(line, ".") is not None or as_number(line, ",") is not None for line in sample[1:]
+    )
+
+
+def _aligned(text: str) -> Iterator[Row]:
+    """Columns between runs of spaces. A comment just above them is their header, if it fits."""
+    rows = ((number, line.split()) for number, line in _lines(text) if line.strip())
+    above: Row = (0, [])
+    for first in rows:
+        if not first[1][0].startswith("#"):
+            is_header = len(above[1]) == len(first[1]) and not re.search("[a-z]", "".join(first[1]))
+            return chain([above] * is_header, [first], rows)
+        above = first[0], " ".join(first[1]).lstrip("#").split()
+    return rows
 
 
 def _mostly(pattern: re.Pattern[str], sample: list[str]) -> bool:

@@ -8,7 +8,7 @@ from statistics import median_low
 from typing import Literal, TypeAlias
 
 from elman._tables.grid import Row
-from elman._tables.numbers import is_missing, number
+from elman._tables.numbers import as_number, is_missing
 from elman._tables.segments import segment
 
 # "phones" is a transcription: `p a t a` or `/pata/`. A "symbol" alone might be one too.
@@ -35,6 +35,12 @@ def is_named(name: object, rows: Sequence[Row]) -> bool:
     return name.strip().casefold() in (str(cell).strip().casefold() for cell in rows[0][1])
 
 
+def may_be_a_word(comment: str) -> bool:
+    """Whether a comment might be a word in an alphabet that has # for a phone, as DISC does."""
+    text = comment.strip()
+    return _cell_kind(text) == "phones" or bool(re.fullmatch(r"#[^\s#]+", text))
+
+
 def column_kinds(rows: Sequence[Row]) -> list[Kind]:
     columns = zip_longest(*(cells for _, cells in rows), fillvalue="")
     return [_column_kind(column) for column in columns]
@@ -49,12 +55,12 @@ class Top:
         self._kinds = column_kinds(later)
         self._usual = median_low(_filled(cells) for _, cells in later)
 
-    def header(self, is_wanted: bool | None) -> tuple[int, bool]:
+    def header(self, is_wanted: bool | None, has_titles: bool) -> tuple[int, bool]:
         """How many rows stand above the data, and whether the last of them is a header."""
         if is_wanted is False:
             return 0, False
         candidates = range(min(_MOST_TITLE_ROWS, len(self._rows) - 1))
-        titles = len(list(takewhile(self._may_be_a_title, candidates)))
+        titles = len(list(takewhile(self._may_be_a_title, candidates))) if has_titles else 0
         for position in range(titles, -1, -1):
             if self._has_a_known_heading(position) and (self._usual > 1 or len(self._rows) > 1):
                 return position + 1, True
@@ -77,9 +83,14 @@ class Top:
         cells = self._rows[position]
         if self._is_data(position):
             return False
-        if self._usual > 1:
-            return _filled(cells) < min(self._usual, 3) and bool(str(cells[0]).strip())
         is_set_off = self._numbers[position + 1] > self._numbers[position] + 1
+        if self._usual > 1:
+            is_short = _filled(cells) < min(self._usual, 3) and bool(str(cells[0]).strip())
+            is_above = not self._has_a_known_heading(position) and (
+                self._has_a_known_heading(position + 1)
+                or (is_set_off and self._is_out_of_place(position + 1))
+            )
+            return is_short or is_above
         return is_set_off or "phones" in self._kinds or " " in str(cells[0]).strip()
 
     def _has_a_known_heading(self, position: int) -> bool:
@@ -111,7 +122,7 @@ def _cell_kind(cell: object) -> Kind:
     text = str(cell).strip()
     if is_missing(text):
         return "empty"
-    if any(number(cell, mark) is not None for mark in ".,"):
+    if any(as_number(cell, mark) is not None for mark in ".,"):
         return "number"
     if len(text) > 2 and text[0] + text[-1] in ("//", "[]"):
         return "phones"
@@ -125,7 +136,7 @@ def _column_kind(cells: Sequence[object]) -> Kind:
     counts = Counter(map(_cell_kind, cells))
     half = (len(cells) - counts["empty"]) / 2
     if counts["number"] > half:
-        values = [number(cell, ".") or 0 for cell in cells]
+        values = [as_number(cell, ".") or 0 for cell in cells]
         counts_up = len(values) > 1 and all(b == a + 1 for a, b in pairwise(values))
         return "index" if counts_up else "number"
     if counts["phones"] and counts["phones"] + counts["symbol"] > half:

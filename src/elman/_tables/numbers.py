@@ -10,6 +10,10 @@ from numpy.typing import NDArray
 
 from elman._common.errors import ElmanError
 
+UNCALCULATED = "#UNCALCULATED!"  # stands for a formula that was saved without its result
+_SPREADSHEET_ERRORS = {"#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NULL!", UNCALCULATED}
+_CURRENCY = re.compile(r"^([-+]?)[$€£¥₹] ?| ?[$€£¥₹]$")
+_NINES = re.compile(r"-?9{2,}(\.9*)?0?")
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "."}
 _FORMS = {
     mark: re.compile(
@@ -27,12 +31,38 @@ def is_missing(cell: object) -> bool:
     return str(cell).strip().lower() in _MISSING
 
 
-def number(cell: object, mark: str) -> float | None:
+def is_lost(cell: object) -> bool:
+    """Whether a spreadsheet has put an error in the cell's place."""
+    return cell in _SPREADSHEET_ERRORS
+
+
+def lost_cell(place: str, cell: object) -> ElmanError:
+    if cell == UNCALCULATED:
+        return ElmanError(
+            f"{place} has a formula that was never calculated. Open the workbook in a spreadsheet "
+            "and save it."
+        )
+    return ElmanError(
+        f"{place} has the spreadsheet's error {cell}. Type the cell again, with `'` before "
+        "anything such as `-ing` that looks like a formula."
+    )
+
+
+def likely_code(values: NDArray[np.float64]) -> str | None:
+    """A number such as -99.99 that lies far from all others, and so may stand for a missing one."""
+    known = np.unique(values[~np.isnan(values)])
+    for end, rest in ((known[0], known[1:]), (known[-1], known[:-1])) if len(known) > 2 else ():
+        if _NINES.fullmatch(text := f"{end:.12g}") and np.abs(rest - end).min() > np.ptp(rest):
+            return text
+    return None
+
+
+def as_number(cell: object, mark: str) -> float | None:
     """The value of a cell if `mark` is the decimal mark. NaN if it is missing."""
     if isinstance(cell, Real) and not isinstance(cell, bool):
         return float(cell)
     text = " ".join(str(cell).split()).replace("−", "-")
-    if not _FORMS[mark].fullmatch(text):
+    if not _FORMS[mark].fullmatch(text := _CURRENCY.sub(r"\1", text)):
         return math.nan if is_missing(text) else None
     return float(re.sub(rf"[^-+\deE{mark}]", "", text).replace(",", "."))
 
@@ -51,13 +81,17 @@ def column_of_numbers(
     cells: Sequence[object], place: Callable[[int], str], marks: str, preferred: str | None
 ) -> NDArray[np.float64]:
     """The cells as numbers, NaN where missing. One decimal mark of `marks` must suit them all."""
-    readings = {mark: [number(cell, mark) for cell in cells] for mark in marks}
+    readings = {mark: [as_number(cell, mark) for cell in cells] for mark in marks}
     whole = {m: np.array(values, float) for m, values in readings.items() if None not in values}
     if not whole:
         row = max(values.index(None) for values in readings.values())
-        is_mixed = any(number(cells[row], mark) is not None for mark in ".,")
-        cause = "does not have the column's decimal mark" if is_mixed else "is not a number"
-        raise ElmanError(f"{place(row)}: `{cells[row]!s:.40}` {cause}. Correct or empty it.")
+        if is_lost(cells[row]):
+            raise lost_cell(place(row), cells[row])
+        cell = str(cells[row]).strip()[:40]
+        cause = f'is not a number. Correct it or, if it means missing, give `na_values="{cell}"`'
+        if any(as_number(cell, mark) is not None for mark in ".,"):
+            cause = "does not have the column's decimal mark. Correct or empty it"
+        raise ElmanError(f"{place(row)}: `{cell}` {cause}.")
     first, *others = [whole[preferred]] if preferred in whole else whole.values()
     if others and (differing := np.flatnonzero((first != others[0]) & ~np.isnan(first))).size:
         row = int(differing[0])

@@ -1,13 +1,15 @@
 """The options that override how a table is read. None leaves a choice to the reader."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Literal, TypedDict
 
-from elman._common.checks import one_of
+from elman._common.checks import as_list, one_of
 from elman._common.errors import ElmanError
-from elman._common.options import Option, Value, choice
+from elman._common.options import Option, Value, choice, whole
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "comma": ",", "space": " ", "none": ""}
+DELIMITERS |= {"backslash": "\\", "bar": "|"}
 
 READING = "Reading files"
 # A run is known by the data that was read, however that was done.
@@ -36,6 +38,17 @@ def _check_encoding(_: str, value: str) -> str:
     return value
 
 
+def _check_codes(_: str, given: object) -> str:
+    return " ".join(map(str, as_list(given)))
+
+
+def _check_where(name: str, given: object) -> str:
+    if not isinstance(given, str) or "=" not in given:
+        raise ElmanError(f'`{name}=` names a column and a value, as in "language=Dutch".')
+    return given
+
+
+_CODES, _WHERE = Value("'CODE ...'", str, _check_codes), Value("COLUMN=VALUE", str, _check_where)
 _ENCODING, _HEADER = Value("NAME", str, _check_encoding), Value(None, bool, _check_header)
 _DELIMITER = Value("|".join(DELIMITERS), str, _check_delimiter)
 
@@ -46,10 +59,20 @@ class EncodingOptions(TypedDict, total=False):
     ]
 
 
-class TableOptions(EncodingOptions, total=False):
+class MissingOptions(TypedDict, total=False):
+    na_values: Annotated[
+        str | float | Sequence[str | float] | None,
+        reading_option("What stands for a missing number, such as -99.", _CODES),
+    ]
+
+
+class TableOptions(EncodingOptions, MissingOptions, total=False):
     header: Annotated[bool | None, reading_option("Whether a table has headings.", _HEADER)]
     delimiter: Annotated[str | None, reading_option("What divides columns.", _DELIMITER)]
     decimal: Annotated[
         Literal[".", ","] | None, reading_option("The decimal mark.", choice(".", ","))
     ]
     sheet: Annotated[str | None, reading_option("Of a workbook.", Value("NAME"))]
+    skip: Annotated[int | None, reading_option("How many lines stand above the table.", whole(0))]
+    footer: Annotated[int | None, reading_option("How many rows at its end are no data.", whole(0))]
+    where: Annotated[str | None, reading_option("Read only these rows.", _WHERE)]

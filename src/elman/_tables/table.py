@@ -1,5 +1,8 @@
 """Rows with named columns. Every file that elman reads as data comes through here."""
 
+import unicodedata
+import warnings
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
@@ -8,10 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elman._common.errors import ElmanError, suggestion
-from elman._tables.changes import Changes
 from elman._tables.grid import SAMPLE_ROWS, Row, is_comment, open_grid
-from elman._tables.headings import Top, column_kinds, is_named
-from elman._tables.numbers import column_of_numbers, plain_number
+from elman._tables.headings import Top, column_kinds, is_named, may_be_a_word
+from elman._tables.numbers import as_number, column_of_numbers, likely_code, plain_number
 from elman._tables.options import TableOptions
 
 
@@ -21,23 +23,23 @@ class Table:
     `named` is a column that the user has asked for. A first row with that name in it is a header.
     """
 
-    def __init__(self, source: object, reading: TableOptions, named: object = None) -> None:
-        self._grid = grid = open_grid(source, reading)
-        self.options = grid.options
+    def __init__(
+        self,
+        source: object,
+        reading: TableOptions,
+        named: object = None,
+        of_numbers: bool = False,
+        has_comments: bool = True,
+    ) -> None:
+        self._grid = grid = open_grid(source, reading, of_numbers)
+        self.options, self.changes, self.reading = grid.options, grid.changes, reading
         self.origin, self.unit, self._decimal = grid.origin, grid.unit, reading["decimal"]
-        self.changes = Changes(grid.unit)
-        self._rest = self._without_blanks_and_comments(grid.rows)
+        self._codes = (str(reading["na_values"] or "")).split()
+        self._rest = grid.rows if grid.has_header else self._body(grid.rows, has_comments)
         top = list(islice(self._rest, SAMPLE_ROWS))
-        if grid.has_header:
-            above, self.has_header = 1, True
-        else:
-            above, self.has_header = Top(top).header(reading["header"]) if top else (0, False)
-        if reading["header"] is None and not self.has_header and is_named(named, top[above:]):
-            above, self.has_header = above + 1, True
+        above, self.has_header = (1, True) if grid.has_header else self._find_header(top, named)
         self.sample = top[above:]
-        for number, _ in top[: above - self.has_header]:
-            self.changes.note("skipped a title", number)
-        self.kinds = column_kinds(self.sample)
+        self.kinds = column_kinds([(n, list(map(self._uncoded, row))) for n, row in self.sample])
         self.headings = [""] * len(self.kinds)
         self._limit: int | None = None  # on the width of a row, where a wider one is suspect
         if self.has_header and top:
@@ -47,13 +49,22 @@ class Table:
         self.headings, self.kinds = self.headings[: self._limit], self.kinds[: self._limit]
 
     def __iter__(self) -> Iterator[Row]:
-        width = len(self.headings)
+        width, (name, _, wanted) = len(self.headings), (self.reading["where"] or "").partition("=")
+        chosen, seen = self.find(name) if name else None, dict[str, None]()
         for number, cells in chain(self.sample, self._rest):
             if len(cells) != width:
                 if self._limit and any(str(cell).strip() for cell in cells[width:]):
-                    raise ElmanError(self._too_wide(number))
+                    raise ElmanError(self._too_wide(number, len(cells)))
                 cells = [*cells[:width], *[""] * (width - len(cells))]
+            if chosen is not None:
+                seen[label := as_label(cells[chosen])] = None
+                if label != as_label(wanted):
+                    continue
             yield number, cells
+        if name and as_label(wanted) not in seen:
+            raise ElmanError(
+                f"{self.origin} has no row with {name}={wanted}. {suggestion(wanted, seen)}"
+            )
 
     @property
     def used(self) -> list[int]:
@@ -77,7 +88,7 @@ class Table:
 
     def find(self, wanted: object) -> int:
         """A column by its heading, or by its position from 1."""
-        name = str(wanted).strip()
+        name = as_label(wanted)
         for same in (str, str.casefold):
             found = [n for n, heading in enumerate(self.headings) if same(heading) == same(name)]
             if len(found) > 1:
@@ -102,14 +113,25 @@ class Table:
         """A column, NaN where missing. `1.234` is a fraction unless thousands are likely."""
         delimiter = self._grid.delimiter
         is_unclear = delimiter == ";" or (are_counts and delimiter != ",")
-        cells: list[Any] = [cells[column] for _, cells in rows]
+        cells: list[Any] = [self._uncoded(cells[column]) for _, cells in rows]
         has_comma = any("," in cell for cell in cells if isinstance(cell, str))
-        return column_of_numbers(
+        values = column_of_numbers(
             cells,
             lambda row: f"{self.place(rows[row][0])}, {self.label(column)}",
             marks=self._decimal or ".,",
             preferred=None if is_unclear or has_comma else ".",
         )
+        codes = (
+            as_number(code, mark) for code in self._codes for mark in ".,"[: 1 + ("," in code)]
+        )
+        values[np.isin(values, [code for code in codes if code is not None])] = np.nan
+        if not are_counts and self.reading["na_values"] is None and (code := likely_code(values)):
+            warnings.warn(
+                f"{self.origin}, {self.label(column)}: {code} is far from the other values, and is "
+                f'read as a number. If it means missing, give `na_values="{code}"`.',
+                stacklevel=4,
+            )
+        return values
 
     def name(self, column: int) -> str:
         return self.headings[column] or f"column_{column + 1}"
@@ -123,22 +145,51 @@ class Table:
             for cell in cells
         ]
 
-    def _without_blanks_and_comments(self, rows: Iterator[Row]) -> Iterator[Row]:
+    def _uncoded(self, cell: object) -> object:
+        return "" if self._codes and str(cell).strip() in self._codes else cell
+
+    def _body(self, rows: Iterator[Row], has_comments: bool) -> Iterator[Row]:
+        """The rows but for blank ones, comments, and those that `skip` and `footer` leave out."""
+        skip, footer, last = self.reading["skip"] or 0, self.reading["footer"] or 0, deque[Row]()
         for row in rows:
             number, cells = row
-            if self._grid.has_header:  # a DataFrame's rows are all meant
-                yield row
-            elif "#" in (first := str(cells[0])) and is_comment(cells[0]):
-                self.changes.note("skipped a comment", number)
+            if number <= skip:
+                continue
+            if "#" in (first := str(cells[0])) and has_comments and is_comment(cells[0]):
+                is_plain = not may_be_a_word(first)
+                warning = f"`{first[:40]}` is skipped as a comment. "
+                warning += 'If # is a symbol, give `boundary="none"`.'
+                self.changes.note("skipped a comment", number, "" if is_plain else warning)
             elif first.strip() or any(str(cell).strip() for cell in cells):
-                yield row
+                last.append(row)
+                if len(last) > footer:
+                    yield last.popleft()
+
+    def _find_header(self, top: list[Row], named: object) -> tuple[int, bool]:
+        """How many rows stand above the data, and whether the last of them is a header."""
+        wanted, has_titles = self.reading["header"], self.reading["skip"] is None
+        above, has_header = Top(top).header(wanted, has_titles) if top else (0, False)
+        if wanted is None and not has_header and is_named(named, top[above:]):
+            above, has_header = above + 1, True
+        for number, cells in top[: above - has_header]:
+            warning = f"`{cells[0]!s:.40}` is skipped as a title. If it is not one, give `skip=0`."
+            self.changes.note("skipped a title", number, warning)
+        is_guess = has_header and not (wanted or is_named(named, top[above - 1 :]))
+        if is_guess and column_kinds(top[above:]) == ["text"] and len(top[above - 1][1]) == 1:
+            number, (word,) = top[above - 1]
+            warning = (
+                f"`{word!s:.40}` is taken for a heading. If it is a word, give `header=False`."
+            )
+            self.changes.note("found a header", number, warning)
+        return above, has_header
 
     def _take_header(self, number: int, cells: Sequence[object]) -> None:
         if not self._grid.has_header:
             self.changes.note("found a header", number)
-        headings = [" ".join(str(cell).split()) for cell in cells]
+        headings = list(map(as_label, cells))
         is_short = all(len(row) == len(headings) + 1 and row[-1] != "" for _, row in self.sample)
-        if is_short and self.sample and self._grid.delimiter == "\t":
+        is_named_row = len({row[0] for _, row in self.sample}) == len(self.sample) > 0
+        if is_short and is_named_row and self._grid.delimiter == "\t":
             headings.insert(0, "")  # R gives its row names no heading
         # A delimiter inside a cell widens its row. A workbook has no such accidents.
         self._limit = len(headings) if self._grid.delimiter else None
@@ -150,8 +201,17 @@ class Table:
         wide = sum(any(cell.strip() for cell in cells[1:]) for _, cells in self.sample)
         return 2 * wide < len(self.sample)
 
-    def _too_wide(self, number: int) -> str:
+    def _too_wide(self, number: int, width: int) -> str:
         name = self._grid.form.removesuffix("-separated")
+        if (
+            self.has_header
+            and len(self.sample) > 2
+            and all(len(r) == width for _, r in self.sample)
+        ):
+            return (
+                f"Every row of {self.origin} has {width} cells, but the header has only "
+                f"{len(self.headings)}. Give each column a heading."
+            )
         if self.has_header:
             return (
                 f"{self.place(number)} has more cells than the header. "
@@ -161,3 +221,8 @@ class Table:
             f"{self.place(number)} has a {name}, and most lines have none. "
             f'Give `delimiter="{name}"` if it divides columns, or `delimiter="none"`.'
         )
+
+
+def as_label(cell: object) -> str:
+    """A heading or a group's name, alike however its accents and spaces were typed."""
+    return unicodedata.normalize("NFC", " ".join(str(cell).split()))

@@ -16,7 +16,8 @@ Columns: TypeAlias = Mapping[str, Sequence[Any]]
 
 DATES = "dates"  # in a DataFrame's attrs, the columns that were DateText
 
-_MOST_SHEET_ROWS = 1_048_576
+_MOST_SHEET_ROWS, _MOST_SHEET_COLUMNS, _LONGEST_CELL = 1_048_576, 16_384, 32_767
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # What a spreadsheet would take for a formula, a number, a date or a truth value.
 _CONVERTED = re.compile(r"\s*([-+=@].*|[\d.,:/%e -]*\d[\d.,:/%e -]*|true|false)", re.I | re.S)
 
@@ -75,18 +76,24 @@ def _text(rows: Iterable[Sequence[Any]], suffix: str) -> bytes:
 
 def _workbook(rows: Iterator[Sequence[Any]]) -> bytes:
     from openpyxl import Workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+    from openpyxl.cell.cell import WriteOnlyCell
 
     def cell_for(value: Any) -> object:
         if not isinstance(value, str):
             return value
-        cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
+        cell = WriteOnlyCell(sheet, _NOT_XML.sub("\ufffd", value))
         cell.data_type = "s"  # openpyxl would make a formula of `=a`
         return cell
 
     listed = list(islice(rows, _MOST_SHEET_ROWS + 1))
-    if len(listed) > _MOST_SHEET_ROWS:
-        raise ElmanError(f"A sheet holds {_MOST_SHEET_ROWS:,} rows. Write this table as CSV.")
+    longest = max((len(c) for row in listed for c in row if isinstance(c, str)), default=0)
+    for size, most, what in (
+        (len(listed), _MOST_SHEET_ROWS, "rows"),
+        (len(listed[0]), _MOST_SHEET_COLUMNS, "columns"),
+        (longest, _LONGEST_CELL, "characters in a cell"),
+    ):
+        if size > most:
+            raise ElmanError(f"A sheet holds {most:,} {what}. Write this table as CSV.")
     book, content = Workbook(write_only=True), io.BytesIO()
     sheet = book.create_sheet()
     for row in listed:

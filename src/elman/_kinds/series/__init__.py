@@ -6,23 +6,36 @@ from typing import Annotated, Literal, TypedDict
 
 from elman._common.options import COLUMN, NAMES, Option, Value, choice, whole
 from elman._kinds.base.kind import Kind, NetworkOptions
-from elman._tables.options import TableOptions
+from elman._tables.options import MissingOptions, TableOptions
 
 MAX_WINDOW = 10_000
 
 _option, _layout = partial(Option, "Series"), partial(Option, "Reading series")
+_TIME = Value("NAME,...|columns|none", check=lambda _, given: _joined(given))
+
+
+def _joined(given: object) -> object:
+    return ",".join(map(str, given)) if isinstance(given, list | tuple) else given
 
 
 class LayoutOptions(TypedDict, total=False):
-    """How a table holds its series. A model remembers these."""
+    """How a table holds its series."""
 
-    time: Annotated[str | int | None, _layout("The column of times.", Value("NAME|N|none"))]
+    time: Annotated[str | int | None, _layout("The column or columns of times.", _TIME)]
+    calendar: Annotated[
+        Literal["auto", "rows"] | None,
+        _layout("With rows, each row is a step, in order of time.", choice("auto", "rows")),
+    ]
     series: Annotated[str | int | None, _layout("The column that tells several apart.", COLUMN)]
     date_format: Annotated[str | None, _layout("How dates are spelled: %d/%m/%Y.", Value("FORMAT"))]
     missing: Annotated[
         Literal["refuse", "interpolate"] | None,
         _layout("What to do about gaps; refuse unless given.", choice("refuse", "interpolate")),
     ]
+
+
+class RememberedOptions(LayoutOptions, MissingOptions, total=False):
+    """All that a model remembers of how its table was read."""
 
 
 class SeriesReadingOptions(TableOptions, LayoutOptions, total=False):

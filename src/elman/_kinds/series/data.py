@@ -12,7 +12,7 @@ from elman._kinds.base import suitable
 from elman._kinds.base.data import TrainingData, cannot_change, held_out_note, held_out_share
 from elman._kinds.base.numeric import EXCERPT_STEPS, Scaling, vector_dataset
 from elman._kinds.base.trained import Trained
-from elman._kinds.series import MAX_WINDOW, LayoutOptions, SeriesOptions, SeriesReadingOptions
+from elman._kinds.series import MAX_WINDOW, RememberedOptions, SeriesOptions, SeriesReadingOptions
 from elman._kinds.series.model import Coding, Seen, SeriesModel, changes
 from elman._kinds.series.reading import Series
 from elman._kinds.task.spec import TaskSpec
@@ -24,6 +24,7 @@ _SHARE, _FEWEST = 0.15, 10  # of each series' steps that are held out by default
 _FEWEST_ROWS = 3
 _WINDOW = 32
 _FEWEST_WINDOWS, _MOST_VALUES = 1_000, 20_000_000
+_STEADY = 0.05  # the deviation of changes, as a share of their mean, under which it is noise
 _STRETCH = 0.3  # the deviation of the logarithm of a window's factor
 
 
@@ -54,14 +55,14 @@ class SeriesData(TrainingData):
             reporter.note(f"Predicting the changes of {', '.join(names)}, which drift.")
         seen = dict(earlier.series) if earlier and len(earlier.series) > 1 else {}
         for run, values in zip(runs, early, strict=True):
-            own = Scaling.of(changes(values, differenced))
+            own = _scaling(values, differenced)
             scaling = earlier.seen(run).scaling if earlier else own
             last_time = run.times[-1].item() if series.time else None
             seen[run.name] = Seen(scaling, last_time, run.values[-_FEWEST_ROWS:])
         seasons = min(2 * (series.calendar.period or 0), MAX_WINDOW)
         self._window = options["window"] or (earlier.window if earlier else max(_WINDOW, seasons))
         naming = {"series": series.series} if series.series else {}
-        reading = picked(LayoutOptions, given | naming)
+        reading = picked(RememberedOptions, given | naming)
         self._coding = Coding(reading, tuple(series.columns), differenced, seen, self._window)
         self._rows = list(map(self._coding.rows, runs))
 
@@ -118,6 +119,17 @@ class SeriesData(TrainingData):
             targets += list(windows[:, 1:])
         lengths = np.array(list(map(len, inputs)))
         return vector_dataset(np.concatenate(inputs), np.concatenate(targets), lengths)
+
+
+def _scaling(values: Reals, differenced: tuple[bool, ...]) -> Scaling:
+    """Changes that are nearly constant are not scaled by their spread, which is only rounding.
+
+    A stretched window would otherwise put them hundreds of deviations away.
+    """
+    rows = changes(values, differenced)
+    own = Scaling.of(rows)
+    is_steady = np.array(differenced) & (rows.std(axis=0) < _STEADY * np.abs(own.centre))
+    return Scaling(own.centre, np.where(is_steady, np.abs(own.centre), own.spread))
 
 
 def _held_out(rows: int, share: float | None) -> int:

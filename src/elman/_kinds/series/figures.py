@@ -23,12 +23,15 @@ def continued(series: Series, table: Mapping[str, Sequence[Any]]) -> Figure:
     figure = Figure(figsize=(8, 1 + 2.4 * len(panels)), layout="constrained")
     for place, ((number, run), (column, name)) in enumerate(panels, 1):
         axes, past = figure.add_subplot(len(panels), 1, place), max(_FEWEST_PAST_STEPS, 5 * steps)
-        later = [series.calendar.after(run.times[-1], step) for step in range(steps + 1)]
-        kind = "M8[us]" if series.times.are_dates else "f8"
-        axes.plot(run.times[-past:].astype(kind), run.values[-past:, column], label="observed")
+        later = series.following(run, steps)
+        earlier = run.times if series.next_name == series.time else 1 + np.arange(len(run.times))
+        times = np.append(earlier[-past:], later.values).astype(
+            "M8[us]" if later.are_dates else "f8"
+        )
+        axes.plot(times[:-steps], run.values[-past:, column], label="observed")
         ahead = [run.values[-1, column], *table[name][number * steps :][:steps]]
-        axes.plot(np.array(later).astype(kind), ahead, "--", label="forecast")
+        axes.plot(times[-steps - 1 :], ahead, "--", label="forecast")
         axes.set(ylabel=name, title=run.name)
     figure.axes[0].legend()
-    figure.axes[-1].set_xlabel(series.time or "step")
+    figure.axes[-1].set_xlabel(series.next_name)
     return figure

@@ -17,8 +17,9 @@ from elman._common.options import checked
 from elman._kinds.base.dynamics import held_vector
 from elman._kinds.base.numeric import NumericModel, Scaling
 from elman._kinds.base.trained import Trained
-from elman._kinds.series import MAX_WINDOW, LayoutOptions, SeriesReadingOptions, measures
+from elman._kinds.series import MAX_WINDOW, RememberedOptions, SeriesReadingOptions, measures
 from elman._kinds.series.reading import Run, Series
+from elman._tables.table import as_label
 from elman._tables.writing import DATES, DateText
 from elman._training.dataset import Dataset
 
@@ -130,11 +131,11 @@ class SeriesModel(NumericModel):
     def _forecast(self, series: Series, steps: int) -> dict[str, list[Any]]:
         steps, runs = whole_number("steps", steps, most=_MOST_STEPS), series.runs
         ahead = np.concatenate(self._ahead([(r, np.array([len(r.values)])) for r in runs], steps))
-        later = (series.calendar.after(run.times[-1], n + 1) for run in runs for n in range(steps))
+        later = (series.following(run, steps) for run in runs)
         names = [run.name for run in runs for _ in range(steps)]
         return {
             **({series.series: names} if series.series else {}),
-            series.time or "step": list(map(series.times.shown, later)),
+            series.next_name: [times.shown(time) for times in later for time in times.values],
             **dict(zip(self._coding.columns, ahead.T.tolist(), strict=True)),
         }
 
@@ -247,7 +248,7 @@ class SeriesModel(NumericModel):
         columns = tuple(expect("columns", header["columns"], [str]))
         differenced = tuple(expect("differenced", header["differenced"], [bool]))
         expect("series", header["series"], [{"name": str, "last_time": int | float | None}])
-        reading = checked(LayoutOptions, header["reading"])
+        reading = checked(RememberedOptions, header["reading"])
         expect(
             "reading",
             reading,
@@ -257,7 +258,7 @@ class SeriesModel(NumericModel):
             raise ValueError("its network does not fit its columns")
         kept = zip(header["series"], arrays["scaling"], arrays["last_values"], strict=True)
         series = {
-            record["name"]: Seen(
+            as_label(record["name"]): Seen(
                 Scaling.unstack(scaling, width), record["last_time"], last.reshape(-1, width)
             )
             for record, scaling, last in kept

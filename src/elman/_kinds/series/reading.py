@@ -1,9 +1,11 @@
 """Numeric series from a table: its time, its series and its gaps."""
 
 import os
+import warnings
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,20 +13,19 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from elman._common.arrays import Reals
-from elman._common.checks import as_list
 from elman._common.errors import ElmanError
 from elman._common.options import warn_unused
 from elman._kinds.series import SeriesReadingOptions
-from elman._kinds.series.calendar import Calendar, Times, is_date, read_times
+from elman._kinds.series.calendar import OFF, Calendar
+from elman._kinds.series.layout import Layout
+from elman._kinds.series.times import DAY, Times, is_date
 from elman._tables.grid import is_tabular
-from elman._tables.headings import is_among
 from elman._tables.options import TableOptions
-from elman._tables.table import Table
+from elman._tables.table import Table, as_label
 
-_TIME = "time t date datetime timestamp ds day week month quarter year period step"
 _MOST_NAMED = 5
 _MOST_ABSENT = 10  # times as many steps as there are rows
-_MOST_COLUMNS = 1_000
+_BY_ROWS = ' To take each row as a step, in the order of their times, give `calendar="rows"`.'
 
 
 @dataclass(frozen=True)
@@ -39,26 +40,30 @@ class Run:
 
 class Series:
     def __init__(self, source: object, options: SeriesReadingOptions) -> None:
-        self._table = table = Table(_as_table(source), options)
-        self.origin, self._rows = table.origin, list(table)
+        table, time = Table(_as_table(source), options, of_numbers=True), options["time"]
         warn_unused(TableOptions, options, table.options, table.origin)
-        if not any(kind in ("number", "index") for kind in table.kinds):
-            raise ElmanError(f"No column of numbers in {table.origin}.")
-        timing = self._time_columns(options["time"])
-        self.time = self._table.name(timing[0]) if len(timing) == 1 else "date" if timing else None
-        self.times = self._times(timing, options["date_format"])
+        layout, naming_option = Layout(table), options["series"]
+        if time == "columns" and time not in table.headings:
+            layout, time, naming_option = layout.by_columns(options), "time", "series"
+        self._layout, self._rows, self._table = layout, layout.rows, layout.table
+        table, self.origin, timing = layout.table, table.origin, layout.time_columns(time)
+        self.time = table.name(timing[0]) if len(timing) == 1 else "date" if timing else None
+        self.times = layout.times(timing, options["date_format"])
         if isinstance(source, str | os.PathLike):
             self.times = self.times.as_text()
-        naming = self._naming_column(options["series"], timing)
-        self.series = None if naming is None else self._table.name(naming)
-        numeric = self._value_columns(options["columns"], {*timing, naming})
-        self.columns = list(map(self._table.name, numeric))
+        if time == "none":
+            self._warn_if_newest_first()
+        naming = self._naming_column(naming_option, timing)
+        self.series = None if naming is None else table.name(naming)
+        numeric = layout.value_columns(options["columns"], {*timing, naming}, self.times)
+        self.columns = list(map(table.name, numeric))
         values = np.column_stack([table.numbers(column, self._rows) for column in numeric])
 
+        self._is_by_rows = options["calendar"] == "rows"
         groups = self._groups(naming)
-        self.calendar = Calendar.of(self.times, [self.times.values[g] for g in groups.values()])
-        if not timing:  # rows are steps, so a blank line is a gap
-            self.calendar = Calendar("number", 1)
+        self.calendar = Calendar(1)  # where rows are steps
+        if timing and not self._is_by_rows:
+            self.calendar = Calendar.of(self.times, [self.times.values[g] for g in groups.values()])
         self._faults = [
             f"{table.label(column)} is missing on {table.unit} "
             + _some([self._rows[row][0] for row in np.flatnonzero(np.isnan(found))])
@@ -70,8 +75,22 @@ class Series:
             raise ElmanError(
                 f"{table.origin} has gaps: {'; '.join(self._faults[:20])}. Fill them, or give "
                 '`missing="interpolate"`.'
+                + _BY_ROWS
+                * ("is absent" in self._faults[-1] and bool(timing))
             )
         self._unused = [n for n in table.used if n not in (*timing, naming, *numeric)]
+
+    def following(self, run: Run, steps: int) -> Times:
+        """The next times after a run. Without a calendar nobody knows them, so they are counted."""
+        if self._is_by_rows:
+            return Times(len(run.values) + np.arange(1.0, steps + 1))
+        later = [self.calendar.after(run.times[-1], n + 1) for n in range(steps)]
+        return replace(self.times, values=np.array(later))
+
+    @property
+    def next_name(self) -> str:
+        """The heading of the times that `following` gives."""
+        return "step" if self._is_by_rows or not self.time else self.time
 
     @property
     def summary(self) -> str:
@@ -87,119 +106,65 @@ class Series:
         ]
         return "; ".join(phrases) + "."
 
-    def _find(self, wanted: object) -> int:
-        """A column by its heading or number, or by the name that it was given for want of one."""
-        unheaded = {self._table.name(n): n for n in self._table.used if not self._table.headings[n]}
-        return unheaded[str(wanted)] if str(wanted) in unheaded else self._table.find(wanted)
-
-    def _cells(self, column: int) -> list[Any]:
-        return [cells[column] for _, cells in self._rows]
-
-    def _time_columns(self, wanted: object) -> list[int]:
-        """The columns that give the time: one, none, or a year's and a month's or quarter's."""
-        table = self._table
-        if wanted is not None:
-            return [] if wanted == "none" else [self._find(wanted)]
-        dated = [n for n in table.used if is_date(self._rows[0][1][n])]
-        named = [n for n in table.used if is_among(table.headings[n], _TIME)]
-        headings = {table.headings[n].lower(): n for n in named}
-        if not dated and set(headings) in ({"year", "month"}, {"year", "quarter"}):
-            return [headings.pop("year"), *headings.values()]
-        counting = [n for n in table.used[:1] if table.kinds[n] == "index" and table.used[1:]]
-        found = dated or named or counting
-        if len(found) > 1:
-            raise ElmanError(
-                f"Cannot tell which column of {self.origin} is time: {table.labels(found)}. "
-                "Choose one with `time=`."
-            )
-        return found
-
-    def _times(self, columns: list[int], spelling: str | None) -> Times:
-        if not columns:
-            if spelling:
-                raise ElmanError(
-                    f"`date_format=` needs a column of {self.origin}. Name it with `time=`."
-                )
-            return Times(np.array([number - self._rows[0][0] + 1.0 for number, _ in self._rows]))
-        cells = self._cells(columns[0])
-        if columns[1:]:
-            mark = "Q" if self._table.headings[columns[1]].lower() == "quarter" else "-"
-            whole = [
-                [str(c).removesuffix(".0").lstrip("Qq") for c in self._cells(n)] for n in columns
-            ]
-            cells = [f"{year}{mark}{part}" for year, part in zip(*whole, strict=True)]
-        label = self._table.label(columns[0])
-        return read_times(cells, lambda row: f"{self._place(row)}, {label}", spelling)
-
-    def _place(self, row: int) -> str:
-        return self._table.place(self._rows[row][0])
+    def _warn_if_newest_first(self) -> None:
+        layout = self._layout
+        for column in (n for n in self._table.used if is_date(self._rows[0][1][n])):
+            with suppress(ElmanError):
+                times = layout.times([column], None).values
+                if times[-1] < times[0]:
+                    warnings.warn(
+                        f"{self._table.label(column)} of {self.origin} runs backward, so "
+                        f'`time="none"` forecasts the past. Leave that out.{_BY_ROWS}',
+                        stacklevel=5,
+                    )
 
     def _naming_column(self, wanted: object, timing: list[int]) -> int | None:
         if wanted is not None:
-            return self._find(wanted)
+            return self._layout.find(wanted)
         if len(np.unique(self.times.values)) == len(self._rows):
             return None
-        texts = [n for n in self._table.used if n not in timing and not self._is_numeric(n)]
+        texts = [n for n in self._table.used if n not in timing and not self._layout.is_numeric(n)]
         return texts[0] if len(texts) == 1 else None
-
-    def _is_numeric(self, column: int) -> bool:
-        return self._table.kinds[column] in ("number", "index")
-
-    def _value_columns(self, wanted: Any, taken: set[int | None]) -> list[int]:
-        table = self._table
-        if wanted:
-            columns = list(dict.fromkeys(map(self._find, as_list(wanted))))
-        else:
-            row_names = [n for n in table.used[:1] if table.has_header and not table.headings[n]]
-            columns = [
-                n for n in table.used if n not in {*taken, *row_names} and self._is_numeric(n)
-            ]
-        if not 0 < len(columns) <= _MOST_COLUMNS or taken.intersection(columns):
-            raise ElmanError(
-                f"{self.origin} needs 1 to {_MOST_COLUMNS:,} columns of numbers, beside any that "
-                "give the time or name the series. Name them with `columns=`."
-            )
-        for column in columns:
-            self._find(self._table.name(column))  # two of one name could not be told apart later
-        return columns
 
     def _groups(self, naming: int | None) -> dict[str, NDArray[np.int64]]:
         """Each series' rows, oldest first."""
         listed = defaultdict(list)
         for row, (_, cells) in enumerate(self._rows):
-            listed["" if naming is None else str(cells[naming]).strip()].append(row)
+            listed["" if naming is None else as_label(cells[naming])].append(row)
         groups = {}
         for name, rows in listed.items():
             times = self.times.values[rows]
-            groups[name] = order = np.array(rows)[np.argsort(times, kind="stable")]
-            if (order != rows).any():
-                self._table.changes.note(
-                    "sorted by time, which runs backward", self._backward(rows)
-                )
-            if (repeats := np.flatnonzero(np.diff(np.sort(times)) == 0)).size:
-                first, second = order[repeats[0] : repeats[0] + 2]
-                raise ElmanError(
-                    f"{self._place(second)} has the same time as {self._table.unit} "
-                    f"{self._rows[first][0]}. If there are several series, give `series=`."
-                )
+            if (backward := np.flatnonzero(np.diff(times) < 0)).size:
+                number = self._rows[rows[backward[0] + 1]][0]
+                self._table.changes.note("sorted by time, which runs backward", number)
+            in_file = np.array(rows[::-1] if times[0] > times[-1] else rows)
+            groups[name] = in_file[np.argsort(self.times.values[in_file], kind="stable")]
+            self._check_repeats(groups[name])
         return groups
 
-    def _backward(self, rows: list[int]) -> int:
-        return self._rows[rows[int(np.argmax(np.diff(self.times.values[rows]) < 0)) + 1]][0]
+    def _check_repeats(self, rows: NDArray[np.int64]) -> None:
+        times = self.times.values[rows]
+        if not (repeats := np.flatnonzero(np.diff(times) == 0)).size:
+            return
+        first, second = sorted(rows[repeats[0] : repeats[0] + 2])
+        other = f"{self._table.unit} {self._rows[first][0]}"
+        same = f"{self._layout.place(second)} has the same time as {other}."
+        # The clock goes back an hour in the night, once a year.
+        is_hourly = self.times.are_dates and np.ptp(times % DAY) and len(repeats) < len(rows) / 10
+        if not (is_hourly and ((times[repeats] + DAY // 24) % DAY <= DAY // 6).all()):
+            raise ElmanError(f"{same} If there are several series, give `series=`.")
+        if not self._is_by_rows:
+            raise ElmanError(f"{same} The clock may have gone back from summer time.{_BY_ROWS}")
 
     def _run(self, name: str, rows: NDArray[np.int64], values: Reals) -> Run:
         times, where = self.times.values[rows], f" from `{name}`" if self.series else ""
-        # Distances are rounded one by one, so that times such as 1990.083 do not drift.
-        distances = np.diff(self.calendar.steps(times))
-        whole = np.rint(distances).astype(np.int64)
-        is_uneven = (np.abs(distances - whole) > 0.15) | (whole < 1)
-        if is_uneven.any() or whole.sum() > _MOST_ABSENT * len(rows):
-            row = rows[1 + (is_uneven if is_uneven.any() else whole).argmax()]
+        steps = np.arange(len(rows)) if self._is_by_rows else self.calendar.steps(times)
+        if (is_off := steps == OFF).any() or steps[-1] > _MOST_ABSENT * len(rows):
+            at = is_off.argmax() if is_off.any() else 1 + np.diff(steps).argmax()
             raise ElmanError(
-                f"{self._place(row)} is out of step with the other times. A series needs even "
-                'steps: correct it, or give `time="none"` to take each row as a step.'
+                f"{self._layout.place(rows[at])} is out of step with the other times: "
+                f"{self.times.shown(times[at])} fits no calendar with them. Correct it.{_BY_ROWS}"
             )
-        steps = np.append(0, np.cumsum(whole))
         all_steps = np.arange(steps[-1] + 1)
         every = np.zeros(len(all_steps), times.dtype)
         filled = np.full((len(all_steps), values.shape[1]), np.nan)

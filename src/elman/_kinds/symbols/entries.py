@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
@@ -14,12 +13,12 @@ from numpy.typing import NDArray
 from elman._common.errors import ElmanError, log
 from elman._kinds.symbols.columns import spelling_column, word_column
 from elman._kinds.symbols.dictionary import headword, read_dictionary
-from elman._kinds.symbols.options import ReadingOptions
+from elman._kinds.symbols.options import TRANSCRIPTION, ReadingOptions
+from elman._kinds.symbols.transcription import BOUNDARY, Transcription
 from elman._tables.changes import Changes
-from elman._tables.grid import is_tabular
+from elman._tables.grid import SAMPLE_ROWS, is_tabular
 from elman._tables.numbers import column_of_numbers
-from elman._tables.segments import STRESS, TIE
-from elman._tables.table import Table
+from elman._tables.table import Table, as_label
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,9 +27,6 @@ WordSource: TypeAlias = (
     "str | os.PathLike[str] | Iterable[str] | Iterable[Sequence[str]] | Mapping[str, float] "
     "| pd.DataFrame"
 )
-
-BOUNDARY = "#"
-_TIE_BELOW = "\u035c"
 
 
 class Entry(NamedTuple):
@@ -60,7 +56,7 @@ class Entries:
     """
 
     noun = "word"
-    _own_options: tuple[str, ...] = ("spacing", "stress", "dictionary")
+    _own_options: tuple[str, ...] = ("spacing", "stress", "dictionary", *TRANSCRIPTION)
 
     def __init__(
         self, source: object, reading: ReadingOptions, origin: str = "the list", unit: str = "item"
@@ -70,7 +66,10 @@ class Entries:
         self._kept: list[Entry] | None = None
         self.is_looked_up = reading["dictionary"] is not None and "dictionary" in self._own_options
         if is_tabular(source):
-            self.table = table = Table(source, reading, reading["column"])
+            has_comments = reading["boundary"] in (None, BOUNDARY)
+            self.table = table = Table(
+                source, reading, reading["column"], has_comments=has_comments
+            )
             choose = spelling_column if self.is_looked_up else word_column
             self.column = choose(table, reading["column"])
             self.origin, unit, self.changes = table.origin, table.unit, table.changes
@@ -78,12 +77,13 @@ class Entries:
             # A set's order changes from one process to the next, and no seed would fix it.
             is_set = isinstance(source, set | frozenset)
             self._items = sorted(source, key=str) if is_set else source
-            self.origin, self.changes = origin, Changes(unit)
+            self.origin, self.changes = origin, Changes(origin, unit)
         else:
             raise ElmanError(
                 f"Pass the words as a list, a DataFrame or a path, not as {type(source).__name__}."
             )
         self._source = f"{self.origin}, {unit}"
+        self.transcription = Transcription(reading, self.changes, self._source)
 
     @classmethod
     def of_words(cls, words: object, reading: ReadingOptions) -> "Entries":
@@ -122,9 +122,9 @@ class Entries:
     def labels(self, given: object, option: str) -> list[str]:
         """A label for each entry, from the same sources as `numbers`."""
         if not isinstance(given, str | int):
-            return list(map(str, self._one_each(given, option)))
+            return list(map(as_label, self._one_each(given, option)))
         column = self.require_table(f"`{option}=`, as the name of a column,").find(given)
-        return [" ".join(str(entry.cells[column]).split()) for entry in self.keep()]
+        return [as_label(entry.cells[column]) for entry in self.keep()]
 
     def other_columns(self, rows: Sequence[Entry], typed: bool) -> Iterator[tuple[str, list[Any]]]:
         """The table's other columns for these rows. If `typed`, plain numbers become numbers."""
@@ -143,25 +143,38 @@ class Entries:
     def _read(self) -> Iterator[Entry]:
         if self.table is None:
             for number, item in enumerate(self._items, 1):
-                self.count += 1
-                yield self._item(item, number)
+                for each in self._variants(item, number) if isinstance(item, str) else [item]:
+                    self.count += 1
+                    yield self._item(each, number)
             return
         keeps_empty = len(self.table.used) > 1 or self.table.unit != "line"
         for number, cells in self.table:
-            entry = self._entry(str(cells[self.column]), number, cells)
-            if entry.text or keeps_empty:
-                self.count += 1
-                yield entry
+            for raw in self._variants(str(cells[self.column]), number):
+                entry = self._entry(raw, number, cells)
+                if entry.text or keeps_empty:
+                    self.count += 1
+                    yield entry
+
+    def _variants(self, raw: str, number: int) -> list[str]:
+        return self.transcription.variants(raw, number)
+
+    def first_words(self) -> list[str]:
+        """Some words as they are written, without using up the source."""
+        if self.table:
+            return [str(cell) for _, row in self.table.sample for cell in row[self.column :][:1]]
+        self._items = list(self._items)
+        return [item for item in self._items[:SAMPLE_ROWS] if isinstance(item, str)]
 
     def _looked_up(self, spelled: Iterator[Entry]) -> Iterator[Entry]:
         """Each spelling's first transcription. A warning names those that have several."""
         dictionary, ambiguous = read_dictionary(self._reading["dictionary"]), dict[str, None]()
         for entry in spelled:
             listed = dictionary.get(headword(entry.text), [""])
-            first, *others = (self._transcription(raw, entry.number, entry.cells) for raw in listed)
-            if any(other.text != first.text for other in others):
+            variants = (each for raw in listed for each in self._variants(raw, entry.number))
+            found = [self.transcription.symbols(each, entry.number) for each in variants]
+            if len(set(found)) > 1:
                 ambiguous[entry.text] = None
-            yield first._replace(spelling=entry.text)
+            yield entry._replace(text=found[0][0], is_cut=found[0][1], spelling=entry.text)
         if ambiguous:
             warnings.warn(
                 f"The dictionary has several pronunciations for {len(ambiguous):,} of the words, "
@@ -201,44 +214,14 @@ class Entries:
                 f"{self._source} {number} is {item!r:.60}. "
                 "A word is a string, or a list of symbols that are strings without spaces."
             )
-        return Entry(self._clean(" ".join(symbols), number), True, self._source, number)
+        return Entry(
+            self.transcription.clean(" ".join(symbols), number), True, self._source, number
+        )
 
     def _entry(self, raw: str, number: int, cells: Sequence[Any] = ()) -> Entry:
         if self.is_looked_up:
-            return Entry(self._visible(raw, number), False, self._source, number, cells)
-        return self._transcription(raw, number, cells)
-
-    def _transcription(self, raw: str, number: int, cells: Sequence[Any]) -> Entry:
-        text, spacing = self._clean(raw, number), self._reading["spacing"]
-        if len(text) > 2 and text[0] + text[-1] in ("//", "[]"):
-            self.changes.note("removed the slashes or brackets around the word", number)
-            text = text[1:-1].strip()
-        if text.endswith(BOUNDARY):
-            self.changes.note(f"removed the boundary mark {BOUNDARY}", number)
-            text = text[:-1].removeprefix(BOUNDARY).strip()
-        if spacing == "unspaced":
-            text = text.replace(" ", "")
-        return Entry(text, spacing == "spaced" or " " in text, self._source, number, cells)
-
-    def _clean(self, raw: str, number: int) -> str:
-        if self._reading["stress"] == "drop" and (plain := STRESS.sub("", raw)) != raw:
-            self.changes.note("dropped stress", number)
-            raw = plain
-        return self._visible(raw, number)
-
-    def _visible(self, raw: str, number: int) -> str:
-        text = " ".join(raw.split())
-        if not text.isprintable():
-            if broken := [c for c in text if unicodedata.category(c) in ("Cc", "Cs")]:
-                raise ElmanError(
-                    f"{self._source} {number} holds U+{ord(broken[0]):04X}, which is not text. "
-                    "Save the words as UTF-8 text, or name their encoding with `encoding=`."
-                )
-            visible = "".join(c for c in text if unicodedata.category(c) != "Cf")
-            if visible != text:
-                self.changes.note("removed an invisible character", number)
-            text = " ".join(visible.split())
-        if _TIE_BELOW in text:
-            self.changes.note("read a tie bar below as one above", number)
-            text = text.replace(_TIE_BELOW, TIE)
-        return unicodedata.normalize("NFC", text)
+            return Entry(
+                self.transcription.visible(raw, number), False, self._source, number, cells
+            )
+        text, is_cut = self.transcription.symbols(raw, number)
+        return Entry(text, is_cut, self._source, number, cells)

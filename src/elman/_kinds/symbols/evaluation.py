@@ -52,8 +52,8 @@ class Evaluation:
 
     def choices(self, columns: Sequence[Entries], by: object) -> dict[str, Any]:
         """How often the first column's word is the likeliest of its row. Words that tie share."""
-        for entries in columns:
-            entries.keep()
+        if len({tuple(entry.number for entry in entries.keep()) for entries in columns}) > 1:
+            raise ElmanError("`pairs=` needs one word in each cell, and some have variants.")
         groups = _groups(columns[0], by)
         log_probs = np.array([self.log_probs(entries) for entries in columns])
         columns[0].log_summary()

@@ -5,10 +5,19 @@ from collections.abc import Sequence
 from elman._kinds.symbols.dictionary import ENGLISH, headword, read_dictionary
 from elman._kinds.symbols.entries import Entry
 from elman._kinds.symbols.inventory import Inventory, describe
-from elman._tables.segments import STRESS
+from elman._tables.segments import STRESS, look_alike
 
 _SAMPLE = 200
 _TOLERATED_SHARE = 0.1  # of an exclusion list. A few loanwords with foreign phones do no harm.
+
+
+def symbol_hint(inventory: Inventory, symbol: str) -> str:
+    """A clause on how a symbol that the model lacks may be mended, or ""."""
+    if STRESS.sub("", symbol) in ("", *inventory.numbers):
+        return ', which `stress="drop"` would mend'
+    if other := look_alike(symbol, inventory.numbers):
+        return f', where the model has {describe(other)}: give `replace="{symbol}={other}"`'
+    return ""
 
 
 def spelling_hint(inventory: Inventory, entries: Sequence[Entry]) -> str:

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from elman._common.arrays import spans
 from elman._common.errors import ElmanError
-from elman._kinds.symbols.entries import BOUNDARY, Entry
+from elman._kinds.symbols.entries import Entry
+from elman._kinds.symbols.transcription import BOUNDARY
 from elman._tables.segments import segment
 
 Word: TypeAlias = tuple[int, ...]
@@ -88,6 +89,7 @@ class Inventory:
     is_spaced: bool
     # Gives all ways to write a phone one spelling, so that any of them finds the symbol.
     respell: Callable[[str], str] | None = None
+    in_context: bool = True  # as `segment` takes it
 
     @cached_property
     def _by_respelling(self) -> dict[str, str]:
@@ -100,11 +102,11 @@ class Inventory:
 
     @cached_property
     def _longest(self) -> int:
-        return max(len(segment(symbol)) for symbol in self.symbols)
+        return max(len(segment(symbol, self.in_context)) for symbol in self.symbols)
 
     def cut(self, entry: Entry) -> list[str]:
         """An entry's symbols: by its own spacing or, with none, by the longest known symbols."""
-        pieces = entry.text.split() if entry.is_cut else segment(entry.text)
+        pieces = entry.text.split() if entry.is_cut else segment(entry.text, self.in_context)
         check_length(pieces, entry)
         if respell := self.respell:
             known = self._by_respelling

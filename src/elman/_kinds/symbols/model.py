@@ -24,13 +24,13 @@ from elman._kinds.symbols.entries import Entries, WordSource
 from elman._kinds.symbols.hints import exclusion_hint, spelling_hint
 from elman._kinds.symbols.inventory import END, MAX_WORD_LENGTH, Encoded, Inventory, Word, describe
 from elman._kinds.symbols.mixture import Mixture
-from elman._kinds.symbols.options import ReadingOptions
+from elman._kinds.symbols.options import TRANSCRIPTION, ReadingOptions
 from elman._kinds.symbols.sampling import Generator, Wanted
 from elman._kinds.symbols.scoring import Columns, Scorer, position_range
-from elman._kinds.symbols.vowels import is_vowel, listed_vowels, vowel_classes
+from elman._kinds.symbols.vowels import listed_vowels, vowel_classes
 from elman._kinds.task.layer import TARGET
 from elman._tables.grid import LEXICONS, bundled
-from elman._tables.segments import STRESS
+from elman._tables.segments import STRESS, is_vowel
 from elman._training.dataset import Dataset
 
 if TYPE_CHECKING:
@@ -272,7 +272,8 @@ class SymbolModel(Model, ABC):
         return ElmanError(f"`{option}` needs a lexicon, which a model of {self.kind} lacks.")
 
     def _reading(self, given: Mapping[str, Any]) -> ReadingOptions:
-        reading: ReadingOptions = checked(ReadingOptions, given)
+        kept = {n: self._trained.settings.get(n) for n in TRANSCRIPTION if given.get(n) is None}
+        reading: ReadingOptions = checked(ReadingOptions, {**given, **kept})
         usual = self._trained.settings.get("stress")
         if reading["dictionary"] is not None and not any(map(STRESS.search, self.symbols)):
             usual = "drop"
@@ -350,8 +351,8 @@ class SymbolModel(Model, ABC):
         if hint := spelling_hint(inventory, templates):
             warnings.warn(hint, stacklevel=3)
         log.info(f"The vowels are {' '.join(known)}.")
-        is_vowel = np.isin(self.symbols, known)
-        matcher = Matcher(inventory, self._mixture, covariates, is_vowel, taken, random)
+        are_vowels = np.isin(self.symbols, known)
+        matcher = Matcher(inventory, self._mixture, covariates, are_vowels, taken, random)
         table = pd.DataFrame(matcher.rows(templates, count), columns=COLUMNS)
         return table.astype({"neighbours": "Int64", "neighbours_gap": "Int64"})
 

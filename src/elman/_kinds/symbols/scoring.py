@@ -18,10 +18,9 @@ from elman._common.arrays import Reals
 from elman._common.checks import as_list, whole_number
 from elman._common.errors import ElmanError
 from elman._kinds.symbols.entries import Entries, Entry
-from elman._kinds.symbols.hints import spelling_hint
+from elman._kinds.symbols.hints import spelling_hint, symbol_hint
 from elman._kinds.symbols.inventory import END, UNKNOWN, Encoded, Inventory, describe
 from elman._kinds.symbols.mixture import Mixture
-from elman._tables.segments import STRESS
 
 Columns: TypeAlias = dict[str, list[Any]]
 
@@ -151,9 +150,7 @@ class Scorer:
             return [f"`{spelling[:40]}` is not in the dictionary" if spelling else "an empty word"]
         if unknown := [symbol for symbol in word if symbol not in known]:
             return [
-                f"unknown symbol {describe(symbol)}"
-                + ', which `stress="drop"` would mend' * (STRESS.sub("", symbol) in ("", *known))
-                for symbol in unknown
+                f"unknown symbol {describe(s)}{symbol_hint(self.inventory, s)}" for s in unknown
             ]
         return ["the network overflows" if part.lengths[row] else "too short for `positions=`"]
 

@@ -1,4 +1,4 @@
-"""Which symbols are vowels."""
+"""A model's vowels and consonants."""
 
 import unicodedata
 from collections.abc import Iterable
@@ -7,21 +7,6 @@ from elman._common.errors import ElmanError
 from elman._kinds.symbols.inventory import Inventory, describe
 from elman._kinds.symbols.options import symbol_list
 from elman._tables.segments import segment
-
-# The letters that PanPhon calls syllabic, and those that start ARPAbet's vowels.
-_LETTERS = "aeiouyæøœɐɑɒɔɘəɚɛɜɝɞɤɨɪɯɵɶʉʊʌʏAEIOU"
-_SYLLABIC, _NOT_SYLLABIC = "\u0329\u030d", "\u032f\u0311"
-
-
-def is_vowel(symbol: str) -> bool:
-    """Whether a phone is syllabic, in IPA or ARPAbet. It serves for most Latin spelling too."""
-    verdicts: list[bool] = []  # for each letter, since a diphthong has two
-    for character in unicodedata.normalize("NFD", symbol):
-        if verdicts and character in _SYLLABIC + _NOT_SYLLABIC:
-            verdicts[-1] = character in _SYLLABIC
-        elif character.isalpha() and unicodedata.category(character) != "Lm":
-            verdicts.append(character in _LETTERS)
-    return any(verdicts)
 
 
 def listed_vowels(given: object, inventory: Inventory) -> list[str]:

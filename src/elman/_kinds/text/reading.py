@@ -151,6 +151,9 @@ class Lines(Entries):
             raise ElmanError(f"{self._source} {number} is {item!r:.60}, and a line is a string.")
         return self._entry(item, number)
 
+    def _variants(self, raw: str, number: int) -> list[str]:
+        return [raw]
+
     def _entry(self, raw: str, number: int, cells: Sequence[Any] = ()) -> Entry:
         return Entry(_normal(raw).removesuffix("\n"), False, self._source, number, cells)
 

@@ -18,15 +18,16 @@ from elman._kinds.base.trained import Trained
 from elman._kinds.symbols.data import symbol_spec, unknown_symbols, word_dataset
 from elman._kinds.symbols.dictionary import ENGLISH
 from elman._kinds.symbols.inventory import Encoded, Word
-from elman._kinds.symbols.options import ReadingOptions
+from elman._kinds.symbols.options import TRANSCRIPTION, ReadingOptions
 from elman._kinds.symbols.vowels import listed_vowels
 from elman._kinds.words import KNESER_NEY, WordOptions
 from elman._kinds.words.baseline import choose_order
 from elman._kinds.words.features import Features, read_features
 from elman._kinds.words.held_out import SHORT_LIST, Splitter, splitter_for
 from elman._kinds.words.ipa import IPA, ipa_features
-from elman._kinds.words.lexicon import Lexicon, read_lexicon
+from elman._kinds.words.lexicon import IN_CONTEXT, Lexicon, read_lexicon
 from elman._kinds.words.model import WordModel
+from elman._tables.segments import CONTEXTUAL
 from elman._training.dataset import Dataset
 from elman._training.options import Settings
 from elman._training.samplers import Sampler, Shuffled
@@ -49,9 +50,20 @@ class WordData(TrainingData):
         self._base, reading = base, picked(ReadingOptions, options)
         usual = "drop" if options["dictionary"] == ENGLISH else "keep"
         reading["stress"] = options["stress"] or (base.settings["stress"] if base else usual)
-        lexicon = read_lexicon(source, reading, options["weight"], options["frequency"])
+        earlier = base.settings if base else {}
+        reading |= {name: reading[name] or earlier.get(name) for name in TRANSCRIPTION}
+        is_old = (
+            base and CONTEXTUAL.intersection("".join(base.symbols)) and IN_CONTEXT not in earlier
+        )
+        lexicon = read_lexicon(source, reading, options["weight"], options["frequency"], not is_old)
+        reading |= picked(ReadingOptions, lexicon.settings)
         reporter.note(*lexicon.notes)
-        self.settings = {"weight": options["weight"], "stress": reading["stress"]}
+        self.settings = {
+            "weight": options["weight"],
+            "stress": reading["stress"],
+            **lexicon.settings,
+        }
+        self.settings |= {name: earlier[name] for name in (IN_CONTEXT, IPA) if name in earlier}
         lexicon = self._without_fold(self._renumbered(lexicon, options, reporter), options["fold"])
         self._lexicon, symbols = lexicon, len(lexicon.inventory.symbols)
         self._splitter = splitter = splitter_for(lexicon, options["valid"], reading)
@@ -150,11 +162,12 @@ class WordData(TrainingData):
         """The lexicon in the symbols of an earlier model or of a feature table, if there is one."""
         base, table = self._base, None
         if options["features"] is not None:
-            needed = (*lexicon.inventory.symbols, *(base.symbols if base else ()))
+            boundary, *needed = lexicon.inventory.symbols
+            needed += base.symbols[1:] if base else []
             source, encoding = options["features"], options["encoding"]
             if isinstance(source, str) and source == IPA:
                 source, encoding, self.settings[IPA] = ipa_features(needed), None, True
-            table = read_features(source, needed, encoding)
+            table = read_features(source, needed, boundary, encoding)
             reporter.note(table.note)
         if base:
             table = _table_for(base, table)

@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from elman._common.errors import ElmanError
 from elman._common.options import checked
-from elman._kinds.symbols.entries import BOUNDARY, Entries
+from elman._kinds.symbols.entries import Entries
 from elman._kinds.symbols.inventory import describe
-from elman._kinds.symbols.options import AS_FOUND, MAX_SYMBOLS
+from elman._kinds.symbols.options import MAX_SYMBOLS, ReadingOptions
+from elman._kinds.symbols.transcription import BOUNDARY
 from elman._tables.grid import Row, is_tabular
 from elman._tables.numbers import is_missing
-from elman._tables.options import TableOptions
-from elman._tables.table import Table
+from elman._tables.segments import look_alike
+from elman._tables.table import Table, as_label
 
 _MINUS_SIGNS = str.maketrans("−–—", "---")
 
@@ -29,13 +30,17 @@ class Features:
     note: str
 
 
-def read_features(source: object, needed: Sequence[str], encoding: str | None) -> Features:
+def read_features(
+    source: object, needed: Sequence[str], boundary: str, encoding: str | None
+) -> Features:
     """A feature table. Its phones are the column that has the most of the `needed` ones."""
     if not is_tabular(source):
         raise ElmanError(f"`features=` is a path or a DataFrame, not {type(source).__name__}.")
-    table = Table(source, checked(TableOptions, {"header": True, "encoding": encoding}))
-    rows, wanted = list(table), set(needed) - {BOUNDARY}
-    columns = {n: _phones([cells[n] for _, cells in rows]) for n in table.used}
+    reading = checked(ReadingOptions, {"header": True, "encoding": encoding, "boundary": boundary})
+    table = Table(source, reading, has_comments=boundary == BOUNDARY)
+    rows, wanted = list(table), set(needed)
+    texts = {n: [str(cells[n]) for _, cells in rows] for n in table.used}
+    columns = {n: [entry.text for entry in Entries(texts[n], reading)] for n in table.used}
     naming = max(columns, key=lambda n: len(wanted & set(columns[n])), default=0)
     phones = columns.get(naming, [])
     if missing := sorted(wanted - set(phones)):
@@ -43,7 +48,7 @@ def read_features(source: object, needed: Sequence[str], encoding: str | None) -
         raise ElmanError(
             f"{table.origin} has no row for {len(missing):,} of the lexicon's symbols: "
             f"{', '.join(map(describe, missing[:10]))}. "
-            + ("Turn it, so that each phone has a row." if is_turned else "Add a row for each.")
+            + ("Turn it, so that each phone has a row." if is_turned else _remedy(missing, phones))
         )
     by_phone = _by_phone(table, phones, rows, naming)
     kept = list(by_phone.values())
@@ -69,12 +74,15 @@ def read_features(source: object, needed: Sequence[str], encoding: str | None) -
         *table.changes.phrases(),
     ]
     return Features(
-        (BOUNDARY, *by_phone), (BOUNDARY, "phone", *names), vectors, "; ".join(phrases) + "."
+        (boundary, *by_phone), (boundary, "phone", *names), vectors, "; ".join(phrases) + "."
     )
 
 
-def _phones(cells: list[object]) -> list[str]:
-    return [entry.text for entry in Entries(map(str, cells), AS_FOUND)]
+def _remedy(missing: list[str], phones: list[str]) -> str:
+    if not (alike := {s: other for s in missing if (other := look_alike(s, phones))}):
+        return "Add a row for each."
+    pairs = " ".join(f"{symbol}={other}" for symbol, other in alike.items())
+    return f'It has {", ".join(map(describe, alike.values()))}: give `replace="{pairs}"`.'
 
 
 def _by_phone(table: Table, phones: list[str], rows: list[Row], naming: int) -> dict[str, Row]:
@@ -98,7 +106,7 @@ def _by_phone(table: Table, phones: list[str], rows: list[Row], naming: int) -> 
 
 def _is_label(table: Table, column: int, rows: list[Row]) -> bool:
     """Whether each phone has a value of its own here, as a spelling or an example would."""
-    values = {str(cells[column]).strip() for _, cells in rows}
+    values = {as_label(cells[column]) for _, cells in rows}
     is_own = len(values) > max(3, 0.8 * len(rows))
     return is_own and table.kinds[column] != "number"
 
@@ -106,7 +114,7 @@ def _is_label(table: Table, column: int, rows: list[Row]) -> bool:
 def _elements(table: Table, column: int, rows: list[Row]) -> dict[str, NDArray[np.float64]]:
     """A column of numbers, scaled to ±1; otherwise one element for each value, as 0 or 1."""
     name = table.headings[column] or str(column + 1)
-    cells = [str(cells[column]).translate(_MINUS_SIGNS).strip() for _, cells in rows]
+    cells = [as_label(cells[column]).translate(_MINUS_SIGNS) for _, cells in rows]
     if table.kinds[column] in ("number", "index") and not {"+", "-"} & set(cells):
         values = np.nan_to_num(table.numbers(column, rows))
         return {name: values / (np.abs(values).max() or 1)}

@@ -1,6 +1,5 @@
 """PanPhon's features for a lexicon's phones, as a table."""
 
-import unicodedata
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
@@ -8,16 +7,11 @@ from typing import Any
 from elman._common.errors import ElmanError
 from elman._common.extras import require
 from elman._common.files import Snapshot
-from elman._kinds.symbols.entries import BOUNDARY
 from elman._kinds.symbols.inventory import describe
-from elman._tables.segments import STRESS, TIE
+from elman._tables.segments import STRESS, TIE, plain_ipa
 
 IPA = "ipa"
 
-# Other ways to write what PanPhon knows.
-_RESPELLED = str.maketrans(
-    {"g": "ɡ", ":": "ː", "ɚ": "ə˞", "ɝ": "ɜ˞", "ʧ": "tʃ", "ʤ": "dʒ", "ʦ": "ts", "ʣ": "dz", TIE: ""}
-)
 _ARPABET = """
     AA ɑ AE æ AH ʌ AO ɔ AW aʊ AY aɪ B b CH tʃ D d DH ð EH ɛ ER ɝ EY eɪ F f G ɡ HH h IH ɪ IY i JH dʒ
     K k L l M m N n NG ŋ OW oʊ OY ɔɪ P p R ɹ S s SH ʃ T t TH θ UH ʊ UW u V v W w Y j Z z ZH ʒ
@@ -26,14 +20,9 @@ _FROM_ARPABET = dict(zip(_ARPABET[::2], _ARPABET[1::2], strict=True))
 _SIGNS = {1: "+", 0: "0", -1: "-"}
 
 
-def plain_ipa(phone: str) -> str:
-    """One spelling for all the ways to type a phone: `g` and `ɡ`, with a tie bar or without."""
-    return unicodedata.normalize("NFD", phone).translate(_RESPELLED)
-
-
 def ipa_features(symbols: Iterable[str]) -> Snapshot:
     """A row for each phone. One of several parts, such as a diphthong, has the values of all."""
-    phones = sorted(set(symbols) - {BOUNDARY})
+    phones = sorted(set(symbols))
     is_arpabet = all(phone in _FROM_ARPABET for phone in phones)
     parts = {phone: _parts(_FROM_ARPABET[phone] if is_arpabet else phone) for phone in phones}
     if unknown := [phone for phone in phones if not parts[phone]]:

@@ -5,16 +5,21 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from elman._common.errors import ElmanError
-from elman._kinds.symbols.entries import BOUNDARY, Entries, Entry, WordSource
+from elman._kinds.symbols.entries import Entries, Entry, WordSource
 from elman._kinds.symbols.inventory import Encoded, Inventory, check_length
-from elman._kinds.symbols.options import AS_FOUND, MAX_SYMBOLS, ReadingOptions
+from elman._kinds.symbols.options import AS_FOUND, MAX_SYMBOLS, TRANSCRIPTION, ReadingOptions
+from elman._kinds.symbols.transcription import BOUNDARY, has_dotted_segments
 from elman._kinds.words.frequencies import weigh
-from elman._tables.segments import segment
+from elman._kinds.words.oddities import warn_of_markup, without_total
+from elman._tables.segments import CONTEXTUAL, hangul_letters, segment
+
+IN_CONTEXT = "cuts_in_context"  # the setting of a model whose words depend on that rule
 
 _SHOWN_SYMBOLS = 80
 _FREQUENT = 10  # in units of the mean count
@@ -30,6 +35,7 @@ class Lexicon:
     notes: list[str]
     origin: str
     options: set[str]  # those for reading that bore on it
+    settings: dict[str, Any]  # how it was written and cut, for a model to remember
 
     @cached_property
     def totals(self) -> NDArray[np.float64]:
@@ -75,9 +81,15 @@ def read_lexicon(
     reading: ReadingOptions = AS_FOUND,
     weight: str = "row",
     frequency: str | int | None = None,
+    in_context: bool = True,
 ) -> Lexicon:
     reader = Entries(source, reading)
-    entries = list(reader)
+    settings: dict[str, Any] = {n: v for n, v in reading.items() if n in TRANSCRIPTION and v}
+    is_free = not (reading["separator"] or reader.is_looked_up) and reading["spacing"] == "auto"
+    if is_free and has_dotted_segments(reader.first_words()):
+        reader.transcription.separator = settings["separator"] = "."
+        reader.changes.note('took dots to divide symbols (unless `separator="none"`),', 1)
+    entries = without_total(reader, list(reader))
     if empty := [entry for entry in entries if not entry.text]:
         lack = "no entry in the dictionary" if reader.is_looked_up else "no word"
         message = f"Left out {len(empty):,} with {lack}, the first being {empty[0].place}."
@@ -88,33 +100,37 @@ def read_lexicon(
     is_spaced = (
         _is_spaced(entries) if reading["spacing"] == "auto" else reading["spacing"] == "spaced"
     )
-    words = [_cut(entry, is_spaced) for entry in entries]
+    words = [_cut(entry, is_spaced, in_context) for entry in entries]
 
     counts = Counter(chain.from_iterable(words))
+    if in_context and CONTEXTUAL.intersection("".join(counts)):
+        settings[IN_CONTEXT] = True
+    if BOUNDARY in counts and reading["boundary"] in (None, BOUNDARY):
+        place = next(e.place for e, word in zip(entries, words, strict=True) if BOUNDARY in word)
+        raise ElmanError(
+            f"{place} has `{BOUNDARY}` inside a word, where it would end the word. "
+            'Put a comment on a line of its own or, if it is a symbol, give `boundary="none"`.'
+        )
+    warn_of_markup(reader, entries, counts)
     if len(counts) > MAX_SYMBOLS:
         raise ElmanError(
             f"{reader.origin} has {len(counts):,} different symbols, and the limit is "
             f"{MAX_SYMBOLS:,}. Check that each line is one word, with nothing beside it."
         )
-    inventory = Inventory((BOUNDARY, *sorted(counts)), is_spaced)
+    boundary = f"<{BOUNDARY}>" if BOUNDARY in counts else BOUNDARY
+    inventory = Inventory((boundary, *sorted(counts)), is_spaced, in_context=in_context)
     numbers: dict[str, int] = {}
     forms = np.array([numbers.setdefault(" ".join(word), len(numbers)) for word in words])
     weights, weighting = weigh(reader, entries, forms, weight, frequency)
     spacing = "with symbols between spaces" if is_spaced else "unspaced"
     notes = [reader.summary(len(numbers), spacing), *_inventory_notes(counts), *weighting]
-    return Lexicon(
-        inventory, inventory.encode(words), weights, forms, notes, reader.origin, reader.options
-    )
+    encoded, origin = inventory.encode(words), reader.origin
+    return Lexicon(inventory, encoded, weights, forms, notes, origin, reader.options, settings)
 
 
-def _cut(entry: Entry, is_spaced: bool) -> list[str]:
-    word = entry.text.split() if is_spaced else segment(entry.text.replace(" ", ""))
+def _cut(entry: Entry, is_spaced: bool, in_context: bool) -> list[str]:
+    word = entry.text.split() if is_spaced else segment(entry.text.replace(" ", ""), in_context)
     check_length(word, entry)
-    if BOUNDARY in word:
-        raise ElmanError(
-            f"{entry.place} has `{BOUNDARY}` inside a word, where it would end the word. "
-            "Put a comment on a line of its own, or use another symbol."
-        )
     return word
 
 
@@ -143,6 +159,8 @@ def _inventory_notes(counts: Counter[str]) -> list[str]:
         return " ".join(symbols[:_SHOWN_SYMBOLS]) + (" …" if len(symbols) > _SHOWN_SYMBOLS else "")
 
     notes = [f"{len(counts):,} symbols: {listed(sorted(counts))}"]
+    if any(hangul_letters(symbol) != symbol for symbol in counts):
+        notes.append('Each Korean syllable is a symbol. For its letters, give `hangul="letters"`.')
     if rare := sorted(symbol for symbol, count in counts.items() if count == 1):
         notes.append(f"Seen only once: {listed(rare)}")
     return notes

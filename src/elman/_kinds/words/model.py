@@ -14,14 +14,17 @@ from elman._common.arrays import Reals
 from elman._common.checks import one_of, real_number, whole_number
 from elman._common.errors import ElmanError
 from elman._kinds.base.trained import Trained
-from elman._kinds.symbols.entries import BOUNDARY, Entries
+from elman._kinds.symbols.entries import Entries
 from elman._kinds.symbols.inventory import Encoded, Inventory, Word
 from elman._kinds.symbols.mixture import Mixture
 from elman._kinds.symbols.model import SymbolModel
+from elman._kinds.symbols.transcription import BOUNDARY
 from elman._kinds.words import MAX_ORDER
-from elman._kinds.words.ipa import IPA, plain_ipa
+from elman._kinds.words.ipa import IPA
+from elman._kinds.words.lexicon import IN_CONTEXT
 from elman._kinds.words.ngram import KneserNey
 from elman._kinds.words.successors import distance, successors
+from elman._tables.segments import plain_ipa
 from elman._training.members import Member
 
 if TYPE_CHECKING:
@@ -46,6 +49,7 @@ class WordModel(SymbolModel):
     ) -> None:
         if trained.settings.get(IPA):
             inventory = replace(inventory, respell=plain_ipa)
+        inventory = replace(inventory, in_context=bool(trained.settings.get(IN_CONTEXT)))
         super().__init__(trained, inventory, words, counts)
         self._held_out = held_out or {}  # by seed
 
@@ -114,7 +118,7 @@ class WordModel(SymbolModel):
         return {"lexicon_count": counts, "lexicon_share": counts / (counts.sum() or math.nan)}
 
     def _prefix(self, prefix: str | Sequence[str]) -> Word:
-        if isinstance(prefix, str):
+        if isinstance(prefix, str) and self.symbols[0] == BOUNDARY:
             prefix = prefix.strip().removeprefix(BOUNDARY)
             if prefix.endswith(BOUNDARY):
                 raise ElmanError(f"The prefix ends with `{BOUNDARY}`, after which nothing follows.")
