@@ -38,6 +38,7 @@ def words_of(model):
         ("dʒ.aʊ.n\nts.u.k\n", {}, ["dʒ aʊ n", "ts u k"]),
         ("dʒ.aʊ.n\nts.u.k\n", {"stress": "drop"}, ["dʒ aʊ n", "ts u k"]),
         ("B.L.IH.K\nS.T.AA.P\n", {}, ["B L IH K", "S T AA P"]),
+        ("```csv\nword,n\np a,2\nt i,5\n```\n", {}, ["p a", "t i"]),
         ("pa.ta\nki.mun\n", {}, ["p a . t a", "k i . m u n"]),
         ("n.a\nt.i.k\n", {"separator": "none"}, ["n . a", "t . i . k"]),
         ("sh_a\nng_o_p\n", {"separator": "_"}, ["sh a", "ng o p"]),
@@ -193,3 +194,9 @@ def test_the_command_spells_its_advice_as_flags(tmp_path):
     line = ["train", "words", "-o", "m", "--network", "kneser-ney", "--encoding", "utf-32"]
     assert "If it is a word, give --no-header" in run_elman(*line, cwd=tmp_path).stderr
     assert "Read 2 words" in run_elman(*line, "--no-header", cwd=tmp_path).stderr
+
+
+def test_an_empty_file_of_ratings_is_refused(train, tmp_path):
+    (tmp_path / "empty").touch()
+    with pytest.raises(elman.ElmanError, match="has no column `rating`"):
+        train("p a\n").evaluate(tmp_path / "empty", ratings="rating")

@@ -27,6 +27,7 @@ SAMPLE_ROWS = 200  # every choice is made on these, so that a file of any length
 LEXICONS = ("english",)
 
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
+_FENCED = re.compile(r"```\w*(\r?\n.*)```\s*", re.DOTALL)
 _OF_ANY = ("decimal", "na_values", "where")
 _OF_FILES = (*_OF_ANY, "header", "skip", "footer")
 _OF_WORKBOOKS, _OF_TEXT = (*_OF_FILES, "sheet"), (*_OF_FILES, "encoding", "delimiter")
@@ -146,6 +147,9 @@ def _refuse_other_columns(text: str, origin: str, sample: list[str]) -> None:
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
+    """The lines of a text, without the fence that a table has when it is pasted from Markdown."""
+    if fenced := _FENCED.fullmatch(text):
+        text = fenced[1]
     return enumerate(map(itemgetter(1), _LINE.finditer(text)), 1)
 
 

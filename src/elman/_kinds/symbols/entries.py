@@ -102,7 +102,7 @@ class Entries:
         """The options for reading that bear on this source."""
         if (table := self.table) is None:
             return set(self._own_options)
-        names = {table.headings[self.column], table.name(self.column), str(self.column + 1)}
+        names = {str(self.column + 1), *map(table.name, table.used)}
         has_column = len(table.used) > 1 or str(self._reading["column"]) in names
         return {*self._own_options, *table.options, *(["column"] if has_column else [])}
 

@@ -126,7 +126,11 @@ class Evaluation:
                     stacklevel=4,
                 )
         if groups:
-            result["groups"] = {name: agreement.among(rows) for name, rows in groups.items()}
+            result["groups"] = {
+                name: agreement.among(rows)
+                for name, rows in groups.items()
+                if name or (rows & agreement.is_usable).any()
+            }
         return result | {"items": agreement.items()}
 
     def _nonwords(self, negatives: _Negatives, scores: Sequence[Scores]) -> Items:

@@ -34,6 +34,7 @@ from elman._training.samplers import Sampler, Shuffled
 
 # A large lexicon gets only so many multiply-adds in its forward passes: a few minutes' worth.
 _LARGE_LEXICON, _MOST_WORK = 50_000, 3.6e12
+_OF_ANY_FILE = ("encoding", "decimal", "na_values")  # they bear on a table of features too
 _CLOSING_SHARE = 0.1  # of the epochs and of the rate, in the refit of a long list
 
 
@@ -68,7 +69,7 @@ class WordData(TrainingData):
         self._lexicon, symbols = lexicon, len(lexicon.inventory.symbols)
         self._splitter = splitter = splitter_for(lexicon, options["valid"], reading)
         used = {*lexicon.options, *splitter.options}
-        used |= {"encoding"} if isinstance(options["features"], str | os.PathLike) else set()
+        used.update(_OF_ANY_FILE if isinstance(options["features"], str | os.PathLike) else ())
         warn_unused(ReadingOptions, options, used, lexicon.origin)
         width = symbols if self.features is None else self.features.shape[1]
         self.spec = symbol_spec(width, symbols, options, base)
@@ -164,10 +165,13 @@ class WordData(TrainingData):
         if options["features"] is not None:
             boundary, *needed = lexicon.inventory.symbols
             needed += base.symbols[1:] if base else []
-            source, encoding = options["features"], options["encoding"]
+            source, how = (
+                options["features"],
+                {n: v for n, v in options.items() if n in _OF_ANY_FILE},
+            )
             if isinstance(source, str) and source == IPA:
-                source, encoding, self.settings[IPA] = ipa_features(needed), None, True
-            table = read_features(source, needed, boundary, encoding)
+                source, how, self.settings[IPA] = ipa_features(needed), {}, True
+            table = read_features(source, needed, boundary, how)
             reporter.note(table.note)
         if base:
             table = _table_for(base, table)

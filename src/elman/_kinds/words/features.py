@@ -2,8 +2,9 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,16 +32,21 @@ class Features:
 
 
 def read_features(
-    source: object, needed: Sequence[str], boundary: str, encoding: str | None
+    source: object, needed: Sequence[str], boundary: str, given: Mapping[str, Any]
 ) -> Features:
     """A feature table. Its phones are the column that has the most of the `needed` ones."""
     if not is_tabular(source):
         raise ElmanError(f"`features=` is a path or a DataFrame, not {type(source).__name__}.")
-    reading = checked(ReadingOptions, {"header": True, "encoding": encoding, "boundary": boundary})
+    reading = checked(ReadingOptions, {**given, "header": True, "boundary": boundary})
     table = Table(source, reading, has_comments=boundary == BOUNDARY)
     rows, wanted = list(table), set(needed)
+    if rows and (last := str(rows[-1][1][0]).strip()).casefold() == "total" and last not in wanted:
+        table.changes.note("left out a total", rows.pop()[0])
     texts = {n: [str(cells[n]) for _, cells in rows] for n in table.used}
-    columns = {n: [entry.text for entry in Entries(texts[n], reading)] for n in table.used}
+    columns = {
+        n: [entry.text for entry in Entries(texts[n], reading, table.origin, "phone")]
+        for n in table.used
+    }
     naming = max(columns, key=lambda n: len(wanted & set(columns[n])), default=0)
     phones = columns.get(naming, [])
     if missing := sorted(wanted - set(phones)):
