@@ -180,3 +180,38 @@ def test_bundled_networks_are_listed_and_printed():
     )
     assert run_elman("networks", "elman").stdout == ELMAN.source
     assert "Did you mean `gru`" in run_elman("networks", "gruu").stderr
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "arrow"),
+    [
+        ("hidden[t - 1, b, k]", "hiden[t - 1, b, k]", ("hiden[0]", "unknown-name")),
+        ("hidden[t - 1, b, k]", "hidden[t - 1, k]", ("hidden[0]", "rank-mismatch")),
+        ("X[t, b, i]", "X[b, t, i]", ("X[1]", "axis-mismatch")),
+        ("R[h, k]", "R[h]", None),
+        ("param R", "input spare[unit]; param R", None),
+    ],
+)
+def test_every_finding_is_marked_in_the_graph(right, wrong, arrow):
+    network = elman.Network(ELMAN.source.replace(right, wrong))
+    graph = unroll(network._program, network._problems, network.source)
+    marks = {code for each in (*graph.arrows, *graph.boxes.values()) for code in each.faults}
+    assert marks == {finding.code for finding in network.audit()} != set()
+    if arrow:
+        assert arrow in {(str(a.source), *a.faults) for a in graph.arrows if a.target.step == 1}
+
+
+@pytest.mark.parametrize("name", elman.Network.bundled())
+def test_every_arrow_can_be_followed(name):
+    placed = place(unroll(elman.Network.load(name)._program, []))
+    courses = {
+        (round(c.at(0.3).real), round(c.at(0.6).imag), round(c.end.real))
+        for c in placed.curves.values()
+    }
+    assert len(courses) == len(placed.curves)
+    for arrow, curve in placed.curves.items():
+        others = [
+            box for node, box in placed.boxes.items() if node not in (arrow.source, arrow.target)
+        ]
+        assert not any(box.touches(curve.at(n / 100)) for box in others for n in range(101)), arrow
+        assert not any(label.touches(curve.end) for label in placed.labels.values()), arrow

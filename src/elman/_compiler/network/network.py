@@ -277,7 +277,7 @@ class Network:
         formats = {".svg": as_svg, ".dot": as_dot, ".gv": as_dot}
         if path.suffix.lower() not in formats:
             raise ElmanError(f"Cannot draw to {path}: its name must end in .svg or .dot.")
-        text = formats[path.suffix.lower()](unroll(self._program, self._problems))
+        text = formats[path.suffix.lower()](unroll(self._program, self._problems, self._source))
         write_bytes(path, text.encode())
 
     def to_torch(
@@ -336,7 +336,7 @@ class Network:
         texts = [self._source.strip(), *map(str, self.audit())]
         page = "".join(f"<pre>{html.escape(text)}</pre>" for text in texts)
         with suppress(ElmanError):  # too large to draw, or too broken
-            page += as_svg(unroll(self._program, self._problems))
+            page += as_svg(unroll(self._program, self._problems, self._source))
         return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-x: auto">{page}</div>'
 
     def _sizes(self, given: Sizes) -> Sizes:

@@ -15,6 +15,7 @@ from elman._compiler.views.unrolled import Arrow, Node, Unrolled
 FONT_SIZE, SMALL_FONT_SIZE, CHARACTER_WIDTH = 13, 11, 0.61
 MARGIN = 24
 _ROW_HEIGHT, _BOX_GAP, _COLUMN_GAP = 112, 26, 88
+_BENDS, _TWIN_GAP = (0, 50, 90, 130, 180, 220, 260, 320), 22
 _SAMPLES = [n / 40 for n in range(41)]
 
 
@@ -62,7 +63,11 @@ def captions(graph: Unrolled, node: Node) -> list[str]:
 
 def place(graph: Unrolled) -> Placement:
     columns, boxes, size = _place_boxes(graph)
-    curves = {arrow: _route(arrow, boxes) for arrow in graph.arrows}
+    curves: dict[Arrow, Curve] = {}
+    for arrow in graph.arrows:
+        ends = {arrow.source, arrow.target}
+        twins = [curve for other, curve in curves.items() if {other.source, other.target} == ends]
+        curves[arrow] = _route(arrow, boxes, twins)
     traces = {arrow: [curve.at(t) for t in _SAMPLES[::2]] for arrow, curve in curves.items()}
     labels: dict[Arrow, Rectangle] = {}
     for arrow in (arrow for arrow in graph.arrows if arrow.label):
@@ -71,11 +76,12 @@ def place(graph: Unrolled) -> Placement:
         others = [point for other, trace in traces.items() if other != arrow for point in trace]
         options = [
             Rectangle(curves[arrow].at(t), width, 2 * half.imag)
-            for t in (0.5, 0.6, 0.4, 0.7, 0.3, 0.8, 0.2)
+            for t in sorted(_SAMPLES[4:-4], key=lambda t: abs(t - 0.5))
         ]
         taken = [*boxes.values(), *labels.values()]
         crowding = [
-            100 * sum(rectangle.touches(option.centre, half + 4 + 4j) for rectangle in taken)
+            300 * sum(rectangle.touches(option.centre, half + 4 + 4j) for rectangle in taken)
+            + 50 * sum(option.touches(curve.end, 10 + 10j) for curve in curves.values())
             + sum(option.touches(point, 2 + 2j) for point in others)
             for option in options
         ]
@@ -148,20 +154,26 @@ def _rows(graph: Unrolled, results: set[Node]) -> dict[str, int]:
     return rows
 
 
-def _route(arrow: Arrow, boxes: dict[Node, Rectangle]) -> Curve:
+def _route(arrow: Arrow, boxes: dict[Node, Rectangle], twins: list[Curve]) -> Curve:
+    """`twins` join the same two boxes, and this arrow has to keep clear of them."""
     source, target = boxes[arrow.source], boxes[arrow.target]
     if source is target:
         corner = source.centre + complex(source.width / 2 - 6, -source.height / 2)
-        return Curve(corner - 34, corner - 17 - 56j, corner)
+        return Curve(corner - 34, corner - 17 - 56j - 30j * len(twins), corner)
     span = target.centre - source.centre
     others = [box for box in boxes.values() if box is not source and box is not target]
-    halfway = source.centre + span / 2
     across = 1j * span / abs(span)
     options = [
-        Curve(source.centre, halfway + across * bend * side, target.centre)
-        for bend, side in product((0, 50, 90, 130, 180, 260), (-1, 1))
+        Curve(source.centre, source.centre + span * share + across * bend * side, target.centre)
+        for share, bend, side in product((0.5, 0.2, 0.8), _BENDS, (-1, 1))
     ]
-    whole = min(options, key=lambda curve: _collisions(curve, others))
+
+    def crowding(curve: Curve) -> int:
+        gaps = (min(abs(curve.at(0.5) - twin.at(t)) for t in _SAMPLES) for twin in twins)
+        return _collisions(curve, others) + 8 * sum(gap < _TWIN_GAP for gap in gaps)
+
+    whole = next((curve for curve in options[:6] if not crowding(curve)), None)
+    whole = whole or min(options, key=crowding)
     begin = next(t for t in _SAMPLES if not source.touches(whole.at(t)))
     end = next(t for t in reversed(_SAMPLES) if not target.touches(whole.at(t), 2 + 2j))
     begin, end = _refine(whole, source, begin, -1), _refine(whole, target, end, 1)
@@ -171,7 +183,8 @@ def _route(arrow: Arrow, boxes: dict[Node, Rectangle]) -> Curve:
 
 
 def _collisions(curve: Curve, boxes: Iterable[Rectangle]) -> int:
-    points = [curve.at(t) for t in _SAMPLES]
+    count = max(40, round(abs(curve.end - curve.start) / 8))
+    points = [curve.at(n / count) for n in range(count + 1)]
     # Passing behind a box would look like an arrow to it, so that counts far more than coming near.
     penalties = ((10, 2 + 2j), (1, 10 + 16j))
     return sum(

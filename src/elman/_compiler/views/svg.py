@@ -31,13 +31,15 @@ def as_svg(graph: Unrolled) -> str:
         parts.append(_rectangle(column, "#f7f8fa"))
         parts.append(_text(column.centre - 1j * (column.height / 2 - 16), f"t = {step}", "#6b7385"))
     colours = {a: FAULT if a.faults else RECURRENT if a.is_recurrent else INK for a in graph.arrows}
-    for arrow, curve in placed.curves.items():
-        parts += _arrow(curve, colours[arrow], is_faulty=bool(arrow.faults))
+    arrows = sorted(placed.curves, key=lambda arrow: bool(arrow.faults))  # a fault is on top
+    drawn = [_arrow(placed.curves[arrow], colours[arrow], bool(arrow.faults)) for arrow in arrows]
+    parts += [line for line, _ in drawn]
     for node, rectangle in placed.boxes.items():
         parts += _box(graph, node, rectangle)
     for arrow, label in placed.labels.items():
         parts.append(_rectangle(label, "#ffffff"))
         parts.append(_text(label.centre, arrow.label, colours[arrow], SMALL_FONT_SIZE))
+    parts += [head for _, head in drawn]
     for number, line in enumerate(notes):
         start = complex(MARGIN, placed.size.imag + number * _NOTE_HEIGHT)
         parts.append(_text(start, line, FAULT, anchor="start"))
@@ -62,12 +64,13 @@ def _box(graph: Unrolled, node: Node, rectangle: Rectangle) -> Iterator[str]:
         yield _text(centre, text, colour, SMALL_FONT_SIZE)
 
 
-def _arrow(curve: Curve, colour: str, is_faulty: bool) -> Iterator[str]:
+def _arrow(curve: Curve, colour: str, is_faulty: bool) -> tuple[str, str]:
+    """Its line and its head."""
     heading = (curve.end - curve.control) / (abs(curve.end - curve.control) or 1)
     path = f"M {_point(curve.start)} Q {_point(curve.control)} {_point(curve.end - 6 * heading)}"
-    yield f'<path d="{path}" fill="none" {_stroke(colour, is_faulty)}/>'
+    line = f'<path d="{path}" fill="none" {_stroke(colour, is_faulty)}/>'
     corners = (curve.end + heading * corner for corner in (0, -9 + 4j, -9 - 4j))
-    yield f'<polygon points="{" ".join(map(_point, corners))}" fill="{colour}"/>'
+    return line, f'<polygon points="{" ".join(map(_point, corners))}" fill="{colour}"/>'
 
 
 def _stroke(colour: str, is_faulty: bool) -> str:
