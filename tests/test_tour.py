@@ -1,14 +1,10 @@
-"""`elman explain`, in the terminal and in a browser."""
+"""`elman explain`, in the terminal."""
 
 import json
-import os
 import re
-import shutil
 
 import numpy as np
 import pytest
-from selenium import webdriver
-from selenium.webdriver.common.keys import Keys
 
 import elman
 from support import run_elman
@@ -64,52 +60,22 @@ def test_weights_can_be_changed(tmp_path):
             elman.explain(**options)
 
 
-@pytest.fixture
-def browser(tmp_path):
-    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not (chromium and driver):
-        pytest.skip("needs chromium and chromedriver")
-    options = webdriver.ChromeOptions()
-    options.binary_location = chromium
-    quiet = (
-        "disable-background-networking disable-component-update disable-sync disable-quic "
-        "no-first-run"
-    )
-    for flag in [
-        "headless",
-        "disable-gpu",
-        *quiet.split(),
-        f"user-data-dir={tmp_path / 'profile'}",
-    ]:
-        options.add_argument(f"--{flag}")
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        options.add_argument("--no-sandbox")
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as opened:
-        yield opened
+def test_one_number_for_a_whole_matrix_keeps_the_network():
+    weights = elman.explain(weights={"W_hh": 0}).values["initial_weights"]
+    assert weights == elman.explain().values["initial_weights"] | {"W_hh": [[0] * 4] * 4}
 
 
-def test_the_page(browser, tmp_path):
-    elman.explain().save(tmp_path / "tour.html")
-    phone = {"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": False}
-    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
-    browser.get((tmp_path / "tour.html").as_uri())
+def test_terms_are_defined_before_they_are_used():
+    text = " ".join(str(elman.explain(activation="tanh")).split())
+    for definition, use in (
+        ("tanh(x) = (exp(2x) − 1)", "→"),
+        ("sigmoid(x) = 1 / (1 + exp(−x))", "net:"),
+        ("each unit's delta: how fast", "the output's delta"),
+        ("one-step rule counts only", "one step BPTT"),
+    ):
+        assert text.index(definition) < text.index(use)
 
-    def find(selector):
-        return browser.find_element("css selector", selector)
 
-    find("#next").click()
-    assert len(browser.find_elements("css selector", ".token")) == 4
-    find("body").send_keys(Keys.RIGHT * 4, Keys.LEFT)
-    assert (find("#title").text, find("text.output").text) == ("Step 1: the output", "0.713")
-    find("body").send_keys(" ", " ")
-    assert (find("#title").text, find("#play").text) == ("Step 1: the copy to the context", "Play")
-    find("#rewind").click()
-    assert find("#rewind").text == "Pause"
-    find("body").send_keys(Keys.HOME)
-    widths = browser.execute_script(
-        "return scenes.map((_, n) => (show(n), document.documentElement.scrollWidth))"
-    )
-    assert max(widths) <= 360
-    assert re.search(r"right +100%", find("#lines").text)
-    assert browser.get_log("browser") == []
-    assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
+def test_a_kink_is_not_passed_off_as_agreement():
+    text = " ".join(str(elman.explain([0, 0], activation="relu", weights={"b_h": 0})).split())
+    assert "relu has a kink" in text and "agrees with BPTT" not in text

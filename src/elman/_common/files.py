@@ -7,6 +7,7 @@ import secrets
 import socket
 import tempfile
 import time
+import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -75,6 +76,19 @@ def check_destination(path: Path) -> Path:
         if destination.exists() and not destination.is_file():
             raise ElmanError(f"Cannot write {path}: it is a folder or a device.")
         tempfile.TemporaryFile(dir=destination.parent).close()
+    return destination
+
+
+def check_page(path: Path) -> Path:
+    """Like `check_destination`, for a web page. It never replaces a file of another sort."""
+    destination = check_destination(path)
+    if path.suffix.lower() not in (".html", ".htm"):
+        with suppress(FileNotFoundError), destination.open("rb") as file:
+            if file.read(9) not in (b"", b"<!doctype"):
+                raise ElmanError(
+                    f"{path} is no web page, and would be lost. End the name in .html."
+                )
+        warnings.warn(f"The page is HTML, whatever the name {path} says.", stacklevel=3)
     return destination
 
 

@@ -60,7 +60,11 @@ class Example:
         ]
         rules = {name: self._by_rule(bptt, found["context"][-1, 0]) for name, bptt in RULES.items()}
         full = rules["full_bptt"]
-        full["max_abs_diff_from_central_differences"] = self._against_differences(full["gradients"])
+        full["central_differences"] = nudged = self._central_differences()
+        gaps = (
+            np.abs(nudged[name] - gradient).max() for name, gradient in full["gradients"].items()
+        )
+        full["max_abs_diff_from_central_differences"] = max(gaps)
         values = {
             "inputs": self.inputs,
             "targets": [None if np.isnan(target) else target for target in self.targets],
@@ -110,16 +114,16 @@ class Example:
     def _run(self, weights: Arrays, name: str) -> NDArray[Any]:
         return self.network.run(self._arrays(weights), name)[name]
 
-    def _against_differences(self, gradients: Arrays) -> float:
-        gaps, step = [], 1e-6
+    def _central_differences(self) -> Arrays:
+        slopes, step = {name: np.zeros_like(values) for name, values in self.weights.items()}, 1e-6
         for name, values in self.weights.items():
             for index in np.ndindex(values.shape):
                 nudge = np.zeros_like(values)
                 nudge[index] = step
                 up = self._run({**self.weights, name: values + nudge}, "loss")
                 down = self._run({**self.weights, name: values - nudge}, "loss")
-                gaps.append(abs((up - down) / (2 * step) - gradients[name][index]))
-        return float(np.max(gaps))
+                slopes[name][index] = (up - down) / (2 * step)
+        return slopes
 
 
 @cache

@@ -2,13 +2,19 @@
 const $ = (id) => document.getElementById(id);
 const scenes = JSON.parse($("scenes").textContent);
 const units = scenes[0].weights.b_h.length;
-const radius = Math.min(21, 140 / units);
+const width = Math.min(52, 340 / units - 4); // of a unit
 const isCalm = matchMedia("(prefers-reduced-motion: reduce)").matches;
 
-const row = (y) => Array.from({ length: units }, (_, n) => [90 + (300 * (n + 0.5)) / units, y]);
-const places = { output: [[240, 32]], hidden: row(150), context: row(310), input: [[34, 310]] };
+const row = (y) => Array.from({ length: units }, (_, n) => [58 + (340 * (n + 0.5)) / units, y]);
+const places = { output: [[228, 16]], hidden: row(100), context: row(204), input: [[28, 204]] };
 const bundles = { W_ih: ["input", "hidden"], W_hh: ["context", "hidden"], W_ho: ["hidden", "output"] };
-const labels = { output: [272, 32], hidden: [14, 150], context: [218, 350], input: [19, 350] };
+// Each unit's name, and where that stands from its centre.
+const names = {
+  output: () => ["output", 52, 0],
+  hidden: (n) => (units > 4 ? [`h${n}`, 6 - width / 2, -22] : [`h${n}`, -10 - width / 2, 0]),
+  context: (n) => [`c${n}`, 0, 24],
+  input: () => ["input", 0, 24],
+};
 
 let current = 0;
 let playing = 0; // the direction, or 0
@@ -26,7 +32,8 @@ const between = (a, b, share) => a.map((start, n) => start + share * (b[n] - sta
 
 function short(value) {
   const isPlain = value === 0 || (Math.abs(value) >= 0.01 && Math.abs(value) < 1000);
-  const decimals = units > 5 || Math.abs(value) >= 10 ? 2 : 3;
+  const digits = Math.max(1, String(Math.round(Math.abs(value))).length);
+  const decimals = Math.max(0, (units > 6 ? 3 : 4) - digits);
   return (isPlain ? String(+value.toFixed(decimals)) : value.toExponential(0)).replaceAll("-", "−");
 }
 
@@ -45,8 +52,8 @@ function send(svg, start, end, value, isLabelled, rest) {
   const [x, y] = between(start, end, rest);
   const token = add(svg, "g", { class: "token", transform: `translate(${x} ${y})` });
   if (isLabelled) {
-    const outline = { stroke: colour(value), fill: "#fff" };
-    add(token, "rect", { x: -21, y: -9, width: 42, height: 18, rx: 9, ...outline });
+    const outline = { stroke: colour(value), fill: "var(--paper)" };
+    add(token, "rect", { x: -24, y: -9, width: 48, height: 18, rx: 9, ...outline });
     add(token, "text", {}, short(value));
   } else {
     add(token, "circle", { r: 2 + Math.min(6, 9 * Math.sqrt(Math.abs(value))), fill: colour(value) });
@@ -69,7 +76,7 @@ function drawEdges(svg, scene) {
   for (const [n, [x, y]] of places.hidden.entries()) {
     const bottom = places.context[n][1];
     add(svg, "path", {
-      d: `M${x + radius} ${y} Q${x + radius + 22} ${(y + bottom) / 2} ${x + radius} ${bottom}`,
+      d: `M${x + 8} ${y} Q${x + 30} ${(y + bottom) / 2} ${x + 8} ${bottom}`,
       fill: "none", stroke: "var(--soft)", "stroke-dasharray": "4 4",
       opacity: "copy" in scene.flows ? 1 : 0.3,
     });
@@ -78,13 +85,14 @@ function drawEdges(svg, scene) {
 
 function drawUnits(svg, scene) {
   for (const [layer, centres] of Object.entries(places)) {
-    add(svg, "text", { class: "label", x: labels[layer][0], y: labels[layer][1] }, layer);
     for (const [n, [x, y]] of centres.entries()) {
+      const [name, right, down] = names[layer](n);
+      add(svg, "text", { class: "name", x: x + right, y: y + down }, name);
       const value = scene.layers[layer]?.[n];
-      const disc = { cx: x, cy: y, r: radius };
-      add(svg, "circle", { ...disc, fill: "#fff", stroke: "var(--ink)" });
+      const shape = { x: x - width / 2, y: y - 14, width, height: 28, rx: 14 };
+      add(svg, "rect", { ...shape, fill: "var(--paper)", stroke: "var(--ink)" });
       if (value === undefined) continue;
-      add(svg, "circle", { ...disc, fill: colour(value), opacity: Math.min(0.4, 0.4 * Math.abs(value)) });
+      add(svg, "rect", { ...shape, fill: colour(value), opacity: Math.min(0.4, 0.4 * Math.abs(value)) });
       add(svg, "text", { x, y, class: layer }, short(value));
     }
   }
@@ -95,18 +103,18 @@ function drawFlows(svg, scene) {
     if (!(name in scene.flows)) continue;
     const value = weight * scene.flows[name][scene.is_backward ? to : from];
     const [source, target] = scene.is_backward ? [end, start] : [start, end];
-    const rest = name === "W_ho" && !scene.is_backward ? 0.35 : 0.68;
+    const rest = name === "W_ho" && !scene.is_backward ? 0.33 : 0.66;
     send(svg, source, target, value, name !== "W_hh" && units <= 4, rest);
   }
   for (const [n, value] of (scene.flows.copy ?? []).entries()) {
-    const aside = ([x, y]) => [x + radius + 5, y];
-    send(svg, aside(places.hidden[n]), aside(places.context[n]), value, units <= 6, 0.72);
+    const aside = ([x, y]) => [x + 14, y];
+    send(svg, aside(places.hidden[n]), aside(places.context[n]), value, units <= 4, 0.6);
   }
 }
 
 function drawChart(svg, chart) {
   const height = (value) => 120 - 90 * value;
-  add(svg, "text", { class: "label", x: 0, y: 8 }, "Bars: outputs (grey where none can be right). Rings: targets.");
+  add(svg, "text", { class: "label", x: 0, y: 8 }, "Bars: outputs (grey if unpredictable). Rings: targets.");
   for (const level of [0, 0.5, 1]) {
     add(svg, "line", { x1: 44, x2: 400, y1: height(level), y2: height(level), stroke: "var(--line)" });
     add(svg, "text", { x: 26, y: height(level) }, level);
@@ -114,11 +122,40 @@ function drawChart(svg, chart) {
   for (const [name, y] of [["input", 140], ["target", 158]]) add(svg, "text", { class: "label", x: 0, y }, name);
   for (const [n, output] of chart.outputs.entries()) {
     const x = 60 + 29 * n;
-    const fill = chart.known[n] ? "var(--plus)" : "#b9c0c9";
+    const fill = chart.known[n] ? "var(--plus)" : "var(--soft)";
     add(svg, "rect", { x: x - 9, y: height(output), width: 18, height: 90 * output, fill });
-    add(svg, "circle", { cx: x, cy: height(chart.targets[n]), r: 4, fill: "#fff", stroke: "var(--ink)" });
+    add(svg, "circle", { cx: x, cy: height(chart.targets[n]), r: 4, fill: "var(--paper)", stroke: "var(--ink)" });
     add(svg, "text", { x, y: 140 }, chart.inputs[n]);
     add(svg, "text", { x, y: 158 }, chart.targets[n]);
+  }
+}
+
+function drawCurve(svg, { curve, last }) {
+  const most = Math.ceil(10 * Math.max(0.3, ...curve)) / 10;
+  const at = (pass, error) => [44 + (336 * pass) / last, 110 - (85 * error) / most];
+  add(svg, "text", { class: "label", x: 0, y: 8 }, "The mean squared error after each pass");
+  for (const level of [0, most]) {
+    const [, y] = at(0, level);
+    add(svg, "line", { x1: 44, x2: 380, y1: y, y2: y, stroke: "var(--line)" });
+    add(svg, "text", { x: 26, y }, level);
+  }
+  for (const pass of [0, last / 2, last]) add(svg, "text", { x: at(pass, 0)[0], y: 124 }, pass);
+  const points = curve.map((error, pass) => at(pass, error));
+  add(svg, "polyline", { points: points.join(" "), fill: "none", stroke: "var(--plus)", "stroke-width": 2 });
+  add(svg, "circle", { cx: points.at(-1)[0], cy: points.at(-1)[1], r: 4, fill: "var(--plus)" });
+}
+
+function writeLines(parent, lines) {
+  for (const part of lines.filter((each) => each.length)) {
+    if (typeof part === "string") {
+      add(parent, "p", {}, part);
+      continue;
+    }
+    const table = add(parent, "table", {});
+    for (const cells of part) {
+      const line = add(table, "tr", {});
+      for (const cell of cells) add(line, "td", {}, cell);
+    }
   }
 }
 
@@ -127,17 +164,26 @@ function show(number) {
   const scene = scenes[current];
   $("title").textContent = scene.title;
   $("text").textContent = scene.text;
-  $("lines").textContent = scene.lines.join("\n");
+  const shown = scene.is_backward ? "their deltas" : "their activity";
+  const numbers = Object.keys(scene.layers).length ? `The units with numbers show ${shown}.` : "";
   $("caption").textContent = `Blue is positive and orange negative; thicker is stronger. Dashes are
-    the copy. The units show ${scene.is_backward ? "their deltas" : "their activity"}.`;
-  for (const svg of [$("network"), $("chart")]) svg.replaceChildren();
+    the copy. ${numbers}`;
+  for (const id of ["network", "chart", "curve", "lines"]) $(id).replaceChildren();
   for (const draw of [drawEdges, drawUnits, drawFlows]) draw($("network"), scene);
-  $("chart").style.display = scene.chart ? "" : "none";
-  if (scene.chart) drawChart($("chart"), scene.chart);
+  writeLines($("lines"), scene.lines);
+  $("charts").hidden = !scene.chart;
+  if (scene.chart) {
+    drawCurve($("curve"), scene.chart);
+    drawChart($("chart"), scene.chart);
+  }
   for (const button of $("chapters").children) button.ariaCurrent = button.textContent === scene.chapter;
   $("place").value = current;
-  $("back").disabled = current === 0;
-  $("next").disabled = current === scenes.length - 1;
+  $("counter").textContent = `${current + 1} / ${scenes.length}`;
+  // Unlike `disabled`, this lets a button keep the keyboard's focus.
+  $("back").ariaDisabled = current === 0;
+  $("next").ariaDisabled = current === scenes.length - 1;
+  scrollTo(0, 0);
+  if (window === top) history.replaceState(null, "", `#${current + 1}`); // a notebook's frame has no address
 }
 
 function play(direction) {
@@ -147,7 +193,7 @@ function play(direction) {
   $("rewind").textContent = playing < 0 ? "Pause" : "Rewind";
   if (!playing) return;
   show(current + playing);
-  timer = setTimeout(() => play(direction), scenes[current].chart ? 800 : 2200);
+  timer = setTimeout(() => play(direction), (scenes[current].chart ? 800 : 2200) / $("speed").value);
 }
 
 function go(number) {
@@ -173,7 +219,10 @@ $("place").max = scenes.length - 1;
 $("place").oninput = (event) => go(+event.target.value);
 addEventListener("keydown", (event) => {
   if (!(event.key in keys) || event.altKey || event.ctrlKey || event.metaKey) return;
+  if (event.target.matches(event.key === " " ? "button, select" : "select")) return; // it has its own use for the key
   event.preventDefault();
   keys[event.key]();
 });
-show(0);
+const linked = () => (parseInt(location.hash.slice(1)) || 1) - 1;
+addEventListener("hashchange", () => go(linked()));
+show(linked());

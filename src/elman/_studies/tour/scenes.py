@@ -6,11 +6,19 @@ beside it shows where it comes from.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
+Table: TypeAlias = list[list[str]]
+
+_FORMULAS = {
+    "sigmoid": "sigmoid(x) = 1 / (1 + exp(−x))",
+    "tanh": "tanh(x) = (exp(2x) − 1) / (exp(2x) + 1)",
+    "relu": "relu(x) = x if x is above 0, and otherwise 0",
+}
 _SLOPES = {"sigmoid": "{h} × (1 − {h})", "tanh": "(1 − {h}²)", "relu": "({h} > 0)"}
+_KINK = 1e-5  # a net input so near 0 crosses it when a weight is nudged
 
 
 @dataclass(frozen=True)
@@ -18,7 +26,7 @@ class Scene:
     chapter: str
     title: str
     text: str
-    lines: list[str] = field(default_factory=list)
+    lines: Sequence[str | Table] = field(default_factory=list)
     # For the drawing: the numbers in each layer, and the weights that the edges have.
     layers: Mapping[str, Sequence[float]] = field(default_factory=dict)
     weights: Mapping[str, Any] = field(default_factory=dict)
@@ -35,10 +43,15 @@ def shown(value: float) -> str:
     return "0" if text == "-0" else text.replace("-", "−")
 
 
-def table(*rows: Sequence[str | float]) -> list[str]:
-    cells = [[cell if isinstance(cell, str) else shown(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+def table(*rows: Sequence[str | float]) -> Table:
+    return [[cell if isinstance(cell, str) else shown(cell) for cell in row] for row in rows]
+
+
+def as_text(part: str | Table) -> list[str]:
+    if isinstance(part, str):
+        return [part]
+    widths = [max(map(len, column)) for column in zip(*part, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in part]
 
 
 def scenes(values: Mapping[str, Any]) -> list[Scene]:
@@ -55,16 +68,19 @@ def _opening(values: Mapping[str, Any]) -> Scene:
         "hidden to output",
         "output bias",
     )
-    lines = []
+    lines: list[str | Table] = []
     for (name, array), role in zip(weights.items(), roles, strict=True):
         rows = array if name == "W_hh" else [np.ravel(array).tolist()]
-        lines += [f"{name}: {role} ({np.size(array)})", *(f"  {line}" for line in table(*rows))]
+        lines += [f"{name}: {role} ({np.size(array)})", table(*rows)]
     return Scene(
         "Network",
         f"A 1-{units}-1 network with {values['parameters']} parameters",
-        "It reads one number at a time. The context layer is its memory: a copy of the hidden "
-        "layer as it was one step ago. Weights are written [to, from]. "
-        f"The inputs are {', '.join(map(shown, values['inputs']))}.",
+        f"The network reads one number at each step: {', '.join(map(shown, values['inputs']))}. "
+        "Each oval is a unit, which holds one number, its activity. The hidden units are h0, h1 "
+        "and so on. The context units c0, c1 and so on are the memory: they hold what the hidden "
+        f"units held a step ago, and start at {', '.join(map(shown, values['initial_context']))}. "
+        "Each line has a weight, and a unit's bias is a number that it always adds. "
+        "W_hh[0,1] is the weight to h0 from c1: row 0 and column 1 below.",
         lines,
         {"context": values["initial_context"]},
         weights,
@@ -77,7 +93,7 @@ def _forward(values: Mapping[str, Any], number: int) -> Iterator[Scene]:
 
     def scene(title: str, text: str, rows: list[list[Any]], **flows: Sequence[float]) -> Scene:
         heading = f"Step {number + 1}: {title}"
-        return Scene("Forward", heading, text, table(*rows), dict(layers), weights, flows)
+        return Scene("Forward", heading, text, [table(*rows)], dict(layers), weights, flows)
 
     def weighted_sums(weight: str, layer: str) -> list[list[Any]]:
         sums = step[f"{layer}_contrib"]
@@ -100,15 +116,16 @@ def _forward(values: Mapping[str, Any], number: int) -> Iterator[Scene]:
     nets = [" + ".join(map(_term, terms)) for terms in parts]
     yield scene(
         "the hidden state",
-        f"The two contributions and the bias make the net input, and {values['activation']} of "
-        "that is the unit's activity.",
+        "A unit's net input is the sum of the two contributions and its bias. The arrow turns that "
+        f"into its activity, by {_FORMULAS[values['activation']]}.",
         [[f"h{h}:", nets[h], "=", step["hidden_net"][h], "→", step["hidden"][h]] for h in units],
     )
     layers["output"] = step["output"]
     total = f"{_products(weights['W_ho'][0], step['hidden'])} + {_term(weights['b_o'][0])}"
     yield scene(
         "the output",
-        "The output unit weighs the hidden units, adds its bias, and applies the sigmoid.",
+        "The output unit multiplies each hidden activity by its weight, and adds its bias. The "
+        f"arrow turns that net input into the output, by {_FORMULAS['sigmoid']}.",
         [["net:", total], ["", f"= {shown(step['output_net'][0])} → {shown(step['output'][0])}"]],
         W_ho=step["hidden"],
     )
@@ -129,8 +146,27 @@ def _backward(values: Mapping[str, Any]) -> Iterator[Scene]:
     yield Scene(
         "Backward",
         "The loss",
-        "Half the squared difference between the output and its target, wherever there is one.",
+        "A target is the output that we wanted. The loss says how wrong the network was: half the "
+        "square of output − target, summed over the steps that have a target.",
         [f"{squares} = {shown(values['loss'])}"],
+        last,
+        weights,
+    )
+    yield Scene(
+        "Backward",
+        "Two rules for learning",
+        "To learn, we need each unit's delta: how fast the loss rises with its net input. A hidden "
+        "unit affects the output of its own step and, through the context, all later steps. "
+        "Elman's one-step rule counts only the first effect. Backpropagation through time (BPTT) "
+        "counts both, and so is exact. Deltas are worked out from the last step back to the first. "
+        "They need a unit's slope: how fast its activity a rises with its net input.",
+        [
+            table(
+                ["slope of the output:", _SLOPES["sigmoid"].format(h="a")],
+                ["slope of a hidden unit:", _SLOPES[values["activation"]].format(h="a")],
+            ),
+            *["(a > 0) is 1 if that is true, and otherwise 0."] * (values["activation"] == "relu"),
+        ],
         last,
         weights,
     )
@@ -142,8 +178,7 @@ def _backward(values: Mapping[str, Any]) -> Iterator[Scene]:
             yield Scene(
                 "Backward",
                 f"Step {number + 1}: the output's delta",
-                "A unit's delta is how fast the loss rises with its net input: here, the error "
-                "times the slope of the sigmoid.",
+                "The output's delta is output − target, times the output's slope.",
                 [f"({y} − {t}) × {y} × (1 − {y}) = {shown(own[0])}"],
                 {"output": own},
                 weights,
@@ -161,12 +196,12 @@ def _backward(values: Mapping[str, Any]) -> Iterator[Scene]:
         yield Scene(
             "Backward",
             f"Step {number + 1}: the hidden deltas",
-            "Backpropagation through time (BPTT) also passes the next step's deltas back through "
-            "W_hh and the copy. Elman's one-step rule takes the context for a constant, and leaves "
-            "those terms out."
+            "BPTT passes the next step's deltas back through W_hh: h0 gets each one times the "
+            "weight from c0. It adds this step's output delta times W_ho, if there is a target, "
+            "and multiplies the sum by the unit's slope. The one-step rule omits the W_hh terms."
             if later
             else "The output's delta goes back along each weight, times the unit's slope.",
-            [*table(*rows), "", "By BPTT:", *arithmetic],
+            [table(*rows), "", "By BPTT:", *arithmetic],
             {"hidden": deltas[number], **({"output": own} if number in aims else {})},
             weights,
             {**({"W_ho": own} if number in aims else {}), **({"W_hh": later} if later else {})},
@@ -186,16 +221,27 @@ def _update(values: Mapping[str, Any]) -> Iterator[Scene]:
     contexts = [step["context"][-1] for step in values["steps"]]
     deltas, element = [d[0] for d in full["delta_hidden_by_step"]], f"W_hh[0,{len(old['b_h']) - 1}]"
     gap = full["max_abs_diff_from_central_differences"]
+    verdict = f"Here that agrees with BPTT to within {gap:.0e}."
+    nets = np.abs([step["hidden_net"] for step in values["steps"]])
+    if values["activation"] == "relu" and nets.min() < _KINK:
+        verdict = (
+            "Here a net input is 0, where relu has a kink and no slope. BPTT uses a slope of 0, "
+            f"while a nudge feels both sides, so they may differ: by {gap:.0e} at the most."
+        )
     yield Scene(
         "Update",
         "The gradients",
-        "A weight's gradient is the delta of the unit that it leads to, times the activity that it "
-        "comes from, summed over the steps. A bias's activity is 1. Nudging each weight up and "
-        f"down confirms BPTT's gradients to within {gap:.0e}.",
+        "A weight's gradient is how fast the loss rises with it. It is the delta of the unit that "
+        "it leads to, times the activity that it comes from, summed over the steps. For a bias, "
+        "that activity is 1. As a check, each weight is nudged up and down by 0.000001, and the "
+        f"change in the loss is divided by the change in the weight. {verdict}",
         [
             f"By BPTT, {element} has {_products(deltas, contexts)}",
             "",
-            *table(["", "one step", "BPTT"], *rows(cut["gradients"], full["gradients"])),
+            table(
+                ["", "one step", "BPTT", "nudged"],
+                *rows(cut["gradients"], full["gradients"], full["central_differences"]),
+            ),
         ],
         weights=old,
     )
@@ -203,8 +249,9 @@ def _update(values: Mapping[str, Any]) -> Iterator[Scene]:
     yield Scene(
         "Update",
         "The new weights",
-        f"Each weight moves against its gradient: new = old − {rate} × gradient.",
-        table(["", "old", "one step", "BPTT"], *rows(old, cut["updated_weights"], new)),
+        f"Each weight moves a little against its gradient: new = old − {rate} × gradient. "
+        f"The {rate} is called the learning rate.",
+        [table(["", "old", "one step", "BPTT"], *rows(old, cut["updated_weights"], new))],
         weights=new,
     )
     outputs = [rule["output_after_update_replayed"] for rule in (cut, full)]
@@ -212,11 +259,17 @@ def _update(values: Mapping[str, Any]) -> Iterator[Scene]:
         "Update",
         "What one update did",
         "The same inputs again, with the new weights. Learning is many such small steps.",
-        table(
-            ["", "before", "one step", "BPTT"],
-            ["last output", values["steps"][-1]["output"][0], *outputs],
-            ["loss", values["loss"], *(rule["loss_after_update_replayed"] for rule in (cut, full))],
-        ),
+        [
+            table(
+                ["", "before", "one step", "BPTT"],
+                ["last output", values["steps"][-1]["output"][0], *outputs],
+                [
+                    "loss",
+                    values["loss"],
+                    *(rule["loss_after_update_replayed"] for rule in (cut, full)),
+                ],
+            )
+        ],
         {"output": outputs[1:]},
         new,
     )

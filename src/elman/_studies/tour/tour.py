@@ -15,9 +15,9 @@ from numpy.typing import ArrayLike
 from elman._common.arrays import finite_array
 from elman._common.checks import as_path, one_of, real_number, whole_number
 from elman._common.errors import ElmanError
-from elman._common.files import write_bytes
+from elman._common.files import check_page, write_bytes
 from elman._studies.tour.example import Example, first_weights
-from elman._studies.tour.scenes import scenes
+from elman._studies.tour.scenes import as_text, scenes
 
 _MOST_UNITS, _MOST_STEPS = 32, 100
 _MOST_DRAWN_UNITS = 8
@@ -32,12 +32,12 @@ class Tour:
     def __str__(self) -> str:
         parts = []
         for scene in scenes(self.values):
-            lines = [f"    {line}".rstrip() for line in scene.lines]
+            lines = [f"    {line}".rstrip() for part in scene.lines for line in as_text(part)]
             parts.append("\n".join([scene.title, textwrap.fill(scene.text, 96), *lines]))
         return "\n\n".join(parts)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        write_bytes(as_path("A page", path), self._page().encode())
+        write_bytes(check_page(as_path("A page", path)), self._page().encode())
 
     def _repr_html_(self) -> str:
         page = html.escape(self._page())
@@ -80,7 +80,8 @@ def explain(
     if len(wanted) not in (1, len(given)):
         raise ElmanError(f"Give one target, for the last step, or {len(given)}: one for each.")
     if hidden is None:
-        hidden = len(np.atleast_1d(finite_array("W_hh", weights.get("W_hh", [0] * 4))))
+        recurrent = finite_array("W_hh", weights.get("W_hh", 0))
+        hidden = len(recurrent) if recurrent.ndim else 4
     units = whole_number("hidden", hidden, most=_MOST_UNITS)
     if len(start := finite_array("initial_context", initial_context).ravel()) not in (1, units):
         raise ElmanError(f"initial_context has {len(start)} values. Give one, or all {units}.")
