@@ -65,8 +65,9 @@ def result(name, folder, train=elman.train):
     data, options = RUNS[name]
     small = {} if options.get("network") == "kneser-ney" else {"hidden": 7, "epochs": 3}
     model = train(data, **small | options)
-    if train is not elman.train:  # the release recorded neither these nor the held-out words
-        model._held_out = {}
+    if train is not elman.train:  # the release recorded neither these settings nor the data
+        model._held_out, model._tail = {}, None
+        model._trained.summary.clear()
         for setting in ("precision", "refit"):
             model._trained.settings.pop(setting, None)
     model.save(folder / "model")

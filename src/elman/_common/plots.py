@@ -1,9 +1,11 @@
 """What every figure shares: colours, plain text, and saving."""
 
 import io
+import re
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import wraps
+from functools import cache, wraps
 from pathlib import Path
 from typing import Any, ParamSpec
 
@@ -12,6 +14,7 @@ from cycler import cycler
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 from matplotlib.text import Text
 
 from elman._common.errors import ElmanError
@@ -20,6 +23,11 @@ from elman._common.files import write_bytes
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _FONT = "DejaVu Sans"  # it comes with Matplotlib, and has the whole IPA
+# For other scripts, on Linux, macOS and Windows. An SVG's reader can use its own fonts too.
+_OTHER_FONTS = re.compile(
+    "Noto Sans (CJK JP|Devanagari|Thai|Tamil|Bengali|Ethiopic)|Arial Unicode MS|Hiragino Sans"
+    "|Yu Gothic|Microsoft YaHei|Malgun Gothic|Nirmala UI"
+)
 _FORMATS = ("svg", "pdf", "png")
 
 
@@ -34,14 +42,31 @@ def styled() -> Iterator[None]:
         "axes.spines.right": False,
         "axes.spines.top": False,
         "date.converter": "concise",
-        "font.family": _FONT,
+        "font.family": _fonts(),
         "legend.frameon": False,
+        "pdf.fonttype": 42,  # journals refuse the default, Type 3
+        "svg.fonttype": "none",  # text, and not its outlines
         "svg.hashsalt": "elman",
         "text.parse_math": False,
         "text.usetex": False,
     }
-    with matplotlib.rc_context(settings):
+    with matplotlib.rc_context(settings), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
+
+
+@cache
+def _fonts() -> list[str]:
+    installed = {font.name for font in fontManager.ttflist}
+    return [_FONT, *sorted(filter(_OTHER_FONTS.fullmatch, installed)), "sans-serif"]
+
+
+class _StyledFigure(Figure):
+    """A figure that keeps its text real, whoever saves it."""
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with styled():
+            super().savefig(*arguments, **options)
 
 
 def figure_function(draw: Callable[_Arguments, Axes]) -> Callable[_Arguments, Axes]:
@@ -54,14 +79,26 @@ def figure_function(draw: Callable[_Arguments, Axes]) -> Callable[_Arguments, Ax
             for text in axes.findobj(Text):
                 text.set_parse_math(False)
                 text.set_usetex(False)
-                text.set_fontfamily(_FONT)
+                text.set_fontfamily(_fonts())
         return axes
 
     return in_style
 
 
 def new_axes(width: float, height: float) -> Axes:
-    return Figure(figsize=(width, height), layout="constrained").add_subplot()
+    return _StyledFigure(figsize=(width, height), layout="constrained").add_subplot()
+
+
+def label_points(axes: Axes, points: Any, labels: Sequence[str], colours: Sequence[Any]) -> None:
+    """Puts each label near its point, and clear of the others. Call it when the rest is drawn."""
+    from textalloc import allocate
+
+    axes.get_figure(root=True).draw_without_rendering()  # type: ignore[union-attr]
+    axes.autoscale(False)
+    options: dict[str, Any] = {"margin": 0.003, "min_distance": 0.008, "max_distance": 0.3}
+    options |= {"linecolor": "0.6", "linewidth": 0.5, "nbr_candidates": 600, "textcolor": colours}
+    x, y = points.T
+    allocate(axes, x, y, list(map(visible, labels)), x_scatter=x, y_scatter=y, **options)
 
 
 def add_legend(axes: Axes, marks: Sequence[Artist], labels: Sequence[str], **place: Any) -> None:
@@ -85,9 +122,20 @@ def check_figure_path(path: Path) -> str:
 @styled()
 def render(figure: Figure, form: str) -> bytes:
     content, undated = io.BytesIO(), {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
-    figure.savefig(content, format=form, dpi=150, metadata=undated.get(form))
+    options: dict[str, Any] = {"dpi": 150, "bbox_inches": "tight", "metadata": undated.get(form)}
+    figure.savefig(content, format=form, **options)
     return content.getvalue()
 
 
 def save(figure: Figure, path: Path) -> None:
-    write_bytes(path, render(figure, check_figure_path(path)))
+    form, texts = check_figure_path(path), (text.get_text() for text in figure.findobj(Text))
+    fonts = [get_font(findfont(FontProperties([name]))) for name in _fonts()]
+    lost = {
+        c
+        for c in "".join(texts).replace("\n", "")
+        if not any(f.get_char_index(ord(c)) for f in fonts)
+    }
+    if lost and form != "svg":
+        message = f"No installed font has `{min(lost)}`, so {path} shows boxes. Save it as .svg."
+        warnings.warn(message, stacklevel=3)
+    write_bytes(path, render(figure, form))

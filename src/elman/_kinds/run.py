@@ -1,9 +1,11 @@
 """One call of `train`: a kind's data and a task go to the trainer, once for each seed."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, cast
 
 from elman._common.errors import ElmanError
 from elman._common.files import make_folder
@@ -43,6 +45,8 @@ class Run:
         self._reporter, self._base = Reporter(options["progress"]), None
         read = resolve_name(f"elman._kinds.{request.kind}.data:{KINDS[request.kind].data}")
         self._data: TrainingData = read(source, options, request.base, self._reporter)
+        is_file = isinstance(source, str | os.PathLike)
+        self._origin = Path(cast(str, source)).name if is_file else "Given in Python"
         self._record = {**self._data.settings, "seed": options["seed"]}
         self._record["held_out"] = self._data.held_out
         self._finished: list[Member] = []
@@ -239,7 +243,10 @@ class Run:
         return self._data.model(Trained(settings | own, self._task, tuple(members)))
 
     def _measured(self, model: Model, **settings: Any) -> Model:
-        return model._changed(model._trained.members, **self._data.measures(model), **settings)
+        model = model._changed(model._trained.members, **self._data.measures(model), **settings)
+        summary = {"Data": self._origin, **self._data.summary(self._options["seed"])}
+        model._trained = replace(model._trained, summary=summary)
+        return model
 
 
 def _dropouts(

@@ -57,6 +57,10 @@ class TrainingData(ABC):
     @abstractmethod
     def model(self, trained: Trained) -> Model: ...
 
+    def summary(self, seed: int) -> dict[str, str]:
+        """The data's `Size`, and perhaps a `Baseline` on what this seed holds out."""
+        return {}
+
     def refit(self, settings: Settings, best_epoch: int) -> Refit:
         """Only a kind that has the option `refit` is asked for this."""
         raise NotImplementedError

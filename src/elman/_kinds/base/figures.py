@@ -11,7 +11,14 @@ from matplotlib.ticker import FormatStrFormatter, MaxNLocator, NullFormatter
 
 from elman._common.arrays import Reals
 from elman._common.errors import ElmanError, suggestion
-from elman._common.plots import COLOURS, add_legend, figure_function, new_axes, visible
+from elman._common.plots import (
+    COLOURS,
+    add_legend,
+    figure_function,
+    label_points,
+    new_axes,
+    visible,
+)
 from elman._kinds.base.clusters import Plane
 from elman._kinds.base.model import Model
 from elman._kinds.task.fade import gradient_by_distance
@@ -21,15 +28,23 @@ _MOST_CELLS = 64  # along each side of a Hinton diagram
 _MOST_STEPS = 60
 
 
+class Fact(NamedTuple):
+    """A line of the report's summary."""
+
+    label: str
+    text: str
+
+
 class Section(NamedTuple):
-    """A part of the report."""
+    """A part of the report. The first row of `table` has its headings."""
 
     heading: str
     text: str
     pictures: Sequence[Callable[[], Axes]]
+    table: Sequence[Sequence[str]] = ()
 
 
-def report_sections(model: Model, words: Any) -> Iterator[Section]:
+def report_sections(model: Model, words: Any) -> Iterator[Fact | Section]:
     """What the report shows of a kind that has no pictures of its own."""
     if words is not None:
         model._lacks("words=")
@@ -38,7 +53,10 @@ def report_sections(model: Model, words: Any) -> Iterator[Section]:
 
 
 def trajectory_section(model: Model, words: Any) -> Section:
-    text = "The hidden state after each step, on the principal components of all states."
+    text = (
+        "The hidden state after each step. The two axes are the directions in which the states "
+        "vary most: their first principal components."
+    )
     return Section("Trajectories", text, [partial(trajectories, model, words)])
 
 
@@ -64,7 +82,8 @@ def learning_curve(model: Model, axes: Axes | None = None) -> Axes:
             if None not in (losses := [record[key] for record in member.history]) and losses:
                 (lines[label],) = axes.plot(epochs, losses, style, **dot)
     add_legend(axes, list(lines.values()), list(lines))
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.set_xlim(0, 1 + max(len(member.history) for member in model._trained.members))
     axes.set(xlabel="Epoch", ylabel=f"Loss, in {task.spec.loss_unit}" if task else "Loss")
     return axes
 
@@ -91,20 +110,23 @@ def trajectories(model: Model, words: Any = None, axes: Axes | None = None) -> A
     """
     axes, plane = axes or new_axes(5.6, 5), Plane.of(states_of(model, model._excerpt()))
     dataset, marks, names = model._paths(words)
-    points, lines = plane.project(states_of(model, dataset)), []
+    points, lines, colours = plane.project(states_of(model, dataset)), [], {}
     for start, length in zip(dataset.starts, np.minimum(dataset.lengths, _MOST_STEPS), strict=True):
         path = points[start : start + length]
         lines += axes.plot(*path.T, "o-", markersize=3, linewidth=1)
         colour = lines[-1].get_color()
         arrow = {"arrowstyle": "-|>", "color": colour, "linewidth": 0, "shrinkA": 0, "shrinkB": 0}
         for step, point in enumerate(path):
-            mark = visible(marks[start + step])
-            axes.annotate(mark, point, (4, 4), textcoords="offset points", color=colour)
+            if marks[start + step]:
+                colours[start + step] = colour
             if step:
                 axes.annotate("", (path[step - 1] + point) / 2, path[step - 1], arrowprops=arrow)
     columns = 2 if max(map(len, names)) < 22 else 1
     add_legend(axes, lines, names, loc="upper left", bbox_to_anchor=(0, -0.13), ncols=columns)
-    return on_plane(axes, plane)
+    on_plane(axes, plane)
+    if rows := list(colours):
+        label_points(axes, points[rows], [marks[row] for row in rows], list(colours.values()))
+    return axes
 
 
 @figure_function

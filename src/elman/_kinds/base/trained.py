@@ -1,7 +1,7 @@
 """What a model of any kind holds, and its part of the model file (docs/model-file.md)."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from elman._common.archive import Arrays, Header, Part, expect
@@ -18,6 +18,7 @@ class Trained:
     settings: Mapping[str, Any]
     task: Task | None = None
     members: tuple[Member, ...] = ()
+    summary: Mapping[str, str] = field(default_factory=dict)  # of the data, in words, by label
 
     def require_task(self, purpose: str = "run") -> Task:
         if self.task is None and self.members:
@@ -29,6 +30,7 @@ class Trained:
     def pack(self, kind: str) -> Part:
         header, arrays = pack_members(self.members)
         header |= {"kind": kind, "settings": self.settings, "network": None}
+        header |= {"summary": self.summary} if self.summary else {}
         if self.task is None:
             return header, arrays
         network, own_arrays = self.task.design.pack()
@@ -38,9 +40,11 @@ class Trained:
     def unpack(header: Header, arrays: Arrays) -> "Trained":
         settings = expect("settings", header["settings"], dict)
         expect("lesions", settings.get("lesions", []), [dict])
+        summary = expect("summary", header.get("summary", {}), dict)
+        expect("summary", list(summary.values()), [str])
         if not header["network"]:
-            return Trained(settings)
+            return Trained(settings, summary=summary)
         task = task_for(Design.unpack(header["network"], arrays))
         if not (members := unpack_members(task.shapes, header, arrays)):
             raise ValueError("it has equations but no weights")
-        return Trained(settings, task, members)
+        return Trained(settings, task, members, summary)

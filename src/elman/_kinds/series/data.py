@@ -13,8 +13,8 @@ from elman._kinds.base.data import TrainingData, cannot_change, held_out_note, h
 from elman._kinds.base.numeric import EXCERPT_STEPS, Scaling, vector_dataset
 from elman._kinds.base.trained import Trained
 from elman._kinds.series import MAX_WINDOW, RememberedOptions, SeriesOptions, SeriesReadingOptions
-from elman._kinds.series.model import Coding, Seen, SeriesModel, changes
-from elman._kinds.series.reading import Series
+from elman._kinds.series.model import Coding, Seen, SeriesModel, Tail, changes
+from elman._kinds.series.reading import Run, Series
 from elman._kinds.task.spec import TaskSpec
 from elman._training.dataset import Dataset
 from elman._training.options import Settings
@@ -22,7 +22,7 @@ from elman._training.samplers import Sampler, Shuffled
 
 _SHARE, _FEWEST = 0.15, 10  # of each series' steps that are held out by default
 _FEWEST_ROWS = 3
-_WINDOW = 32
+_WINDOW, _TAIL = 32, 400
 _FEWEST_WINDOWS, _MOST_VALUES = 1_000, 20_000_000
 _STEADY = 0.05  # the deviation of changes, as a share of their mean, under which it is noise
 _STRETCH = 0.3  # the deviation of the logarithm of a window's factor
@@ -98,7 +98,21 @@ class SeriesData(TrainingData):
         return Shuffled(self._training_windows(random), settings), held_out
 
     def model(self, trained: Trained) -> SeriesModel:
-        return SeriesModel(trained, self._coding, self._rows[0][:EXCERPT_STEPS])
+        series, whole, end = self._series, self._series.runs[0], slice(-_TAIL, None)
+        following = series.following(whole, min(2 * (series.calendar.period or 6), _TAIL))
+        times = series.axis(whole)[end]
+        run = Run(whole.name, whole.values[end], times, whole.is_observed[end])
+        held_out = min(len(whole.values) - self._kept[0], len(times) // 2)
+        tail = Tail(run, following.values, following.are_dates, series.calendar.period, held_out)
+        return SeriesModel(trained, self._coding, self._rows[0][:EXCERPT_STEPS], tail)
+
+    def summary(self, seed: int) -> dict[str, str]:
+        series = self._series
+        ends = (end(run.times[n] for run in series.runs) for end, n in ((min, 0), (max, -1)))
+        span = ", from {} to {}".format(*map(series.times.shown, ends)) if series.time else ""
+        return {
+            "Size": f"{self._steps + self.held_out:,} steps of {len(series.runs):,} series{span}"
+        }
 
     def _training_windows(self, random: np.random.Generator) -> Dataset:
         """Windows spread evenly over the series, each stretched by a factor of its own.

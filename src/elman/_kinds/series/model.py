@@ -4,12 +4,14 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import Any, Self, Unpack
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from elman._common.archive import Arrays, Header, Part, expect
+from elman._common.archive import Arrays, Header, Part, expect, under
 from elman._common.arrays import Integers, Reals
 from elman._common.checks import as_list, as_path, whole_number
 from elman._common.errors import ElmanError, log, suggestion
@@ -71,6 +73,39 @@ class Coding:
         return np.where(self.differenced, summed, ahead)
 
 
+@dataclass(frozen=True)
+class Tail:
+    """The end of the first training series, which a model keeps for its report."""
+
+    run: Run
+    following: NDArray[Any]  # the next times
+    are_dates: bool
+    period: int | None
+    held_out: int  # how many of its last steps
+
+    def pack(self) -> Part:
+        header = {"name": self.run.name, "are_dates": self.are_dates, "period": self.period}
+        values = np.where(self.run.is_observed, self.run.values, np.nan)
+        arrays = {"values": self.run.values, "observed": values, "times": self.run.times}
+        arrays["following"] = self.following
+        return {"tail": header | {"held_out": self.held_out}}, {
+            f"tail/{n}": a for n, a in arrays.items()
+        }
+
+    @staticmethod
+    def unpack(header: Header, arrays: Arrays, width: int) -> "Tail":
+        expect(
+            "tail", header, {"name": str, "are_dates": bool, "period": int | None, "held_out": int}
+        )
+        values, observed = (
+            arrays[n].reshape(len(arrays["times"]), width) for n in ("values", "observed")
+        )
+        run = Run(header["name"], values, arrays["times"], ~np.isnan(observed))
+        return Tail(
+            run, arrays["following"], header["are_dates"], header["period"], header["held_out"]
+        )
+
+
 class SeriesModel(NumericModel):
     """`data` is a path, a DataFrame or an array with training's columns, up to the present.
 
@@ -79,10 +114,11 @@ class SeriesModel(NumericModel):
 
     kind = "series"
     _uses = "forecast and eval"
+    _report_sections = "elman._kinds.series.figures:report_sections"
 
-    def __init__(self, trained: Trained, coding: Coding, excerpt: Reals) -> None:
+    def __init__(self, trained: Trained, coding: Coding, excerpt: Reals, tail: Tail | None) -> None:
         super().__init__(trained, excerpt)
-        self._coding = coding
+        self._coding, self._tail = coding, tail
 
     def forecast(
         self,
@@ -98,11 +134,9 @@ class SeriesModel(NumericModel):
         """
         series = self._read(data, reading)
         columns = self._forecast(series, steps)
-        if plot is not None:
-            from elman._common.plots import save
-            from elman._kinds.series.figures import continued
-
-            save(continued(series, columns), as_path("A figure", plot))
+        if plot is not None:  # by name, since Matplotlib is slow to load
+            draw = resolve_name("elman._kinds.series.figures:save_continued")
+            draw(series, columns, as_path("A figure", plot))
         table = pd.DataFrame(columns)
         table.attrs["read"] = series.summary
         table.attrs[DATES] = [name for name in columns if isinstance(columns[name][0], DateText)]
@@ -170,24 +204,27 @@ class SeriesModel(NumericModel):
                 stacklevel=3,
             )
             firsts = [max(history, len(run.values) * 4 // 5) for run in series.runs]
-        misses = []
-        for first, run in zip(firsts, series.runs, strict=True):
-            origins = np.arange(first, len(run.values) - steps + 1)
-            origins = origins[run.is_observed[origins - 1].all(axis=1)]  # else it shows the future
-            if len(origins := origins[:: len(origins) // _MOST_ORIGINS + 1]):
-                guesses = measures.baselines(
-                    run.values, origins, steps, period, self._coding.differenced
-                )
-                observed = np.where(run.is_observed, run.values, np.nan)
-                truth = observed[origins[:, None] + np.arange(steps)]
-                guesses = {"": self._ahead([(run, origins)], steps), **guesses}
-                misses.append({name: guess - truth for name, guess in guesses.items()})
+        found = (
+            self._misses(*each, steps, period) for each in zip(series.runs, firsts, strict=True)
+        )
+        misses = list(filter(None, found))
         if not misses:
             raise ElmanError(
                 f"{series.origin} is too short to test: that takes {history} rows of history, "
                 f"and then {steps} that training did not see."
             )
         return {"steps": steps, "period": period, **measures.errors(misses, self._coding.columns)}
+
+    def _misses(self, run: Run, first: int, steps: int, period: int | None) -> dict[str, Reals]:
+        """What each forecaster is off by, from each origin since `first`. Ours has no name."""
+        origins = np.arange(first, len(run.values) - steps + 1)
+        origins = origins[run.is_observed[origins - 1].all(axis=1)]  # else it shows the future
+        if not len(origins := origins[:: len(origins) // _MOST_ORIGINS + 1]):
+            return {}
+        guesses = measures.baselines(run.values, origins, steps, period, self._coding.differenced)
+        truth = np.where(run.is_observed, run.values, np.nan)[origins[:, None] + np.arange(steps)]
+        guesses = {"": self._ahead([(run, origins)], steps), **guesses}
+        return {name: guess - truth for name, guess in guesses.items()}
 
     def _rows_trained_on(self, series: Series, run: Run) -> int:
         seen = self._coding.seen(run)
@@ -231,13 +268,16 @@ class SeriesModel(NumericModel):
 
     def _pack(self) -> Part:
         coding, series = self._coding, self._coding.series
+        header, arrays = self._tail.pack() if self._tail else ({}, {})
         return {
+            **header,
             "columns": coding.columns,
             "differenced": coding.differenced,
             "series": [{"name": name, "last_time": s.last_time} for name, s in series.items()],
             "window": coding.window,
             "reading": coding.reading,
         }, {
+            **arrays,
             "scaling": np.array([seen.scaling.stacked for seen in series.values()]),
             "last_values": np.array([seen.last_values for seen in series.values()]),
             "excerpt": self._first_steps,
@@ -267,7 +307,8 @@ class SeriesModel(NumericModel):
             raise ValueError("it has no series")
         window = whole_number("Its window", header["window"], least=2, most=MAX_WINDOW)
         coding = Coding(dict(header["reading"]), columns, differenced, series, window)
-        return cls(trained, coding, arrays["excerpt"])
+        tail = header.get("tail") and Tail.unpack(header["tail"], under("tail/", arrays), width)
+        return cls(trained, coding, arrays["excerpt"], tail)
 
 
 def changes(values: Reals, differenced: tuple[bool, ...]) -> Reals:

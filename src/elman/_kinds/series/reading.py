@@ -87,6 +87,10 @@ class Series:
         later = [self.calendar.after(run.times[-1], n + 1) for n in range(steps)]
         return replace(self.times, values=np.array(later))
 
+    def axis(self, run: Run) -> NDArray[Any]:
+        """A run's own times, of the same sort as those that `following` gives."""
+        return 1.0 + np.arange(len(run.times)) if self._is_by_rows else run.times
+
     @property
     def next_name(self) -> str:
         """The heading of the times that `following` gives."""

@@ -11,13 +11,20 @@ from matplotlib.colors import PowerNorm
 
 from elman._common.arrays import Reals
 from elman._common.errors import ElmanError
-from elman._common.plots import COLOURS, add_legend, figure_function, new_axes, visible
+from elman._common.plots import (
+    COLOURS,
+    add_legend,
+    figure_function,
+    label_points,
+    new_axes,
+    visible,
+)
 from elman._kinds.base.clusters import Plane, branches, means_by, nearest_neighbours
-from elman._kinds.base.figures import Section, on_plane, states_of, trajectory_section
+from elman._kinds.base.figures import Fact, Section, on_plane, states_of, trajectory_section
 from elman._kinds.base.model import Model
 from elman._kinds.base.trees import draw_tree, looks_of
-from elman._kinds.symbols.inventory import END
-from elman._kinds.symbols.model import SymbolModel
+from elman._kinds.symbols.inventory import END, Encoded
+from elman._kinds.symbols.model import LONGEST_EXAMPLE, SymbolModel
 from elman._kinds.symbols.vowels import vowel_classes
 from elman._kinds.task.task import SEEN
 
@@ -42,10 +49,27 @@ class _SymbolStates:
         return _SymbolStates([symbols[n] for n in chosen], means, groups)
 
 
-def report_sections(model: SymbolModel, words: Any) -> Iterator[Section]:
+def report_sections(
+    model: SymbolModel, words: Any, held_out: Encoded | None = None
+) -> Iterator[Fact | Section]:
     model._examples(words)  # a mistake in them is an error, and not a picture's caption
+    count, boundary = len(model.symbols) - 1, model.symbols[END]
+    listed = " ".join(map(visible, model.symbols[1 : 1 + _MOST_LEAVES]))
+    yield Fact("Symbols", f"{count:,}: {listed}{' …' * (count > _MOST_LEAVES)}")
+    if model.settings.get("lesions"):
+        every = np.arange(0, len(model._words), 1 + len(model._words) // _CONTEXTS)
+        nats = model._mixture.surprisal(held_out or model._words.take(every))["model"]
+        where = "the held-out words" if held_out else "some of the training data"
+        yield Fact("After the damage", f"{nats.mean() / np.log(2):.3f} bits per symbol, on {where}")
+
+    def which(most: int) -> str:
+        return "each symbol" if count <= most else f"each of the {most} commonest symbols"
+
     if model.network:
-        text = "The mean hidden state after each symbol, as a tree and on principal components."
+        text = (
+            f"The mean hidden state after {which(_MOST_LEAVES)}. Symbols that the network treats "
+            "alike join early in the tree, and lie close together in the plane."
+        )
         try:
             states = _SymbolStates.of(model)
             pictures = [partial(draw, states, None) for draw in (_tree, _components)]
@@ -54,7 +78,10 @@ def report_sections(model: SymbolModel, words: Any) -> Iterator[Section]:
             text, pictures = str(error), []
         yield Section("How it represents the symbols", text, pictures)
         yield trajectory_section(model, words)
-    text = "What it expects after each symbol, and how surprised it is along some examples."
+    text = (
+        f"What it expects after {which(_MOST_SUCCESSORS)}, and how surprised it is along some "
+        f"examples. The mark {boundary} stands for the start or the end of a {model._reader.noun}."
+    )
     yield Section(
         "What it expects", text, [partial(successors, model), partial(surprisal, model, words)]
     )
@@ -110,18 +137,22 @@ def surprisal(model: Model, words: Any = None, axes: Axes | None = None) -> Axes
     encoded, symbols = model._examples(words), model.symbols
     bits = model._mixture.surprisal(encoded)["model"] / np.log(2)
     word = np.repeat(np.arange(len(encoded)), encoded.lengths)
+    # An example of our choosing may have been cut short, and then it has no end to show.
+    is_cut = (encoded.lengths >= LONGEST_EXAMPLE) & (words is None)
+    is_real = ~is_cut[word] | (encoded.depths < encoded.lengths[word] - 1)
+    bits, word = bits[is_real], word[is_real]
     places = np.arange(len(bits)) + word
     axes = axes or new_axes(min(14, max(5.6, 0.24 * len(bits))), 3.8)
     axes.bar(places, bits, color=[COLOURS[number % len(COLOURS)] for number in word])
-    labels = [visible(symbols[number]) for number in encoded.stream[1:]]
+    labels = [visible(symbols[number]) for number in encoded.stream[1:][is_real]]
     axes.set_xticks(places, labels, fontsize=8, rotation=90 * (max(map(len, labels)) > 2))
-    axes.set(ylabel="Surprisal, in bits", xlabel="Each symbol in turn, and then the end")
+    axes.set(ylabel="Surprisal, in bits", xlabel="Each symbol in turn")
     return axes
 
 
 @figure_function
 def _tree(states: _SymbolStates, axes: Axes | None) -> Axes:
-    axes = axes or new_axes(5.6, 1 + 0.17 * max(12, len(states.symbols)))
+    axes = axes or new_axes(5.6, 1 + 0.21 * max(12, len(states.symbols)))
     draw_tree(axes, states.means, states.symbols, states.groups)
     return axes
 
@@ -129,14 +160,22 @@ def _tree(states: _SymbolStates, axes: Axes | None) -> Axes:
 @figure_function
 def _components(states: _SymbolStates, axes: Axes | None) -> Axes:
     axes, plane, groups = axes or new_axes(5.6, 5), Plane.of(states.means), states.groups
-    looks, marks = looks_of(groups), {}
-    for symbol, point in zip(states.symbols, plane.project(states.means), strict=True):
+    looks, marks, points, colours = looks_of(groups), {}, plane.project(states.means), []
+    for symbol, point in zip(states.symbols, points, strict=True):
         colour, marker = looks.get(groups.get(symbol, ""), ("0.3", "."))
         (marks[groups.get(symbol)],) = axes.plot(*point, marker, color=colour, markersize=4)
-        axes.annotate(visible(symbol), point, (3, 3), textcoords="offset points", color=colour)
+        colours.append(colour)
     named = [group for group in looks if group in marks]
-    add_legend(axes, [marks[group] for group in named], named)
-    return on_plane(axes, plane)
+    add_legend(
+        axes,
+        [marks[group] for group in named],
+        named,
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=3,
+    )
+    label_points(on_plane(axes, plane), points, states.symbols, colours)
+    return axes
 
 
 def _separation(states: _SymbolStates) -> str:

@@ -27,10 +27,10 @@ from elman._kinds.symbols.mixture import Mixture
 from elman._kinds.symbols.options import TRANSCRIPTION, ReadingOptions
 from elman._kinds.symbols.sampling import Generator, Wanted
 from elman._kinds.symbols.scoring import Columns, Scorer, position_range
-from elman._kinds.symbols.vowels import listed_vowels, vowel_classes
+from elman._kinds.symbols.vowels import known_vowels, listed_vowels, vowel_classes
 from elman._kinds.task.layer import TARGET
 from elman._tables.grid import LEXICONS, bundled
-from elman._tables.segments import STRESS, is_vowel
+from elman._tables.segments import STRESS
 from elman._training.dataset import Dataset
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 Positions: TypeAlias = int | str | Sequence[int] | None
 
 _EXCERPT_SYMBOLS = 50_000
-_EXAMPLES, _LONGEST_EXAMPLE = 3, 40
+_EXAMPLES, LONGEST_EXAMPLE = 3, 40
 
 
 class SymbolModel(Model, ABC):
@@ -266,7 +266,7 @@ class SymbolModel(Model, ABC):
 
     @property
     def _vowels(self) -> list[str]:
-        return list(filter(is_vowel, self.symbols[1:]))
+        return known_vowels(self.symbols[1:])
 
     def _needs_lexicon(self, option: str) -> ElmanError:
         return ElmanError(f"`{option}` needs a lexicon, which a model of {self.kind} lacks.")
@@ -382,7 +382,7 @@ class SymbolModel(Model, ABC):
         usual = np.flatnonzero(np.abs(known.lengths - np.median(known.lengths)) <= 1)
         usual = usual if len(usual) else np.arange(len(known))
         chosen = np.unique(usual[np.linspace(0, len(usual) - 1, _EXAMPLES + 2).astype(int)[1:-1]])
-        return known.take(chosen, np.minimum(known.lengths[chosen], _LONGEST_EXAMPLE))
+        return known.take(chosen, np.minimum(known.lengths[chosen], LONGEST_EXAMPLE))
 
     def _labelled(self, data: Any, reading: dict[str, Any]) -> tuple[Dataset, dict[str, Any]]:
         entries = self._entries(data, reading)

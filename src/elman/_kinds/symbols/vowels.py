@@ -1,12 +1,19 @@
 """A model's vowels and consonants."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from elman._common.errors import ElmanError
 from elman._kinds.symbols.inventory import Inventory, describe
 from elman._kinds.symbols.options import symbol_list
-from elman._tables.segments import segment
+from elman._tables.segments import is_vowel, segment
+
+
+def known_vowels(symbols: Sequence[str]) -> list[str]:
+    """The vowels among symbols of IPA, ARPAbet or Latin spelling. Of other scripts, none."""
+    letters = {c for c in "".join(symbols) if unicodedata.category(c) in ("Lu", "Ll", "Lo")}
+    is_latin = all(c in "βθχ" or unicodedata.name(c, "").startswith("LATIN") for c in letters)
+    return list(filter(is_vowel, symbols)) if is_latin else []
 
 
 def listed_vowels(given: object, inventory: Inventory) -> list[str]:

@@ -28,6 +28,7 @@ from elman._training.samplers import Sampler, Streamed
 # By default a twentieth is held out, within these limits, and nothing of a shorter text.
 _SHARE, _FEWEST, _MOST = 0.05, 100, 50_000
 _PIECE = 1_000  # held-out text is read in pieces this long, each from a fresh state
+_MOST_COUNTED = 1_000_000  # tokens, for the baseline
 _EXCERPT, _EXCERPT_LINE = 10_000, 200
 
 
@@ -89,6 +90,15 @@ class TextData(TrainingData):
         start = Encoded(np.concatenate([[END], excerpt, [END]], dtype=np.int32))
         lines = Encoded.of(line[:_EXCERPT_LINE] for line in start if line)
         return TextModel(trained, self._vocabulary, lines, np.ones(len(lines)))
+
+    def summary(self, seed: int) -> dict[str, str]:
+        found = {"Size": f"{self._steps + self.held_out:,} {self.settings['tokens']} and line ends"}
+        if self.held_out:
+            sample = self._stream[:: 1 + self._steps // _MOST_COUNTED]
+            counts = 1 + np.bincount(sample, minlength=self.spec.targets)
+            bits = -np.log2(counts / counts.sum())[self._held_out[1:]].mean()
+            found["Baseline"] = f"{bits:.3f} bits per symbol, from the symbols' frequencies alone"
+        return found
 
     def _known_counts(self, text: Text) -> Counter[str]:
         known, counts = self._vocabulary.numbers, text.counts(self._vocabulary.is_spaced)

@@ -4,20 +4,28 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from elman._common.errors import ElmanError
 from elman._common.progress import Reporter
 from elman._kinds.base import suitable
-from elman._kinds.base.data import TrainingData, cannot_change, held_out_note, held_out_share
+from elman._kinds.base.data import (
+    TrainingData,
+    cannot_change,
+    held_out_note,
+    held_out_share,
+    random_streams,
+)
 from elman._kinds.base.folds import left_out
 from elman._kinds.base.numeric import EXCERPT_STEPS, Scaling, vector_dataset
 from elman._kinds.base.trained import Trained
 from elman._kinds.task.spec import TaskSpec
+from elman._kinds.task.task import WANTED
 from elman._kinds.vectors import VectorOptions
 from elman._kinds.vectors.model import Coding, VectorModel
 from elman._kinds.vectors.reading import Inputs, Targets, read_inputs, read_targets, weighted
 from elman._kinds.vectors.scaling import scaled_columns, scaling_for
-from elman._training.dataset import Dataset
+from elman._training.dataset import HAS_TARGET, Dataset
 from elman._training.options import Settings
 from elman._training.samplers import Sampler, Shuffled, Streamed
 
@@ -92,6 +100,34 @@ class VectorData(TrainingData):
     def measures(self, model: VectorModel) -> dict[str, Any]:
         result = model._evaluated(*self._fold) if self._fold else {}
         return {f"fold_{name}": value for name, value in result.items()}
+
+    def summary(self, seed: int) -> dict[str, str]:
+        dataset, spec = self._dataset, self.spec
+        found = {
+            "Size": f"{len(dataset):,} sequences, {self._steps:,} steps of {spec.inputs:,} values"
+        }
+        is_held = self._is_held(random_streams(seed)[0])
+        wanted, weights = dataset.rows[WANTED], dataset.rows[HAS_TARGET]
+        if weights[is_held].any() and weights[~is_held].any():
+            mean = np.average(wanted[~is_held], axis=0, weights=weights[~is_held])
+            held = wanted[is_held]
+            if spec.loss == "squared":
+                errors = (held - mean) ** 2 / 2
+            else:
+                mean = mean.astype(np.float64).clip(1e-9, 1 - 1e-9)
+                misses = (1 - held) * np.log2(1 - mean) * (spec.output == "sigmoid")
+                errors = -held * np.log2(mean) - misses
+            loss = np.average(errors.sum(axis=1), weights=weights[is_held])
+            found["Baseline"] = f"{loss:.4g} {spec.loss_unit}, from always giving the mean target"
+        return found
+
+    def _is_held(self, random: np.random.Generator) -> NDArray[np.bool_]:
+        """For each step, whether `split` holds it out."""
+        if self._is_stream:
+            return np.arange(self._steps) >= self._steps - self.held_out
+        return (random.permutation(len(self._dataset)) < self.held_out).repeat(
+            self._dataset.lengths
+        )
 
     def _without_fold(
         self, inputs: Inputs, targets: Targets, fold: object

@@ -37,6 +37,7 @@ class WordModel(SymbolModel):
     __doc__ = SymbolModel.__doc__
 
     kind = "words"
+    _report_sections = "elman._kinds.words.report:report_sections"
     _reader, _inventory_class = Entries, Inventory
 
     def __init__(

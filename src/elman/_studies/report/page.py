@@ -1,9 +1,9 @@
 """`elman.report`."""
 
 import base64
-import json
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from functools import partial
 from html import escape
 from pathlib import Path
@@ -15,79 +15,131 @@ from matplotlib.figure import Figure
 
 from elman._common.checks import as_path
 from elman._common.errors import ElmanError
-from elman._common.files import check_destination, write_bytes
+from elman._common.files import check_page, write_bytes
 from elman._common.plots import render
 from elman._compiler.network.network import Network
 from elman._compiler.views.svg import as_svg
 from elman._compiler.views.unrolled import unroll
-from elman._kinds.base.figures import Section, gradient_fade, hinton, learning_curve
+from elman._kinds.base.figures import Fact, Section, gradient_fade, hinton, learning_curve
 from elman._kinds.base.model import Model
 from elman._kinds.load import as_model
 from elman._kinds.task.task import Task
+from elman._studies.report.summary import summary
 
 _MOST_MATRICES = 9
+_LEAST_SCALE = 0.85  # a narrower screen scrolls a picture, so that its labels stay legible
 
 
 def report(
     model: Model | str | os.PathLike[str], path: str | os.PathLike[str], *, words: Any = None
 ) -> None:
     """Writes one self-contained page of `elman.figures`. `words` are the examples to follow."""
-    destination, loaded = check_destination(as_path("A page", path)), as_model(model)
+    destination, loaded = check_page(as_path("A page", path)), as_model(model)
     title = f"A model of {loaded.kind}" if model is loaded else Path(str(model)).name
-    page = Template(Path(__file__).with_name("page.html").read_text("utf-8"))
-    text = page.substitute(title=escape(title), body="\n".join(_sections(loaded, words)))
+    own = list(resolve_name(loaded._report_sections)(loaded, words))
+    facts = summary(loaded, (each for each in own if isinstance(each, Fact)))
+    parts = dict(_parts(loaded, [each for each in own if isinstance(each, Section)]))
+    text = Template(Path(__file__).with_name("page.html").read_text("utf-8")).substitute(
+        title=escape(title),
+        summary=_definitions(facts),
+        contents="".join(f'<li><a href="#{_slug(name)}">{name}</a>' for name in parts),
+        body="\n".join(
+            f'<section id="{_slug(name)}"><h2>{name}</h2>{body}</section>'
+            for name, body in parts.items()
+        ),
+    )
     write_bytes(destination, text.encode(errors="backslashreplace"))
 
 
-def _sections(model: Model, words: Any) -> Iterator[str]:
-    task, own = model._trained.task, list(resolve_name(model._report_sections)(model, words))
-    is_ensemble = len(model._trained.members) > 1
-    aside = " States and weights are those of the ensemble's first network." if is_ensemble else ""
-    yield f"<p>{escape(', '.join(model._facts()))}.{aside}</p>"
+def _parts(model: Model, own: list[Section]) -> Iterator[tuple[str, str]]:
+    """Each heading, and what stands under it."""
+    task, sections = model._trained.task, own
     if model.network:
         text = (
-            "The dot marks the epoch whose weights were kept. Training's own loss includes dropout."
+            "The loss after each epoch. The dot marks the epoch whose weights were kept. Dropout "
+            "acts only on the training data, so that loss may be the higher one."
         )
-        yield _section(Section("Learning", text, [partial(learning_curve, model)]))
-    yield from map(_section, own)
+        if len(model._trained.members) > 1:
+            text += " The pictures of states and weights show the first network."
+        sections = [Section("Learning", text, [partial(learning_curve, model)]), *sections]
     if task:
         text = "How much an input moves the state some steps later. Learning reaches only as far."
-        yield _section(Section("How the gradient fades", text, [partial(gradient_fade, model)]))
-        yield _weights(model, task)
+        sections.append(Section("How the gradient fades", text, [partial(gradient_fade, model)]))
+    yield from ((section.heading, _section(section)) for section in sections)
     if model.network:
-        yield _equations(model.network)
-    settings = json.dumps(model.settings, indent=1, ensure_ascii=False)
-    yield "<h2>Settings</h2>"
-    yield f"<details><summary>Show them</summary><pre>{escape(settings)}</pre></details>"
+        yield "Equations", _equations(model.network, task)
+    if task:
+        pictures = _section(_weights(model, task))
+        yield "Weights", f"<details><summary>Show the matrices</summary>{pictures}</details>"
+    settings = [
+        Fact(name, str(value)) for name, value in model.settings.items() if value is not None
+    ]
+    yield "Settings", _definitions(settings)
 
 
 def _section(section: Section) -> str:
-    (heading, text, pictures), drawn = section, []
-    for draw in pictures:
+    drawn = []
+    for number, draw in enumerate(section.pictures, 1):
         try:
-            drawn.append(_image(render(cast(Figure, draw().figure), "svg"), heading))
+            svg = render(cast(Figure, draw().figure), "svg").decode()
+            drawn.append(_figure(svg, f"{section.heading} {number}"))
         except ElmanError as error:
             drawn.append(f"<p>{escape(str(error))}</p>")
-    return f'<h2>{heading}</h2><p>{escape(text)}</p><div class="pictures">{"".join(drawn)}</div>'
+    pictures = f'<div class="pictures">{"".join(drawn)}</div>'
+    return f"<p>{escape(section.text)}</p>{_table(section.table)}{pictures}"
 
 
-def _image(svg: bytes, description: str) -> str:
-    content = base64.b64encode(svg).decode()
-    return f'<img alt="{description}" src="data:image/svg+xml;base64,{content}">'
+def _figure(svg: str, name: str) -> str:
+    size, unit = re.findall(r'<svg[^>]*? width="([\d.]+)(pt)?"', svg)[0]
+    content = f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
+    style = f"--least: {_LEAST_SCALE * float(size):.0f}{unit or 'px'}"
+    return (
+        f'<figure><div tabindex="0"><img alt="{name}" style="{style}" src="{content}"></div>'
+        f'<figcaption><a download="{_slug(name)}.svg" href="{content}">Save as SVG</a></figcaption>'
+        "</figure>"
+    )
 
 
-def _weights(model: Model, task: Task) -> str:
+def _weights(model: Model, task: Task) -> Section:
     names = [name for name, shape in task.shapes.items() if len(shape) > 1] or list(task.shapes)
     text = "A square's area is a weight's size. Blue is positive, and orange negative."
     if len(names) > _MOST_MATRICES:
         text += f" These are the first {_MOST_MATRICES} of {len(names)} matrices."
-    pictures = [partial(hinton, model, name) for name in names[:_MOST_MATRICES]]
-    return _section(Section("Weights", text, pictures))
+    return Section("Weights", text, [partial(hinton, model, n) for n in names[:_MOST_MATRICES]])
 
 
-def _equations(network: Network) -> str:
+def _equations(network: Network, task: Task | None) -> str:
+    """The source, with the sizes that were trained in place of its defaults."""
+    source = network.source.strip()
+    for axis, size in task.design.sizes.items() if task else ():
+        source = re.sub(rf"\baxis\s+{axis}\s*(=\s*\d+\s*)?;", f"axis {axis} = {size};", source)
+    text = "One layer, as it was trained."
+    if task and task.layers > 1:
+        text = f"Each of the {task.layers} layers has these equations, and reads the one below."
     try:
-        graph = _image(as_svg(unroll(network._program, [])).encode(), "The dependency graph")
+        graph = _figure(as_svg(unroll(network._program, [])), "The dependency graph")
     except ElmanError as error:
         graph = f"<p>{escape(str(error))}</p>"
-    return f"<h2>Equations</h2><pre>{escape(network.source.strip())}</pre>{graph}"
+    key = (
+        "In the graph, each column is a step. Grey boxes are inputs, blue ones are computed, and "
+        "yellow ones are outputs. A blue arrow comes from another step. An arrow's label names the "
+        "weights that it passes through."
+    )
+    return f"<p>{text}</p><pre>{escape(source)}</pre><p>{key}</p>{graph}"
+
+
+def _definitions(facts: Sequence[Fact]) -> str:
+    lines = (f"<div><dt>{escape(label)}</dt><dd>{escape(text)}</dd></div>" for label, text in facts)
+    return f"<dl>{''.join(lines)}</dl>"
+
+
+def _table(rows: Sequence[Sequence[str]]) -> str:
+    tags = ["th", *["td"] * len(rows)]
+    cells = (
+        "".join(f"<{tag}>{escape(c)}" for c in row) for tag, row in zip(tags, rows, strict=False)
+    )
+    return f"<div class=wide><table><tr>{'<tr>'.join(cells)}</table></div>" if rows else ""
+
+
+def _slug(heading: str) -> str:
+    return heading.lower().replace(" ", "-")
