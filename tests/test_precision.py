@@ -84,7 +84,8 @@ def test_a_cell_learns_as_in_float32(network, threads):
     [(True, 128, "bfloat16"), (True, 8, "float32"), (False, 128, "float32")],
 )
 def test_auto_takes_bfloat16_only_where_it_is_faster(gains, hidden, expected, monkeypatch):
-    monkeypatch.setattr(target.Target, "gains_from_bfloat16", gains)
+    speed = "faster" if gains else "slower"
+    monkeypatch.setattr("elman._training.precision.bfloat16_speed", lambda: speed)
     for kind, data in [("words", lexicon(50)), ("text", ["the cat sat"] * 9)]:
         model = elman.train(data, kind=kind, hidden=hidden, epochs=0)
         assert model.settings["precision"] == expected

@@ -3,7 +3,7 @@
 import warnings
 from typing import Literal
 
-from elman._compiler.backends.native import has_large_products, target
+from elman._compiler.backends.native import bfloat16_speed, has_large_products
 from elman._compiler.language.ir import Program, Sizes
 
 
@@ -11,15 +11,14 @@ def precision_for(
     asked: str | None, program: Program, sizes: Sizes, lanes: int
 ) -> Literal["float32", "bfloat16"]:
     """The precision that training will really use. `lanes` networks run side by side."""
-    host = target.host()
-    if asked == "float32" or (asked == "auto" and not host.gains_from_bfloat16):
+    if asked == "float32" or (asked == "auto" and bfloat16_speed() != "faster"):
         return "float32"
     if lanes > 1 or not has_large_products(program, sizes):
         if asked == "bfloat16":
             why = "this network has no product that is large enough"
             warnings.warn(f'`precision="bfloat16"` has no effect: {why}.', stacklevel=2)
         return "float32"
-    if not host.has_bfloat16:
+    if bfloat16_speed() == "imitated":
         warnings.warn(
             "This processor has no instructions for bfloat16, so it is imitated, which is slower "
             'than `precision="float32"`.',

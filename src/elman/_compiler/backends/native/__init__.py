@@ -3,12 +3,11 @@
 Code outside the compiler uses only the names below.
 """
 
-from elman._compiler.backends.native import target
 from elman._compiler.backends.native.driver import Batches, Driver, Job
 from elman._compiler.backends.native.frame import Ports
 from elman._compiler.backends.native.plan.lower import Routine
 from elman._compiler.backends.native.plan.precision import has_large_products
-from elman._compiler.backends.native.target import vector_lanes
+from elman._compiler.backends.native.target import bfloat16_speed, vector_lanes
 from elman._compiler.backends.native.team import Team
 
 __all__ = [
@@ -18,7 +17,7 @@ __all__ = [
     "Ports",
     "Routine",
     "Team",
+    "bfloat16_speed",
     "has_large_products",
-    "target",
     "vector_lanes",
 ]

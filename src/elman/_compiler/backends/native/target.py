@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Literal
 
 import llvmlite.binding as llvm
 
@@ -24,11 +25,6 @@ class Target:
     def has_bfloat16(self) -> bool:
         return "+avx512bf16" in self.features.split(",")
 
-    @property
-    def gains_from_bfloat16(self) -> bool:
-        """Intel's processors have the instruction too, but issue it at half the rate of float32."""
-        return self.has_bfloat16 and self.cpu.startswith("znver")
-
 
 @cache
 def host() -> Target:
@@ -48,6 +44,14 @@ def host() -> Target:
 def vector_lanes() -> int:
     """How many float32 numbers a register holds."""
     return host().vector_bytes // 4
+
+
+def bfloat16_speed() -> Literal["faster", "slower", "imitated"]:
+    """How this processor's bfloat16 products compare with its float32 ones."""
+    if not host().has_bfloat16:
+        return "imitated"
+    # Intel's processors have the instruction too, but issue it at half the rate of float32.
+    return "faster" if host().cpu.startswith("znver") else "slower"
 
 
 @dataclass(frozen=True)
