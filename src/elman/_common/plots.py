@@ -129,7 +129,7 @@ def render(figure: Figure, form: str) -> bytes:
 
 def save(figure: Figure, path: Path) -> None:
     form, texts = check_figure_path(path), (text.get_text() for text in figure.findobj(Text))
-    fonts = [get_font(findfont(FontProperties([name]))) for name in _fonts()]
+    fonts = [get_font(findfont(FontProperties(family=[name]))) for name in _fonts()]
     lost = {
         c
         for c in "".join(texts).replace("\n", "")
