@@ -69,6 +69,20 @@ class Machines:
 
         return self.client.run_on_scheduler(states)
 
+    def await_poll(self):
+        """Returns once another client has asked the scheduler for its workers."""
+
+        def watch(dask_scheduler):
+            def answer(**arguments):
+                Path("polled").touch()
+                return dask_scheduler.get_ncores(**arguments)
+
+            dask_scheduler.handlers["ncores"] = answer
+
+        self.client.run_on_scheduler(watch)
+        wait_for(Path("remote/polled").exists)
+        Path("remote/polled").unlink()
+
     def sweep(self):
         with Path("notes").open("w") as notes:
             return self._start(command(*LINE, "--scheduler", self.address), stderr=notes)
@@ -120,6 +134,7 @@ def test_a_sweep_waits_for_workers_and_outlives_them(machines, departures):
     for count, departure in enumerate(departures, 1):
         worker = machines.worker(STALLS)
         wait_for(Path("remote/stalled").exists)
+        machines.await_poll()  # or the worker might come and go unseen
         if departure == "retire":  # as `--lifetime` does
             machines.client.run(retire)
         else:
