@@ -35,6 +35,8 @@ platforms:
 benchmark: .venv/installed
 	$(BIN)/pip install --quiet --requirement benchmarks/requirements.txt
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/own_loss.py
+	$(BIN)/python benchmarks/around.py
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -84,6 +84,83 @@ def with_torch(models):
     print(f"PyTorch, as many epochs: {perf_counter() - began:.1f} s; held-out bits {bits.round(3)}")
 
 
+def jax_trials(words, symbols, units, epochs, settings):
+    """All seeds in one `vmap`, with an epoch's updates in one scan, and lookups for the inputs."""
+    import jax
+    import jax.numpy as jnp
+
+    steps, size, keep = max(map(len, words)) + 1, settings["batch_size"], 1 - settings["dropout"]
+    padded = jnp.array([[0, *word, 0, *[-1] * (steps - 1 - len(word))] for word in words])
+    updates = (len(words) - settings["held_out"]) // size
+    shapes = {"W": (symbols, units), "R": (units, units), "V": (units, symbols)}
+    shapes |= {"b": (units,), "c": (symbols,)}
+
+    def loss(w, rows, key=None):
+        def step(hidden, seen):
+            hidden = jnp.tanh(w["W"][seen] + hidden @ w["R"] + w["b"])
+            return hidden, hidden
+
+        states = jax.lax.scan(step, jnp.zeros((len(rows), units)), rows.T[:-1], unroll=True)[1]
+        if key is not None:
+            states *= jax.random.bernoulli(key, keep, states.shape) / keep
+        chances, wanted = jax.nn.log_softmax(states @ w["V"] + w["c"]), rows.T[1:]
+        picked = jnp.take_along_axis(chances, wanted[..., None], -1)[..., 0]
+        return -(picked * (wanted >= 0)).sum() / (wanted >= 0).sum()
+
+    def update(carry, batch):
+        w, means, squares, done = carry
+        g, done = jax.grad(loss)(w, *batch), done + 1
+        scale = jnp.minimum(1, jax.lax.rsqrt(sum((each**2).sum() for each in g.values())))
+        total = settings["epochs"] * updates
+        rate = (
+            settings["learning_rate"] * jnp.minimum(1, done / (0.03 * total)) * (1 - done / total)
+        )
+        means = {n: 0.9 * means[n] + 0.1 * scale * g[n] for n in w}
+        squares = {n: 0.999 * squares[n] + 0.001 * (scale * g[n]) ** 2 for n in w}
+        moves = {
+            n: means[n] / (1 - 0.9**done) / (jnp.sqrt(squares[n] / (1 - 0.999**done)) + 1e-8)
+            for n in w
+        }
+        w = {n: w[n] - rate * (moves[n] + settings["weight_decay"] * w[n]) for n in w}
+        return (w, means, squares, done), None
+
+    def trial(key):
+        first, splitting, later = jax.random.split(key, 3)
+        keys, reach = jax.random.split(first, len(shapes)), units**-0.5
+        w = {
+            n: jax.random.uniform(k, s, minval=-reach, maxval=reach)
+            for (n, s), k in zip(shapes.items(), keys, strict=True)
+        }
+        held_out, training = jnp.split(
+            jax.random.permutation(splitting, padded), [settings["held_out"]]
+        )
+
+        def epoch(carry, key):
+            batches = jax.random.permutation(key, training)[: updates * size].reshape(
+                updates, size, -1
+            )
+            carry = jax.lax.scan(update, carry, (batches, jax.random.split(key, updates)))[0]
+            return carry, loss(carry[0], held_out)
+
+        zeros = jax.tree.map(jnp.zeros_like, w)
+        return jax.lax.scan(epoch, (w, zeros, zeros, 0.0), jax.random.split(later, epochs))[1].min()
+
+    return float(
+        jax.jit(jax.vmap(trial))(jax.random.split(jax.random.key(0), SEEDS)).mean()
+    ) / np.log(2)
+
+
+def with_jax(models):
+    began, bits = perf_counter(), []
+    for first in range(0, len(models), SEEDS):
+        m, epochs = models[first], round(np.mean([len(m.history) for m in models[first:][:SEEDS]]))
+        bits.append(
+            jax_trials(list(m._words), len(m.symbols), len(m.weights["R"]), epochs, m.settings)
+        )
+    seconds = perf_counter() - began
+    print(f"JAX, compiling included: {seconds:.1f} s; held-out bits {np.round(bits, 3)}")
+
+
 def a_thousand(data, scratch):
     folder, marks = Path(scratch, "thousand"), []
     line = command(data, folder, "--hidden", 20, "--epochs", 2, "--seeds", 1000)
@@ -106,3 +183,4 @@ if __name__ == "__main__":
         trained = with_elman(sys.argv[1], scratch)
         a_thousand(sys.argv[1], scratch)
         with_torch(trained)
+        with_jax(trained)
