@@ -17,8 +17,9 @@ def _private_cache(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def model():
-    return elman.train(WORDS, hidden=12, epochs=40, dropout=0)
+def model(tmp_path_factory):
+    (path := tmp_path_factory.mktemp("words") / "words.txt").write_text("\n".join(WORDS))
+    return elman.train(path, hidden=12, epochs=40, dropout=0)
 
 
 @pytest.fixture(scope="session")

@@ -16,7 +16,7 @@ from elman._cli.interrupts import INTERRUPTED as INTERRUPTED
 from elman._common.errors import log
 from elman._common.files import Snapshot, check_destination
 from elman._common.spelling import spelled
-from elman._tables.grid import read_source
+from elman._tables.sources import read_source
 from elman._tables.writing import Columns, or_none, rows_of, save_table
 
 _ROWS_AT_A_TIME = 10_000  # in one write, even if the output is unbuffered

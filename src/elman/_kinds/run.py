@@ -194,8 +194,8 @@ class Run:
             return self._is_stopped
 
         run_epochs(fits, population.threads, self._reporter, after_epochs, self._is_watched)
-        for trainee in (trainee for trainee in trainees if trainee.failure):
-            raise Diverged(f"Training {trainee.divergence}", self._best_so_far())
+        if failed := [trainee for trainee in trainees if trainee.failure]:
+            raise Diverged(f"Training {failed[0].divergence}", self._best_so_far())
         self._finished, self._fits = [*self._finished, *(each.member for each in trainees)], []
 
     def _watch(self, member: Member) -> bool:

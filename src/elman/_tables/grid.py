@@ -1,30 +1,26 @@
 """Any source of rows (a text file, a workbook, a DataFrame) as numbered rows of cells."""
 
 import csv
-import gzip
 import os
 import re
-import sys
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, tee
 from operator import itemgetter
-from pathlib import Path
 from typing import Any, TypeAlias
 
 from elman._common.errors import ElmanError
-from elman._common.files import Snapshot, decode, read_bytes
+from elman._common.files import decode
 from elman._tables.changes import Changes
 from elman._tables.numbers import as_number, is_lost
 from elman._tables.options import DELIMITERS, TableOptions
+from elman._tables.sources import read_source
 
 # A cell of a text file is a string. Elsewhere it keeps its type, and an empty one is "".
 Row: TypeAlias = tuple[int, Sequence[Any]]
 
 SAMPLE_ROWS = 200  # every choice is made on these, so that a file of any length can stream
-
-LEXICONS = ("english",)
 
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
 _FENCED = re.compile(r"```\w*(\r?\n.*)```\s*", re.DOTALL)
@@ -81,20 +77,6 @@ def open_grid(source: Any, reading: TableOptions, of_numbers: bool) -> Grid:
         changes = Changes(origin, "row")
         return Grid(origin, "row", iter(cells.items()), changes, form, options=_OF_WORKBOOKS)
     return _of_text(decode(content, origin, reading["encoding"]), origin, reading, of_numbers)
-
-
-def read_source(source: str | os.PathLike[str]) -> tuple[bytes, str]:
-    """A source's content and name. A string may name a bundled lexicon, or be "-"."""
-    if isinstance(source, Snapshot):
-        return source.content, source.name
-    if os.fspath(source) == "-":
-        return sys.stdin.buffer.read(), "standard input"
-    origin = os.fspath(source)
-    return bundled(origin) if source in LEXICONS else read_bytes(Path(source)), origin
-
-
-def bundled(name: str) -> bytes:
-    return gzip.decompress((Path(__file__).parents[1] / "lexicons" / f"{name}.txt.gz").read_bytes())
 
 
 def _of_frame(frame: Any) -> Grid:

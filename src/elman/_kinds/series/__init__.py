@@ -11,11 +11,7 @@ from elman._tables.options import MissingOptions, TableOptions
 MAX_WINDOW = 10_000
 
 _option, _layout = partial(Option, "Series"), partial(Option, "Reading series")
-_TIME = Value("NAME,...|columns|none", check=lambda _, given: _joined(given))
-
-
-def _joined(given: object) -> object:
-    return ",".join(map(str, given)) if isinstance(given, list | tuple) else given
+_TIME = Value("NAME,...|columns|none")
 
 
 class LayoutOptions(TypedDict, total=False):

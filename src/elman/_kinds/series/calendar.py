@@ -46,7 +46,10 @@ class Calendar:
         """How many steps each time lies after the first, or OFF."""
         if isinstance(self.step, offsets.BaseOffset):
             dates = _dates(run)
-            return pd.date_range(dates[0], dates[-1], freq=self.step).get_indexer(dates)
+            try:
+                return pd.date_range(dates[0], dates[-1], freq=self.step).get_indexer(dates)
+            except (ValueError, OverflowError):  # a mistyped year has made the step absurd
+                return np.full(len(run), OFF)
         distances = np.diff(run, prepend=run[0])  # one by one, so that rounding does not add up
         whole = np.rint(distances / self.step).astype(np.int64)
         is_off = np.abs(distances - whole * self.step) > 1.001 * self.rounding * (1 + whole)

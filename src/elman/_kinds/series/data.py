@@ -63,6 +63,8 @@ class SeriesData(TrainingData):
         self._window = options["window"] or (earlier.window if earlier else max(_WINDOW, seasons))
         naming = {"series": series.series} if series.series else {}
         reading = picked(RememberedOptions, given | naming)
+        if isinstance(time := reading.get("time"), list | tuple):
+            reading["time"] = ",".join(map(str, time))
         self._coding = Coding(reading, tuple(series.columns), differenced, seen, self._window)
         self._rows = list(map(self._coding.rows, runs))
 

@@ -68,7 +68,8 @@ class Layout:
         """The columns that give the time, from the largest part to the smallest."""
         table, first = self.table, self.rows[0][1]
         if wanted is not None:
-            names = [wanted] if wanted in table.headings else split_names(str(wanted))
+            is_list = wanted not in table.headings and isinstance(wanted, str)
+            names = split_names(str(wanted)) if is_list else as_list(wanted)
             return [] if wanted == "none" else list(map(self.find, names))
         dated = [n for n in table.used if is_date(first[n])]
         headed = {

@@ -85,8 +85,11 @@ class Tail:
 
     def pack(self) -> Part:
         header = {"name": self.run.name, "are_dates": self.are_dates, "period": self.period}
-        values = np.where(self.run.is_observed, self.run.values, np.nan)
-        arrays = {"values": self.run.values, "observed": values, "times": self.run.times}
+        arrays = {
+            "values": self.run.values,
+            "observed": self.run.is_observed,
+            "times": self.run.times,
+        }
         arrays["following"] = self.following
         return {"tail": header | {"held_out": self.held_out}}, {
             f"tail/{n}": a for n, a in arrays.items()
@@ -100,7 +103,7 @@ class Tail:
         values, observed = (
             arrays[n].reshape(len(arrays["times"]), width) for n in ("values", "observed")
         )
-        run = Run(header["name"], values, arrays["times"], ~np.isnan(observed))
+        run = Run(header["name"], values, arrays["times"], observed.astype(bool))
         return Tail(
             run, arrays["following"], header["are_dates"], header["period"], header["held_out"]
         )

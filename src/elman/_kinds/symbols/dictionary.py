@@ -8,8 +8,9 @@ from typing import Any, TypeAlias
 from elman._common.errors import ElmanError
 from elman._common.options import checked
 from elman._kinds.symbols.columns import spelling_column, word_column
-from elman._tables.grid import bundled, is_tabular
+from elman._tables.grid import is_tabular
 from elman._tables.options import TableOptions
+from elman._tables.sources import bundled
 from elman._tables.table import Table
 
 Dictionary: TypeAlias = dict[str, list[str]]

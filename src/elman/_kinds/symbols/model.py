@@ -29,8 +29,8 @@ from elman._kinds.symbols.sampling import Generator, Wanted
 from elman._kinds.symbols.scoring import Columns, Scorer, position_range
 from elman._kinds.symbols.vowels import known_vowels, listed_vowels, vowel_classes
 from elman._kinds.task.layer import TARGET
-from elman._tables.grid import LEXICONS, bundled
 from elman._tables.segments import STRESS
+from elman._tables.sources import LEXICONS, bundled
 from elman._training.dataset import Dataset
 
 if TYPE_CHECKING:
@@ -458,8 +458,9 @@ class SymbolModel(Model, ABC):
 
 def _refuse(reason: str, **options: object) -> None:
     """Raises for the first of these options that was given."""
-    for name in (n for n, value in options.items() if value is not None and value is not False):
-        raise ElmanError(f"`{name}=` {reason}.")
+    given = [name for name, value in options.items() if value is not None and value is not False]
+    if given:
+        raise ElmanError(f"`{given[0]}=` {reason}.")
 
 
 def _named_rivals(against: object) -> dict[str, object]:

@@ -18,7 +18,7 @@ from elman._common.files import decode_in_blocks
 from elman._kinds.symbols.entries import Entries, Entry
 from elman._kinds.symbols.inventory import END, Encoded, Inventory
 from elman._kinds.symbols.options import ReadingOptions
-from elman._tables.grid import read_source
+from elman._tables.sources import read_source
 
 LINE_END, UNKNOWN_TOKEN = "<eol>", "<unk>"
 MAX_LINE_LENGTH = 100_000  # of a line that is scored; training takes any
