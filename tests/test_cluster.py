@@ -80,8 +80,8 @@ class Machines:
             dask_scheduler.handlers["ncores"] = answer
 
         self.client.run_on_scheduler(watch)
+        Path("remote/polled").unlink(missing_ok=True)
         wait_for(Path("remote/polled").exists)
-        Path("remote/polled").unlink()
 
     def sweep(self):
         with Path("notes").open("w") as notes:
