@@ -1,12 +1,15 @@
 """The cells of own_loss.py in JAX, with every product that needs no state outside the scan."""
 
 from functools import partial
+from itertools import product
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.nn import sigmoid, softplus
+
+from with_jax import rounded_dot
 
 GATES = ("reset", "update", "candidate")
 
@@ -24,9 +27,9 @@ def gru(w, x, scan):
     return scan(step, jnp.zeros((x.shape[1], R.shape[1])), x @ W.T + bias)[1]
 
 
-def selective_ssm(w, x, scan):
+def selective_ssm(w, x, scan, dot):
     signal, gate = x @ w["W_signal"].T, x @ w["W_gate"].T
-    delta = softplus(signal @ w["W_step"].T + w["bias_step"])
+    delta = softplus(dot(signal, w["W_step"].T) + w["bias_step"])
     rate = (jnp.arange(len(w["log_rate"])) + 1)[:, None] * jnp.exp(w["log_rate"])
 
     def step(memory, row):
@@ -63,10 +66,10 @@ def low_rank(w, x, scan):
     return scan(step, (zeros, zeros), x @ w["W"].T)[1]
 
 
-def spiking(w, x, scan):
+def spiking(w, x, scan, dot):
     def step(state, drive):
         voltage, spike = state
-        voltage = 0.8 * voltage - spike + drive + spike @ w["R"].T
+        voltage = 0.8 * voltage - spike + drive + dot(spike, w["R"].T)
         soft = sigmoid(4 * (voltage - 1))
         spike = (voltage > 1) + (soft - lax.stop_gradient(soft))
         return (voltage, spike), spike
@@ -115,7 +118,9 @@ def forms(work, weights, arrays, rate, count):
     scans = [partial(lax.scan, unroll=unroll) for unroll in (1, 4)]
     # Computing a step again in the backward pass can beat storing it.
     scans.append(lambda step, *rest: lax.scan(jax.checkpoint(step, prevent_cse=False), *rest))
-    for scan in scans:
-        yield _runner(
-            work, weights, arrays, partial(_update, partial(cell, scan=scan), rate), count
-        )
+    cells = [cell]
+    if cell in (selective_ssm, spiking):  # the others have no large product
+        cells = [partial(cell, dot=dot) for dot in (jnp.dot, rounded_dot)]
+    for each, scan in product(cells, scans):
+        update = partial(_update, partial(each, scan=scan), rate)
+        yield _runner(work, weights, arrays, update, count)

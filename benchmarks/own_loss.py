@@ -3,7 +3,8 @@
 python benchmarks/own_loss.py
 
 Both start from the same weights, and their losses must agree before any time counts. JAX runs its
-updates inside `lax.scan`, and gets its best of several unrollings. elman is called for each update.
+updates inside `lax.scan`, and gets its best of several unrollings, with bfloat16 or without.
+elman is called for each update.
 """
 
 import argparse
@@ -51,6 +52,7 @@ class Work:
             learning_rate=RATE,
             weight_decay=0,
             threads=1,
+            precision="auto",
         )
 
 

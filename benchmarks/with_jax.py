@@ -15,11 +15,11 @@ def forms(problem):
     is_short = 1 < (problem.work.steps or 100) <= 8
     for unroll in (1, True) if is_short else (1,):
         for rounds in problem.roundings:
-            yield _runner(problem, (unroll, _rounded_dot if rounds else jnp.dot))
+            yield _runner(problem, (unroll, rounded_dot if rounds else jnp.dot))
 
 
 @jax.custom_vjp
-def _rounded_dot(left, right):
+def rounded_dot(left, right):
     """A product of bfloat16 operands with float32 sums, in the backward pass too."""
     left, right = left.astype(jnp.bfloat16), right.astype(jnp.bfloat16)
     return jnp.dot(left, right, preferred_element_type=jnp.float32)
@@ -28,10 +28,10 @@ def _rounded_dot(left, right):
 def _rounded_gradients(operands, gradient):
     left, right = operands
     by_row = (each.reshape(-1, each.shape[-1]) for each in (left, gradient))
-    return _rounded_dot(gradient, right.T), _rounded_dot(next(by_row).T, next(by_row))
+    return rounded_dot(gradient, right.T), rounded_dot(next(by_row).T, next(by_row))
 
 
-_rounded_dot.defvjp(lambda *operands: (_rounded_dot(*operands), operands), _rounded_gradients)
+rounded_dot.defvjp(lambda *operands: (rounded_dot(*operands), operands), _rounded_gradients)
 
 
 def _cell(network, dot, w, state, drive):
