@@ -13,16 +13,19 @@ ROOT = Path(__file__).parents[1]
 
 
 def blocks(page):
+    """Each block's language and text, and the file that the page last said to save."""
     text = (ROOT / page).read_text(encoding="utf-8")
-    return re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+    for block in re.finditer(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
+        files = re.findall(r"Save [^.]* as `([\w.]+)`", text[: block.start()])
+        yield block[1], block[2], files[-1] if files else None
 
 
 def run_page(page, quicker=()):
-    """Equations go to the end of skip.rnn. Lines shown under a command must be in its output."""
+    """Lines shown under a command must be in its output."""
     names = {}
-    for language, text in blocks(page):
+    for language, text, saved_as in blocks(page):
         if language in ("rnn", "csv"):
-            with Path("skip.rnn" if language == "rnn" else "items.csv").open("a") as file:
+            with Path(saved_as).open("a") as file:
                 file.write(text)
         elif language == "python":
             exec(text, names)
@@ -58,9 +61,11 @@ def test_a_page_runs_with_smaller_networks(page):
     run_page(f"docs/{page}.md", ["--hidden", 8, "--epochs", 1])
 
 
-@pytest.mark.parametrize("number", range(len(blocks("docs/recipes.md"))))
-def test_a_recipe_runs_by_itself(number):
-    _, text = blocks("docs/recipes.md")[number]
+RECIPES = [text for _, text, _ in blocks("docs/recipes.md")]
+
+
+@pytest.mark.parametrize("text", RECIPES, ids=range(len(RECIPES)))
+def test_a_recipe_runs_by_itself(text):
     if "import torch" in text:
         pytest.importorskip("torch")
     exec(text, {})
@@ -81,7 +86,7 @@ def test_every_link_leads_somewhere():
 
 
 def test_the_notations_example_is_sound():
-    ((_, source),) = blocks("docs/notation.md")
+    ((_, source, _),) = blocks("docs/notation.md")
     assert elman.Network(source).audit() == []
 
 
