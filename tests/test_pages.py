@@ -164,6 +164,15 @@ def test_a_series_has_its_forecast_and_errors(browser, tmp_path):
     assert (headings[2], float(row[2])) == ("naive", pytest.approx(naive, rel=1e-3))
 
 
+@pytest.mark.filterwarnings("ignore:.*in the training data")
+def test_an_ensembles_baseline_stands_beside_the_network_that_shares_its_words(browser, tmp_path):
+    words, options = lexicon(300), {"hidden": 4, "epochs": 3, "refit": False, "seed": 5}
+    facts = reported(browser, elman.train(words, ensemble=2, **options), tmp_path)
+    first = elman.train(words, **options)
+    bits = first.evaluate(first.held_out)["bits_per_symbol"]
+    assert float(facts["Baseline"].split("first network has ")[1]) == pytest.approx(bits, abs=0.002)
+
+
 def test_vectors_have_a_baseline(browser, tmp_path):
     inputs, classes = np.zeros((200, 2, 1)), ["a", "b", "c", "d"] * 50
     facts = reported(browser, elman.train(inputs, targets=classes, hidden=3, epochs=1), tmp_path)

@@ -28,5 +28,9 @@ def report_sections(model: WordModel, words: Any) -> Iterator[Fact | Section]:
         if counts[rest].any():
             split = Split(lexicon.subset(rest), counts[rest], held_out)
             order, bits = choose_order(None, split, len(model.symbols))
-            yield Fact("Baseline", f"{bits:.3f} bits per symbol, by Kneser-Ney of order {order}")
+            text = f"{bits:.3f} bits per symbol, by Kneser-Ney of order {order}"
+            first, *others = model._trained.members
+            if others and first.best_loss is not None:  # each holds out words of its own
+                text += f", on the words where the first network has {first.best_loss:.4g}"
+            yield Fact("Baseline", text)
     yield from figures.report_sections(model, words, held_out)
