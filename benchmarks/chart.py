@@ -19,5 +19,5 @@ def draw(results, peers, machine, path):
     axes.invert_yaxis()
     axes.tick_params(axis="y", length=0)
     axes.spines[["top", "right", "left"]].set_visible(False)
-    figure.suptitle(f"Whole steps in float32, batch × steps ({machine})", fontsize=10)
+    figure.suptitle(f"Whole steps, batch × steps ({machine})", fontsize=10)
     figure.savefig(path, metadata={"Date": None}, facecolor="white")
