@@ -34,6 +34,7 @@ def test_the_data_has_its_structure():
     assert (targets == inputs[:, 0, 1]).all() and not inputs[:, 1:, :2].any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["xor", "letters", "lexical-classes", "reber"])
 def test_one_seed_meets_the_thresholds(name, tmp_path):
     rows = list(experiment_named(name).run(range(1)))
@@ -51,6 +52,7 @@ def test_a_failed_check_is_reported():
     assert "FAIL  one-step" in str(replication) and "1 of 2 checks pass" in str(replication)
 
 
+@pytest.mark.slow
 def test_memory_grows_with_bptt_and_size(monkeypatch):
     monkeypatch.setattr("elman._studies.classics.memory_span._DELAYS", (10,))
     found = {
@@ -60,6 +62,7 @@ def test_memory_grows_with_bptt_and_size(monkeypatch):
     assert found["stream, one-step, 32"] < 0.65 and found["cue, LSTM, 8"] > 0.9
 
 
+@pytest.mark.slow
 def test_the_command(tmp_path):
     result = json.loads(
         run_elman("replicate", "word-boundaries", "--seeds", 2, "--json", cwd=tmp_path).stdout

@@ -120,10 +120,8 @@ def models_in(folder):
     return {path.name: path.read_bytes() for path in Path(folder).glob("trials/*.safetensors")}
 
 
-@pytest.mark.parametrize(
-    "departures",
-    [["SIGTERM"], pytest.param(["retire", "SIGKILL", "SIGTERM"], marks=pytest.mark.slow)],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("departures", [["SIGTERM"], ["retire", "SIGKILL", "SIGTERM"]])
 def test_a_sweep_waits_for_workers_and_outlives_them(machines, departures):
     def retire(dask_worker):
         dask_worker.loop.add_callback(dask_worker.close_gracefully)

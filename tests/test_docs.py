@@ -48,6 +48,7 @@ def _among_the_files_that_pages_mention(model, tmp_path, monkeypatch):
     Path("sales.csv").write_text("month,sales\n" + "".join(months))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
     ["your-own-cell", "python", "text", "vectors", "inside", "sweeps", "trainer", "dynamics"],
@@ -56,6 +57,7 @@ def test_a_page_runs_from_top_to_bottom(page):
     run_page(f"docs/{page}.md")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["guide", "series"])
 def test_a_page_runs_with_smaller_networks(page):
     run_page(f"docs/{page}.md", ["--hidden", 8, "--epochs", 1])
@@ -64,6 +66,7 @@ def test_a_page_runs_with_smaller_networks(page):
 RECIPES = [text for _, text, _ in blocks("docs/recipes.md")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", RECIPES, ids=range(len(RECIPES)))
 def test_a_recipe_runs_by_itself(text):
     if "import torch" in text:

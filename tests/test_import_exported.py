@@ -45,6 +45,7 @@ def assert_equals_module(torch, network, module, arguments):
         np.testing.assert_allclose(found[name].reshape(value.shape), value, atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dynamo", "cell", "options", "sizes", "has_start", "is_free"),
     [

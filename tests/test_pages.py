@@ -98,6 +98,7 @@ def kana(tmp_path_factory):
     return model, folder / "report.html"
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*in the training data", "error:Glyph")
 def test_the_report_opens_with_the_methods(browser, kana, tmp_path):
     model, damaged = kana[0], kana[0].lesion(share=0.9)
@@ -223,6 +224,7 @@ def test_the_tour_by_keyboard(browser, tmp_path):
     assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options", [{}, {"hidden": 5}, {"hidden": 8, "activation": "tanh"}], ids=str
 )

@@ -79,6 +79,7 @@ def test_a_cell_learns_as_in_float32(network, threads):
     assert ours == pytest.approx(theirs, abs=0.005)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("gains", "hidden", "expected"),
     [(True, 128, "bfloat16"), (True, 8, "float32"), (False, 128, "float32")],

@@ -60,6 +60,7 @@ def test_one_answer(route, generator, programs, least_run, least_with_state):
     assert sum(states) >= least_with_state
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
     ("name", "texts", "least_accepted"),

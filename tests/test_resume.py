@@ -75,6 +75,7 @@ def test_another_runs_checkpoint_is_refused(eager, monkeypatch, tmp_path):
     assert (tmp_path / "c").read_text() == "my notes"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
 def test_kills_at_random_moments_change_nothing(model_path, tmp_path):
     (tmp_path / "words").write_text("\n".join(lexicon(300)))

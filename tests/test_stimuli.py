@@ -88,6 +88,7 @@ def test_entropy_is_that_of_the_prediction():
         model.score(ITEMS, entropy=True)
 
 
+@pytest.mark.slow
 def test_pseudowords_match_their_templates(english):
     templates = ["garden", "window", "pocket", "silver", "magnet", "tunnel"]
     table = english.sample(3, like=templates, dictionary="english", seed=0)

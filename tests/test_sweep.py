@@ -228,6 +228,7 @@ def under_way(tmp_path, *more):
             process.kill()
 
 
+@pytest.mark.slow
 @posix
 def test_a_killed_sweep_ends_with_the_same_table(expected, tmp_path):
     for delay in np.random.default_rng(0).uniform(0, 0.05, 2):
@@ -248,6 +249,7 @@ def is_alive(process):
     return False
 
 
+@pytest.mark.slow
 @posix
 def test_a_second_sweep_is_turned_away_and_a_killed_worker_replaced(expected, tmp_path):
     with under_way(tmp_path) as process:
@@ -258,6 +260,7 @@ def test_a_second_sweep_is_turned_away_and_a_killed_worker_replaced(expected, tm
     pd.testing.assert_frame_equal(results_in("out"), results_in(expected))
 
 
+@pytest.mark.slow
 @posix
 def test_a_full_disk_leaves_a_sweep_that_can_go_on(expected, tmp_path):
     import resource

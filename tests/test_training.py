@@ -153,6 +153,7 @@ def test_dropout_masks_are_the_interpreters_and_keep_the_mean():
     assert np.abs(np.corrcoef(mask[:, 0].T) - np.eye(19)).max() < 0.45
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("network", sorted(set(bundled_networks()) - {"bidirectional"}))
 def test_learns_syllables_and_vowel_harmony(network):
     options = {"epochs": 40, "dropout": 0, "weight_decay": 0, "learning_rate": 0.03, "valid": 0}
