@@ -198,5 +198,5 @@ def test_the_command_spells_its_advice_as_flags(tmp_path):
 
 def test_an_empty_file_of_ratings_is_refused(train, tmp_path):
     (tmp_path / "empty").touch()
-    with pytest.raises(elman.ElmanError, match="has no column `rating`"):
+    with pytest.raises(elman.ElmanError, match=r"has no column `rating`\. It is empty"):
         train("p a\n").evaluate(tmp_path / "empty", ratings="rating")

@@ -100,6 +100,8 @@ class Table:
                 return found[0]
         if name in (str(n + 1) for n in range(len(self.headings))):
             return int(name) - 1
+        if not self.headings:
+            raise ElmanError(f"{self.origin} has no column `{name}`. It is empty.")
         hint = (
             suggestion(name, filter(None, self.headings))
             if self.has_header
