@@ -101,12 +101,12 @@ class Table:
         if name in (str(n + 1) for n in range(len(self.headings))):
             return int(name) - 1
         if not self.headings:
-            raise ElmanError(f"{self.origin} has no column `{name}`. It is empty.")
-        hint = (
-            suggestion(name, filter(None, self.headings))
-            if self.has_header
-            else f"It was read without a header: give 1 to {len(self.headings)}, or `header=True`."
-        )
+            hint = "It is empty."
+        elif self.has_header:
+            hint = suggestion(name, filter(None, self.headings))
+        else:
+            width = len(self.headings)
+            hint = f"It was read without a header: give 1 to {width}, or `header=True`."
         raise ElmanError(f"{self.origin} has no column `{name}`. {hint}")
 
     def numbers(
