@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 import onnxruntime
 import pytest
-import torch
 from scipy import stats
 
 import elman
@@ -30,8 +29,8 @@ def printed(network):
 
 EXPRESSIONS = {
     "sin(x[i]) * cos(y[i])": lambda x, y: x.sin() * y.cos(),
-    "min(x[i], y[i])": torch.minimum,
-    "3 * max(x[i], y[i])": lambda x, y: 3 * torch.maximum(x, y),
+    "min(x[i], y[i])": lambda x, y: x.minimum(y),
+    "3 * max(x[i], y[i])": lambda x, y: 3 * x.maximum(y),
     "-x[i] ^ 2 + (-y[i]) ^ 3": lambda x, y: -(x**2) + (-y) ** 3,
     "(x[i] ^ 2) ^ 3 + (-2) ^ 2 * y[i] ^ 1 + x[i] ^ 0": lambda x, y: x**6 + 4 * y + 1,
     "x[i] ^ -3 + y[i] ^ 1.5": lambda x, y: x**-3 + y**1.5,
@@ -48,7 +47,7 @@ EXPRESSIONS = {
 
 
 @pytest.mark.parametrize("text", EXPRESSIONS)
-def test_values_and_gradients_equal_pytorch(text):
+def test_values_and_gradients_equal_pytorch(torch, text):
     network = elman.Network(f"{VECTORS} let z[i] = {text}; let loss = sum[i](z[i]);")
     assert printed(network)._program.equations == network._program.equations
     arrays = {
@@ -270,6 +269,7 @@ def test_copies_of_a_program_look_up_their_own_tables_and_draw_their_own_noise()
     assert abs(np.corrcoef(p[:, 0].ravel(), q[:, 0].ravel())[0, 1]) < 0.08
 
 
+@pytest.mark.usefixtures("torch")
 def test_initialisers_use_arithmetic_and_two_bounds():
     network = elman.Network("""
         axis n = 10000; axis m = 4; param a[n] = normal(1.5 / sqrt(m));
@@ -280,7 +280,7 @@ def test_initialisers_use_arithmetic_and_two_bounds():
 
 
 @pytest.mark.parametrize("backend", ["torch", "native"])
-def test_a_module_looks_up_and_refuses_a_bad_index(backend):
+def test_a_module_looks_up_and_refuses_a_bad_index(torch, backend):
     network, arrays = lookup_arrays()
     weights = {name: arrays.pop(name) for name in ("E", "R", "own")}
     module = network.to_torch(weights, backend=backend)
