@@ -11,9 +11,9 @@ cd "$(dirname "$0")/.."
 repository=$PWD
 folder=$(realpath --canonicalize-missing "${ELMAN_PLATFORMS_DIR:-build/platforms}")
 tests=(
-    'tests/test_cells.py::test_conformance['{elman,lstm}']'
-    'tests/test_cells.py::test_float32_stays_float32_and_close['{33,100}']'
-    tests/test_native.py::test_denormals_are_flushed_inside_and_only_inside
+    'tests/compiler/backends/test_cells.py::test_conformance['{elman,lstm}']'
+    'tests/compiler/backends/test_cells.py::test_float32_stays_float32_and_close['{33,100}']'
+    tests/compiler/backends/test_native.py::test_denormals_are_flushed_inside_and_only_inside
     tests/test_platforms.py
 )
 
@@ -88,7 +88,7 @@ windows() {
     wine winecfg -v win10
     # Pipes, which Python under Wine can open whatever this script's own streams are.
     true | ELMAN_TEST_PLATFORM=win-amd64 PYTHONPATH=Z:$repository/src \
-        wine "$prefix/python.exe" -m pytest --verbose "${tests[@]}" tests/test_mishaps.py 2>&1 | cat
+        wine "$prefix/python.exe" -m pytest --verbose "${tests[@]}" tests/cli/test_interrupts.py 2>&1 | cat
 }
 
 (($#)) || set -- aarch64 windows

@@ -6,10 +6,13 @@ import re
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 
 import elman
+
+FORMATS = Path(__file__).parent / "formats"  # files that released versions wrote
 
 WORDS = ["b o l a", "d e s u", "l a b e", "s u m o", "m e d a", "b u s e", "d o m u", "l e b o"]
 

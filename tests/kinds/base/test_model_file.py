@@ -11,7 +11,7 @@ import safetensors.numpy
 
 import elman
 from elman._common.archive import checksum
-from support import WORDS, assert_same
+from support import FORMATS, WORDS, assert_same
 
 
 def rewrite(source, destination, change):
@@ -39,7 +39,7 @@ def test_everything_survives_a_round_trip(model, model_path, tmp_path):
     assert (tmp_path / "again").read_bytes() == model_path.read_bytes()
 
 
-FORMAT_1 = Path(__file__).parent / "formats" / "1"
+FORMAT_1 = FORMATS / "1"
 SERIES = {"year": [1, 2, 3], "x": [1, 2, 4]}
 
 

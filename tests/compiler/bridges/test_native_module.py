@@ -11,7 +11,7 @@ import pytest
 
 import elman
 from support import HEADER, WORDS, assert_same, random_arrays
-from test_export import ODD, OVER_THE_BATCH, parted, static_sizes
+from unusual_networks import ODD, OVER_THE_BATCH, parted, static_sizes
 
 torch = pytest.importorskip("torch")
 

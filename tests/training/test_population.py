@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import elman
+from own_losses import LOOKUP, MASKED, PLAIN, ROOTED, SPIKING, batch_for
 from support import assert_same
-from test_trainer import LOOKUP, MASKED, PLAIN, ROOTED, SPIKING, batch_for
 
 NOISY = PLAIN.replace("+ bias[j]", "+ bias[j] + normal(0.1) + drift[t]") + (
     "let drift[t in 0..time] = uniform(0.1);"

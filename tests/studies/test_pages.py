@@ -5,7 +5,6 @@ import itertools
 import os
 import re
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,10 +13,10 @@ from selenium import webdriver
 from selenium.webdriver.common.keys import Keys
 
 import elman
-from support import lexicon
+from support import FORMATS, lexicon
 
 PHONE, DESKTOP = (375, 667), (1280, 800)
-OLD_MODELS = sorted(Path(__file__).parent.glob("formats/*/*.safetensors"))
+OLD_MODELS = sorted(FORMATS.glob("*/*.safetensors"))
 # Each text of a drawing that leaves the drawing or runs into another. A text's box is taller than
 # its letters, so boxes may overlap a little.
 CLASHES = """
