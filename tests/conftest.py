@@ -9,10 +9,10 @@ verification.install()
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _private_cache(tmp_path_factory):
-    """Every run compiles afresh, and leaves the user's own cache alone."""
+def _shared_cache(pytestconfig):
+    """All workers and runs share compiled code, and leave the user's own cache alone."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ELMAN_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("ELMAN_CACHE_DIR", str(pytestconfig.cache.mkdir("compiled")))
         yield
 
 
