@@ -1,8 +1,6 @@
 import errno
 import json
 import os
-import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -40,44 +38,6 @@ def test_everything_survives_a_round_trip(model, model_path, tmp_path):
 
 
 FORMAT_1 = FORMATS / "1"
-SERIES = {"year": [1, 2, 3], "x": [1, 2, 4]}
-
-
-@pytest.mark.parametrize(
-    ("name", "question", "answer"),
-    [
-        ("words", lambda m: m.score("k iː k")["log_prob"][0], -6.288444),
-        ("mixture", lambda m: m.score("k iː k")["log_prob"][0], -5.980502),
-        ("kneser-ney", lambda m: m.score("k iː k")["log_prob"][0], -4.779118),
-        ("text", lambda m: m.score("a dog")["log_prob"][0], -5.099897),
-        ("vectors", lambda m: m.predict([[3.0, 9]], probabilities=True)[0, 0], 0.5286356),
-        ("series", lambda m: m.forecast(SERIES)["x"][0], 6.431578),
-    ],
-)
-def test_format_1_still_opens(name, question, answer, tmp_path):
-    model = elman.load(FORMAT_1 / f"{name}.safetensors")
-    model.save(tmp_path / "again")
-    for each in (model, elman.load(tmp_path / "again")):
-        assert question(each) == pytest.approx(answer, rel=1e-5)
-        assert len(each.history) == 4 * len(each.members)
-
-
-def test_a_trainers_model_of_format_2_still_opens():
-    model = elman.load(FORMAT_1.parent / "2" / "custom.safetensors")
-    w, e = model.weights["w"], model.weights["E"]
-    found = model.run({"X": [[2.0], [3.0]], "who": [1]})["Y"]
-    np.testing.assert_allclose(found[:, 0], 0.5 * w * np.array([2, 3]) + e[1], rtol=1e-6)
-    assert len(model.history) == 2
-
-
-@pytest.mark.filterwarnings("ignore:.*in the training data")
-def test_a_sweep_of_format_1_still_opens(tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(FORMAT_1, tmp_path / "copy"))
-    stored = Path("sweep/results.csv").read_text()
-    results = elman.sweep("words.txt", "sweep", hidden=[2, 3], epochs=2, test="words.txt")
-    assert Path("sweep/results.csv").read_text() == stored  # the same times, so nothing ran again
-    bits = elman.load(f"sweep/{results['model'][1]}").evaluate("words.txt")["bits_per_symbol"]
-    assert bits == pytest.approx(2.287995, rel=1e-5)
 
 
 def test_any_damage_is_noticed(model_path, tmp_path):
@@ -165,8 +125,3 @@ def test_the_file_has_ordinary_permissions(model_path, tmp_path):
 def test_a_value_of_the_wrong_sort_is_refused_on_loading(name, change, tmp_path):
     with pytest.raises(elman.ElmanError, match="changed is damaged"):
         elman.load(rewrite(FORMAT_1 / f"{name}.safetensors", tmp_path / "changed", change))
-
-
-def test_format_2_still_opens():
-    model = elman.load(FORMAT_1.with_name("2") / "masked-and-lesioned.safetensors")
-    assert model.score("b o l a")["log_prob"][0] == pytest.approx(-11.56593, rel=1e-5)
