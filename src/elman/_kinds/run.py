@@ -32,14 +32,9 @@ from elman._training.precision import precision_for
 
 
 class Run:
-    """Making one reads the data and checks every option. Only `train` compiles and trains.
+    """Making one reads the data and checks every option. Only `train` compiles and trains."""
 
-    `defaults` take the place of those that suit the data.
-    """
-
-    def __init__(
-        self, source: object, keywords: Mapping[str, Any], defaults: Mapping[str, Any] | None = None
-    ) -> None:
+    def __init__(self, source: object, keywords: Mapping[str, Any]) -> None:
         self._request = request = Request.of(keywords)
         self._options = options = request.options
         self._reporter, self._base = Reporter(options["progress"]), None
@@ -52,7 +47,6 @@ class Run:
         self._finished: list[Member] = []
         self._fits: list[Fit] = []
         self._is_stopped = False  # by `after_epoch`
-        self.defaults: dict[str, Any] = {}  # of the options that were not given
         if request.is_baseline:
             return
         if request.base:
@@ -61,7 +55,7 @@ class Run:
             self._task = same_task(options, fixed, self._data, self._base)
         else:
             self._task = new_task(options, self._data)
-        self._choose_settings(self._task, defaults or {})
+        self._choose_settings(self._task)
 
     def untrained(self) -> Model:
         """The model as it is before the first update."""
@@ -98,12 +92,9 @@ class Run:
         leader._train(trainees, leader._lanes(len(runs)))
         return [run._model([each.member]) for run, each in zip(runs, trainees, strict=True)]
 
-    def _choose_settings(self, task: Task, other_defaults: Mapping[str, Any]) -> None:
+    def _choose_settings(self, task: Task) -> None:
         options, data, base = self._options, self._data, self._base
-        defaults = {**data.defaults(task.parameter_count), **other_defaults}
-        self.defaults = {name: v for name, v in defaults.items() if options.get(name) is None}
-        if self._record.get("refit"):
-            self._record["refit"] = self.defaults.get("refit", True)
+        defaults = data.defaults(task.parameter_count)
         patterns = options["freeze"]
         frozen = () if patterns is None else matching("freeze", patterns, task.shapes)
         self._settings = resolve({**options, "freeze": frozen}, defaults)

@@ -111,7 +111,6 @@ class WordData(TrainingData):
             "dropout": dropout,
             "recurrent_dropout": dropout,
             "precision": "auto",
-            **({"refit": True} if self.settings["refit"] else {}),
         }
 
     def split(self, random: np.random.Generator, settings: Settings) -> tuple[Sampler, Dataset]:

@@ -7,7 +7,7 @@ is finished once its row is there, which is written after its model.
 import errno
 import json
 import warnings
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -21,9 +21,6 @@ from elman._studies.sweep.trial import Outcome
 from elman._tables.writing import or_none
 
 FORMAT = 1
-# The defaults that differ between releases: today's, and those of a folder that records none.
-_DEFAULTS = {"precision": "auto", "refit": True}
-_FIRST_DEFAULTS = {"precision": "float32", "refit": False}
 _LOCK = ".lock"
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP)
 
@@ -31,7 +28,6 @@ _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP)
 class Folder:
     def __init__(self, path: Path) -> None:
         self.path, self._trials, self._record = path, path / "trials", path / "sweep.json"
-        self._defaults = _DEFAULTS
 
     @contextmanager
     def holding(self, plan: Plan) -> Iterator[None]:
@@ -55,21 +51,6 @@ class Folder:
             yield
         finally:
             lock.release()
-
-    def outdated(self, in_use: Collection[tuple[str, object]]) -> dict[str, object]:
-        """This folder's values of those defaults in use that have changed since it was begun."""
-        own = {
-            name: self._defaults[name]
-            for name, value in _DEFAULTS.items()
-            if (name, value) in in_use and self._defaults[name] != value
-        }
-        for name, value in own.items():
-            warnings.warn(
-                f"{self.path} was begun when the default of `{name}=` was {value}. It is now "
-                f"{_DEFAULTS[name]}, but new trials keep {value}, to match the others.",
-                stacklevel=3,
-            )
-        return own
 
     def row(self, trial: Trial) -> dict[str, Any] | None:
         """A trial's stored row. None if it has yet to run, or if its files are no longer whole."""
@@ -104,7 +85,7 @@ class Folder:
     def _take_over(self, plan: Plan) -> None:
         if self._record.exists() and any(self._trials.glob("*.json")):
             self._check_extends(plan.record)
-        record = {"format": FORMAT, "options": plan.record, "defaults": self._defaults}
+        record = {"format": FORMAT, "options": plan.record}
         write_bytes(self._record, json.dumps(record, indent=1).encode())
         try:
             self._trials.mkdir(exist_ok=True)
@@ -120,7 +101,6 @@ class Folder:
             if (version := record["format"]) > FORMAT:
                 raise ElmanError(f"{self.path} has format version {version}. Upgrade elman.")
             old = {name: dict(values) for name, values in record["options"].items()}
-            self._defaults = {**_FIRST_DEFAULTS, **record.get("defaults", {})}
         except (ValueError, TypeError, KeyError, AttributeError):
             raise ElmanError(f"{self._record} is damaged. Use another folder.") from None
         changes = [f"{name} was not given" for name in new if name not in old]

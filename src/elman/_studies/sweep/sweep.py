@@ -64,18 +64,16 @@ def sweep(
     given = {n: v for n, v in {**options, **testing, **repeats}.items() if v is not None}
     plan, reporter = Plan(data, given), Reporter(progress)
     jobs = None if jobs is None else whole_number("jobs", jobs, most=100_000)
-    defaults: set[tuple[str, object]] = set()
     for sample in plan.samples():
         is_variant = any(n for name, n in sample.picks.items() if name not in ("data", *testing))
         is_shown = reporter.is_shown and not is_variant
-        defaults.update(trial.check(plan.values, sample.picks, is_shown).items())
+        trial.check(plan.values, sample.picks, is_shown)
 
     place = Folder(as_path("A sweep", folder))
     with place.holding(plan):
         study = _Study(plan, place, reporter)
         if missing := study.missing:
-            values = {**plan.values, trial.DEFAULTS: [place.outdated(defaults)]}
-            with closing(_workers(values, len(missing), jobs, scheduler)) as workers:
+            with closing(_workers(plan.values, len(missing), jobs, scheduler)) as workers:
                 study.run(workers)
         results = study.table
         results.attrs["summary"] = write_all(place.path, results).to_dict("records")

@@ -14,8 +14,6 @@ from elman._tables.options import READING
 
 Values: TypeAlias = Mapping[str, Sequence[Any]]  # each option's, as a plan lists them
 
-DEFAULTS = "defaults"  # among the values: those that the folder keeps from an earlier release
-
 _TESTING = (*PAIRED, "ratings", "by")
 _TEST_MEASURES = ("bits_per_symbol", "bits_per_target", "accuracy", "rmse", "mae")
 _CORRELATIONS = ("spearman", "pearson")
@@ -31,8 +29,7 @@ def run(values: Values, picks: Mapping[str, int]) -> Outcome:
     began = perf_counter()
     try:
         options, testing = _options(values, picks)
-        (defaults,) = values.get(DEFAULTS, [{}])
-        model = Run(options.pop("data"), {**options, "progress": False}, defaults).train()
+        model = Run(options.pop("data"), {**options, "progress": False}).train()
         row = {**_held_out(model), **_tested(model, options, testing), "status": "ok"}
     except (ElmanError, MemoryError) as error:
         return failure(str(error) or "Out of memory.", perf_counter() - began)
@@ -43,11 +40,8 @@ def failure(message: str, seconds: float | None = None) -> Outcome:
     return Outcome({"status": "failed", "message": message, "seconds": seconds})
 
 
-def check(values: Values, picks: Mapping[str, int], is_shown: bool) -> Mapping[str, Any]:
-    """Raises any error that can be found without training, and returns the defaults in use.
-
-    `is_shown` prints how the data was read.
-    """
+def check(values: Values, picks: Mapping[str, int], is_shown: bool) -> None:
+    """Raises any error that can be found without training. `is_shown` prints the notes."""
     options, testing = _options(values, picks)
     checked = Run(options.pop("data"), {**options, "progress": is_shown})
     model = checked.untrained()
@@ -61,7 +55,6 @@ def check(values: Values, picks: Mapping[str, int], is_shown: bool) -> Mapping[s
             f"A sweep over {model.kind} has no test file. Give `test=(inputs, targets)`."
         )
     _tested(model, options, testing)
-    return checked.defaults
 
 
 def _options(values: Values, picks: Mapping[str, int]) -> tuple[dict[str, Any], dict[str, Any]]:
