@@ -7,7 +7,6 @@ import secrets
 import socket
 import tempfile
 import time
-import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,7 +17,7 @@ from typing import Any
 import psutil
 import webencodings
 
-from elman._common.errors import ElmanError
+from elman._common.errors import ElmanError, warn
 
 PARTIAL_FILES = ".elman-*.partial"  # what a write leaves behind if its process is killed
 _MACHINE = f"{zlib.crc32(os.fsencode(socket.gethostname())):08x}"
@@ -88,7 +87,7 @@ def check_page(path: Path) -> Path:
                 raise ElmanError(
                     f"{path} is no web page, and would be lost. End the name in .html."
                 )
-        warnings.warn(f"The page is HTML, whatever the name {path} says.", stacklevel=3)
+        warn(f"The page is HTML, whatever the name {path} says.")
     return destination
 
 

@@ -3,12 +3,11 @@
 import os
 import sys
 import tempfile
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from elman._common.errors import ElmanError
+from elman._common.errors import ElmanError, warn
 
 
 def has_locks(folder: Path) -> bool:
@@ -43,8 +42,5 @@ def reserved(path: Path | None) -> Iterator[None]:
             if sys.platform != "win32":  # there filelock removes it
                 held.callback(marker.unlink, missing_ok=True)
         elif path:
-            warnings.warn(
-                f"Cannot lock files in {destination.parent}, so see that no two runs share one.",
-                stacklevel=3,
-            )
+            warn(f"Cannot lock files in {destination.parent}, so see that no two runs share one.")
         yield

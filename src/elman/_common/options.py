@@ -7,14 +7,13 @@ key of compiled code and a run's identity all come from the `Option`.
 Modules that declare options must not import NumPy, since `elman --help` loads them.
 """
 
-import warnings
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Annotated, Any, TypeVar, get_origin
 
 from elman._common.checks import boolean, function, one_of, real_number, whole_number
-from elman._common.errors import ElmanError, suggestion
+from elman._common.errors import ElmanError, suggestion, warn
 
 # In `int | Auto` this is None for a caller, who may leave the choice to elman, and Never once
 # every choice is made.
@@ -144,4 +143,4 @@ def warn_unused(schema: Any, options: Mapping[str, Any], used: Collection[str], 
     """Warns of each option of `schema` that was given, but is not among those `used` on `what`."""
     for name, option in declared(schema).items():
         if name not in used and is_given(option, options[name]):
-            warnings.warn(f"`{name}=` has no effect on {what}.", stacklevel=4)
+            warn(f"`{name}=` has no effect on {what}.")

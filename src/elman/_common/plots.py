@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 from matplotlib.text import Text
 
-from elman._common.errors import ElmanError
+from elman._common.errors import ElmanError, warn
 from elman._common.files import write_bytes
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
@@ -137,5 +137,5 @@ def save(figure: Figure, path: Path) -> None:
     }
     if lost and form != "svg":
         message = f"No installed font has `{min(lost)}`, so {path} shows boxes. Save it as .svg."
-        warnings.warn(message, stacklevel=3)
+        warn(message)
     write_bytes(path, render(figure, form))

@@ -1,6 +1,6 @@
 """The record of what reading a file changed."""
 
-import warnings
+from elman._common.errors import warn
 
 
 class Changes:
@@ -14,7 +14,7 @@ class Changes:
         """A change that rests on a guess has a `warning`, which is given the first time."""
         count, first = self._kinds.get(what, (0, []))
         if warning and not count:
-            warnings.warn(f"{self.origin}, {self._unit} {number}: {warning}", stacklevel=3)
+            warn(f"{self.origin}, {self._unit} {number}: {warning}")
         if number not in first[-1:]:
             self._kinds[what] = count + 1, first if len(first) == 5 else [*first, number]
 

@@ -1,7 +1,6 @@
 """Rows with named columns. Every file that elman reads as data comes through here."""
 
 import unicodedata
-import warnings
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._common.errors import ElmanError, suggestion
+from elman._common.errors import ElmanError, suggestion, warn
 from elman._tables.grid import SAMPLE_ROWS, Row, is_comment, open_grid
 from elman._tables.headings import Top, column_kinds, is_named, may_be_a_word
 from elman._tables.numbers import as_number, column_of_numbers, likely_code, plain_number
@@ -128,10 +127,9 @@ class Table:
         )
         values[np.isin(values, [code for code in codes if code is not None])] = np.nan
         if not are_counts and self.reading["na_values"] is None and (code := likely_code(values)):
-            warnings.warn(
+            warn(
                 f"{self.origin}, {self.label(column)}: {code} is far from the other values, and is "
-                f'read as a number. If it means missing, give `na_values="{code}"`.',
-                stacklevel=4,
+                f'read as a number. If it means missing, give `na_values="{code}"`.'
             )
         return values
 

@@ -1,6 +1,5 @@
 """A run, saved between two epochs, so that it can end as if it had never been broken off."""
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +7,7 @@ from time import monotonic
 from typing import Any
 
 from elman._common import archive
-from elman._common.errors import ElmanError
+from elman._common.errors import ElmanError, warn
 from elman._common.files import write_bytes
 from elman._training.members import Member, pack_members, unpack_members
 
@@ -46,7 +45,7 @@ class Checkpoint:
             if must_match:
                 raise ElmanError(f"{error} To start afresh, leave out `resume=`.") from None
             recorded_run(self._path)  # only a checkpoint is ever overwritten
-            warnings.warn(f"{error} This run replaces it.", stacklevel=2)
+            warn(f"{error} This run replaces it.")
         self._write(self._path, [], None)
         return [], None
 
@@ -57,7 +56,7 @@ class Checkpoint:
         try:
             self._write(self._path, finished, pause())
         except ElmanError as error:
-            warnings.warn(f"{error} Training goes on without a new checkpoint.", stacklevel=2)
+            warn(f"{error} Training goes on without a new checkpoint.")
         self._due = monotonic() + max(_SECONDS_BETWEEN, (monotonic() - began) / _MOST_SHARE_OF_TIME)
 
     def _write(self, path: Path, finished: Sequence[Member], paused: Paused | None) -> None:

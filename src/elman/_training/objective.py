@@ -1,6 +1,5 @@
 """What the trainer is asked to minimise."""
 
-import warnings
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -13,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from elman._common.arrays import Integers, Weights
 from elman._common.checks import as_list
-from elman._common.errors import ElmanError, suggestion
+from elman._common.errors import ElmanError, suggestion, warn
 from elman._compiler.graph.audit.learning import SURROGATE, without_gradient
 from elman._compiler.graph.compose import scoped
 from elman._compiler.graph.sources import from_noise, from_symbols
@@ -119,4 +118,4 @@ def warn_of_unreached(program: Program, loss: str, frozen: Collection[str] | Non
     if names := [name for name in without_gradient(program, [loss]) if name not in (frozen or ())]:
         listed = ", ".join(f"`{name}`" for name in names)
         message = f"No gradient of the loss reaches {listed}, which will not be learned."
-        warnings.warn(f"{message} {SURROGATE}", stacklevel=3)
+        warn(f"{message} {SURROGATE}")

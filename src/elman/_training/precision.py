@@ -1,8 +1,8 @@
 """Choosing between float32 and bfloat16 for the operands of training's large products."""
 
-import warnings
 from typing import Literal
 
+from elman._common.errors import warn
 from elman._compiler.backends.native import bfloat16_speed, has_large_products
 from elman._compiler.language.ir import Program, Sizes
 
@@ -16,12 +16,11 @@ def precision_for(
     if lanes > 1 or not has_large_products(program, sizes):
         if asked == "bfloat16":
             why = "this network has no product that is large enough"
-            warnings.warn(f'`precision="bfloat16"` has no effect: {why}.', stacklevel=2)
+            warn(f'`precision="bfloat16"` has no effect: {why}.')
         return "float32"
     if bfloat16_speed() == "imitated":
-        warnings.warn(
+        warn(
             "This processor has no instructions for bfloat16, so it is imitated, which is slower "
-            'than `precision="float32"`.',
-            stacklevel=2,
+            'than `precision="float32"`.'
         )
     return "bfloat16"

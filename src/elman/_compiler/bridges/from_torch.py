@@ -1,12 +1,11 @@
 """Converts PyTorch's recurrent modules to equations."""
 
-import warnings
 from typing import Any
 
 import torch
 from numpy.typing import NDArray
 
-from elman._common.errors import ElmanError
+from elman._common.errors import ElmanError, warn
 from elman._compiler.bridges.standard_cells import Equations, Pass, by_gate
 
 _CELLS = {
@@ -84,7 +83,7 @@ def _run_hooks(module: torch.nn.RNNBase) -> None:
             problem = f"raised {error!r}"
         if problem:
             message = f"The equations leave out a forward pre-hook of the module, which {problem}."
-            warnings.warn(message, stacklevel=5)
+            warn(message)
 
 
 def _array(module: torch.nn.RNNBase, name: str) -> NDArray[Any]:

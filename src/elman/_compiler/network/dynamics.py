@@ -1,6 +1,5 @@
 """The fixed points of a recurrence whose inputs are held constant, and their stability."""
 
-import warnings
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from elman._common.arrays import Integers, Reals, finite_array
-from elman._common.errors import ElmanError, suggestion
+from elman._common.errors import ElmanError, suggestion, warn
 from elman._compiler.backends.extents import require_memory
 from elman._compiler.graph.audit import nominal_sizes
 from elman._compiler.graph.dependencies import prune
@@ -115,7 +114,7 @@ class Dynamics:
             message = (
                 f"The starts of `{name}` are not used: it follows from {listed} and the inputs."
             )
-            warnings.warn(message, stacklevel=3)
+            warn(message)
         used = {name: v for name, v in {**carried, **arrays}.items() if name in self._reads}
         used |= {name: starts[name] for name in self.states}
         rows = {name: self._rows(name, values) for name, values in used.items()}

@@ -1,7 +1,6 @@
 """From `train`'s options, or from the model that it goes on from, to a task."""
 
 import os
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from elman._common.arrays import finite_array
-from elman._common.errors import ElmanError
+from elman._common.errors import ElmanError, warn
 from elman._compiler.network.bundled import bundled_networks
 from elman._compiler.network.network import Network
 from elman._kinds.base.data import TrainingData, cannot_change
@@ -37,11 +36,10 @@ def new_task(options: ArchitectureOptions, data: TrainingData) -> Task:
             "The network has no parameter that `Y` depends on, so nothing can be learned."
         )
     if "loss" in network._program.named("let"):
-        warnings.warn(
+        warn(
             "`train` does not use the network's `loss`: it minimises the "
             f"{data.spec.loss} loss of its predictions. To train on your own loss, use "
-            "`elman.Trainer` from Python.",
-            stacklevel=4,
+            "`elman.Trainer` from Python."
         )
     return task
 
@@ -81,9 +79,7 @@ def _for_training(network: Network) -> Network:
         varies = any(map(program.is_dynamic, tensor.axes[int(is_shared) :]))
         if tensor.kind == "input" and varies:
             reason = "it has values for particular steps or examples"
-            warnings.warn(
-                f"Training leaves out the network's array for `{name}`: {reason}.", stacklevel=5
-            )
+            warn(f"Training leaves out the network's array for `{name}`: {reason}.")
         elif tensor.kind == "input":
             inputs[name] = (values[:1] if is_shared else values).astype(np.float32)
     return Network(network.source, inputs or None) if network._weights else network

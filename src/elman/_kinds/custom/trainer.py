@@ -1,7 +1,6 @@
 """`elman.Trainer`: the trainer of `train`, on a network's own loss, with no readout added."""
 
 import os
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -12,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from elman._common.checks import as_list, function, real_number, seed_number, whole_number
-from elman._common.errors import ElmanError
+from elman._common.errors import ElmanError, warn
 from elman._common.options import checked, declared
 from elman._common.progress import Reporter
 from elman._compiler.network.network import Network
@@ -138,7 +137,7 @@ class Trainer:
             raise Diverged(f"Training diverged: {error}", self.model())
         if not are_sound.all():
             named = _named(np.flatnonzero(~are_sound).tolist())
-            warnings.warn(f"The update of {named} overflowed, and was undone.", stacklevel=2)
+            warn(f"The update of {named} overflowed, and was undone.")
         return losses.astype(np.float64) if self._count else float(losses[0])
 
     def fit(
@@ -204,7 +203,7 @@ class Trainer:
             if len(failed) == len(trainees):
                 raise Diverged(f"Training {what}", self.model())
             kept = f"Training of {_named(failed)} stopped early, at the best weights so far."
-            warnings.warn(f"{kept} Member {failed[0]} {what}", stacklevel=2)
+            warn(f"{kept} Member {failed[0]} {what}")
         return self.model()
 
     def model(self) -> CustomModel:

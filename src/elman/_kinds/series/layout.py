@@ -1,7 +1,6 @@
 """Which rows and columns of a table hold what: the time, the series' names and the values."""
 
 import re
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from elman._common.checks import as_list
-from elman._common.errors import ElmanError
+from elman._common.errors import ElmanError, warn
 from elman._common.options import split_names
 from elman._kinds.series import SeriesReadingOptions
 from elman._kinds.series.times import Times, is_date, read_times
@@ -125,10 +124,9 @@ class Layout:
             flaws = {n: self._flaw(n, times) for n in table.used if n not in {*taken, *row_names}}
             columns = [n for n, flaw in flaws.items() if not flaw]
             if left_out := [f"{table.label(n)}, which {flaw}" for n, flaw in flaws.items() if flaw]:
-                warnings.warn(
+                warn(
                     f"{table.origin}: left out {'; '.join(left_out[:10])}. "
-                    "To choose the columns, give `columns=`.",
-                    stacklevel=5,
+                    "To choose the columns, give `columns=`."
                 )
         if not 0 < len(columns) <= _MOST_COLUMNS or taken.intersection(columns):
             raise ElmanError(

@@ -1,7 +1,6 @@
 """A model that continues numeric series."""
 
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pkgutil import resolve_name
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 from elman._common.archive import Arrays, Header, Part, expect, under
 from elman._common.arrays import Integers, Reals
 from elman._common.checks import as_list, as_path, whole_number
-from elman._common.errors import ElmanError, log, suggestion
+from elman._common.errors import ElmanError, log, suggestion, warn
 from elman._common.options import checked
 from elman._kinds.base.dynamics import held_vector
 from elman._kinds.base.numeric import NumericModel, Scaling
@@ -159,7 +158,7 @@ class SeriesModel(NumericModel):
     def _read(self, data: object, given: Mapping[str, Any]) -> Series:
         overrides = {name: value for name, value in given.items() if value is not None}
         if "columns" in overrides and as_list(overrides["columns"]) != list(self._coding.columns):
-            warnings.warn("`columns=` has no effect: a model reads its own columns.", stacklevel=3)
+            warn("`columns=` has no effect: a model reads its own columns.")
         options = {**self._coding.reading, **overrides, "columns": self._coding.columns}
         series = Series(data, checked(SeriesReadingOptions, options))
         log.info(series.summary)
@@ -202,10 +201,7 @@ class SeriesModel(NumericModel):
         history = max(2, period or 0)
         firsts = [max(history, self._rows_trained_on(series, run)) for run in series.runs]
         if all(first == len(run.values) for first, run in zip(firsts, series.runs, strict=True)):
-            warnings.warn(
-                f"Training saw all of {series.origin}, so its last fifth is a flattering test.",
-                stacklevel=3,
-            )
+            warn(f"Training saw all of {series.origin}, so its last fifth is a flattering test.")
             firsts = [max(history, len(run.values) * 4 // 5) for run in series.runs]
         found = (
             self._misses(*each, steps, period) for each in zip(series.runs, firsts, strict=True)

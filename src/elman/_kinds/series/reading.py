@@ -1,7 +1,6 @@
 """Numeric series from a table: its time, its series and its gaps."""
 
 import os
-import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from elman._common.arrays import Reals
-from elman._common.errors import ElmanError
+from elman._common.errors import ElmanError, warn
 from elman._common.options import warn_unused
 from elman._kinds.series import SeriesReadingOptions
 from elman._kinds.series.calendar import OFF, Calendar
@@ -116,10 +115,9 @@ class Series:
             with suppress(ElmanError):
                 times = layout.times([column], None).values
                 if times[-1] < times[0]:
-                    warnings.warn(
+                    warn(
                         f"{self._table.label(column)} of {self.origin} runs backward, so "
-                        f'`time="none"` forecasts the past. Leave that out.{_BY_ROWS}',
-                        stacklevel=5,
+                        f'`time="none"` forecasts the past. Leave that out.{_BY_ROWS}'
                     )
 
     def _naming_column(self, wanted: object, timing: list[int]) -> int | None:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._common.errors import ElmanError, log
+from elman._common.errors import ElmanError, log, warn
 from elman._kinds.symbols.columns import spelling_column, word_column
 from elman._kinds.symbols.dictionary import headword, read_dictionary
 from elman._kinds.symbols.options import TRANSCRIPTION, ReadingOptions
@@ -176,10 +175,9 @@ class Entries:
                 ambiguous[entry.text] = None
             yield entry._replace(text=found[0][0], is_cut=found[0][1], spelling=entry.text)
         if ambiguous:
-            warnings.warn(
+            warn(
                 f"The dictionary has several pronunciations for {len(ambiguous):,} of the words, "
-                f"such as {', '.join(islice(ambiguous, 5))}. The first of each is used.",
-                stacklevel=2,
+                f"such as {', '.join(islice(ambiguous, 5))}. The first of each is used."
             )
 
     def require_table(self, purpose: str) -> Table:

@@ -1,7 +1,6 @@
 """The measures of `elman eval`, from one pass over a list of words."""
 
 import math
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elman._common.arrays import Reals
-from elman._common.errors import ElmanError
+from elman._common.errors import ElmanError, warn
 from elman._kinds.symbols.acceptance import Items, acceptance, make_nonwords
 from elman._kinds.symbols.entries import Entries
 from elman._kinds.symbols.inventory import Encoded, Word
@@ -92,10 +91,9 @@ class Evaluation:
         if not words:
             raise ElmanError(f"None of the {entries.count:,} words can be scored by this model.")
         if familiar:
-            warnings.warn(
+            warn(
                 f"{familiar:,} of the {entries.count:,} words in {entries.origin} were in the "
-                f"training data, such as {', '.join(f'`{word[:40]}`' for word in examples)}.",
-                stacklevel=4,
+                f"training data, such as {', '.join(f'`{word[:40]}`' for word in examples)}."
             )
         bits = {name: total / symbols / math.log(2) for name, total in nats.items()}
         overall, members = float(bits.pop("model")), bits.pop("members", None)
@@ -120,10 +118,9 @@ class Evaluation:
             )
         for rival in result.get("against", []):
             if rival["spearman"] * result["spearman"] < 0:
-                warnings.warn(
+                warn(
                     f"`{rival['name']}` runs against the model's scores, which inflates the "
-                    "difference. If it is a penalty, put a minus before its name in `against=`.",
-                    stacklevel=4,
+                    "difference. If it is a penalty, put a minus before its name in `against=`."
                 )
         if groups:
             result["groups"] = {
@@ -150,7 +147,7 @@ class Evaluation:
             raise ElmanError(f"None of the non-words in {negatives.origin} can be scored.")
         if count := sum(word in real for word in nonwords):
             message = f"{count:,} of the non-words are in the training data or among the words."
-            warnings.warn(message, stacklevel=4)
+            warn(message)
         return _items(scored)
 
 

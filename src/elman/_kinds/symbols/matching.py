@@ -1,13 +1,13 @@
 """Pseudowords that match real words in shape, in probability and in neighbours."""
 
 import math
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from elman._common.errors import warn
 from elman._kinds.symbols.covariates import Covariates
 from elman._kinds.symbols.entries import Entry
 from elman._kinds.symbols.inventory import END, Inventory, Word, describe
@@ -50,10 +50,9 @@ class Matcher:
             found += [{"reason": reason}] * (count - len(found))
             rows += [{"template": entry.name, **row} for row in found]
         if empty := [row for row in rows if "reason" in row]:
-            warnings.warn(
+            warn(
                 f"{len(empty):,} of {len(rows):,} rows have no word. "
-                f"The first is for `{empty[0]['template'][:40]}`: {empty[0]['reason']}.",
-                stacklevel=4,
+                f"The first is for `{empty[0]['template'][:40]}`: {empty[0]['reason']}."
             )
         return rows
 

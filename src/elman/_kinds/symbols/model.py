@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from elman._common.archive import Arrays, Header, Part, expect
 from elman._common.arrays import Reals
 from elman._common.checks import as_list, real_number, seed_number, whole_number
-from elman._common.errors import ElmanError, log
+from elman._common.errors import ElmanError, log, warn
 from elman._common.files import Snapshot
 from elman._common.options import checked, split_names, warn_unused
 from elman._kinds.base.model import Model
@@ -322,7 +322,7 @@ class SymbolModel(Model, ABC):
         entries = self._entries(exclude, reading)
         words = list(map(self._inventory.cut, entries.keep()))
         if hint := exclusion_hint(self._inventory, words, entries.origin):
-            warnings.warn(hint, stacklevel=3)
+            warn(hint)
         return self._inventory.encode(words)
 
     def _matched(
@@ -349,7 +349,7 @@ class SymbolModel(Model, ABC):
         templates = entries.keep()
         entries.require_words()
         if hint := spelling_hint(inventory, templates):
-            warnings.warn(hint, stacklevel=3)
+            warn(hint)
         log.info(f"The vowels are {' '.join(known)}.")
         are_vowels = np.isin(self.symbols, known)
         matcher = Matcher(inventory, self._mixture, covariates, are_vowels, taken, random)

@@ -1,7 +1,6 @@
 """How well scores agree with people's ratings, which may have a row for each trial."""
 
 import math
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.stats import zscore
 
 from elman._common.arrays import Integers, Reals
-from elman._common.errors import ElmanError
+from elman._common.errors import ElmanError, warn
 from elman._kinds.symbols.scoring import Scores
 from elman._kinds.symbols.statistics import bootstrapped, pearson, reliability, spearman
 
@@ -49,7 +48,7 @@ class Ratings:
                 message = (
                     f"Participant {name} gave only one value, has no z-scores and is left out."
                 )
-                warnings.warn(message, stacklevel=4)
+                warn(message)
             values[own] = zscore(values[own], ddof=1) if len(set(values[own])) > 1 else np.nan
         return Ratings(values, True, raters, rivals)
 
@@ -72,10 +71,9 @@ class Agreement:
         self._items = forms if ratings.is_averaged else np.arange(len(forms))
         repeats = self.is_usable.sum() - len(set(forms[self.is_usable]))
         if repeats and not ratings.is_averaged:
-            warnings.warn(
+            warn(
                 f"{repeats:,} rated rows repeat a word. The intervals take each row for an item "
-                "of its own. To average each word's ratings, give `average=True`.",
-                stacklevel=4,
+                "of its own. To average each word's ratings, give `average=True`."
             )
 
     def among(self, chosen: NDArray[np.bool_]) -> dict[str, Any]:
@@ -122,7 +120,7 @@ class Agreement:
         np.add.at(counts, cells, 1)
         if math.isnan(found := reliability(sums, counts, self._seed)):
             message = "A ceiling needs two participants who rated three items in common."
-            warnings.warn(message, stacklevel=5)
+            warn(message)
         return {"reliability": found, "ceiling": math.sqrt(found)}
 
 

@@ -1,7 +1,6 @@
 """Drawing words from a model, a symbol at a time."""
 
 import math
-import warnings
 from collections.abc import Container
 from dataclasses import dataclass
 from numbers import Real
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 
 from elman._common.arrays import Reals
 from elman._common.checks import whole_number
-from elman._common.errors import ElmanError
+from elman._common.errors import ElmanError, warn
 from elman._kinds.symbols.inventory import END, MAX_WORD_LENGTH, Word
 from elman._kinds.symbols.mixture import Mixture
 from elman._kinds.symbols.prefixes import Prefixes
@@ -83,7 +82,7 @@ class Generator:
             drawn, fruitless = drawn + size, 0 if kept else fruitless + size
         if cut := sum(len(word) >= self.max_length for word in found):
             message = f"{cut:,} of {count:,} words were cut off at {self.max_length} symbols."
-            warnings.warn(message, stacklevel=3)
+            warn(message)
         return found
 
     def of_shape(self, count: int, allowed: NDArray[np.bool_]) -> list[Word]:

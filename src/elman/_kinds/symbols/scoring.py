@@ -2,7 +2,6 @@
 
 import math
 import re
-import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,7 +15,7 @@ from numpy.typing import NDArray
 
 from elman._common.arrays import Reals
 from elman._common.checks import as_list, whole_number
-from elman._common.errors import ElmanError
+from elman._common.errors import ElmanError, warn
 from elman._kinds.symbols.entries import Entries, Entry
 from elman._kinds.symbols.hints import spelling_hint, symbol_hint
 from elman._kinds.symbols.inventory import END, UNKNOWN, Encoded, Inventory, describe
@@ -103,9 +102,9 @@ class Scorer:
             lines[_NAMED_CAUSES:] = ["and more"] if len(lines) > _NAMED_CAUSES else []
             summary = f"{failed:,} of {entries.count:,} {entries.noun}s cannot be scored. "
             summary += "The first case of each cause:"
-            warnings.warn("\n  ".join([summary, *lines]), stacklevel=3)
+            warn("\n  ".join([summary, *lines]))
         if hint:
-            warnings.warn(hint, stacklevel=3)
+            warn(hint)
 
     def tables(
         self,

@@ -2,13 +2,13 @@
 
 import math
 import os
-import warnings
 from collections import Counter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from elman._common.errors import warn
 from elman._common.options import warn_unused
 from elman._common.progress import Reporter
 from elman._kinds.base import suitable
@@ -105,10 +105,9 @@ class TextData(TrainingData):
         if unknown := [token for token, _ in counts.most_common() if token not in known]:
             if UNKNOWN_TOKEN not in known:
                 raise unknown_symbols(text.origin, unknown)
-            warnings.warn(
+            warn(
                 f"{len(unknown):,} tokens of {text.origin} are read as {UNKNOWN_TOKEN}, "
-                f"such as {', '.join(f'`{token[:40]}`' for token in unknown[:10])}.",
-                stacklevel=5,
+                f"such as {', '.join(f'`{token[:40]}`' for token in unknown[:10])}."
             )
         return counts
 

@@ -1,10 +1,9 @@
 """Which columns of the caller's arrays are standardised, and saying so."""
 
-import warnings
-
 import numpy as np
 
 from elman._common.arrays import Reals
+from elman._common.errors import warn
 from elman._kinds.base.numeric import Scaling
 
 _FEW = 0.01  # a share of a column's values
@@ -15,10 +14,9 @@ def scaling_for(rows: Reals, what: str) -> Scaling:
     """Standard scores for the columns that go beyond ±1. It warns of one that only just does."""
     beyond = (np.abs(rows) > 1).mean(axis=0)
     if (barely := np.flatnonzero((beyond > 0) & (beyond <= _FEW))).size:
-        warnings.warn(
+        warn(
             f"A few values beyond ±1 cause {_columns(barely, what)} to be standardised. "
-            "To prevent that, give `standardise=False`.",
-            stacklevel=5,
+            "To prevent that, give `standardise=False`."
         )
     return Scaling.of(rows, leave_small=True)
 

@@ -1,14 +1,13 @@
 """A lexicon, ready for training. Some words are held out whole."""
 
 import os
-import warnings
 from collections import Counter
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from elman._common.errors import ElmanError
+from elman._common.errors import ElmanError, warn
 from elman._common.options import picked, warn_unused
 from elman._common.progress import Reporter
 from elman._kinds.base import suitable
@@ -212,9 +211,8 @@ def _table_for(model: WordModel, given: Features | None) -> Features | None:
         return replace(given, names=names, vectors=given.vectors[:, columns])
     if given:
         others = ", ".join(sorted(set(given.names) ^ set(names))[:10])
-        warnings.warn(
+        warn(
             f"`features=` is not used: the model's weights are for other features ({others} are "
-            "in only one of the two tables). It keeps its own table.",
-            stacklevel=6,
+            "in only one of the two tables). It keeps its own table."
         )
     return Features(tuple(model.symbols), names, vectors, "")

@@ -1,6 +1,5 @@
 """A table of phonological features, as a vector for each phone."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._common.errors import ElmanError
+from elman._common.errors import ElmanError, warn
 from elman._common.options import checked
 from elman._kinds.symbols.entries import Entries
 from elman._kinds.symbols.inventory import describe
@@ -140,6 +139,4 @@ def _warn_of_twins(phones: list[str], vectors: NDArray[np.float32], used: set[st
     for phone, vector in zip(phones, vectors, strict=True):
         alike[vector.tobytes()].append(phone)
     if twins := [" = ".join(g) for g in alike.values() if len(g) > 1 and used.intersection(g)]:
-        warnings.warn(
-            f"The features cannot tell some phones apart: {'; '.join(twins[:10])}.", stacklevel=4
-        )
+        warn(f"The features cannot tell some phones apart: {'; '.join(twins[:10])}.")

@@ -1,14 +1,13 @@
 """Choosing the words that decide when to stop."""
 
 import math
-import warnings
 from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._common.errors import ElmanError
+from elman._common.errors import ElmanError, warn
 from elman._kinds.base.data import held_out_note, held_out_share, is_fraction
 from elman._kinds.symbols.entries import Entries
 from elman._kinds.symbols.inventory import Encoded, describe
@@ -96,11 +95,9 @@ def _given(lexicon: Lexicon, entries: Entries) -> Splitter:
         raise ElmanError(f"No words to hold out in {entries.origin}: {reason}.")
     if unknown:
         left = len(words) - len(usable)
-        warnings.warn(
-            f"{left:,} held-out words are left out, since training lacks {named}.", stacklevel=4
-        )
+        warn(f"{left:,} held-out words are left out, since training lacks {named}.")
     held_out = inventory.encode(usable)
     if shared := len(set(held_out) & set(lexicon.words)):
-        warnings.warn(f"{shared:,} held-out words are in the training data too.", stacklevel=4)
+        warn(f"{shared:,} held-out words are in the training data too.")
     note = entries.summary(None, "they decide when to stop")
     return Splitter(lexicon, note, given=held_out, options=entries.options)

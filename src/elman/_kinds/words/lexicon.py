@@ -1,6 +1,5 @@
 """Training words: their inventory, how much each counts, and how they were read."""
 
-import warnings
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._common.errors import ElmanError
+from elman._common.errors import ElmanError, warn
 from elman._kinds.symbols.entries import Entries, Entry, WordSource
 from elman._kinds.symbols.inventory import Encoded, Inventory, check_length
 from elman._kinds.symbols.options import AS_FOUND, MAX_SYMBOLS, TRANSCRIPTION, ReadingOptions
@@ -93,7 +92,7 @@ def read_lexicon(
     if empty := [entry for entry in entries if not entry.text]:
         lack = "no entry in the dictionary" if reader.is_looked_up else "no word"
         message = f"Left out {len(empty):,} with {lack}, the first being {empty[0].place}."
-        warnings.warn(message, stacklevel=3)
+        warn(message)
         entries = [entry for entry in entries if entry.text]
         reader.count = len(entries)
     reader.require_words()

@@ -2,9 +2,9 @@
 
 import math
 import re
-import warnings
 from collections.abc import Collection
 
+from elman._common.errors import warn
 from elman._kinds.symbols.entries import Entries, Entry
 from elman._tables.headings import mentions
 from elman._tables.numbers import as_number
@@ -39,16 +39,14 @@ def warn_of_markup(reader: Entries, entries: list[Entry], symbols: Collection[st
     for column in table.used if table else ():
         is_language = table and mentions(name := table.headings[column], "language doculect")
         if is_language and len(found := {as_label(e.cells[column]) for e in entries}) > 1:
-            warnings.warn(
+            warn(
                 f"{reader.origin} pools {len(found):,} languages. "
-                f'For one, give `where="{name}={min(found)}"`.',
-                stacklevel=5,
+                f'For one, give `where="{name}={min(found)}"`.'
             )
     pairs = [f"{s}={s.partition('/')[2]}" for s in symbols if re.fullmatch(r"[^/]+/[^/]+", s)]
     if marks := ["+="] * ("+" in symbols and entries[0].is_cut) + pairs:
-        warnings.warn(
+        warn(
             f"{reader.origin} has marks that are read as symbols: "
             f"{' '.join(mark.rpartition('=')[0] for mark in marks)}. "
-            f'To keep only the sounds, give `replace="{" ".join(marks)}"`.',
-            stacklevel=5,
+            f'To keep only the sounds, give `replace="{" ".join(marks)}"`.'
         )

@@ -7,7 +7,6 @@ lacks elman then answers with an ImportError, where it would otherwise die unpic
 import asyncio
 import operator
 import time
-import warnings
 from collections.abc import Mapping
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
@@ -15,7 +14,7 @@ from functools import reduce
 from pkgutil import resolve_name
 from typing import Any
 
-from elman._common.errors import ElmanError
+from elman._common.errors import ElmanError, warn
 from elman._common.extras import require
 from elman._studies.sweep import remote
 from elman._studies.sweep.trial import Outcome, Values
@@ -99,10 +98,9 @@ class Cluster:
             raise self._lost() from None
         if not workers and self._threads != 0:
             # Without the time, Python would show this warning only once.
-            warnings.warn(
+            warn(
                 f"The cluster has no workers {'left' if self._threads else 'yet'}. "
-                f"Waiting for some, since {time.strftime('%H:%M:%S')}.",
-                stacklevel=2,
+                f"Waiting for some, since {time.strftime('%H:%M:%S')}."
             )
         self._threads, self._polled = sum(workers.values()), time.monotonic()
 

@@ -6,7 +6,6 @@ is finished once its row is there, which is written after its model.
 
 import errno
 import json
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +13,7 @@ from typing import Any
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from elman._common.errors import ElmanError
+from elman._common.errors import ElmanError, warn
 from elman._common.files import PARTIAL_FILES, check_destination, read_bytes, write_bytes
 from elman._studies.sweep.plan import Plan, Trial
 from elman._studies.sweep.trial import Outcome
@@ -77,10 +76,7 @@ class Folder:
         except (OSError, NotImplementedError) as error:  # older filelocks' name for ENOSYS
             if isinstance(error, OSError) and error.errno not in _NO_LOCKS:
                 raise
-            warnings.warn(
-                f"The disk of {self.path} has no file locks. Run only one sweep at a time there.",
-                stacklevel=2,
-            )
+            warn(f"The disk of {self.path} has no file locks. Run only one sweep at a time there.")
 
     def _take_over(self, plan: Plan) -> None:
         if self._record.exists() and any(self._trials.glob("*.json")):

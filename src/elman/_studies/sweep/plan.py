@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import re
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -15,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from elman._common.checks import whole_number
-from elman._common.errors import ElmanError
+from elman._common.errors import ElmanError, warn
 from elman._common.files import Snapshot, read_bytes
 from elman._compiler.network.bundled import bundled_networks
 from elman._compiler.network.network import Network
@@ -170,10 +169,9 @@ def _lists_files(items: list[Any]) -> bool:
             f"Correct that name. If these are words, {_AS_WORDS}."
         )
     if files := found - set(_NAMES["data"]):
-        warnings.warn(
+        warn(
             f"The data is taken as a list of words, though `{min(files)}` is also a file. "
-            f"To confirm that, {_AS_WORDS}.",
-            stacklevel=5,
+            f"To confirm that, {_AS_WORDS}."
         )
     return False
 

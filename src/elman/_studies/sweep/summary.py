@@ -1,6 +1,5 @@
 """A sweep's results: the table of trials, their means and intervals, and a plot."""
 
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from elman._common.errors import ElmanError
+from elman._common.errors import ElmanError, warn
 from elman._studies.sweep.plan import REPEATS
 from elman._tables.writing import columns_of, save_table
 
@@ -75,10 +74,9 @@ def _unless_open_elsewhere() -> Iterator[None]:
     except ElmanError as error:
         if not isinstance(error.__context__, PermissionError):
             raise
-        warnings.warn(
+        warn(
             f"{error} It is out of date, but every trial is kept. Close any program that has it "
-            "open, and run the sweep again to write it.",
-            stacklevel=5,
+            "open, and run the sweep again to write it."
         )
 
 
