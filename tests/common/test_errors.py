@@ -15,8 +15,8 @@ from support import WORDS
         lambda model: model.evaluate(WORDS),
         lambda model: model.sample(20, max_length=1, seed=0),
         lambda model: elman.train(WORDS, valid=["b a", "b ?"], epochs=0),
-        lambda model: elman.train(np.arange(40.0) % 7, kind="series", epochs=0).evaluate(
-            np.arange(40.0) % 7
+        lambda model: elman.train(np.sin(np.arange(40)), kind="series", epochs=0).evaluate(
+            np.sin(np.arange(40))
         ),
     ],
 )

@@ -66,7 +66,7 @@ def test_a_model_goes_on_with_a_revised_table_of_features():
         {"s": later.states("b o").iloc[:, 3:].values}, {"s": first.states("b o").iloc[:, 3:].values}
     )
     assert set(later.sample(50, new=True, length=4, seed=0)).isdisjoint(WORDS)
-    with pytest.warns(UserWarning, match="`features=` is not used.*nasal"):
+    with pytest.raises(elman.ElmanError, match=r"`features=`: .nasal"):
         elman.train(WORDS, start_from=first, features=TABLE.drop(columns="nasal"), epochs=0)
 
 
@@ -87,13 +87,13 @@ def test_a_model_goes_on_with_a_revised_table_of_features():
         ("sheet", lambda m, path: elman.train(np.arange(9.0), kind="series", sheet="A", epochs=0)),
     ],
 )
-def test_an_option_that_does_not_suit_its_source_gets_a_warning(option, call, model, tmp_path):
+def test_an_option_that_does_not_suit_its_source_is_refused(option, call, model, tmp_path):
     (path := tmp_path / "words.txt").write_text("\n".join(WORDS))
-    with pytest.warns(UserWarning, match=f"`{option}=` has no effect"):
+    with pytest.raises(elman.ElmanError, match=f"`{option}=` has no effect"):
         call(model, path)
 
 
-def test_an_option_that_suits_one_of_two_sources_gets_none():
+def test_an_option_that_suits_one_of_two_sources_is_taken():
     with warnings.catch_warnings(action="error"):
         held_out = pd.DataFrame({"form": ["b a"], "note": ["x y"]})
         elman.train(WORDS, valid=held_out, column="form", network="kneser-ney")

@@ -6,7 +6,6 @@ import traceback
 import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
-from itertools import takewhile
 
 log = logging.getLogger("elman")
 
@@ -29,7 +28,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 def warn(message: str) -> None:
     """Issues a warning that points at the caller's own line, however deep in elman it arose."""
     frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
-    modules = [frame.f_globals.get("__name__", "").partition(".")[0] for frame in frames]
-    # `contextlib` and `functools` stand between our own frames, as decorators.
-    ours = takewhile({"elman", "contextlib", "functools"}.__contains__, modules)
-    warnings.warn(message, stacklevel=1 + len(list(ours)))
+    packages = [frame.f_globals.get("__name__", "").partition(".")[0] for frame in frames]
+    # Other libraries may stand between our own frames, so the caller is past the outermost.
+    outermost = max(depth for depth, package in enumerate(packages, 1) if package == "elman")
+    warnings.warn(message, stacklevel=outermost + 1)

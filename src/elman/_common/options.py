@@ -13,11 +13,22 @@ from functools import cache, partial
 from typing import Annotated, Any, TypeVar, get_origin
 
 from elman._common.checks import boolean, function, one_of, real_number, whole_number
-from elman._common.errors import ElmanError, suggestion, warn
+from elman._common.errors import ElmanError, suggestion
 
 # In `int | Auto` this is None for a caller, who may leave the choice to elman, and Never once
 # every choice is made.
 Auto = TypeVar("Auto")
+
+
+class IdleOptionError(ElmanError):
+    """An option for reading does not suit its source, as `sheet` does not suit a CSV file."""
+
+    def __init__(self, option: str, source: str) -> None:
+        super().__init__(option, source)
+        self.option = option
+
+    def __str__(self) -> str:
+        return "`{}=` has no effect on {}. Leave it out.".format(*self.args)
 
 
 @dataclass(frozen=True)
@@ -139,8 +150,8 @@ def code_options(schema: Any, options: Mapping[str, Any]) -> Any:
     return {name: cut_down(options[name]) for name, cut_down in shaping if cut_down}
 
 
-def warn_unused(schema: Any, options: Mapping[str, Any], used: Collection[str], what: str) -> None:
-    """Warns of each option of `schema` that was given, but is not among those `used` on `what`."""
+def refuse_idle(schema: Any, options: Mapping[str, Any], used: Collection[str], what: str) -> None:
+    """Raises for an option of `schema` that was given, but is not among those `used` on `what`."""
     for name, option in declared(schema).items():
         if name not in used and is_given(option, options[name]):
-            warn(f"`{name}=` has no effect on {what}.")
+            raise IdleOptionError(name, what)

@@ -37,7 +37,7 @@ class Request:
         kind, network = _kind(given.pop("kind", None), given, base), given.get("network")
         own = KINDS[kind]
         baseline = own.baselines.get(network) if isinstance(network, str) else None
-        _refuse_idle(kind, given, baseline)
+        _refuse_foreign(kind, given, baseline)
         options = checked(own.options, given)
         return Request(kind, {**given, "kind": kind}, options, base, baseline is not None)
 
@@ -63,7 +63,7 @@ def _kind(named: object, given: Mapping[str, Any], base: Model | None) -> str:
     return kind
 
 
-def _refuse_idle(kind: str, given: Mapping[str, Any], baseline: Any) -> None:
+def _refuse_foreign(kind: str, given: Mapping[str, Any], baseline: Any) -> None:
     """Raises if an option would do nothing for this kind of data, or for this baseline."""
 
     def refusal(what: str, kinds: list[str]) -> ElmanError:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from elman._common.errors import warn
+from elman._common.errors import ElmanError, warn
 from elman._compiler.backends.native import bfloat16_speed, has_large_products
 from elman._compiler.language.ir import Program, Sizes
 
@@ -16,7 +16,7 @@ def precision_for(
     if lanes > 1 or not has_large_products(program, sizes):
         if asked == "bfloat16":
             why = "this network has no product that is large enough"
-            warn(f'`precision="bfloat16"` has no effect: {why}.')
+            raise ElmanError(f'`precision="bfloat16"` has no effect: {why}. Leave it out.')
         return "float32"
     if bfloat16_speed() == "imitated":
         warn(

@@ -95,9 +95,8 @@ def test_auto_takes_bfloat16_only_where_it_is_faster(gains, hidden, expected, mo
 
 
 def test_bfloat16_says_when_it_is_idle_or_imitated(monkeypatch):
-    with pytest.warns(UserWarning, match="no product that is large enough"):
-        model = elman.train(lexicon(50), hidden=8, epochs=0, precision="bfloat16")
-    assert model.settings["precision"] == "float32"
+    with pytest.raises(elman.ElmanError, match="no effect"):
+        elman.train(lexicon(50), hidden=8, epochs=0, precision="bfloat16")
     monkeypatch.setattr(target.Target, "has_bfloat16", False)
     with warnings.catch_warnings(action="always"), pytest.warns(UserWarning, match="imitated"):
         elman.train(lexicon(50), hidden=64, epochs=0, precision="bfloat16")

@@ -176,12 +176,22 @@ def test_a_few_words_may_name_files(tmp_path):
 
 
 def test_what_is_given_and_not_used_is_named():
-    repeats = ["words.txt", "--seeds", 3, "--seeds", 1, "--fold", "1/3", "--folds", 2, "--jobs", 1]
+    repeats = ["words.txt", "--seeds", 3, "--seeds", 1, "--folds", 2, "--jobs", 1]
     result = run_elman("sweep", "words.txt", *repeats, "-o", "out", "--network", "kneser-ney", "-q")
     assert "--seeds takes one value, so only 1 is used" in result.stderr
     assert "words.txt is given more than once" in result.stderr
-    assert "--fold is ignored" in result.stderr
     assert results_in("out")[["fold", "seed"]].to_numpy().tolist() == [[1, 0], [2, 0]]
+    with pytest.raises(elman.ElmanError, match="`fold=` for some, but not both"):
+        elman.sweep("words.txt", "both", fold="1/3", folds=2)
+
+
+def test_an_option_for_reading_must_suit_the_data_or_the_test():
+    pd.DataFrame({"note": ["x y"], "form": ["p i p i p i p i p i"]}).to_csv("test.csv", index=False)
+    for folder, data, test in (("a", "words.txt", "test.csv"), ("b", "test.csv", ("p i",))):
+        results = elman.sweep(data, folder, test=test, column="form", **COUNTING)
+        assert results["test_bits_per_symbol"].notna().all()
+    with pytest.raises(elman.ElmanError, match="`sheet=` has no effect"):
+        elman.sweep("words.txt", "c", test="test.csv", column="form", sheet="A", **COUNTING)
 
 
 @posix

@@ -14,7 +14,7 @@ from elman._common.archive import Arrays, Header, Part, expect, under
 from elman._common.arrays import Integers, Reals
 from elman._common.checks import as_list, as_path, whole_number
 from elman._common.errors import ElmanError, log, suggestion, warn
-from elman._common.options import checked
+from elman._common.options import IdleOptionError, checked
 from elman._kinds.base.dynamics import held_vector
 from elman._kinds.base.numeric import NumericModel, Scaling
 from elman._kinds.base.trained import Trained
@@ -158,7 +158,7 @@ class SeriesModel(NumericModel):
     def _read(self, data: object, given: Mapping[str, Any]) -> Series:
         overrides = {name: value for name, value in given.items() if value is not None}
         if "columns" in overrides and as_list(overrides["columns"]) != list(self._coding.columns):
-            warn("`columns=` has no effect: a model reads its own columns.")
+            raise IdleOptionError("columns", "a model, which reads its own columns")
         options = {**self._coding.reading, **overrides, "columns": self._coding.columns}
         series = Series(data, checked(SeriesReadingOptions, options))
         log.info(series.summary)

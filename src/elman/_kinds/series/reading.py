@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from elman._common.arrays import Reals
 from elman._common.errors import ElmanError, warn
-from elman._common.options import warn_unused
+from elman._common.options import refuse_idle
 from elman._kinds.series import SeriesReadingOptions
 from elman._kinds.series.calendar import OFF, Calendar
 from elman._kinds.series.layout import Layout
@@ -40,7 +40,7 @@ class Run:
 class Series:
     def __init__(self, source: object, options: SeriesReadingOptions) -> None:
         table, time = Table(_as_table(source), options, of_numbers=True), options["time"]
-        warn_unused(TableOptions, options, table.options, table.origin)
+        refuse_idle(TableOptions, options, table.options, table.origin)
         layout, naming_option = Layout(table), options["series"]
         if time == "columns" and time not in table.headings:
             layout, time, naming_option = layout.by_columns(options), "time", "series"

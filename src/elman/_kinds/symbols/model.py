@@ -16,7 +16,7 @@ from elman._common.arrays import Reals
 from elman._common.checks import as_list, real_number, seed_number, whole_number
 from elman._common.errors import ElmanError, log, warn
 from elman._common.files import Snapshot
-from elman._common.options import checked, split_names, warn_unused
+from elman._common.options import checked, refuse_idle, split_names
 from elman._kinds.base.model import Model
 from elman._kinds.base.trained import Trained
 from elman._kinds.symbols.data import word_dataset
@@ -224,7 +224,7 @@ class SymbolModel(Model, ABC):
         if exclude is not None:
             left_out.update(self._excluded(exclude, reading))
         else:
-            warn_unused(
+            refuse_idle(
                 ReadingOptions, checked(ReadingOptions, reading), (), "a sample without `exclude=`"
             )
         wanted = Wanted.of(length, min_log_prob, max_log_prob, left_out, new, len(start))
@@ -283,10 +283,10 @@ class SymbolModel(Model, ABC):
     def _entries(
         self, words: object, reading: Mapping[str, Any], other: Entries | None = None
     ) -> Entries:
-        """The words to read. An option that bears neither on them nor on `other` gets a warning."""
+        """The words to read. An option that bears neither on them nor on `other` is refused."""
         entries = self._reader.of_words(words, self._reading(reading))
         used = entries.options | (other.options if other else set())
-        warn_unused(ReadingOptions, checked(ReadingOptions, reading), used, entries.origin)
+        refuse_idle(ReadingOptions, checked(ReadingOptions, reading), used, entries.origin)
         return entries
 
     def _scorer(self, positions: Positions) -> Scorer:

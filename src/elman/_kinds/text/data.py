@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elman._common.errors import warn
-from elman._common.options import warn_unused
+from elman._common.options import refuse_idle
 from elman._common.progress import Reporter
 from elman._kinds.base import suitable
 from elman._kinds.base.data import TrainingData, held_out_note, held_out_share, is_fraction
@@ -38,7 +38,7 @@ class TextData(TrainingData):
     ) -> None:
         text = Text(source, options["encoding"])
         if not any(isinstance(each, str | os.PathLike) for each in (source, options["valid"])):
-            warn_unused(EncodingOptions, options, (), text.origin)
+            refuse_idle(EncodingOptions, options, (), text.origin)
         if base:
             self._vocabulary = Vocabulary(base._inventory.symbols, base._inventory.is_spaced)
             most, counts = base.settings.get("vocabulary"), self._known_counts(text)

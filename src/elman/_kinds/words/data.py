@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from elman._common.errors import ElmanError, warn
-from elman._common.options import picked, warn_unused
+from elman._common.errors import ElmanError
+from elman._common.options import picked, refuse_idle
 from elman._common.progress import Reporter
 from elman._kinds.base import suitable
 from elman._kinds.base.data import Refit, TrainingData, cannot_change, random_streams
@@ -69,7 +69,7 @@ class WordData(TrainingData):
         self._splitter = splitter = splitter_for(lexicon, options["valid"], reading)
         used = {*lexicon.options, *splitter.options}
         used.update(_OF_ANY_FILE if isinstance(options["features"], str | os.PathLike) else ())
-        warn_unused(ReadingOptions, options, used, lexicon.origin)
+        refuse_idle(ReadingOptions, options, used, lexicon.origin)
         width = symbols if self.features is None else self.features.shape[1]
         self.spec = symbol_spec(width, symbols, options, base)
         self._steps = round(lexicon.distinct * lexicon.words.lengths.mean())
@@ -211,8 +211,8 @@ def _table_for(model: WordModel, given: Features | None) -> Features | None:
         return replace(given, names=names, vectors=given.vectors[:, columns])
     if given:
         others = ", ".join(sorted(set(given.names) ^ set(names))[:10])
-        warn(
-            f"`features=` is not used: the model's weights are for other features ({others} are "
-            "in only one of the two tables). It keeps its own table."
+        raise ElmanError(
+            f"The model's weights are for other features than those of `features=`: {others} are "
+            "in only one of the two tables. Leave it out, to keep the model's own table."
         )
     return Features(tuple(model.symbols), names, vectors, "")

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from elman._common.checks import as_list, as_path, seed_number, whole_number
-from elman._common.errors import ElmanError, warn
+from elman._common.errors import ElmanError
 from elman._common.processes import cores
 from elman._common.progress import Reporter
 from elman._studies.sweep import trial
@@ -55,7 +55,7 @@ def sweep(
     if folds is not None:
         count = whole_number("folds", folds, least=2, most=_MOST_FOLDS)
         if options.get("fold") is not None:
-            warn("`fold=` is ignored, since `folds=` runs every fold.")
+            raise ElmanError("Give `folds=` to run every fold, or `fold=` for some, but not both.")
         options["fold"] = [f"{number + 1}/{count}" for number in range(count)]
     testing = {"test": test, "ratings": ratings, "rated": rated, "by": by}
     seed_list = list(map(seed_number, as_list(seeds_of(seeds, options.pop("seed", None)))))

@@ -1,11 +1,13 @@
 """One trial, wherever it runs: options in, and a row of measures and a model's bytes out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from time import perf_counter
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from elman._common.errors import ElmanError
+from elman._common.options import IdleOptionError
 from elman._kinds.base.model import Model
 from elman._kinds.registry import OPTIONS
 from elman._kinds.run import Run
@@ -13,6 +15,9 @@ from elman._studies.sweep.plan import PAIRED
 from elman._tables.options import READING
 
 Values: TypeAlias = Mapping[str, Sequence[Any]]  # each option's, as a plan lists them
+
+_Idle: TypeAlias = dict[str, IdleOptionError]
+_Result = TypeVar("_Result")
 
 _TESTING = (*PAIRED, "ratings", "by")
 _TEST_MEASURES = ("bits_per_symbol", "bits_per_target", "accuracy", "rmse", "mae")
@@ -29,8 +34,9 @@ def run(values: Values, picks: Mapping[str, int]) -> Outcome:
     began = perf_counter()
     try:
         options, testing = _options(values, picks)
-        model = Run(options.pop("data"), {**options, "progress": False}).train()
-        row = {**_held_out(model), **_tested(model, options, testing), "status": "ok"}
+        prepared, idle = _prepared(options, is_shown=False)
+        model = prepared.train()
+        row = {**_held_out(model), **_tested(model, options, testing, idle), "status": "ok"}
     except (ElmanError, MemoryError) as error:
         return failure(str(error) or "Out of memory.", perf_counter() - began)
     return Outcome({**row, "seconds": perf_counter() - began}, model._as_bytes())
@@ -43,8 +49,8 @@ def failure(message: str, seconds: float | None = None) -> Outcome:
 def check(values: Values, picks: Mapping[str, int], is_shown: bool) -> None:
     """Raises any error that can be found without training. `is_shown` prints the notes."""
     options, testing = _options(values, picks)
-    checked = Run(options.pop("data"), {**options, "progress": is_shown})
-    model = checked.untrained()
+    prepared, idle = _prepared(options, is_shown)
+    model = prepared.untrained()
     if "ratings" not in testing and {"rated", "by"} & testing.keys():
         raise ElmanError("`rated=` and `by=` need `ratings=`, the name of a column.")
     if "ratings" in testing and not testing.keys() & set(PAIRED):
@@ -54,7 +60,7 @@ def check(values: Values, picks: Mapping[str, int], is_shown: bool) -> None:
         raise ElmanError(
             f"A sweep over {model.kind} has no test file. Give `test=(inputs, targets)`."
         )
-    _tested(model, options, testing)
+    _tested(model, options, testing, idle)
 
 
 def _options(values: Values, picks: Mapping[str, int]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -64,6 +70,32 @@ def _options(values: Values, picks: Mapping[str, int]) -> tuple[dict[str, Any], 
     return options, testing
 
 
+def _prepared(options: Mapping[str, Any], is_shown: bool) -> tuple[Run, _Idle]:
+    keywords = {name: value for name, value in options.items() if name != "data"}
+    return _where_they_apply(partial(_run, options["data"], is_shown), keywords)
+
+
+def _run(data: object, is_shown: bool, **keywords: Any) -> Run:
+    return Run(data, {**keywords, "progress": is_shown})
+
+
+def _where_they_apply(
+    read: Callable[..., _Result], options: Mapping[str, Any]
+) -> tuple[_Result, _Idle]:
+    """What `read` gives with the options that suit its source, and the refusals of the others.
+
+    A sweep's options for reading serve both its data and its test file, and may suit only one.
+    """
+    idle: _Idle = {}
+    while True:
+        try:
+            return read(**{n: v for n, v in options.items() if n not in idle}), idle
+        except IdleOptionError as error:
+            if error.option in idle or error.option not in options:
+                raise
+            idle[error.option] = error
+
+
 def _held_out(model: Model) -> dict[str, Any]:
     row: dict[str, Any] = model._held_out_measure()
     if task := model._trained.task:
@@ -71,15 +103,22 @@ def _held_out(model: Model) -> dict[str, Any]:
     return row
 
 
-def _tested(model: Model, options: Mapping[str, Any], testing: Mapping[str, Any]) -> dict[str, Any]:
+def _tested(
+    model: Model, options: Mapping[str, Any], testing: Mapping[str, Any], idle: _Idle
+) -> dict[str, Any]:
+    """The measures on the test and the ratings. An option that is `idle` there too is refused."""
     row: dict[str, Any] = {}
-    reading = {n: v for n, v in options.items() if OPTIONS[n].topic == READING}
+    reading = {n: v for n, v in options.items() if n != "data" and OPTIONS[n].topic == READING}
     if "test" in testing:
         arguments = testing["test"] if "targets" in options else [testing["test"]]
-        result = model.evaluate(*arguments, **reading)
+        result, also_idle = _where_they_apply(partial(model.evaluate, *arguments), reading)
+        reading = {name: value for name, value in reading.items() if name not in also_idle}
+        idle = {name: error for name, error in idle.items() if name not in reading}
         row |= {f"test_{name}": result[name] for name in _TEST_MEASURES if name in result}
         columns = result.get("by_column", [])
         row |= {f"test_rmse_{each['column']}": each["rmse"] for each in columns if len(columns) > 1}
+    for error in idle.values():
+        raise error
     if "ratings" in testing:
         source, how = (testing["rated"], {}) if "rated" in testing else (testing["test"], reading)
         result = model.evaluate(source, ratings=testing["ratings"], by=testing.get("by"), **how)
