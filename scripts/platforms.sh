@@ -88,7 +88,8 @@ windows() {
     wine winecfg -v win10
     # Pipes, which Python under Wine can open whatever this script's own streams are.
     true | ELMAN_TEST_PLATFORM=win-amd64 PYTHONPATH=Z:$repository/src \
-        wine "$prefix/python.exe" -m pytest --verbose "${tests[@]}" tests/cli/test_interrupts.py 2>&1 | cat
+        wine "$prefix/python.exe" -m pytest --verbose "${tests[@]}" \
+        tests/cli/test_interrupts.py tests/common/test_{files,locks}.py 2>&1 | cat
 }
 
 (($#)) || set -- aarch64 windows
