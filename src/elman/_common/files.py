@@ -2,26 +2,18 @@
 
 import codecs
 import os
-import re
-import secrets
-import socket
 import tempfile
-import time
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import psutil
 import webencodings
 
 from elman._common.errors import ElmanError, warn
 
 PARTIAL_FILES = ".elman-*.partial"  # what a write leaves behind if its process is killed
-_MACHINE = f"{zlib.crc32(os.fsencode(socket.gethostname())):08x}"
-_MOST_SECONDS_TO_WRITE = 24 * 60 * 60
 
 
 @dataclass(frozen=True)
@@ -112,27 +104,14 @@ def _writing(path: Path) -> Iterator[None]:
 
 def replace_atomically(path: Path, content: bytes) -> None:
     """Afterwards `path` holds all of `content` or, on an OSError, whatever it held before."""
-    _remove_abandoned(path.parent)
-    writer = f"{_MACHINE}-{os.getpid()}-{secrets.token_hex(4)}"
-    partial = path.with_name(PARTIAL_FILES.replace("*", writer))
+    prefix, suffix = PARTIAL_FILES.split("*")
+    # mkstemp would make a file that only its owner can read. Mode "x" makes a bare name safe.
+    partial = Path(tempfile.mktemp(suffix, prefix, path.parent))
     try:
         with partial.open("xb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        try:
-            partial.replace(path)
-        except FileNotFoundError:  # taken for abandoned, as by a container that cannot see us
-            replace_atomically(path, content)
+        partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-
-
-def _remove_abandoned(folder: Path) -> None:
-    """Removes the partial files of dead processes. Of another machine's, only the age tells."""
-    for partial in folder.glob(PARTIAL_FILES):
-        with suppress(OSError):
-            local = re.match(rf"\.elman-{_MACHINE}-(\d{{1,9}})-", partial.name)
-            is_old = time.time() - partial.stat().st_mtime > _MOST_SECONDS_TO_WRITE
-            if is_old or (local and not psutil.pid_exists(int(local[1]))):
-                partial.unlink()

@@ -15,6 +15,7 @@ import pytest
 import scipy.stats
 
 import elman
+from elman._common.files import PARTIAL_FILES
 from elman._studies.sweep.plan import Plan
 from support import command, lexicon, run_elman, wait_for
 
@@ -203,6 +204,15 @@ def test_a_sweep_runs_on_a_disk_without_locks(monkeypatch):
     monkeypatch.setattr("fcntl.flock", Mock(side_effect=OSError(errno.EIO, "Input/output error")))
     with pytest.raises(elman.ElmanError, match="Cannot write out: Input/output error"):
         elman.sweep("words.txt", "out", **COUNTING)
+
+
+def test_a_sweep_clears_what_killed_writes_left(tmp_path):
+    (tmp_path / "out").mkdir()
+    for folder in ("out", "out/trials"):
+        leftover = tmp_path / folder / PARTIAL_FILES.replace("*", "killed")
+        leftover.touch()
+        elman.sweep("words.txt", "out", **COUNTING)
+        assert not leftover.exists()
 
 
 def test_files_that_are_open_in_excel_cost_nothing(monkeypatch):
