@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import webencodings
 
@@ -45,19 +44,24 @@ def decode(content: bytes, origin: str, encoding: str | None = None) -> str:
 def decode_in_blocks(content: bytes, origin: str, encoding: str | None, size: int) -> Iterator[str]:
     """The text. A byte-order mark overrules `encoding`, which is None if users cannot give one."""
     name = encoding or "UTF-8"
-    codec = codecs.lookup(name)
-    decoder: Any = webencodings.IncrementalDecoder(webencodings.Encoding(name, codec), "strict")
-    if codec.name.startswith("utf-32"):  # its byte-order mark begins with that of UTF-16
-        decoder = codec.incrementaldecoder()
+    assumed = webencodings.Encoding(name, codecs.lookup(name))
+    decoder = webencodings.IncrementalDecoder(assumed, "strict")
     for start in range(0, len(content), size):
         try:
-            yield decoder.decode(content[start : start + size], final=start + size >= len(content))
+            text = decoder.decode(content[start : start + size], final=start + size >= len(content))
         except UnicodeError as error:
             line = len(content[: start + getattr(error, "start", 0) + 1].splitlines())
             remedy = ', or name its encoding, as in `encoding="cp1252"`' if encoding else ""
             raise ElmanError(
                 f"{origin}, line {line}: not {name}. Save it as UTF-8 text{remedy}."
             ) from None
+        if "\0" in text:
+            remedy = ", or name its form of UTF-16 with `encoding=`" if encoding else ""
+            raise ElmanError(
+                f"{origin} holds U+0000, so it is not text, or is UTF-32, or is UTF-16 with no "
+                f"byte-order mark. Save it as UTF-8 text{remedy}."
+            )
+        yield text
 
 
 def check_destination(path: Path) -> Path:

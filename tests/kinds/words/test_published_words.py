@@ -190,8 +190,8 @@ def test_what_a_sheet_cannot_hold(tmp_path):
 
 
 def test_the_command_spells_its_advice_as_flags(tmp_path):
-    (tmp_path / "words").write_bytes("form\nfarm\n".encode("utf-32"))
-    line = ["train", "words", "-o", "m", "--network", "kneser-ney", "--encoding", "utf-32"]
+    (tmp_path / "words").write_bytes("form\nfarm\n".encode("utf-16-le"))
+    line = ["train", "words", "-o", "m", "--network", "kneser-ney", "--encoding", "utf-16-le"]
     assert "If it is a word, give --no-header" in run_elman(*line, cwd=tmp_path).stderr
     assert "Read 2 words" in run_elman(*line, "--no-header", cwd=tmp_path).stderr
 
