@@ -73,11 +73,6 @@ class Text:
         """The text in NFC, with \\n after every line, in blocks that split no word."""
         rest, last = "", "\n"
         for piece in decode_in_blocks(self._content, self.origin, self._encoding, _BLOCK):
-            if "\0" in piece:
-                raise ElmanError(
-                    f"{self.origin} holds U+0000, which is not text. "
-                    "Save it as UTF-8 text, or name its encoding with `encoding=`."
-                )
             rest += piece
             match = _LAST_BREAK.match(rest)
             if stop := match.end() if match else (len(rest) - 1) * (len(rest) > 4 * _BLOCK):
