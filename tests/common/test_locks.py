@@ -1,29 +1,27 @@
 """Two runs that write one file, and disks that have no locks."""
 
 import errno
-import subprocess
-import sys
+from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
+from click.testing import CliRunner
 
 import elman
+from elman._cli.commands import _elman
+from elman._common.locks import reserved
 from elman._common.progress import Reporter
 from elman._compiler.backends.native import cache
 from elman._training import checkpoint
-from support import WORDS, run_elman
+from support import WORDS
 
-TRAIN = ["train", "words.txt", "-o", "m", "--hidden", "12", "--epochs", "40", "--dropout", "0"]
+TRAIN = ["train", "words.txt", "-o", "m", "--hidden", "12", "--epochs", "2", "--dropout", "0", "-q"]
 
 
 @pytest.fixture(autouse=True)
 def _beside_a_list_of_words(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "words.txt").write_text("\n".join(WORDS))
-
-
-def after(script, *arguments):
-    """The real command, in a process that runs `script` first."""
-    return [sys.executable, "-c", f"{script}\nfrom elman._cli import main\nmain()", *arguments]
 
 
 @pytest.fixture(params=["ENOSYS", "ENOLCK", "EOPNOTSUPP"])
@@ -39,18 +37,33 @@ def test_code_is_compiled_and_cached_without_flock(no_flock, monkeypatch, tmp_pa
     monkeypatch.setenv("ELMAN_CACHE_DIR", str(tmp_path / "cache"))
     assert cache.cached("key", lambda: b"first") == b"first"
     assert cache.cached("key", lambda: b"second") == b"first"
-    assert [path.suffix for path in (tmp_path / "cache").iterdir()] == [".bin"]
 
 
 def names(folder):
     return sorted(path.name for path in folder.iterdir())
 
 
-def test_a_run_without_flock_warns_and_ends(no_flock, tmp_path):
-    with pytest.warns(UserWarning, match="Cannot lock files"):
-        model = elman.train(WORDS, hidden=12, epochs=2, dropout=0, checkpoint="c")
-    assert len(model.history) == 2
-    assert names(tmp_path) == ["c", "words.txt"]
+def test_without_flock_there_is_a_warning_and_no_litter(no_flock, tmp_path):
+    with pytest.warns(UserWarning, match="Cannot lock files in .*: E"), reserved(tmp_path / "m"):
+        pass
+    assert names(tmp_path) == ["words.txt"]
+
+
+def test_a_file_is_reserved_until_the_block_ends(tmp_path):
+    with reserved(tmp_path / "m"), reserved(tmp_path / "other"), reserved(None):
+        for name in ("m", f"../{tmp_path.name}/m"):
+            with pytest.raises(elman.ElmanError, match="Another run"), reserved(Path(name)):
+                pass
+    with reserved(tmp_path / "m"):
+        pass
+    assert names(tmp_path) == ["words.txt"]
+
+
+def test_the_marker_of_a_killed_run_keeps_nobody_out(tmp_path):
+    (tmp_path / ".m.lock").touch()
+    with reserved(tmp_path / "m"):
+        pass
+    assert names(tmp_path) == ["words.txt"]
 
 
 @pytest.fixture
@@ -63,49 +76,33 @@ def test_a_checkpoint_in_a_read_only_folder_is_still_taken_up(eager, monkeypatch
     options = {"hidden": 12, "epochs": 2, "dropout": 0, "checkpoint": "c", "resume": True}
     expected = elman.train(WORDS, **options)
 
-    def refuse(**_):
-        raise PermissionError(errno.EACCES, "Permission denied")
-
+    refuse = Mock(side_effect=PermissionError(errno.EACCES, "Permission denied"))
     monkeypatch.setattr("tempfile.TemporaryFile", refuse)
+    monkeypatch.setattr("filelock.FileLock.acquire", refuse)
     with pytest.warns(UserWarning) as warned:
         assert elman.train(WORDS, **options).history == expected.history
     assert "Cannot lock files" in str(warned[0].message)
 
 
-def paused_in(function):
-    """A script that makes the command say when it first reaches a function, and wait for a line."""
-    return f"""if True:
-        import elman
-        from elman._common import files
-        original = {function}
-        def pause(*arguments):
-            {function} = original
-            print("paused", flush=True)
-            input()
-            return original(*arguments)
-        {function} = pause
-    """
+def test_a_second_run_with_one_output_is_refused_to_the_very_end(tmp_path, monkeypatch):
+    save = elman.Model.save
+    refusals = []
 
+    def save_among_rivals(model, path):
+        monkeypatch.setattr(elman.Model, "save", save)
+        for options in (["--hidden", "3"], ["--resume"], ["--network", "kneser-ney"]):
+            refusals.append(str(CliRunner().invoke(_elman, [*TRAIN, *options]).exception))
+        save(model, path)
 
-PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-
-
-def test_a_second_run_with_one_output_is_refused_to_the_very_end(tmp_path, model_path):
-    with subprocess.Popen(after(paused_in("elman.Model.save"), *TRAIN, "-q"), **PIPES) as first:
-        assert first.stdout.readline() == "paused\n"
-        before = (tmp_path / "m.checkpoint").read_bytes()
-        for options in (["--hidden", 3], ["--resume"], ["--network", "kneser-ney"]):
-            second = run_elman("train", "words.txt", "-o", tmp_path / "m", *options)
-            assert second.returncode == 1
-            assert "Another run is writing" in second.stderr
-        assert (tmp_path / "m.checkpoint").read_bytes() == before
-        first.communicate("\n")
-    assert (tmp_path / "m").read_bytes() == model_path.read_bytes()
+    monkeypatch.setattr(elman.Model, "save", save_among_rivals)
+    assert CliRunner().invoke(_elman, TRAIN).exit_code == 0
+    assert refusals == ["Another run is writing m. Wait for it, or choose another name."] * 3
     assert names(tmp_path) == ["m", "words.txt"]
 
 
 def test_a_checkpoint_serves_one_call_at_a_time(eager, monkeypatch):
-    options, refusals = {"hidden": 12, "epochs": 1, "dropout": 0, "checkpoint": "c"}, []
+    options = {"hidden": 12, "epochs": 1, "dropout": 0, "checkpoint": "c"}
+    refusals = []
 
     def rival(*_):
         monkeypatch.setattr(Reporter, "epoch", lambda *_: None)

@@ -1,46 +1,49 @@
 """Locks between processes. Some network disks have none, and there work goes on without."""
 
 import os
-import sys
-import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from elman._common.errors import ElmanError, warn
 
 
-def has_locks(folder: Path) -> bool:
-    """Whether `flock` works here. Each release of filelock takes its failure in another way."""
-    try:
-        with tempfile.TemporaryFile(dir=folder) as probe:
-            if sys.platform != "win32":
-                import fcntl
+def lock(marker: Path, seconds_to_wait: float = 0) -> AbstractContextManager[object]:
+    """A lock that is held until its block ends or the process dies.
 
-                fcntl.flock(probe, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError:
-        return False
-    return True
+    Entering raises TimeoutError if another holds it, or another OSError if it cannot be had.
+    """
+    from filelock import FileLock
+
+    # A soft lock would outlive a job that was killed on another machine, and keep the next out.
+    return FileLock(marker, seconds_to_wait, fallback_to_soft=False)
 
 
 @contextmanager
-def reserved(path: Path | None) -> Iterator[None]:
-    """Keeps other runs from a file, until the block ends or the process dies."""
-    from filelock import FileLock, Timeout
-
+def exclusive(marker: Path, refusal: str) -> Iterator[None]:
+    """Runs a block alone, or raises `refusal`. Where no lock can be had, it only warns."""
     with ExitStack() as held:
-        if path and has_locks((destination := Path(os.path.realpath(path))).parent):
-            marker = destination.with_name(f".{destination.name}.lock")
-            try:
-                held.enter_context(FileLock(marker, timeout=0))
-            except Timeout:
-                raise ElmanError(
-                    f"Another run is writing {path}. Wait for it, or choose another name."
-                ) from None
-            except OSError as error:
-                raise ElmanError(f"Cannot write {marker}: {error.strerror}.") from None
-            if sys.platform != "win32":  # there filelock removes it
-                held.callback(marker.unlink, missing_ok=True)
-        elif path:
-            warn(f"Cannot lock files in {destination.parent}, so see that no two runs share one.")
-        yield
+        try:
+            held.enter_context(lock(marker))
+        except TimeoutError:
+            raise ElmanError(refusal) from None
+        except OSError as error:
+            warn(
+                f"Cannot lock files in {marker.parent}: {error.strerror}. "
+                "See that no two runs have the same output."
+            )
+        try:
+            yield
+        finally:
+            # While it is still held: a rival that has it open then sees that it is gone.
+            with suppress(OSError):
+                marker.unlink()
+
+
+def reserved(path: Path | None) -> AbstractContextManager[None]:
+    """Keeps other runs from a file, until the block ends or the process dies."""
+    if path is None:
+        return nullcontext()
+    destination = Path(os.path.realpath(path))
+    marker = destination.parent / f".{destination.name}.lock"
+    return exclusive(marker, f"Another run is writing {path}. Wait for it, or choose another name.")

@@ -16,6 +16,7 @@ import scipy.stats
 
 import elman
 from elman._common.files import PARTIAL_FILES
+from elman._studies.sweep.folder import Folder
 from elman._studies.sweep.plan import Plan
 from support import command, lexicon, run_elman, wait_for
 
@@ -197,12 +198,14 @@ def test_an_option_for_reading_must_suit_the_data_or_the_test():
 
 @posix
 def test_a_sweep_runs_on_a_disk_without_locks(monkeypatch):
-    for code in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
-        monkeypatch.setattr("fcntl.flock", Mock(side_effect=OSError(code, os.strerror(code))))
-        with pytest.warns(UserWarning, match="no file locks"):
-            assert elman.sweep("words.txt", "out", **COUNTING)["status"].tolist() == ["ok"]
-    monkeypatch.setattr("fcntl.flock", Mock(side_effect=OSError(errno.EIO, "Input/output error")))
-    with pytest.raises(elman.ElmanError, match="Cannot write out: Input/output error"):
+    monkeypatch.setattr("fcntl.flock", Mock(side_effect=OSError(errno.ENOLCK, "No locks")))
+    with pytest.warns(UserWarning, match="Cannot lock files in out: No locks"):
+        assert elman.sweep("words.txt", "out", **COUNTING)["status"].tolist() == ["ok"]
+
+
+def test_a_second_sweep_is_turned_away():
+    plan = Plan("words.txt", {})
+    with Folder(Path("out")).holding(plan), pytest.raises(elman.ElmanError, match="Another sweep"):
         elman.sweep("words.txt", "out", **COUNTING)
 
 

@@ -4,52 +4,42 @@ Only the process that holds the lock writes here, and each file appears whole or
 is finished once its row is there, which is written after its model.
 """
 
-import errno
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import BaseFileLock, FileLock, Timeout
-
-from elman._common.errors import ElmanError, warn
+from elman._common.errors import ElmanError
 from elman._common.files import PARTIAL_FILES, check_destination, read_bytes, write_bytes
+from elman._common.locks import exclusive
 from elman._studies.sweep.plan import Plan, Trial
 from elman._studies.sweep.trial import Outcome
 from elman._tables.writing import or_none
 
 FORMAT = 1
 _LOCK = ".lock"
-_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP)
 
 
 class Folder:
     def __init__(self, path: Path) -> None:
-        self.path, self._trials, self._record = path, path / "trials", path / "sweep.json"
+        self.path = path
+        self._trials = path / "trials"
+        self._record = path / "sweep.json"
 
     @contextmanager
     def holding(self, plan: Plan) -> Iterator[None]:
         """Locks the folder for this plan, which may extend the one that it was begun with."""
-        # A soft lock could outlive a killed sweep, and keep the next one out.
-        lock = FileLock(self.path / _LOCK, fallback_to_soft=False)
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            ours = {_LOCK, *(path.name for path in self.path.glob(PARTIAL_FILES))}
-            if {path.name for path in self.path.iterdir()} - ours and not self._record.exists():
-                raise ElmanError(
-                    f"{self.path} holds other files than a sweep's. Name a new folder."
-                )
-            self._acquire(lock)
-        except Timeout:
-            raise ElmanError(f"Another sweep is running in {self.path}.") from None
+            names = {path.name for path in self.path.iterdir() if not path.match(PARTIAL_FILES)}
         except OSError as error:
             raise ElmanError(f"Cannot write {self.path}: {error.strerror}.") from None
-        try:
+        if names - {_LOCK} and self._record.name not in names:
+            raise ElmanError(f"{self.path} holds other files than a sweep's. Name a new folder.")
+        with exclusive(self.path / _LOCK, f"Another sweep is running in {self.path}."):
             self._take_over(plan)
             yield
-        finally:
-            lock.release()
 
     def row(self, trial: Trial) -> dict[str, Any] | None:
         """A trial's stored row. None if it has yet to run, or if its files are no longer whole."""
@@ -69,14 +59,6 @@ class Folder:
         record = {**row, "model_bytes": outcome.model and len(outcome.model)}
         write_bytes(self._trials / f"{trial.key}.json", json.dumps(record).encode())
         return row
-
-    def _acquire(self, lock: BaseFileLock) -> None:
-        try:
-            lock.acquire(timeout=0)
-        except (OSError, NotImplementedError) as error:  # older filelocks' name for ENOSYS
-            if isinstance(error, OSError) and error.errno not in _NO_LOCKS:
-                raise
-            warn(f"The disk of {self.path} has no file locks. Run only one sweep at a time there.")
 
     def _take_over(self, plan: Plan) -> None:
         if self._record.exists() and any(self._trials.glob("*.json")):

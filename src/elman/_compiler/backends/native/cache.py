@@ -9,7 +9,7 @@ from pathlib import Path
 import platformdirs
 
 from elman._common.files import replace_atomically
-from elman._common.locks import has_locks
+from elman._common.locks import lock
 
 _DIGEST_SIZE = hashlib.sha256().digest_size
 _MOST_SECONDS_TO_WAIT = 20
@@ -33,13 +33,10 @@ def cached(key: str, build: Callable[[], bytes]) -> bytes:
 
     if code := stored():
         return code
-    from filelock import FileLock
-
     with ExitStack() as held:
         with suppress(OSError):  # so that the workers of a sweep compile each network once
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # its contents get executed
-            if has_locks(folder):
-                held.enter_context(FileLock(folder / f"{name[:2]}.lock", _MOST_SECONDS_TO_WAIT))
+            held.enter_context(lock(folder / f"{name[:2]}.lock", _MOST_SECONDS_TO_WAIT))
         if not (code := stored()):
             code = build()
             with suppress(OSError):
