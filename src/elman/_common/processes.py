@@ -6,15 +6,18 @@ import threading
 import time
 import warnings
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import psutil
 
 
+@cache  # counting reads the files of the cgroup
 def cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return psutil.cpu_count(logical=False) or 1
+    """How many cores this process may use, within its affinity and its container's quota."""
+    from loky import cpu_count
+
+    return int(cpu_count())
 
 
 def process_pool(workers: int, prepare: Callable[[], object] = tuple) -> Any:

@@ -10,6 +10,7 @@ from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist
 
 from elman._common.arrays import Integers, Reals
+from elman._common.processes import cores
 from elman._kinds.symbols.inventory import END, UNKNOWN, Encoded, Word
 
 _NEAREST = 20
@@ -21,13 +22,15 @@ class Covariates:
 
     def __init__(self, lexicon: Encoded, weights: Reals | None, symbols: int) -> None:
         distinct = list(dict.fromkeys(lexicon))
-        self._strings, self._base = _as_strings(distinct), symbols + 1
+        self._strings = _as_strings(distinct)
+        self._base = symbols + 1
         self._counted = Encoded.of(distinct) if weights is None else lexicon
         self._weights = np.ones(len(distinct)) if weights is None else weights
 
     def __call__(self, words: Encoded) -> dict[str, list[Any]]:
         """The columns of `score --covariates`. An empty word has no values."""
-        strings, measures = _as_strings(words), list[tuple[bool, int, float]]()
+        strings = _as_strings(words)
+        measures: list[tuple[bool, int, float]] = []
         step = max(1, _DISTANCES_AT_A_TIME // len(self._strings))
         for first in range(0, len(strings), step):
             measures += map(
@@ -43,14 +46,15 @@ class Covariates:
             "biphone": self._positional(words, 2).tolist(),
         }
         return {
-            name: [value if string else None for value, string in zip(own, strings, strict=True)]
-            for name, own in columns.items()
+            name: [value if string else None for value, string in zip(values, strings, strict=True)]
+            for name, values in columns.items()
         }
 
     def neighbours(self, words: Sequence[Word]) -> Integers:
         """How many of the lexicon's words are one edit from each of these, of one length."""
         near = (self._by_length.get(len(words[0]) + n, []) for n in (-1, 0, 1))
-        distances = _distances(_as_strings(words), [s for own in near for s in own], score_cutoff=1)
+        candidates = [string for strings in near for string in strings]
+        distances = _distances(_as_strings(words), candidates, score_cutoff=1)
         return np.asarray(np.count_nonzero(distances == 1, axis=1))
 
     @cached_property
@@ -74,10 +78,12 @@ class Covariates:
 
     def _grams(self, words: Encoded, size: int) -> tuple[Integers, NDArray[np.bool_]]:
         """A key for each position with its gram, and whether that gram is free of boundaries."""
-        keys, is_whole = words.depths, np.ones(len(words.depths), bool)
+        keys = words.depths
+        is_whole = np.ones(len(keys), bool)
         for offset in range(size):
             symbols = np.roll(words.stream[1:], -offset)
-            keys, is_whole = keys * self._base + symbols - UNKNOWN, is_whole & (symbols != END)
+            keys = keys * self._base + symbols - UNKNOWN
+            is_whole &= symbols != END
         return keys, is_whole
 
 
@@ -87,7 +93,9 @@ def _as_strings(words: Iterable[Word]) -> list[str]:
 
 
 def _distances(words: list[str], lexicon: list[str], **options: Any) -> NDArray[Any]:
-    return cdist(words, lexicon, scorer=Levenshtein.distance, dtype=np.int16, workers=-1, **options)
+    return cdist(
+        words, lexicon, scorer=Levenshtein.distance, dtype=np.int16, workers=cores(), **options
+    )
 
 
 def _neighbourhood(distances: NDArray[Any]) -> tuple[bool, int, float]:
