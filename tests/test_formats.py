@@ -69,10 +69,11 @@ def test_a_trainers_model_opens_with_its_inputs():
 @pytest.mark.parametrize(("release", "options"), [("1", {"test": "words.txt"}), ("2", {})])
 def test_a_sweep_keeps_its_trials_and_gains_more(release, options, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(FORMATS / release, tmp_path / "copy"))
-    stored = Path("sweep/results.csv").read_text()
+    stored = Path("sweep/results.csv").read_text("utf-8-sig")
     options = {"epochs": 2, "jobs": 1, **options}
     before = elman.sweep("words.txt", "sweep", hidden=[2, 3], **options)
-    assert Path("sweep/results.csv").read_text() == stored  # the same times, so nothing ran again
+    # The same times, so nothing ran again.
+    assert Path("sweep/results.csv").read_text("utf-8-sig") == stored
     after = elman.sweep("words.txt", "sweep", hidden=[2, 3, 4], **options)
     assert after["status"].tolist() == ["ok"] * 3
     assert after["seconds"][:2].tolist() == before["seconds"].tolist()

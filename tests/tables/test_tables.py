@@ -167,3 +167,8 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
     header, *rows = csv.reader((tmp_path / "t.csv").read_text("utf-8").splitlines())
     assert header == ["\ufeffword", "'=x"]
     assert rows == [*([f"'{word}", "-1.5"] for word in words[:-1]), ["ʃ a", ""]]
+
+
+def test_a_table_has_one_encoding_whatever_it_holds(tmp_path):
+    save_table(tmp_path / "t.csv", [{"word": ["pa"]}])
+    assert (tmp_path / "t.csv").read_bytes() == b"\xef\xbb\xbfword\r\npa\r\n"

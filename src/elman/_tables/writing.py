@@ -55,9 +55,10 @@ def or_none(value: object) -> object:
 
 
 def save_table(path: Path, parts: Iterable[Columns]) -> None:
-    if path.suffix.lower() not in (".csv", ".tsv", ".xlsx"):
+    suffix = path.suffix.lower()
+    if suffix not in (".csv", ".tsv", ".xlsx"):
         raise ElmanError(f"Cannot write a table to {path}: end its name in .csv, .tsv or .xlsx.")
-    rows, suffix = rows_of(parts), path.suffix.lower()
+    rows = rows_of(parts)
     write_bytes(path, _workbook(rows) if suffix == ".xlsx" else _text(rows, suffix))
 
 
@@ -69,9 +70,8 @@ def _text(rows: Iterable[Sequence[Any]], suffix: str) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text, delimiter="," if suffix == ".csv" else "\t")
     writer.writerows(map(guarded, row) for row in rows)
-    content = text.getvalue()
     # Without a byte-order mark, Excel takes anything beyond ASCII for the local code page.
-    return content.encode("utf-8" if content.isascii() else "utf-8-sig", "backslashreplace")
+    return text.getvalue().encode("utf-8-sig", "backslashreplace")
 
 
 def _workbook(rows: Iterator[Sequence[Any]]) -> bytes:
@@ -94,9 +94,10 @@ def _workbook(rows: Iterator[Sequence[Any]]) -> bytes:
     ):
         if size > most:
             raise ElmanError(f"A sheet holds {most:,} {what}. Write this table as CSV.")
-    book, content = Workbook(write_only=True), io.BytesIO()
+    book = Workbook(write_only=True)
     sheet = book.create_sheet()
     for row in listed:
         sheet.append([cell_for(value) for value in row])
+    content = io.BytesIO()
     book.save(content)
     return content.getvalue()

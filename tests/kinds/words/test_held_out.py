@@ -66,7 +66,11 @@ def test_the_command_lists_them_and_the_model_keeps_them(tmp_path):
     model = elman.load(tmp_path / "m")
     first, second = (member.held_out for member in model.members)
     assert first != second and len(first) == 15
-    assert set((tmp_path / "held.csv").read_text().splitlines()) == {"word", *first, *second}
+    assert set((tmp_path / "held.csv").read_text("utf-8-sig").splitlines()) == {
+        "word",
+        *first,
+        *second,
+    }
 
 
 def test_a_file_of_held_out_words_is_never_learned():
