@@ -1,11 +1,15 @@
 """What befalls a command from outside: Ctrl-C, and readers that leave."""
 
+import errno
+import io
 import os
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 
+import elman
 from support import WORDS, command
 
 TRAIN = ["train", "words.txt", "-o", "m", "--hidden", "12", "--epochs", "40", "--dropout", "0"]
@@ -65,24 +69,28 @@ def test_ctrl_c_at_any_moment_gives_130(moment, tmp_path):
     assert not (tmp_path / "m").exists()
 
 
-def run_unread(arguments):
+def run_unread(arguments, unbuffered="1"):
     """The exit status of a process whose output and notes go to a pipe that has no reader."""
     reader, writer = os.pipe()
     os.close(reader)
     with open(writer, "wb") as pipe:  # noqa: PTH123
-        unbuffered = {**os.environ, "PYTHONUNBUFFERED": "1"}
-        return subprocess.run(arguments, stdout=pipe, stderr=pipe, env=unbuffered).returncode
+        environment = {**os.environ, "PYTHONUNBUFFERED": unbuffered}
+        return subprocess.run(arguments, stdout=pipe, stderr=pipe, env=environment).returncode
 
 
 def test_training_outlives_the_reader_of_its_notes(tmp_path, model_path):
-    assert run_unread(command(*TRAIN)) == 0
+    assert run_unread(command(*TRAIN), unbuffered="") == 0
     assert (tmp_path / "m").read_bytes() == model_path.read_bytes()
 
 
-def test_so_does_training_from_python(tmp_path):
-    script = "import elman; elman.train('words.txt', hidden=12, epochs=2, progress=True).save('m')"
-    assert run_unread([sys.executable, "-c", script]) == 0
-    assert (tmp_path / "m").exists()
+@pytest.mark.parametrize("code", [errno.EPIPE, errno.EINVAL], ids=["posix", "windows"])
+def test_so_does_training_from_python(code, monkeypatch):
+    closed = io.StringIO()
+    closed.write = Mock(side_effect=OSError(code, os.strerror(code)))
+    monkeypatch.setattr(sys, "stderr", closed)
+    model = elman.train(WORDS, hidden=12, epochs=2, dropout=0, progress=True)
+    assert closed.write.called
+    assert len(model.history) == 2
 
 
 @pytest.mark.parametrize(
@@ -97,12 +105,12 @@ def test_a_file_is_written_though_nobody_reads_the_results(line, tmp_path):
     assert "<svg" in (tmp_path / "out.svg").read_text("utf-8")
 
 
-def test_a_closed_pipe_as_windows_reports_it_is_no_error_to_show():
-    script = """if True:
-        import errno, sys
-        def write(text):
-            raise OSError(errno.EINVAL, "Invalid argument")
-        sys.stdout.write = write
-    """
-    result = subprocess.run(after(script, "networks"), capture_output=True, text=True)
-    assert (result.returncode, result.stderr) == (1, "")
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is full")
+def test_results_that_cannot_be_written_get_one_line():
+    with open("/dev/full", "wb") as full:  # noqa: PTH123
+        buffered = {**os.environ, "PYTHONUNBUFFERED": ""}
+        result = subprocess.run(
+            command("--version"), stdout=full, stderr=subprocess.PIPE, text=True, env=buffered
+        )
+    assert result.returncode == 1
+    assert result.stderr == "error: [Errno 28] No space left on device\n"

@@ -1,19 +1,18 @@
 """The group of all commands, and how their errors reach the user."""
 
-import errno
 import gc
 import io
 import os
 import sys
 import warnings
+from typing import NoReturn
 
 import click
 
 from elman._cli import ask, check, evaluate, inside, learn, sweep, train
 from elman._cli.output import Notes
 from elman._common.errors import ElmanError, log
-from elman._common.spelling import FLAGS, spelled
-from elman._common.streams import unfailing
+from elman._common.spelling import FLAGS
 
 
 class _InOrderOfUse(click.Group):
@@ -59,22 +58,28 @@ def run() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    sys.stderr = unfailing(sys.stderr)
     log.addHandler(Notes())
     warnings.showwarning = lambda message, *_, **__: log.warning(f"warning: {message}")
     options = (p for c in _elman.commands.values() for p in c.params if isinstance(p, click.Option))
     FLAGS.set({str(option.name): option.opts[-1] for option in options})
     try:
-        try:
-            # On Windows click would expand `R_*`, `?` and `~` as file names, even in quotes.
-            _elman(prog_name="elman", windows_expand_args=False)
-        finally:
-            sys.stdout.flush()
+        # On Windows click would expand `R_*`, `?` and `~` as file names, even in quotes.
+        _elman(prog_name="elman", windows_expand_args=False)
     except ElmanError as error:
-        sys.exit(f"error: {spelled(str(error))}")
+        _fail(str(error))
     except MemoryError:
-        sys.exit("error: Out of memory. Use smaller sizes or a smaller batch.")
-    except OSError as error:  # files report their own errors, so this is standard output
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        is_closed_pipe = error.errno in (errno.EPIPE, errno.EINVAL)  # the second on Windows
-        sys.exit(1 if is_closed_pipe else f"error: {error}")
+        _fail("Out of memory. Use smaller sizes or a smaller batch.")
+    except OSError as error:  # files report their own errors, and click takes a broken pipe
+        _fail(str(error))
+    finally:
+        # Python would try again to write what these could not, and then exit with 120.
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            try:
+                stream.flush()
+            except OSError:
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _fail(message: str) -> NoReturn:
+    log.error(f"error: {message}")
+    sys.exit(1)

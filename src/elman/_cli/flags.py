@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import sys
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from pathlib import Path
@@ -42,7 +43,10 @@ class Command(click.Command):
 
     def invoke(self, ctx: click.Context) -> Any:
         log.setLevel(logging.WARNING if ctx.params.pop("quiet") else logging.INFO)
-        return super().invoke(ctx)
+        try:
+            return super().invoke(ctx)
+        finally:
+            sys.stdout.flush()  # here, where click ends quietly if the reader has left
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         topics: dict[str, list[tuple[str, str]]] = {"Options": []}

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from elman import ElmanError
 from elman._cli.interrupts import INTERRUPTED as INTERRUPTED
@@ -22,17 +22,21 @@ from elman._tables.writing import Columns, or_none, rows_of, save_table
 _ROWS_AT_A_TIME = 10_000  # in one write, even if the output is unbuffered
 
 
-class Notes(logging.Handler):
-    """Prints each note once, with options spelled as flags."""
+class Notes(logging.StreamHandler[TextIO]):
+    """Prints each note once, with options spelled as flags. Like any log, it never raises."""
 
     def __init__(self) -> None:
         super().__init__()
         self._shown: set[str] = set()
 
+    def format(self, record: logging.LogRecord) -> str:
+        return spelled(record.getMessage())
+
     def emit(self, record: logging.LogRecord) -> None:
         if (text := record.getMessage()) not in self._shown:
             self._shown.add(text)
-            print(spelled(text), file=sys.stderr)
+            self.stream = sys.stderr  # rich replaces it while a bar is shown
+            super().emit(record)
 
 
 def shows_progress() -> bool:

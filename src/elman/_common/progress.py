@@ -1,9 +1,8 @@
 """What training shows on standard error: notes, a line for each epoch, and a bar on a terminal."""
 
 import math
-import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from time import monotonic
 from typing import Any
 
@@ -11,15 +10,20 @@ from rich import progress
 from rich.console import Console
 
 from elman._common.spelling import spelled
-from elman._common.streams import unfailing
 
 _SECONDS_BETWEEN_LINES = 1.0
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would end the process, but the work matters more than its notes."""
+        self.quiet = True
+
+
 class Reporter:
     def __init__(self, is_wanted: bool | None) -> None:
-        self._console = Console(
-            file=unfailing(sys.stderr), markup=False, emoji=False, highlight=False, soft_wrap=True
+        self._console = _Console(
+            stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True
         )
         is_live = self._console.is_terminal or self._console.is_jupyter
         self._console.quiet = not (is_live if is_wanted is None else is_wanted)
@@ -44,7 +48,8 @@ class Reporter:
 
     def note(self, *lines: str) -> None:
         if self.is_shown:
-            self._console.print(spelled("\n".join(lines)))
+            with suppress(OSError):  # Windows reports a closed pipe as EINVAL
+                self._console.print(spelled("\n".join(lines)))
 
     @contextmanager
     def showing_bar(self) -> Iterator[None]:
