@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, wraps
+from functools import wraps
 from pathlib import Path
 from typing import Any, ParamSpec
 
@@ -14,7 +14,6 @@ from cycler import cycler
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 from matplotlib.text import Text
 
 from elman._common.errors import ElmanError, warn
@@ -23,10 +22,10 @@ from elman._common.files import write_bytes
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _FONT = "DejaVu Sans"  # it comes with Matplotlib, and has the whole IPA
-# For other scripts, on Linux, macOS and Windows. An SVG's reader can use its own fonts too.
-_OTHER_FONTS = re.compile(
-    "Noto Sans (CJK JP|Devanagari|Thai|Tamil|Bengali|Ethiopic)|Arial Unicode MS|Hiragino Sans"
-    "|Yu Gothic|Microsoft YaHei|Malgun Gothic|Nirmala UI"
+_MISSING_GLYPH = "Glyph .* missing|Matplotlib currently does not support"
+_OTHER_FONTS = (
+    " The figure shows boxes. Save it as .svg, or name a font for this script in Matplotlib's "
+    "setting `font.family`."
 )
 _FORMATS = ("svg", "pdf", "png")
 
@@ -37,12 +36,20 @@ _Arguments = ParamSpec("_Arguments")
 @contextmanager
 def styled() -> Iterator[None]:
     """Our style, as a context or a decorator. In it, a `$` in text never starts mathematics."""
-    settings: Any = {
+    with matplotlib.rc_context(_style()), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", _MISSING_GLYPH)  # an SVG's reader has fonts of its own
+        yield
+
+
+def _style() -> Any:
+    # For a character that one font lacks, Matplotlib goes on to the next.
+    fonts = dict.fromkeys([_FONT, *matplotlib.rcParams["font.family"]])
+    return {
         "axes.prop_cycle": cycler(color=COLOURS),
         "axes.spines.right": False,
         "axes.spines.top": False,
         "date.converter": "concise",
-        "font.family": _fonts(),
+        "font.family": list(fonts),
         "legend.frameon": False,
         "pdf.fonttype": 42,  # journals refuse the default, Type 3
         "svg.fonttype": "none",  # text, and not its outlines
@@ -50,22 +57,13 @@ def styled() -> Iterator[None]:
         "text.parse_math": False,
         "text.usetex": False,
     }
-    with matplotlib.rc_context(settings), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        yield
-
-
-@cache
-def _fonts() -> list[str]:
-    installed = {font.name for font in fontManager.ttflist}
-    return [_FONT, *sorted(filter(_OTHER_FONTS.fullmatch, installed)), "sans-serif"]
 
 
 class _StyledFigure(Figure):
     """A figure that keeps its text real, whoever saves it."""
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
-        with styled():
+        with matplotlib.rc_context(_style()):
             super().savefig(*arguments, **options)
 
 
@@ -79,7 +77,7 @@ def figure_function(draw: Callable[_Arguments, Axes]) -> Callable[_Arguments, Ax
             for text in axes.findobj(Text):
                 text.set_parse_math(False)
                 text.set_usetex(False)
-                text.set_fontfamily(_fonts())
+                text.set_fontfamily(matplotlib.rcParams["font.family"])
         return axes
 
     return in_style
@@ -119,23 +117,19 @@ def check_figure_path(path: Path) -> str:
     return form
 
 
-@styled()
 def render(figure: Figure, form: str) -> bytes:
-    content, undated = io.BytesIO(), {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+    undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
     options: dict[str, Any] = {"dpi": 150, "bbox_inches": "tight", "metadata": undated.get(form)}
-    figure.savefig(content, format=form, **options)
+    content = io.BytesIO()
+    with styled(), warnings.catch_warnings(record=True) as caught:
+        if form != "svg":
+            warnings.filterwarnings("always", _MISSING_GLYPH)
+        figure.savefig(content, format=form, **options)
+    if caught:  # Matplotlib warns once for each character, each time that it is laid out
+        message = str(caught[0].message)
+        warn(message + (_OTHER_FONTS if re.match(_MISSING_GLYPH, message) else ""))
     return content.getvalue()
 
 
 def save(figure: Figure, path: Path) -> None:
-    form, texts = check_figure_path(path), (text.get_text() for text in figure.findobj(Text))
-    fonts = [get_font(findfont(FontProperties(family=[name]))) for name in _fonts()]
-    lost = {
-        c
-        for c in "".join(texts).replace("\n", "")
-        if not any(f.get_char_index(ord(c)) for f in fonts)
-    }
-    if lost and form != "svg":
-        message = f"No installed font has `{min(lost)}`, so {path} shows boxes. Save it as .svg."
-        warn(message)
-    write_bytes(path, render(figure, form))
+    write_bytes(path, render(figure, check_figure_path(path)))
