@@ -172,3 +172,7 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
 def test_a_table_has_one_encoding_whatever_it_holds(tmp_path):
     save_table(tmp_path / "t.csv", [{"word": ["pa"]}])
     assert (tmp_path / "t.csv").read_bytes() == b"\xef\xbb\xbfword\r\npa\r\n"
+
+
+def test_skipped_lines_may_hold_anything(tmp_path):
+    assert spaced(read(tmp_path, '"Nouns" of 2020\n' + SAVED["csv"], skip=1)) == WORDS

@@ -3,10 +3,11 @@
 import csv
 import os
 import re
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, tee
+from functools import partial
+from itertools import chain, islice
 from operator import itemgetter
 from typing import Any, TypeAlias
 
@@ -26,9 +27,10 @@ _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
 _FENCED = re.compile(r"```\w*(\r?\n.*)```\s*", re.DOTALL)
 _OF_ANY = ("decimal", "na_values", "where")
 _OF_FILES = (*_OF_ANY, "header", "skip", "footer")
-_OF_WORKBOOKS, _OF_TEXT = (*_OF_FILES, "sheet"), (*_OF_FILES, "encoding", "delimiter")
-_MOST_LINES_IN_A_ROW = 1_000
-_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_OF_WORKBOOKS = (*_OF_FILES, "sheet")
+_OF_TEXT = (*_OF_FILES, "encoding", "delimiter", "quoting")
+_ZIP = b"PK\x03\x04"
+_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _PHONE = r"(?:(?:A[AEHOWY]|E[HRY]|I[HY]|O[WY]|U[HW])[012]?|[CDHJSTZ]H|NG|[BDFGKLMNPRSTVWYZ])"
 _DICTIONARY = re.compile(rf"(?!{_PHONE} \S|# )\S+( +{_PHONE})+( +# .*)?")
 # Spaces may divide columns as well as symbols: `pata 12`, `12 p a t a`, `pata p a t a`.
@@ -95,23 +97,29 @@ def _with_header(origin: str, unit: str, rows: Iterator[Row]) -> Grid:
 
 def _of_text(text: str, origin: str, reading: TableOptions, of_numbers: bool) -> Grid:
     lines = (line for _, line in _lines(text) if line.strip() and not line.startswith(";;;"))
-    sample, changes = list(islice(lines, SAMPLE_ROWS)), Changes(origin, "line")
-    pattern, form = _spaced_columns(sample), ""
+    sample = list(islice(lines, SAMPLE_ROWS))
+    pattern = _spaced_columns(sample)
+    quoting = reading["quoting"] is not False
+    form = ""
     if (delimiter := reading["delimiter"]) is None:
-        delimiter = max("\t;,", key=lambda candidate: _evenness(sample, candidate))
-        if 2 * _evenness(sample, delimiter)[0] <= len(sample):  # one column, by those marks
+        evenness = {mark: _evenness(sample, mark, quoting) for mark in "\t;,"}
+        delimiter = max(evenness, key=evenness.__getitem__)
+        if 2 * evenness[delimiter][0] <= len(sample):  # one column, by those marks
             if of_numbers:
                 delimiter = " " if _are_aligned(sample) else delimiter
             elif _mostly(_DICTIONARY, sample):
-                delimiter, pattern, form = " ", _DICTIONARY, "CMUdict's format"
+                delimiter = " "
+                pattern = _DICTIONARY
+                form = "CMUdict's format"
             else:
                 _refuse_other_columns(text, origin, sample)
-    if delimiter != " ":
-        rows = _split(text, delimiter, changes)
-    else:
+    if delimiter == " ":
         rows = _aligned(text) if of_numbers else _at_a_space(text, pattern)
+    else:
+        rows = _split(text, origin, delimiter, quoting, reading["skip"] or 0)
     name = next((name for name in DELIMITERS if DELIMITERS[name] == delimiter), f"`{delimiter}`")
-    return Grid(origin, "line", rows, changes, form or f"{name}-separated", delimiter)
+    form = form or f"{name}-separated"
+    return Grid(origin, "line", rows, Changes(origin, "line"), form, delimiter)
 
 
 def _refuse_other_columns(text: str, origin: str, sample: list[str]) -> None:
@@ -135,54 +143,43 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
     return enumerate(map(itemgetter(1), _LINE.finditer(text)), 1)
 
 
-def _evenness(sample: list[str], delimiter: str) -> tuple[int, int]:
-    """How many rows the delimiter splits, and how many of them alike."""
-    rows = (cells for _, cells in _split("\n".join(sample), delimiter))
+def _evenness(sample: list[str], delimiter: str, quoting: bool) -> tuple[int, int]:
+    """How many lines the delimiter splits, and how many of them alike."""
+    rule = csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE
+    reader = partial(csv.reader, delimiter=delimiter, quoting=rule, skipinitialspace=True)
+    # Each line by itself, so that one open quotation mark cannot hide the others.
+    rows = (next(reader([line[: csv.field_size_limit()]])) for line in sample)
     widths = Counter(len(cells) for cells in rows if len(cells) > 1 and not is_comment(cells[0]))
     return widths.total(), max(widths.values(), default=0)
 
 
-def _split(text: str, delimiter: str, changes: Changes | None = None) -> Iterator[Row]:
-    """A text's rows. Without `changes`, this is only a trial of the delimiter, and cannot fail."""
-    lines = _lines(text)
-    while each := next(lines, None):
-        number, line = each
-        if '"' not in line or not delimiter:
+def _split(text: str, origin: str, delimiter: str, quoting: bool, skip: int) -> Iterator[Row]:
+    """A text's rows after `skip` lines, each with the number of its last line."""
+    lines = islice(_lines(text), skip, None)
+    for number, line in lines:
+        if not (delimiter and quoting and '"' in line):
             yield number, line.split(delimiter) if delimiter else [line]
             continue
-        lines, ahead = tee(lines)
-        cells, taken = _quoted(chain([line], (later for _, later in ahead)), delimiter)
-        # In X-SAMPA `"` marks stress, so a cell that seems to go on may be two stray marks.
-        swallows = delimiter == "\t" and (len(cells) < 2 or "\t" in "".join(cells))
-        if cells and not (taken > 1 and swallows):
-            deque(islice(lines, taken - 1), maxlen=0)
-            yield number + taken - 1, cells
-            continue
-        if changes:
-            _note_stray_quote(line.split(delimiter), number, changes, delimiter == "\t")
-        yield number, line.split(delimiter)
+        # The reader takes further lines only while a quoted cell is open.
+        ended = (each.rstrip(" ") + "\n" for _, each in chain([(number, line)], lines))
+        reader = csv.reader(ended, delimiter=delimiter, strict=True, skipinitialspace=True)
+        try:
+            cells = next(reader)
+        except csv.Error as error:
+            raise _broken_quoting(origin, number, str(error).replace("\t", "\\t")) from None
+        last = number + reader.line_num - 1
+        # Two marks of stress in X-SAMPA would make one cell of all the rows between them.
+        if last > number and (len(cells) == 1 or "\t" in "".join(cells)):
+            raise _broken_quoting(origin, number, f"a cell runs on to line {last}")
+        yield last, cells
 
 
-def _quoted(lines: Iterable[str], delimiter: str) -> tuple[list[str], int]:
-    """The first row and how many lines it takes. It has no cells if its quoting is broken."""
-    ended = (line.rstrip(" ") + "\n" for line in islice(lines, _MOST_LINES_IN_A_ROW))
-    reader = csv.reader(ended, delimiter=delimiter, strict=True, skipinitialspace=True)
-    try:
-        return next(reader), reader.line_num
-    except csv.Error:
-        return [], 1
-
-
-def _note_stray_quote(cells: list[str], number: int, changes: Changes, is_usual: bool) -> None:
-    place = f"{changes.origin}, line {number}"
-    if sum(map(len, cells)) > csv.field_size_limit():
-        raise ElmanError(
-            f"{place} has a quoted cell of over {csv.field_size_limit():,} characters."
-        )
-    if any(cell.strip().endswith('"') and cell.strip() != '"' for cell in cells):
-        raise ElmanError(f'{place} has a stray quotation mark. Inside quotes, write it twice: "".')
-    warning = "a quotation mark is never closed, so it is read as a symbol. Close or remove it."
-    changes.note("kept a quotation mark as a symbol", number, "" if is_usual else warning)
+def _broken_quoting(origin: str, number: int, cause: str) -> ElmanError:
+    return ElmanError(
+        f"{origin}, line {number} seems to have a stray quotation mark ({cause}). Inside quotes, "
+        'write it twice: "". If the file quotes no cells, and the mark is a symbol as in X-SAMPA, '
+        "give `quoting=False`."
+    )
 
 
 def _are_aligned(sample: list[str]) -> bool:

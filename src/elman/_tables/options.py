@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Literal, TypedDict
 
-from elman._common.checks import as_list, one_of
+from elman._common.checks import as_list, boolean, one_of
 from elman._common.errors import ElmanError
 from elman._common.options import Option, Value, choice, whole
 
@@ -21,12 +21,6 @@ def _check_delimiter(name: str, value: object) -> str:
     if len(mark) == 1 and mark not in '"\r\n':
         return mark
     return DELIMITERS[one_of(f"`{name}=`, unless it is one character,", mark, [*DELIMITERS])]
-
-
-def _check_header(name: str, value: object) -> bool:
-    if not isinstance(value, bool):
-        raise ElmanError(f"`{name}=` must be True or False, not {value!r}.")
-    return value
 
 
 def _check_encoding(_: str, value: str) -> str:
@@ -48,8 +42,10 @@ def _check_where(name: str, given: object) -> str:
     return given
 
 
-_CODES, _WHERE = Value("'CODE ...'", str, _check_codes), Value("COLUMN=VALUE", str, _check_where)
-_ENCODING, _HEADER = Value("NAME", str, _check_encoding), Value(None, bool, _check_header)
+_CODES = Value("'CODE ...'", str, _check_codes)
+_WHERE = Value("COLUMN=VALUE", str, _check_where)
+_ENCODING = Value("NAME", str, _check_encoding)
+_SWITCH = Value(None, bool, boolean)
 _DELIMITER = Value("|".join(DELIMITERS), str, _check_delimiter)
 
 
@@ -67,8 +63,11 @@ class MissingOptions(TypedDict, total=False):
 
 
 class TableOptions(EncodingOptions, MissingOptions, total=False):
-    header: Annotated[bool | None, reading_option("Whether a table has headings.", _HEADER)]
+    header: Annotated[bool | None, reading_option("Whether a table has headings.", _SWITCH)]
     delimiter: Annotated[str | None, reading_option("What divides columns.", _DELIMITER)]
+    quoting: Annotated[
+        bool | None, reading_option('Whether " groups a cell; it does unless given.', _SWITCH)
+    ]
     decimal: Annotated[
         Literal[".", ","] | None, reading_option("The decimal mark.", choice(".", ","))
     ]

@@ -47,8 +47,8 @@ def words_of(model):
         ("%pa%\n%t#%\n", {"boundary": "%"}, ["p a", "t #"]),
         ("한글\n나\n", {"hangul": "letters"}, ["ㅎ ㅏ ㄴ ㄱ ㅡ ㄹ", "ㄴ ㅏ"]),
         ("'pa-ta\nki\n", {"replace": {"'": "", "-": ""}}, ["p a t a", "k i"]),
-        ('a\t"p a\nb\tt i\nc\t"k u\n', {"column": 2}, ['"p a', "t i", '"k u']),
-        ('"pa\nti\nku"\n', {}, ['" p a', "t i", 'k u "']),
+        ('a\t"p a\nb\tt i\nc\t"k u\n', {"column": 2, "quoting": False}, ['"p a', "t i", '"k u']),
+        ('"pa\nti\nku"\n', {"quoting": False}, ['" p a', "t i", 'k u "']),
         ('word,gloss\np a,"two\nlines"\nt i,x\n', {}, ["p a", "t i"]),
     ],
 )
@@ -58,8 +58,8 @@ def test_a_transcription_is_cut_and_the_model_remembers_how(
     train(text, **options).save(tmp_path / "m")
     model = elman.load(tmp_path / "m")
     assert words_of(model) == expected
-    column = {name: options[name] for name in options.keys() & {"column"}}
-    symbols = model.score(tmp_path / "words", per_symbol=True, **column)["symbol"]
+    layout = {name: options[name] for name in options.keys() & {"column", "quoting"}}
+    symbols = model.score(tmp_path / "words", per_symbol=True, **layout)["symbol"]
     assert " ".join(symbols) == " ".join(f"{word} {model.symbols[0]}" for word in expected)
 
 
@@ -109,6 +109,10 @@ def test_a_title_may_hold_the_delimiter(train):
         ("1\\pa\\4\\pA\n2\\ti\\7\\tI\n", "one word or columns", {"column": 4}, ["p A", "t I"]),
         ("pa|4\nti|7\n", "one word or columns", {}, ["p a", "t i"]),
         ("pa 4\nti 7\n", "one word or two columns", {}, ["p a", "t i"]),
+        ('pa\n"ti\nku\n', "line 2 .*stray", {}, ["p a", '" t i', "k u"]),
+        ('"pa\nti\nku"\n', "line 1 .*on to line 3", {}, ['" p a', "t i", 'k u "']),
+        ('a\t"p a\nb\tt i"\n', "line 1 .*on to line 2", {"column": 2}, ['"p a', 't i"']),
+        ('"p a;1,5\nt i;2,5\nk u;3\n', "line 1 .*stray", {}, ['"p a', "t i", "k u"]),
         ("p a\ntikumani\n", "has spaces, but", {}, ["p a", "t i k u m a n i"]),
     ],
 )
@@ -121,8 +125,8 @@ def test_a_refusal_has_advice_that_works(train, text, named, more, expected):
 @pytest.mark.parametrize(
     ("text", "named"),
     [
-        ('word,gloss\n"p a","a 9" nail"\n"t i","x, y"\n', "line 2 has a stray quotation mark"),
-        (f'word,gloss\n"p a",x\n"t i","{"y" * 200_000}"\n', "line 3 has a quoted cell of over"),
+        ('word,gloss\n"p a","a 9" nail"\n"t i","x, y"\n', "line 2 .* stray quotation mark"),
+        (f'word,gloss\n"p a",x\n"t i","{"y" * 200_000}"\n', "line 3 .*larger than field limit"),
         ("word,count\npa,1\n#NAME?,2\n", r"line 3 has the spreadsheet's error #NAME\?"),
     ],
     ids=["stray", "long", "lost"],
