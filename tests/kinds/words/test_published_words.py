@@ -136,6 +136,16 @@ def test_a_broken_line_is_named(train, text, named):
         train(text)
 
 
+def test_a_dictionary_and_features_may_be_in_x_sampa(tmp_path):
+    (tmp_path / "dictionary").write_text('pa\t"p a\nta\tt a\n')
+    (tmp_path / "features").write_text('phone\tkind\n"p\tlips\nt\ttip\na\tvowel\n')
+    files = {name: tmp_path / name for name in ("dictionary", "features")}
+    with pytest.raises(elman.ElmanError, match="dictionary, line 1") as refusal:
+        elman.train(["pa", "ta"], **files)
+    model = elman.train(["pa", "ta"], hidden=12, epochs=0, **files, **advice(refusal.value)[0])
+    assert words_of(model) == ['"p a', "t a"]
+
+
 def test_look_alikes_are_named(train):
     model = train("ɡ a t͡ʃ\n")
     with pytest.warns(UserWarning, match="the model has `ɡ`") as caught:

@@ -23,7 +23,7 @@ def headword(spelling: str) -> str:
     return unicodedata.normalize("NFC", " ".join(spelling.split())).casefold().replace("’", "'")
 
 
-def read_dictionary(source: Any) -> Dictionary:
+def read_dictionary(source: Any, quoting: bool | None = None) -> Dictionary:
     """Each headword's transcriptions, in the order of the file."""
     if isinstance(source, str) and source == ENGLISH:
         return _english()
@@ -31,7 +31,7 @@ def read_dictionary(source: Any) -> Dictionary:
         return {headword(str(spelling)): [str(phones)] for spelling, phones in source.items()}
     if not is_tabular(source):
         raise ElmanError(f'`dictionary=` is "{ENGLISH}", a path, a DataFrame or a dict.')
-    table = Table(source, checked(TableOptions, {}))
+    table = Table(source, checked(TableOptions, {"quoting": quoting}))
     if len(table.used) < 2:
         raise ElmanError(f"{table.origin} needs two columns: spellings, and their phones.")
     phones = word_column(table, None if table.has_header else table.used[1] + 1)

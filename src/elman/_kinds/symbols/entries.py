@@ -100,7 +100,7 @@ class Entries:
     def options(self) -> set[str]:
         """The options for reading that bear on this source."""
         if (table := self.table) is None:
-            return set(self._own_options)
+            return {*self._own_options, *(["quoting"] if self.is_looked_up else [])}
         names = {str(self.column + 1), *map(table.name, table.used)}
         has_column = len(table.used) > 1 or str(self._reading["column"]) in names
         return {*self._own_options, *table.options, *(["column"] if has_column else [])}
@@ -166,7 +166,8 @@ class Entries:
 
     def _looked_up(self, spelled: Iterator[Entry]) -> Iterator[Entry]:
         """Each spelling's first transcription. A warning names those that have several."""
-        dictionary, ambiguous = read_dictionary(self._reading["dictionary"]), dict[str, None]()
+        dictionary = read_dictionary(self._reading["dictionary"], self._reading["quoting"])
+        ambiguous: dict[str, None] = {}
         for entry in spelled:
             listed = dictionary.get(headword(entry.text), [""])
             variants = (each for raw in listed for each in self._variants(raw, entry.number))

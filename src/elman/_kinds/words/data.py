@@ -33,7 +33,7 @@ from elman._training.samplers import Sampler, Shuffled
 
 # A large lexicon gets only so many multiply-adds in its forward passes: a few minutes' worth.
 _LARGE_LEXICON, _MOST_WORK = 50_000, 3.6e12
-_OF_ANY_FILE = ("encoding", "decimal", "na_values")  # they bear on a table of features too
+_OF_ANY_FILE = ("encoding", "quoting", "decimal", "na_values")  # a table of features takes them
 _CLOSING_SHARE = 0.1  # of the epochs and of the rate, in the refit of a long list
 
 
