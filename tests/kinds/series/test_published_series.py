@@ -79,6 +79,13 @@ BERLIN = {"tz": "Europe/Berlin"}
             dated("2022-01-20", 40, "D", "%d,%m,%Y"),
             ["2022-03-01", "2022-03-02"],
         ),
+        ("d,v", dated("2021-05-01", 70, "D", "%d %b %Y"), ["10 Jul 2021", "11 Jul 2021"]),
+        ("d,v", dated("2021-03-01", 5, "D"), ["2021-03-06", "2021-03-07"]),
+        (
+            "d,v",
+            dated("2021-03-14 13:00", 20, "h", "%m/%d/%Y %I:%M %p"),
+            ["03/15/2021 09:00 AM", "03/15/2021 10:00 AM"],
+        ),
         ("Month,v", dated("1966-01", 60, "MS", "%b-%y"), ["Jan-71", "Feb-71"]),
     ],
 )
@@ -86,6 +93,22 @@ def test_times_go_on_by_their_calendar(ahead, header, times, following):
     forecast = ahead(table(header, times))
     assert forecast.iloc[:, 0].tolist() == following and list(forecast)[1:] == ["v"]
     assert forecast.attrs["last"] == [[len(times) - 0.5]]
+
+
+@pytest.mark.parametrize("spelling", ["%m/%d/%y", "%d-%b-%y", "%m/%d/%Y %I:%M:%S %p"])
+def test_dates_that_pandas_cannot_guess_are_not_left_out(ahead, spelling):
+    days = dated("2021-03-14", 12, "D", spelling)
+    text = table("when,v", days[:10][::-1])
+    with pytest.raises(elman.ElmanError, match=r"line 2.*cannot be guessed.*`date_format=`"):
+        ahead(text)
+    with pytest.raises(elman.ElmanError, match="does not fit the format %Y-%m"):
+        ahead(text, date_format="%Y-%m")
+    assert ahead(text, date_format=spelling)["when"].tolist() == days[10:]
+
+
+def test_a_format_may_cover_a_clock_in_another_column(ahead):
+    text = table("day,clock,v", dated("2021-03-14", 30, "h", "%m/%d/%y,%I:%M %p"))
+    assert ahead(text, date_format="%m/%d/%y %I:%M %p")["date"][0] == "03/15/21 06:00 AM"
 
 
 def test_time_can_be_named_in_several_columns(ahead):

@@ -110,7 +110,11 @@ class Layout:
         cells, label = self.cells(columns[0]), self.table.labels(columns)
         if columns[1:]:
             cells = [self._joined([row[n] for n in columns], columns) for _, row in self.rows]
-            if spelling and is_date(self.rows[0][1][columns[0]]) and "%H" not in spelling:
+            if (
+                spelling
+                and is_date(self.rows[0][1][columns[0]])
+                and not re.search("%[HI]", spelling)
+            ):
                 spelling += " %H:%M" + ":%S" * (cells[0].count(":") > 1)
         return read_times(cells, lambda row: f"{self.place(row)}, {label}", spelling)
 

@@ -1,6 +1,7 @@
 """A column of times, from its text and back."""
 
 import re
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -9,21 +10,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.tseries.api import guess_datetime_format
 
 from elman._common.errors import ElmanError
 from elman._tables.numbers import as_number
 from elman._tables.writing import DateText
 
 _QUARTERS = "%YQ%q"
-_DAYS = [
-    *(mark.join(order) for mark in "/.-" for order in (("%d", "%m", "%Y"), ("%m", "%d", "%Y"))),
-    *(mark.join(order) for mark in "/.-" for order in (("%d", "%m", "%y"), ("%m", "%d", "%y"))),
-    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%y/%m/%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y"),
-    *("%d-%b-%y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y"),
-]
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", "T%H:%M", "T%H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-_MONTHS = ("%Y-%m", "%Y/%m", "%m/%Y", "%m.%Y", "%m-%Y", "%YM%m", "%b %Y", "%B %Y", "%b-%Y", "%b-%y")
-_SPELLINGS = [*(day + clock for day in _DAYS for clock in _CLOCKS), *_MONTHS, "%Y-%b", "%Y %b"]
+# pandas guesses a format only for a date that has a day, and for 2020-01.
+_NUMBERED_MONTHS = ("%Y/%m", "%m/%Y", "%m.%Y", "%m-%Y", "%YM%m")
+_MONTHS = (*_NUMBERED_MONTHS, "%b %Y", "%B %Y", "%b-%Y", "%b-%y", "%Y-%b", "%Y %b")
+_MOST_GUESSES = 50
+_THREE_PARTS = re.compile(r"\w+([-/., ]+\w+){2}")  # as a day, a month and a year are
 _DIGITS = {6: "%Y%m", 8: "%Y%m%d"}
 _QUARTER = re.compile(r"(\d{4})[-\s/]?Q([1-4])|Q([1-4])[-\s/]?(\d{4})", re.IGNORECASE)
 _ISO = "ISO8601"
@@ -69,24 +67,16 @@ def read_times(cells: Sequence[Any], place: Callable[[int], str], spelling: str 
     texts = [" ".join(str(cell).split()) for cell in cells]
     if spelling is None and (found := _without_spelling(cells, texts)):
         return found
-    readings = {
-        each: _parsed(texts, each)
-        for each in ([spelling] if spelling else _SPELLINGS)
-        if spelling or _parsed(texts[:1], each).notna().all()
-    }
+    candidates = [spelling] if spelling else _likely_spellings(texts)
+    readings = {each: _parsed(texts, each) for each in candidates}
     whole = {each: dates for each, dates in readings.items() if dates.notna().all()}
-    if not whole and not spelling and (dates := _parsed(texts, _ISO)).notna().all():
-        return _of_texts(dates, texts, _ISO)
+    if not whole and not spelling:
+        readings[_ISO] = _parsed(texts, _ISO)
+        if readings[_ISO].notna().all():
+            return _of_texts(readings[_ISO], texts, _ISO)
     if not whole:
-        tried = readings.values() if spelling else [*readings.values(), _parsed(texts, _ISO)]
-        row = max(int(dates.isna().argmax()) for dates in tried)
-        remedy = 'spell the dates out, as in `date_format="%d/%m/%Y"`'
-        if row and row == len(texts) - 1:
-            remedy = "leave the last row out with `footer=1`"
-        raise ElmanError(
-            f"{place(row)}: `{texts[row][:40]}` is not a time{' like those above it' * bool(row)}. "
-            f"Correct it, or {remedy}."
-        )
+        row = max(int(dates.isna().argmax()) for dates in readings.values())
+        raise ElmanError(f"{place(row)}: {_why_unread(texts, row, spelling)}")
     (first, dates), *others = whole.items()
     for other, differing in others:
         if (rows := np.flatnonzero(dates != differing)).size:
@@ -104,7 +94,46 @@ def is_date(cell: object) -> bool:
         return True
     if not re.search(r"\d", text) or any(as_number(text, mark) is not None for mark in ".,"):
         return False
-    return any(_parsed([text], spelling).notna().all() for spelling in (_ISO, *_SPELLINGS))
+    if not _THREE_PARTS.match(text):
+        return any(_parsed([text], spelling).notna().all() for spelling in (_ISO, *_MONTHS))
+    with warnings.catch_warnings(action="ignore"):  # about the order, or about a zone's name
+        found = pd.to_datetime([text], format="mixed", errors="coerce")
+    return bool(found.year[0] > 1)  # pandas takes a text with no year to be in the year 1
+
+
+def _likely_spellings(texts: list[str]) -> list[str]:
+    """The formats that fit the first text, whether its day or its month comes first."""
+    # One text is not enough: `May` may be short or in full, and `1:00 PM` gets no guess.
+    sample = texts[:_MOST_GUESSES] + texts[:: 1 + len(texts) // _MOST_GUESSES]
+    with warnings.catch_warnings(action="ignore"):  # that a text has the other order
+        guesses = [guess_datetime_format(text, order) for order in (True, False) for text in sample]
+    return [
+        each
+        for each in dict.fromkeys([*filter(None, guesses), *_MONTHS])
+        # Nobody writes year, day, month. Zones and parts of a second are left to ISO's rules.
+        if not re.search("^%Y.?%d|%[zZf]", each) and _parsed(texts[:1], each).notna().all()
+    ]
+
+
+def _why_unread(texts: list[str], row: int, spelling: str | None) -> str:
+    shown = f"`{texts[row][:40]}`"
+    if row and row == len(texts) - 1:
+        return (
+            f"{shown} is not a time like those above it. Correct it, or leave the last row out "
+            "with `footer=1`."
+        )
+    if row:
+        cause = "is not a time like those above it. Correct it, or give"
+    elif spelling:
+        cause = f"does not fit the format {spelling}. Correct it, or give"
+    elif is_date(texts[row]):
+        cause = "is a date whose format cannot be guessed. Give"
+    else:
+        cause = "is not a time. Correct it, or give"
+    return (
+        f"{shown} {cause} the format with `date_format=`: %d is the day, %m the month or %b its "
+        "name, %Y the year or %y its last two digits, and %H:%M or %I:%M %p the clock."
+    )
 
 
 def _without_spelling(cells: Sequence[Any], texts: list[str]) -> Times | None:
