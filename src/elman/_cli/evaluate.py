@@ -88,41 +88,38 @@ def evaluate(
 def _results(
     names: tuple[str, ...], file: str, options: dict[str, Any]
 ) -> dict[str, dict[str, Any]]:
-    models, data, results = {name: elman.load(name) for name in names}, source(file), {}
+    models = {name: elman.load(name) for name in names}
+    data = source(file)
     if len({model.kind for model in models.values()}) > 1:
         raise ElmanError("Models of different kinds of data cannot be set side by side.")
-    options = _applicable(models[names[0]], options)
+    _refuse_inapplicable(models[names[0]], options)
     if options.get("negatives") not in (None, "random", "edit"):
         options["negatives"] = source(options["negatives"])
+    results = {}
     for name, model in models.items():
-        own = dict(options)
+        keywords = dict(options)
         if "ratings" in options and name == names[0]:  # the first is compared with the others
             rivals = {other: models[other] for other in models if other != name}
-            own["against"] = [*options.get("against", ()), rivals]
+            keywords["against"] = [*options.get("against", ()), rivals]
         caught: list[warnings.WarningMessage] = []
         try:
             with warnings.catch_warnings(record=True, action="always") as caught:
-                results[name] = model.evaluate(data, **own)
+                results[name] = model.evaluate(data, **keywords)
         finally:
             for warning in caught:
                 log.warning(f"warning: {f'{name}: ' if len(models) > 1 else ''}{warning.message}")
     return results
 
 
-def _applicable(model: "elman.Model", options: dict[str, Any]) -> dict[str, Any]:
-    """The options, if this model's `evaluate` takes a file and each of them."""
+def _refuse_inapplicable(model: "elman.Model", options: dict[str, Any]) -> None:
+    """Raises unless this model's `evaluate` takes a file and each of the options."""
     signature = inspect.signature(model.evaluate)
     try:
         signature.bind("a file")
     except TypeError:
         raise ElmanError(f"A model of {model.kind} is evaluated from Python, on arrays.") from None
-    for name in (options.keys() & _MEASURES) - signature.parameters.keys():
-        message = f"`{name}=` does not apply to a model of {model.kind}."
-        if name != "seed":
-            raise ElmanError(message)
-        log.warning(f"warning: {message}")
-        del options[name]
-    return options
+    if idle := (options.keys() & _MEASURES) - signature.parameters.keys():
+        raise ElmanError(f"`{min(idle)}=` does not apply to a model of {model.kind}.")
 
 
 def _summary(result: dict[str, Any]) -> Iterator[dict[str, Any]]:

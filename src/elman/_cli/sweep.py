@@ -16,14 +16,14 @@ from elman._cli.output import INTERRUPTED, as_columns, print_json, put_table, sh
 from elman._common.errors import log
 
 
-def _last(_: Context, flag: Parameter, values: tuple[Any, ...]) -> Any:
+def _only(_: Context, flag: Parameter, values: tuple[Any, ...]) -> Any:
     """The value of a flag that, unlike those of `train`, is not varied by repeating it."""
     if len(set(values)) > 1:
-        log.warning(f"warning: {flag.opts[-1]} takes one value, so only {values[-1]} is used.")
-    return values[-1] if values else None
+        raise ElmanError(f"{flag.opts[-1]} takes one value, and a sweep cannot vary it.")
+    return values[0] if values else None
 
 
-_single = partial(option, multiple=True, callback=_last)
+_single = partial(option, multiple=True, callback=_only)
 
 
 @flags.command()
@@ -57,8 +57,8 @@ def sweep(output: Path, size: tuple[str, ...], as_json: bool, **options: Any) ->
         options["size"] = list(map(flags.parse_sizes, product(*by_axis.values())))
     names = options.pop("data")
     files = {name: name for name in names}
-    for name in (name for name in files if names.count(name) > 1):
-        log.warning(f"warning: {name} is given more than once, and is used once.")
+    if repeated := [name for name in files if names.count(name) > 1]:
+        raise ElmanError(f"{repeated[0]} is given more than once. For repeats, give --seeds.")
     try:
         results = elman.sweep(files, output, **options, progress=shows_progress())
     except KeyboardInterrupt:

@@ -177,12 +177,7 @@ def test_a_few_words_may_name_files(tmp_path):
         assert Plan(words, {}).values["data"] == [words]
 
 
-def test_what_is_given_and_not_used_is_named():
-    repeats = ["words.txt", "--seeds", 3, "--seeds", 1, "--folds", 2, "--jobs", 1]
-    result = run_elman("sweep", "words.txt", *repeats, "-o", "out", "--network", "kneser-ney", "-q")
-    assert "--seeds takes one value, so only 1 is used" in result.stderr
-    assert "words.txt is given more than once" in result.stderr
-    assert results_in("out")[["fold", "seed"]].to_numpy().tolist() == [[1, 0], [2, 0]]
+def test_folds_are_given_in_one_way():
     with pytest.raises(elman.ElmanError, match="`fold=` for some, but not both"):
         elman.sweep("words.txt", "both", fold="1/3", folds=2)
 
