@@ -193,9 +193,9 @@ def test_a_line_that_was_cut_short_has_no_false_end():
 
 def test_a_page_replaces_no_other_file(kana, tmp_path):
     kana[0].save(tmp_path / "other")
-    with pytest.raises(elman.ElmanError, match="would be lost"):
+    with pytest.raises(elman.ElmanError, match=r"end its name in \.html"):
         elman.report(kana[0], tmp_path / "other")
-    with pytest.warns(UserWarning, match="The page is HTML"):
+    with pytest.raises(elman.ElmanError, match=r"end its name in \.html"):
         elman.explain(hidden=1).save(tmp_path / "tour.pdf")
 
 

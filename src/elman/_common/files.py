@@ -4,13 +4,13 @@ import codecs
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import webencodings
 
-from elman._common.errors import ElmanError, warn
+from elman._common.errors import ElmanError
 
 PARTIAL_FILES = ".elman-*.partial"  # what a write leaves behind if its process is killed
 
@@ -75,16 +75,10 @@ def check_destination(path: Path) -> Path:
 
 
 def check_page(path: Path) -> Path:
-    """Like `check_destination`, for a web page. It never replaces a file of another sort."""
-    destination = check_destination(path)
+    """Like `check_destination`, for a web page."""
     if path.suffix.lower() not in (".html", ".htm"):
-        with suppress(FileNotFoundError), destination.open("rb") as file:
-            if file.read(9) not in (b"", b"<!doctype"):
-                raise ElmanError(
-                    f"{path} is no web page, and would be lost. End the name in .html."
-                )
-        warn(f"The page is HTML, whatever the name {path} says.")
-    return destination
+        raise ElmanError(f"Cannot write a web page to {path}: end its name in .html.")
+    return check_destination(path)
 
 
 def make_folder(path: Path) -> None:
