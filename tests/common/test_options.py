@@ -18,8 +18,8 @@ from support import HEADER, WORDS, assert_same, run_elman
 
 def test_every_option_is_a_keyword_and_all_that_can_be_are_flags():
     assert list(inspect.signature(elman.train).parameters) == ["data", *OPTIONS]
-    for command in ("train", "sweep"):
-        flags = {parameter.name for parameter in _elman.commands[command].params}
+    for command, left_out in (("train", set()), ("sweep", {"snapshots"})):
+        flags = {parameter.name for parameter in _elman.commands[command].params} | left_out
         assert flags >= {name for name, option in OPTIONS.items() if option.value.parse}
 
 

@@ -22,7 +22,7 @@ from elman._tables.writing import columns_of
 @option("--covariates", is_flag=True, help="Add neighbours and other measures from the lexicon.")
 @flags.positions
 @flags.table
-@flags.reading
+@flags.keywords(flags.WORDS)
 @flags.as_json
 def score(model: str, file: str, output: Path | None, as_json: bool, **options: Any) -> None:
     """Give each word's log-probability, as a table.
@@ -30,8 +30,8 @@ def score(model: str, file: str, output: Path | None, as_json: bool, **options: 
     FILE is a list or a table of words, or lines of text; - is standard input.
     """
     check_output(output, model, file, options["dictionary"])
-    score_in_parts, typed = elman.load(model).score_in_parts, as_json or bool(output)
-    parts = score_in_parts(source(file), typed=typed, **flags.given(options))
+    typed = as_json or bool(output)
+    parts = elman.load(model).score_in_parts(source(file), typed=typed, **flags.given(options))
     put_table(parts, output, "scores" if as_json else None)
 
 
@@ -65,7 +65,7 @@ def predict(model: str, prefix: tuple[str, ...], output: Path | None, as_json: b
 @option("--vowels", metavar="'A E ...'", help="The vowels, for --like in another script.")
 @option("--max-length", type=int, help="Cut words off at this many symbols.")
 @flags.table
-@flags.reading
+@flags.keywords(flags.WORDS - {"decimal", "na_values"})  # it reads no numbers
 @flags.as_json
 def sample(model: str, output: Path | None, as_json: bool, **options: Any) -> None:
     """Generate words, one a line; with -o, a table of them and their scores."""
@@ -90,7 +90,7 @@ def sample(model: str, output: Path | None, as_json: bool, **options: Any) -> No
 @option("--steps", default=1, help="How many rows to add to each series.")
 @option("--plot", metavar="FILE", type=Path, help="Draw the series and their continuation.")
 @flags.table
-@flags.reading_series
+@flags.keywords(flags.SERIES)
 @flags.as_json
 def forecast(model: str, file: str, output: Path | None, as_json: bool, **options: Any) -> None:
     """Continue the series in FILE, as CSV."""

@@ -45,7 +45,7 @@ _DETAILS |= {"items": "items"}
 @option("--plot", metavar="FILE", type=Path, help="Draw the correlations and the errors.")
 @option("--seed", type=int, help="Of the intervals, and of the non-words that are made. [0]")
 @flags.table
-@flags.reading_series
+@flags.keywords(flags.WORDS | flags.SERIES)
 @flags.as_json
 def evaluate(
     models: tuple[str, ...],

@@ -13,7 +13,8 @@ import click
 import elman
 from elman import ElmanError
 from elman._common.errors import log
-from elman._common.options import Option
+from elman._common.options import Option, declared
+from elman._tables.options import READING, TableOptions
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
 
@@ -24,6 +25,13 @@ _KEYWORDS: Mapping[str, Option] = {
     for name, parameter in inspect.signature(elman.train).parameters.items()
     if parameter.kind is parameter.KEYWORD_ONLY
 }
+
+# The keywords for training, and those for reading each sort of file.
+TRAINING = frozenset(_KEYWORDS)
+WORDS = frozenset(name for name, option in _KEYWORDS.items() if option.topic == READING)
+SERIES = frozenset(declared(TableOptions)).union(
+    name for name, option in _KEYWORDS.items() if option.topic == "Reading series"
+)
 
 
 class Flag(click.Option):
@@ -62,20 +70,24 @@ def command(name: str | None = None) -> Callable[[Callable[..., None]], Command]
     return click.command(name, cls=Command)
 
 
-def keywords(*topics: str, repeatable: bool = False) -> Callable[[_Command], _Command]:
-    """A flag for each keyword of `train` under these topics or, with none, for every keyword."""
+def keywords(names: Collection[str], repeatable: bool = False) -> Callable[[_Command], _Command]:
+    """A flag for each of these keywords of `train` that can have one."""
 
     def decorate(function: _Command) -> _Command:
         for name, option in reversed([*_KEYWORDS.items()]):
-            if option.value.parse is None or (topics and option.topic not in topics):
+            value = option.value
+            if value.parse is None or name not in names:
                 continue
-            flag, value = name.replace("_", "-"), option.value
+            flag = name.replace("_", "-")
             text = option.help if option.default is None else f"{option.help} [{option.default}]"
-            typed: Any = {"type": value.parse, "multiple": repeatable, "metavar": value.metavar}
-            if value.parse is bool:
-                flag, typed = f"{flag}/--no-{flag}", {}
             add = partial(click.option, cls=Flag, topic=option.topic, help=text, default=None)
-            function = add(f"--{flag}", **typed)(function)
+            if value.parse is bool:
+                decorator = add(f"--{flag}/--no-{flag}")
+            else:
+                decorator = add(
+                    f"--{flag}", type=value.parse, multiple=repeatable, metavar=value.metavar
+                )
+            function = decorator(function)
         return function
 
     return decorate
@@ -91,8 +103,6 @@ def parse_sizes(settings: Collection[str]) -> dict[str, int] | None:
     return sizes or None
 
 
-reading = keywords("Reading files")
-reading_series = keywords("Reading files", "Reading series")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 table = click.option(
     "-o", "--output", metavar="FILE", type=Path, help="Write the table as .csv, .tsv or .xlsx."

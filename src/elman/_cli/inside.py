@@ -29,7 +29,7 @@ def report(model: str, output: Path, words: tuple[str, ...]) -> None:
 @argument("file")
 @option("--name", default="Y", help="Which `let` of the equations, such as an LSTM's `cell`.")
 @flags.table
-@flags.reading_series
+@flags.keywords(flags.WORDS | flags.SERIES)
 @flags.as_json
 def states(
     model: str, file: str, name: str, output: Path | None, as_json: bool, **reading: Any

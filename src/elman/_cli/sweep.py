@@ -40,12 +40,12 @@ _single = partial(option, multiple=True, callback=_only)
 @_single("--jobs", type=int, help="Trials at a time; as many as fill the cores unless given.")
 @_single("--scheduler", metavar="ADDRESS", help="Run the trials on this Dask cluster.")
 @flags.size
-@flags.keywords(repeatable=True)
+@flags.keywords(flags.TRAINING - {"snapshots"}, repeatable=True)
 @flags.as_json
 def sweep(output: Path, size: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Train a network for each file, combination of options and seed, and print a summary.
 
-    Repeat any option of `elman train` to vary it. Run the same command again to finish a sweep that
+    Repeat an option of `elman train` to vary it. Run the same command again to finish a sweep that
     was cut off, or with more values or seeds to extend it.
     """
     options = {n: list(v) if isinstance(v, tuple) else v for n, v in flags.given(options).items()}

@@ -21,7 +21,7 @@ from elman._common.locks import reserved
 @option("--resume", is_flag=True, help="Finish a run that was cut off, or else train MODEL on.")
 @option("--held-out", metavar="FILE", type=Path, help="Write the held-out words to this table.")
 @flags.size
-@flags.keywords()
+@flags.keywords(flags.TRAINING)
 @flags.as_json
 def train(output: Path, resume: bool, held_out: Path | None, as_json: bool, **options: Any) -> None:
     """Train a network on words, on text or on numeric series.
