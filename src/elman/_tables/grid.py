@@ -145,10 +145,12 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
 
 def _evenness(sample: list[str], delimiter: str, quoting: bool) -> tuple[int, int]:
     """How many lines the delimiter splits, and how many of them alike."""
-    rule = csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE
-    reader = partial(csv.reader, delimiter=delimiter, quoting=rule, skipinitialspace=True)
+    reader = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
     # Each line by itself, so that one open quotation mark cannot hide the others.
-    rows = (next(reader([line[: csv.field_size_limit()]])) for line in sample)
+    rows = (
+        next(reader([line[: csv.field_size_limit()]])) if quoting else line.split(delimiter)
+        for line in sample
+    )
     widths = Counter(len(cells) for cells in rows if len(cells) > 1 and not is_comment(cells[0]))
     return widths.total(), max(widths.values(), default=0)
 
