@@ -23,7 +23,7 @@ HEADER = AXES + "input X[time, batch, feature];\n"
 def with_loss(name):
     """A bundled network with a loss in which each output matters in its own way."""
     network = elman.Network.load(name)
-    axes = network._program.tensors["Y"].axes
+    axes = network.program.tensors["Y"].axes
     units = "d, h" if len(axes) == 4 else "h"
     weights = "G[t, b, h] * (1 + d)" if len(axes) == 4 else "G[t, b, h]"
     return elman.Network(
@@ -37,7 +37,7 @@ def with_loss(name):
 
 def random_arrays(network, seed=0, scale=0.5, dtype=np.float64, **sizes):
     random = np.random.default_rng(seed)
-    program = network._program
+    program = network.program
     sizes = {name: axis.default for name, axis in program.axes.items()} | sizes
     return {
         name: np.asarray(scale * random.normal(size=[sizes[a] for a in tensor.axes]), dtype)

@@ -37,10 +37,10 @@ OVER_THE_BATCH = {
 
 
 def parted(network, arrays):
-    weights = {name: arrays[name] for name in network._program.named("param")}
+    weights = {name: arrays[name] for name in network.program.named("param")}
     return weights, {name: array for name, array in arrays.items() if name not in weights}
 
 
 def static_sizes(network, arrays):
-    slots = (zip(network._program.tensors[n].axes, a.shape, strict=True) for n, a in arrays.items())
+    slots = (zip(network.program.tensors[n].axes, a.shape, strict=True) for n, a in arrays.items())
     return {axis: size for each in slots for axis, size in each if axis not in ("time", "batch")}

@@ -105,7 +105,7 @@ def _use_notation(text, _folder):
     assert all("^" in str(finding) for finding in network.audit())
     assert "<pre>" in network._repr_html_()
     assert "Edges" in network.describe()  # raises if there are errors
-    arrays = random_arrays(network, **dict.fromkeys(network._program.axes, 2))
+    arrays = random_arrays(network, **dict.fromkeys(network.program.axes, 2))
     assert network.run(arrays, backend="reference")
 
 

@@ -127,14 +127,12 @@ def printed(trial):
 
 def printed_backward(trial):
     """The printed backward pass computes the gradients."""
-    network = elman.Network(backward_source(trial.program, trial.network._sizes({})))
+    network = elman.Network(backward_source(trial.program, trial.network.axis_sizes({})))
     taken = set(re.findall(r"\w+", trial.case.source))  # such an adjoint gets another name
     learned = trial.program.named("param") or trial.gradients
     names = [name for name in learned if f"d_{name}" not in taken and not name.startswith("d_")]
     expected = {f"d_{name}": trial.gradients[name] for name in names}
-    given = {
-        name: array for name, array in trial.arrays.items() if name in network._program.tensors
-    }
+    given = {name: array for name, array in trial.arrays.items() if name in network.program.tensors}
     try:
         found = network.run(given, list(expected), lengths=trial.case.lengths, backend="reference")
     except elman.ElmanError as error:

@@ -18,7 +18,7 @@ class Trial:
     def __init__(self, case):
         self.case = case
         self.network = elman.Network(case.source)
-        self.program = self.network._sound()
+        self.program = self.network.sound_program()
         self.observed = [*case.families, "loss"]
         self.arrays = self.draw(case.seed, case.sizes)
         self.bptt = Random(case.seed).choice([1, 1, 2])

@@ -105,7 +105,7 @@ def test_narrower_x86_targets(monkeypatch, model, cpu, vector_bytes):
 @pytest.mark.parametrize("itemsize", [4, 8])
 def test_compiles_for_aarch64_with_no_outside_calls(itemsize):
     arm = target.Target("aarch64-unknown-linux-gnu", "generic", "+neon", 16, 32)
-    program, sizes = with_loss("lstm")._program, {"feature": 5, "unit": 33}
+    program, sizes = with_loss("lstm").program, {"feature": 5, "unit": 33}
     derived = differentiate(program, sizes, "loss", program.named("param"))
     routine = Routine(derived.program, tuple(derived.gradients.values()))
     code = jit.compile_object(

@@ -12,7 +12,7 @@ import elman
 from elman._compiler.backends import reference
 from elman._compiler.graph.compose import connect, instantiate
 from elman._compiler.language.printer import show_program
-from elman._compiler.network.arguments import noise_seeds
+from elman._compiler.runtime.arguments import noise_seeds
 from support import HEADER, WORDS, assert_matches_finite_differences, assert_same, random_arrays
 
 BACKENDS = ["native", "reference"]
@@ -24,7 +24,7 @@ def errors(source):
 
 
 def printed(network):
-    return elman.Network(show_program(network._program))
+    return elman.Network(show_program(network.program))
 
 
 EXPRESSIONS = {
@@ -49,7 +49,7 @@ EXPRESSIONS = {
 @pytest.mark.parametrize("text", EXPRESSIONS)
 def test_values_and_gradients_equal_pytorch(torch, text):
     network = elman.Network(f"{VECTORS} let z[i] = {text}; let loss = sum[i](z[i]);")
-    assert printed(network)._program.equations == network._program.equations
+    assert printed(network).program.equations == network.program.equations
     arrays = {
         "x": np.array([0.0, -1.5, 2.0, 0.3, 0.7, np.nan, 1.0, -2.0]),
         "y": np.array([0.0, -1.5, 0.5, 4.0, -0.2, 1.0, np.nan, 3.0]),
@@ -259,7 +259,7 @@ def test_copies_of_a_program_look_up_their_own_tables_and_draw_their_own_noise()
     program = elman.Network(f"""{ROWS}
         input who[batch]: subject; param E[subject];
         let Y[t, b, h] = X[t, b, h] + E[who[b]] + normal(1);
-    """)._program
+    """).program
     both = connect(*(instantiate(program, scope, {}, {"X": "X"}) for scope in "pq"))
     arrays = {"X": np.zeros((50, 2, 50)), "p.who": [0, 1], "q.who": [1, 0], **noise_seeds(0, 2)}
     arrays |= {"p.E": [0, 10], "q.E": [20, 30]}

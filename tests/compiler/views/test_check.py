@@ -124,18 +124,18 @@ def test_a_cell_that_does_not_exist(cell, message):
 )
 def test_what_is_kept(network, output, expected):
     network = elman.Network.load(network)
-    text = "\n".join(what_is_kept(network._program, network._sizes({}), [output]))
+    text = "\n".join(what_is_kept(network.program, network.axis_sizes({}), [output]))
     assert [words for words in expected if words not in text] == []
 
 
 @pytest.mark.parametrize("name", bundled_networks())
 def test_the_printed_backward_pass_is_a_network_that_gives_the_gradients(name):
     network = with_loss(name)
-    printed = elman.Network(backward_source(network._program, network._sizes({})))
+    printed = elman.Network(backward_source(network.program, network.axis_sizes({})))
     arrays = random_arrays(network, time=4, batch=2, feature=3, unit=5, target=2)
     options = {"lengths": [4, 2], "backend": "reference"}
     gradients = network.gradients(arrays, **options)
-    expected = {f"d_{name}": gradients[name] for name in network._program.named("param")}
+    expected = {f"d_{name}": gradients[name] for name in network.program.named("param")}
     assert_same(printed.run(arrays, list(expected), **options), expected)
 
 
@@ -147,7 +147,7 @@ def test_the_command_prints_a_backward_pass_that_checks():
 
 @pytest.mark.parametrize("name", bundled_networks())
 def test_nothing_in_a_picture_overlaps_or_falls_outside(name):
-    placed = place(unroll(elman.Network.load(name)._program, []))
+    placed = place(unroll(elman.Network.load(name).program, []))
     shapes = [*placed.boxes.values(), *placed.labels.values()]
     for first, second in combinations(shapes, 2):
         assert not first.touches(second.centre, complex(second.width, second.height) / 2)
@@ -194,7 +194,7 @@ def test_bundled_networks_are_listed_and_printed():
 )
 def test_every_finding_is_marked_in_the_graph(right, wrong, arrow):
     network = elman.Network(ELMAN.source.replace(right, wrong))
-    graph = unroll(network._program, network._problems, network.source)
+    graph = unroll(network.program, network._problems, network.source)
     marks = {code for each in (*graph.arrows, *graph.boxes.values()) for code in each.faults}
     assert marks == {finding.code for finding in network.audit()} != set()
     if arrow:
@@ -203,7 +203,7 @@ def test_every_finding_is_marked_in_the_graph(right, wrong, arrow):
 
 @pytest.mark.parametrize("name", elman.Network.bundled())
 def test_every_arrow_can_be_followed(name):
-    placed = place(unroll(elman.Network.load(name)._program, []))
+    placed = place(unroll(elman.Network.load(name).program, []))
     courses = {
         (round(c.at(0.3).real), round(c.at(0.6).imag), round(c.end.real))
         for c in placed.curves.values()

@@ -12,12 +12,12 @@ from elman._common.errors import ElmanError
 from elman._compiler.backends.extents import check_indices, zero_beyond_lengths
 from elman._compiler.backends.native.executable import Executable
 from elman._compiler.backends.native.plan.lower import Routine
-from elman._compiler.bridges.backward import backward_pass, worth_saving
 from elman._compiler.bridges.portable import check_lengths
 from elman._compiler.graph.audit import nominal_sizes, unsafe_accesses
 from elman._compiler.graph.compose import derived
 from elman._compiler.graph.dependencies import prune
 from elman._compiler.graph.examples import needing_equal_lengths
+from elman._compiler.graph.pullback import backward_pass, worth_saving
 from elman._compiler.language.ir import Program, Sizes
 from elman._compiler.language.printer import show
 

@@ -20,9 +20,9 @@ from elman._compiler.graph.pieces import NotPiecewiseError, state_out
 from elman._compiler.language.ir import Program, Sizes
 from elman._compiler.language.noise import without_noise
 from elman._compiler.network import newton
-from elman._compiler.network.arguments import Arguments, check_arguments
 from elman._compiler.network.jacobian import cotangent, vector_jacobian_product
-from elman._compiler.network.runner import Arrays, Runner
+from elman._compiler.runtime.arguments import Arguments, check_arguments
+from elman._compiler.runtime.bound import Arrays, Bound
 
 _FLOAT64 = np.dtype(np.float64)
 _MOST_ELEMENTS = 2**18  # of the Jacobians that are worked on together, so that they stay in cache
@@ -81,16 +81,16 @@ class Dynamics:
         self.along = (
             program.batch if has_examples and not sees_batch(step.program) else program.time
         )
-        self._compiled: dict[object, tuple[Runner, Runner]] = {}
+        self._compiled: dict[object, tuple[Bound, Bound]] = {}
 
-    def runners(self, sizes: Sizes) -> tuple[Runner, Runner]:
+    def runners(self, sizes: Sizes) -> tuple[Bound, Bound]:
         """The step, and its vector-Jacobian product."""
         static = {a: size for a, size in sizes.items() if not self.program.is_dynamic(a)}
         if (key := frozenset(static.items())) not in self._compiled:
             sizes, inputs = {**nominal_sizes(self.program), **static}, self.lagged
             needed = prune(self.program, sizes, self.outputs)
             self._compiled[key] = (
-                Runner(needed, dict(zip(self.states, self.outputs, strict=True)), sizes, _FLOAT64),
+                Bound(needed, dict(zip(self.states, self.outputs, strict=True)), sizes, _FLOAT64),
                 vector_jacobian_product(
                     self.program, sizes, self.outputs, [earlier(*each) for each in inputs], _FLOAT64
                 ),
@@ -215,7 +215,7 @@ class Search:
     def _states(self, points: Reals) -> dict[str, Reals]:
         return {n: points[:, self._units[n]].reshape(-1, *s) for n, s in self._shapes.items()}
 
-    def _call(self, runner: Runner, points: Reals, numbers: Integers, cotangents: Arrays) -> Reals:
+    def _call(self, runner: Bound, points: Reals, numbers: Integers, cotangents: Arrays) -> Reals:
         dynamics, program, states = self._dynamics, self._dynamics.program, self._states(points)
         rows = {n: v[numbers] if len(v) > 1 else v for n, v in self._arguments.arrays.items()}
         rows |= {earlier(name, lag): states[name] for name, lag in dynamics.lagged}

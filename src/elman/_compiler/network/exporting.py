@@ -10,8 +10,8 @@ from elman._compiler.bridges.portable import Portable
 from elman._compiler.graph.dependencies import prune
 from elman._compiler.language.ir import Noise, Program, Sizes, walk
 from elman._compiler.language.printer import show
-from elman._compiler.network.arguments import Arguments
 from elman._compiler.network.initial import draw
+from elman._compiler.runtime.arguments import Arguments
 
 
 def settled_sizes(

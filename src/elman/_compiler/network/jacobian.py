@@ -15,8 +15,8 @@ from elman._compiler.graph.differentiate import differentiate
 from elman._compiler.graph.examples import sees_batch
 from elman._compiler.language.algebra import apply
 from elman._compiler.language.ir import Equation, Program, Read, Sizes, Tensor
-from elman._compiler.network.arguments import Arguments
-from elman._compiler.network.runner import Runner
+from elman._compiler.runtime.arguments import Arguments
+from elman._compiler.runtime.bound import Bound
 
 
 def cotangent(name: str) -> str:
@@ -25,7 +25,7 @@ def cotangent(name: str) -> str:
 
 def vector_jacobian_product(
     program: Program, sizes: Sizes, of: Collection[str], wrt: Collection[str], dtype: np.dtype[Any]
-) -> Runner:
+) -> Bound:
     """Takes a `cotangent` for each of `of`, and gives the gradient of their weighted sum."""
     total = scoped("jacobian", "total")
     tensors, equations = {**program.tensors, total: Tensor(total, ())}, list(program.equations)
@@ -36,7 +36,7 @@ def vector_jacobian_product(
         equations.append(Equation(Read(total), domain, apply("*", weight, element)))
     backward = differentiate(Program(program.axes, tensors, tuple(equations)), sizes, total, wrt)
     needed = prune(backward.program, sizes, backward.gradients.values())
-    return Runner(needed, backward.gradients, sizes, dtype)
+    return Bound(needed, backward.gradients, sizes, dtype)
 
 
 class Jacobian:

@@ -25,12 +25,12 @@ from elman._compiler.language.elaborate import elaborate
 from elman._compiler.language.findings import Finding, Problem
 from elman._compiler.language.ir import Program, Sizes
 from elman._compiler.language.parser import MAX_SOURCE_LENGTH
-from elman._compiler.network.arguments import Arguments, check_arguments
 from elman._compiler.network.bundled import bundled_networks
 from elman._compiler.network.dynamics import Dynamics, FixedPoints, Search
 from elman._compiler.network.jacobian import Jacobian
-from elman._compiler.network.runner import Runner
-from elman._compiler.network.stream import Stream, block_steps
+from elman._compiler.runtime.arguments import Arguments, check_arguments
+from elman._compiler.runtime.bound import Bound
+from elman._compiler.runtime.stream import Stream, block_steps
 
 if TYPE_CHECKING:
     import torch
@@ -60,14 +60,14 @@ class Network:
             )
         text = unicodedata.normalize("NFC", source.removeprefix("\ufeff"))
         self._source = text.replace("\r\n", "\n").replace("\r", "\n")
-        self._name = "The network"
+        self.name = "The network"
         self._elaborated = elaborate(self._source)
-        self._program = self._elaborated.program
+        self.program = self._elaborated.program
         if not self._elaborated.problems:
-            self._program = mark_recurrent(self._program)
-        self._problems = audit(self._elaborated, nominal_sizes(self._program))
+            self.program = mark_recurrent(self.program)
+        self._problems = audit(self._elaborated, nominal_sizes(self.program))
         self._prepared: dict[object, Any] = {}
-        checked = None if weights is None else check_arguments(self._sound(), weights, None)
+        checked = None if weights is None else check_arguments(self.sound_program(), weights, None)
         self._weights = checked.copies() if checked else {}
 
     @classmethod
@@ -83,7 +83,7 @@ class Network:
                 f"{suggestion(path.stem, bundled)}"
             )
         network = cls(decode(read_bytes(path, limit=4 * MAX_SOURCE_LENGTH), str(path)))
-        network._name = os.fspath(name)
+        network.name = os.fspath(name)
         return network
 
     @staticmethod
@@ -123,11 +123,11 @@ class Network:
         `seed` fixes the draws of any noise.
         """
         names, arguments = self._observed(observe), self._arguments(arrays, lengths, backend, seed)
-        program = self._program
+        program = self.program
 
-        def prepare(sizes: Sizes) -> Runner:
+        def prepare(sizes: Sizes) -> Bound:
             needed = prune(program, sizes, names)
-            return Runner(needed, {name: name for name in names}, sizes, arguments.dtype)
+            return Bound(needed, {name: name for name in names}, sizes, arguments.dtype)
 
         is_long = arguments.sizes.get(program.time or "", 0) > block_steps(arguments)
         if is_long and all(program.time not in program.tensors[name].axes for name in names):
@@ -157,7 +157,7 @@ class Network:
 
         stream = self._stream(names, arguments)
         if isinstance(stream, str):
-            raise ElmanError(f"{self._name} cannot be run in pieces: {stream}.")
+            raise ElmanError(f"{self.name} cannot be run in pieces: {stream}.")
         return stream.advance(backend, arguments, state)
 
     def gradients(
@@ -176,8 +176,8 @@ class Network:
         With `bptt=k`, gradients flow back only within chunks of k steps; 1 is Elman's rule.
         With `wrt`, only the arrays that it names are differentiated.
         """
-        program = self._sound()
-        if axes := program.tensors[self._let(of)].axes:
+        program = self.sound_program()
+        if axes := program.tensors[self.let_named(of)].axes:
             raise ElmanError(
                 f"`{of}` runs along {', '.join(axes)}, and a gradient needs one number. "
                 "Add an equation such as `let loss = sum[…](…);`."
@@ -186,7 +186,7 @@ class Network:
         chosen = None if wrt is None else tuple(dict.fromkeys(map(self._given, as_list(wrt))))
         arguments = self._arguments(arrays, lengths, backend, seed)
 
-        def prepare(sizes: Sizes) -> Runner:
+        def prepare(sizes: Sizes) -> Bound:
             # An array that the loss ignores gets zeros, provided that its shape is known.
             needed = prune(program, sizes, [of]).tensors
             wrt = [
@@ -197,7 +197,7 @@ class Network:
             ]
             derived = differentiate(program, sizes, of, wrt if chosen is None else chosen, chunk)
             adjoints = prune(derived.program, sizes, derived.gradients.values())
-            return Runner(adjoints, derived.gradients, sizes, arguments.dtype)
+            return Bound(adjoints, derived.gradients, sizes, arguments.dtype)
 
         return self._once(("gradients", of, chunk, chosen), arguments, prepare)(backend, arguments)
 
@@ -216,7 +216,7 @@ class Network:
         The shape is [batch, *the other axes of `of`, *the other axes of `wrt`]. If `of` has no
         batch axis, it is [*the axes of `of`, *the axes of `wrt`].
         """
-        program, of, wrt = self._sound(), self._let(of), self._given(wrt)
+        program, of, wrt = self.sound_program(), self.let_named(of), self._given(wrt)
         arguments = self._arguments(arrays, lengths, backend, seed)
 
         def prepare(sizes: Sizes) -> Jacobian:
@@ -233,12 +233,14 @@ class Network:
         the states to search from, as [n, unit] by name.
         """
         arguments = self._dynamics.arguments(arrays, starts, self._weights)
-        self._sound({a: n for a, n in arguments.sizes.items() if not self._program.is_dynamic(a)})
+        self.sound_program(
+            {a: n for a, n in arguments.sizes.items() if not self.program.is_dynamic(a)}
+        )
         return Search(self._dynamics, arguments).run()
 
     @cached_property
     def _dynamics(self) -> Dynamics:
-        return Dynamics(self._sound(), self._name)
+        return Dynamics(self.sound_program(), self.name)
 
     def check(
         self,
@@ -251,12 +253,12 @@ class Network:
         """What `elman check` reports with these options. Errors in the source do not raise."""
         from elman._compiler.views.check import Check
 
-        sizes = self._sizes(size or {})
+        sizes = self.axis_sizes(size or {})
         findings = [problem.located(self._source) for problem in audit(self._elaborated, sizes)]
-        result = Check(self._name, findings)
+        result = Check(self.name, findings)
         if result.passed:
             outputs = self._observed(observe)
-            result._describe(self._program, sizes, outputs, observe is not None, cell, gradients)
+            result._describe(self.program, sizes, outputs, observe is not None, cell, gradients)
         return result
 
     def describe(self) -> str:
@@ -264,7 +266,7 @@ class Network:
         # Views load on use, so that scoring starts sooner.
         from elman._compiler.views.summary import summarise
 
-        program = self._sound()
+        program = self.sound_program()
         return str(summarise(program, nominal_sizes(program), default_outputs(program)))
 
     def draw(self, path: str | os.PathLike[str]) -> None:
@@ -277,7 +279,7 @@ class Network:
         formats = {".svg": as_svg, ".dot": as_dot, ".gv": as_dot}
         if path.suffix.lower() not in formats:
             raise ElmanError(f"Cannot draw to {path}: its name must end in .svg or .dot.")
-        text = formats[path.suffix.lower()](unroll(self._program, self._problems, self._source))
+        text = formats[path.suffix.lower()](unroll(self.program, self._problems, self._source))
         write_bytes(path, text.encode())
 
     def to_torch(
@@ -325,9 +327,9 @@ class Network:
         from elman._compiler.network.exporting import portable, settled_sizes
 
         names = self._observed(observe)
-        arguments = check_arguments(self._program, weights or {}, None, self._weights)
-        nominal = self._sizes(sizes := settled_sizes(self._program, arguments, size))
-        return portable(self._sound(nominal), nominal, sizes, arguments, names)
+        arguments = check_arguments(self.program, weights or {}, None, self._weights)
+        nominal = self.axis_sizes(sizes := settled_sizes(self.program, arguments, size))
+        return portable(self.sound_program(nominal), nominal, sizes, arguments, names)
 
     def _repr_html_(self) -> str:
         from elman._compiler.views.svg import as_svg
@@ -336,12 +338,12 @@ class Network:
         texts = [self._source.strip(), *map(str, self.audit())]
         page = "".join(f"<pre>{html.escape(text)}</pre>" for text in texts)
         with suppress(ElmanError):  # too large to draw, or too broken
-            page += as_svg(unroll(self._program, self._problems, self._source))
+            page += as_svg(unroll(self.program, self._problems, self._source))
         return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-x: auto">{page}</div>'
 
-    def _sizes(self, given: Sizes) -> Sizes:
+    def axis_sizes(self, given: Sizes) -> Sizes:
         """A size for every axis: as given, else its default, else large."""
-        program = self._program
+        program = self.program
         static = [axis for axis in program.axes if not program.is_dynamic(axis)]
         for axis, size in given.items() if program.axes else ():
             if axis not in static:
@@ -351,12 +353,12 @@ class Network:
             whole_number(f"The size of `{axis}`", size)
         return {**nominal_sizes(program), **given}
 
-    def _sound(self, sizes: Sizes | None = None) -> Program:
+    def sound_program(self, sizes: Sizes | None = None) -> Program:
         """The program, unless it has errors in its source or at these sizes."""
         self._refuse(self._problems)
         if sizes is not None:
-            self._refuse(unsafe_accesses(self._program, {**nominal_sizes(self._program), **sizes}))
-        return self._program
+            self._refuse(unsafe_accesses(self.program, {**nominal_sizes(self.program), **sizes}))
+        return self.program
 
     def _refuse(self, problems: Iterable[Problem]) -> None:
         findings = (problem.located(self._source) for problem in dict.fromkeys(problems))
@@ -364,28 +366,28 @@ class Network:
             count = "an error" if len(errors) == 1 else f"{len(errors)} errors"
             if len(self._source.split()) == 1 and ";" not in self._source:
                 errors.append("If that is a name or a path, use Network.load.")
-            raise ElmanError("\n\n".join([f"{self._name} has {count}.", *errors]))
+            raise ElmanError("\n\n".join([f"{self.name} has {count}.", *errors]))
 
-    def _let(self, name: object) -> str:
-        known = self._program.named("let", "local")
+    def let_named(self, name: object) -> str:
+        known = self.program.named("let", "local")
         if not isinstance(name, str) or name not in known:
             raise ElmanError(f"No `let` defines `{name}`. {suggestion(str(name), known)}")
         return name
 
     def _given(self, name: object) -> str:
-        known = self._program.named("input", "param")
-        known = [each for each in known if not self._program.tensors[each].integer]
+        known = self.program.named("input", "param")
+        known = [each for each in known if not self.program.tensors[each].integer]
         if not isinstance(name, str) or name not in known:
             hint = suggestion(str(name), known)
             raise ElmanError(f"`wrt=`: there is no real input or parameter `{name}`. {hint}")
         return name
 
     def _observed(self, observe: str | Sequence[str] | None) -> tuple[str, ...]:
-        program = self._sound()
+        program = self.sound_program()
         if observe is None:
             return tuple(default_outputs(program))
         is_list = isinstance(observe, Iterable) and not isinstance(observe, str)
-        return tuple(dict.fromkeys(map(self._let, observe if is_list else [observe])))
+        return tuple(dict.fromkeys(map(self.let_named, observe if is_list else [observe])))
 
     def _arguments(
         self,
@@ -395,15 +397,15 @@ class Network:
         seed: int = 0,
     ) -> Arguments:
         one_of("backend", backend, ("native", "reference"))
-        arguments = check_arguments(self._program, arrays, lengths, self._weights)
-        return arguments.seeded(self._program, seed_number(seed))
+        arguments = check_arguments(self.program, arrays, lengths, self._weights)
+        return arguments.seeded(self.program, seed_number(seed))
 
     def _stream(self, names: tuple[str, ...], arguments: Arguments) -> Stream | str:
         """A way to run in pieces, or the reason that there is none."""
 
         def prepare(sizes: Sizes) -> Stream | str:
             try:
-                return Stream(in_pieces(self._program, sizes, names), names, sizes, arguments.dtype)
+                return Stream(in_pieces(self.program, sizes, names), names, sizes, arguments.dtype)
             except NotPiecewiseError as error:
                 return str(error)
 
@@ -413,10 +415,10 @@ class Network:
         self, request: object, arguments: Arguments, prepare: Callable[[Sizes], _Prepared]
     ) -> _Prepared:
         """Prepares a request the first time that it comes with these static sizes."""
-        program = self._program
+        program = self.program
         static = {a: size for a, size in arguments.sizes.items() if not program.is_dynamic(a)}
         key = (request, arguments.dtype, frozenset(static.items()), frozenset(arguments.sizes))
         if key not in self._prepared:
-            self._prepared[key] = prepare({**nominal_sizes(self._sound(static)), **static})
+            self._prepared[key] = prepare({**nominal_sizes(self.sound_program(static)), **static})
         prepared: _Prepared = self._prepared[key]
         return prepared

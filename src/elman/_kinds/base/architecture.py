@@ -26,7 +26,7 @@ def new_task(options: ArchitectureOptions, data: TrainingData) -> Task:
     name = _DEFAULT_NETWORK if options["network"] is None else options["network"]
     network, sizes = _network(name), _sizes(options)
     if isinstance(name, str) and name in bundled_networks():
-        sizes.setdefault("unit", min(data.hidden, network._sizes({})["unit"]))
+        sizes.setdefault("unit", min(data.hidden, network.axis_sizes({})["unit"]))
     sizes, layers = {**_sizes_of_weights(network), **sizes}, options["layers"] or 1
     task = task_for(
         Design(_for_training(network), data.spec, sizes, layers, data.features, _context(options))
@@ -35,7 +35,7 @@ def new_task(options: ArchitectureOptions, data: TrainingData) -> Task:
         raise ElmanError(
             "The network has no parameter that `Y` depends on, so nothing can be learned."
         )
-    if "loss" in network._program.named("let"):
+    if "loss" in network.program.named("let"):
         warn(
             "`train` does not use the network's `loss`: it minimises the "
             f"{data.spec.loss} loss of its predictions. To train on your own loss, use "
@@ -72,7 +72,7 @@ def _is_same(given: Network, own: Network) -> bool:
 
 def _for_training(network: Network) -> Network:
     """The network with the arrays that it carries for inputs. Its parameters are a model's own."""
-    program, inputs = network._sound(), {}
+    program, inputs = network.sound_program(), {}
     for name, values in network.weights.items():
         tensor = program.tensors[name]
         is_shared = tensor.axes[:1] == (program.batch,) and (values == values[:1]).all()
@@ -82,12 +82,12 @@ def _for_training(network: Network) -> Network:
             warn(f"Training leaves out the network's array for `{name}`: {reason}.")
         elif tensor.kind == "input":
             inputs[name] = (values[:1] if is_shared else values).astype(np.float32)
-    return Network(network.source, inputs or None) if network._weights else network
+    return Network(network.source, inputs or None) if network.weights else network
 
 
 def _sizes_of_weights(network: Network) -> dict[str, int]:
     """Axis sizes that come from the network's weights rather than the data."""
-    tensors = network._program.tensors
+    tensors = network.program.tensors
     by_data = {TARGET, *(tensors["X"].axes if "X" in tensors else ())}
     slots = (zip(tensors[name].axes, w.shape, strict=True) for name, w in network.weights.items())
     return {axis: size for each in slots for axis, size in each if axis not in by_data}

@@ -66,4 +66,4 @@ def search(trained: Trained, held: Reals, starts: dict[str, Reals]) -> FixedPoin
 
 
 def _dynamics(task: Task) -> Dynamics:
-    return task.cache.get("dynamics", lambda: Dynamics(task.forward, task.network._name))
+    return task.cache.get("dynamics", lambda: Dynamics(task.forward, task.network.name))

@@ -13,7 +13,7 @@ from elman._compiler.backends.extents import check_indices
 from elman._compiler.graph.examples import needing_equal_lengths
 from elman._compiler.language.ir import NOISE_INPUTS, Program, Sizes
 from elman._compiler.language.printer import show
-from elman._compiler.network.arguments import Arguments, as_numbers, check_arguments, check_lengths
+from elman._compiler.runtime.arguments import Arguments, as_numbers, check_arguments, check_lengths
 from elman._training.dataset import Dataset
 from elman._training.population import Datasets
 

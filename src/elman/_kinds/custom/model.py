@@ -69,11 +69,11 @@ class CustomModel(Model):
         A population takes its inputs as its Trainer does, and gives a first axis of members.
         """
         network = self._equations
-        arrays = in_float32(network._program, arrays)
+        arrays = in_float32(network.program, arrays)
         if observe is None:
             observe = [name for name, needs in self._outputs.items() if needs <= arrays.keys()]
         observe = observe or list(self._outputs)  # which then says what is missing
-        own = members_own(network._program, arrays, self._count)
+        own = members_own(network.program, arrays, self._count)
         each_length, results = own_lengths(lengths, self._count), []
         for number, member in enumerate(self._trained.members):
             given = {**member.weights, **arrays, **{name: v[number] for name, v in own.items()}}
@@ -112,7 +112,7 @@ class CustomModel(Model):
     @cached_property
     def _outputs(self) -> dict[str, set[str]]:
         """`Y` or what goes into the loss, then the outputs, each with the inputs that it needs."""
-        program = self._equations._program
+        program = self._equations.program
         own = [
             e for e in program.equations if program.batch in program.tensors[e.target.tensor].axes
         ]
@@ -135,7 +135,7 @@ class CustomModel(Model):
     def _visited(self, data: Any) -> Visited:
         if data is None:
             raise ElmanError("Give `data=`, some named inputs whose states the search starts from.")
-        program, states = self.network._program, {}
+        program, states = self.network.program, {}
         for name, values in self.run(data, self.network._dynamics.states).items():
             axes = program.tensors[name].axes
             slots = [axes.index(axis) for axis in (program.batch, program.time) if axis in axes]
@@ -146,7 +146,7 @@ class CustomModel(Model):
 
     def _search(self, held: Any, data: Any, starts: dict[str, Reals]) -> FixedPoints:
         """By default, an input that runs over time is held at zero."""
-        program, usual = self.network._program, {}
+        program, usual = self.network.program, {}
         for name, values in data.items():
             tensor = program.tensors[name]
             if program.is_static(name):
@@ -178,7 +178,7 @@ class CustomModel(Model):
         members = unpack_members(shapes, header, arrays)
         source = expect("equations", header["equations"], str)
         model = cls(Trained(trained.settings, None, members), source, under("inputs/", arrays))
-        program = Network(source, {**model._inputs, **members[0].weights})._program
+        program = Network(source, {**model._inputs, **members[0].weights}).program
         if shapes.keys() != {*program.named("param")} or len(members) != (model._count or 1):
             raise ValueError("its weights do not fit its equations")
         return model

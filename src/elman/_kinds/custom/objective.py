@@ -17,8 +17,8 @@ from elman._training.objective import BATCH_SIZE, THREADS, Cache, Metric, Object
 
 def needed_for(network: Network, loss: str) -> Program:
     """The part of a network that its loss needs, if the trainer can take it."""
-    program = network._sound()
-    if axes := program.tensors[network._let(loss)].axes:
+    program = network.sound_program()
+    if axes := program.tensors[network.let_named(loss)].axes:
         raise ElmanError(
             f"`{loss}` runs along {', '.join(axes)}, and a loss is one number. "
             "Add an equation such as `let loss = sum[t, b](…);`."
@@ -40,7 +40,7 @@ def needed_for(network: Network, loss: str) -> Program:
 
 def own_objective(network: Network, loss: str, sizes: Sizes) -> Objective:
     """`sizes` are those of the static axes."""
-    whole = network._sound(sizes)
+    whole = network.sound_program(sizes)
     sizes = {**nominal_sizes(whole), **sizes}
     program, cache = prune(whole, sizes, [loss]), Cache()
     shared = in_shares(program, loss, THREADS, BATCH_SIZE)

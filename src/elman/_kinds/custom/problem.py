@@ -11,9 +11,9 @@ from elman._common.arrays import Weights
 from elman._common.errors import ElmanError
 from elman._compiler.backends.extents import require_memory
 from elman._compiler.language.ir import Position, Program, Size, Sizes, walk
-from elman._compiler.network.arguments import check_arguments
 from elman._compiler.network.initial import draw
 from elman._compiler.network.network import Network
+from elman._compiler.runtime.arguments import check_arguments
 from elman._kinds.custom.data import Inputs, NamedArrays, in_float32, members_own
 from elman._kinds.custom.objective import needed_for, own_objective
 from elman._training.objective import Objective, parameter_shapes
@@ -28,7 +28,7 @@ class Problem:
     ) -> None:
         self.network, self.loss, self._members = network, loss, members
         self.program = needed_for(network, loss)
-        self._whole = whole = network._sound()
+        self._whole = whole = network.sound_program()
         self._objectives: dict[object, Objective] = {}
 
         given = {**in_float32(whole, network.weights), **in_float32(whole, weights)}
@@ -40,7 +40,7 @@ class Problem:
 
         if not isinstance(size, Mapping):
             raise ElmanError('`size=` maps axes to sizes, as in {"unit": 64}.')
-        network._sizes(size)  # refuses an unknown axis, and a size that is not a count
+        network.axis_sizes(size)  # refuses an unknown axis, and a size that is not a count
         for axis in (axis for name in given for axis in whole.tensors[name].axes):
             if size.get(axis, first.sizes[axis]) != first.sizes[axis]:
                 raise ElmanError(f"`size=` gives `{axis}` another size than the weights do.")

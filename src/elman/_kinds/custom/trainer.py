@@ -73,7 +73,7 @@ class Trainer:
         )
         network = network if isinstance(network, Network) else Network.load(network)
         self._problem = Problem(network, loss, size or {}, weights or {}, self._count)
-        parameters = network._program.named("param")
+        parameters = network.program.named("param")
         given = {
             "optimizer": optimizer,
             "momentum": momentum,

@@ -44,14 +44,14 @@ class Design:
     @property
     def format(self) -> int:
         """The oldest version of the model file that can hold it."""
-        return 2 if self.silences or self.network._weights else 1
+        return 2 if self.silences or self.network.weights else 1
 
     def pack(self) -> Part:
         header = {"equations": self.network.source, "sizes": self.sizes, "layers": self.layers}
         header |= {"context": self.context, **asdict(self.spec)}
         if self.silences:
             header["silences"] = [silence._asdict() for silence in self.silences]
-        arrays = {f"inputs/{name}": values for name, values in self.network._weights.items()}
+        arrays = {f"inputs/{name}": values for name, values in self.network.weights.items()}
         return header, arrays | ({} if self.features is None else {"features": self.features})
 
     @staticmethod

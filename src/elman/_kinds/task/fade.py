@@ -6,8 +6,8 @@ from elman._common.arrays import Reals, Weights
 from elman._compiler.graph.compose import connect, scoped
 from elman._compiler.graph.dependencies import prune
 from elman._compiler.graph.differentiate import differentiate
-from elman._compiler.network.arguments import Arguments
-from elman._compiler.network.runner import Runner
+from elman._compiler.runtime.arguments import Arguments
+from elman._compiler.runtime.bound import Bound
 from elman._kinds.task.task import SEEN, Task
 from elman._training.dataset import Dataset
 
@@ -46,9 +46,9 @@ def gradient_by_distance(task: Task, weights: Weights, dataset: Dataset) -> Real
         return np.asarray(means / means[0])
 
 
-def _input_gradient(task: Task) -> Runner:
+def _input_gradient(task: Task) -> Bound:
     probed = connect(task.forward, task.part(_PROBE, "fade", Y=task.top))
     backward = differentiate(probed, task.sizes, scoped("fade", "total"), [task.input])
     program = prune(backward.program, task.sizes, backward.gradients.values())
     results = {"gradient": backward.gradients[task.input]}
-    return Runner(program, results, task.sizes, np.dtype(np.float64))
+    return Bound(program, results, task.sizes, np.dtype(np.float64))

@@ -16,8 +16,8 @@ from elman._compiler.language.elaborate import FEEDBACK
 from elman._compiler.language.findings import Span, excerpt
 from elman._compiler.language.ir import NOISE_INPUTS, Program, Sizes
 from elman._compiler.language.printer import show
-from elman._compiler.network.arguments import axes_in_use
 from elman._compiler.network.network import Network
+from elman._compiler.runtime.arguments import axes_in_use
 from elman._kinds.task.spec import TaskSpec
 
 TARGET = "target"
@@ -29,7 +29,7 @@ class Layer:
 
     def __init__(self, network: Network, spec: TaskSpec, sizes: Sizes, layers: int) -> None:
         self._network, self._is_stacked = network, layers > 1
-        self._declared = declared = network._sound()
+        self._declared = declared = network.sound_program()
         self._check_declarations()
         self.feature, self.units = declared.tensors["X"].axes[2], declared.tensors["Y"].axes[2:]
         if self.feature == TARGET and spec.inputs != spec.targets:
@@ -126,12 +126,12 @@ class Layer:
 
     def _needed(self, sizes: Sizes, is_causal: bool) -> Program:
         """The part of the network that `Y` needs, if it can be trained honestly at these sizes."""
-        program = prune(self._network._sound(sizes), sizes, ["X", "Y"])
+        program = prune(self._network.sound_program(sizes), sizes, ["X", "Y"])
         clauses = [program.equations[position] for position in program.writers["Y"]]
         defined = tuple(region(program, sizes, clause, clause.target) for clause in clauses)
         if missed_element(whole_region(program, sizes, "Y"), defined):
             self._refuse("`Y` must be defined at every step and unit", program.tensors["Y"].span)
-        fed = ("X", FEEDBACK, *NOISE_INPUTS, *self._network._weights)
+        fed = ("X", FEEDBACK, *NOISE_INPUTS, *self._network.weights)
         for name, tensor in program.tensors.items():
             if tensor.index_of:
                 self._refuse(f"only `elman.Trainer` feeds the integer input `{name}`", tensor.span)
@@ -158,4 +158,4 @@ class Layer:
 
     def _refuse(self, cause: str, span: Span | None = None) -> NoReturn:
         place = f"\n{excerpt(self._network.source, span)}" if span else ""
-        raise ElmanError(f"{self._network._name} cannot be trained: {cause}.{place}")
+        raise ElmanError(f"{self._network.name} cannot be trained: {cause}.{place}")

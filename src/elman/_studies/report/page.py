@@ -117,7 +117,7 @@ def _equations(network: Network, task: Task | None) -> str:
     if task and task.layers > 1:
         text = f"Each of the {task.layers} layers has these equations, and reads the one below."
     try:
-        graph = _figure(as_svg(unroll(network._program, [])), "The dependency graph")
+        graph = _figure(as_svg(unroll(network.program, [])), "The dependency graph")
     except ElmanError as error:
         graph = f"<p>{escape(str(error))}</p>"
     key = (

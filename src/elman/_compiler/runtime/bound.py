@@ -15,12 +15,12 @@ from elman._compiler.backends.native.plan.lower import Routine
 from elman._compiler.graph.examples import needing_equal_lengths
 from elman._compiler.language.ir import Program, Sizes
 from elman._compiler.language.printer import show
-from elman._compiler.network.arguments import Arguments, axes_in_use
+from elman._compiler.runtime.arguments import Arguments, axes_in_use
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
 
-class Runner:
+class Bound:
     def __init__(
         self, program: Program, results: Mapping[str, str], sizes: Sizes, dtype: np.dtype[Any]
     ) -> None:

@@ -13,8 +13,8 @@ from elman._compiler.graph.examples import sees_batch
 from elman._compiler.graph.pieces import BLOCK_ROWS, Pieces, state_in, state_out
 from elman._compiler.language.ir import EXAMPLE_STEPS, SHARED_STEPS, Sizes
 from elman._compiler.language.noise import continuing
-from elman._compiler.network.arguments import Arguments, as_array
-from elman._compiler.network.runner import Arrays, Runner
+from elman._compiler.runtime.arguments import Arguments, as_array
+from elman._compiler.runtime.bound import Arrays, Bound
 
 # In the state of a network with noise: how many steps each example has run.
 _STEPS = "steps so far"
@@ -33,7 +33,7 @@ class Stream:
         later = continuing(pieces.later)
         self._counts_steps = bool(later.tensors.keys() & {EXAMPLE_STEPS, SHARED_STEPS})
         self._first, self._later = (
-            Runner(program, results, {**sizes, **pieces.sizes}, dtype)
+            Bound(program, results, {**sizes, **pieces.sizes}, dtype)
             for program in (pieces.first, later)
         )
 

@@ -1,0 +1,1 @@
+"""The one way to call compiled code: check the arrays, bind a program to their sizes, and call."""
