@@ -63,11 +63,13 @@ def _training(problem):
 
 def _forward(problem):
     words, work, error = problem.words, problem.work, problem.task.error
-    driver = problem.task.compiled(error).driver
-    workspace = driver.workspace(work.steps, work.batch)
+    executable = problem.task.compiled(error).executable
+    workspace = executable.workspace(work.steps, work.batch)
     workspace.fill(problem.weights)
     dataset = word_dataset(words)
-    job = Job(driver, workspace, dataset.batches(work.batch, problem.order.ravel()), dataset.rows)
+    job = Job(
+        executable, workspace, dataset.batches(work.batch, problem.order.ravel()), dataset.rows
+    )
 
     def run(count):
         for batch in range(count):

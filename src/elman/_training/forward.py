@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elman._common.arrays import Reals, Weights
-from elman._compiler.backends.native import Batches, Driver, Job, Ports, Routine
+from elman._compiler.backends.native import Batches, Executable, Job, Ports, Routine
 from elman._compiler.graph.dependencies import prune
 from elman._compiler.graph.examples import sees_batch
 from elman._compiler.graph.members import with_ends_as_sums
@@ -30,7 +30,9 @@ class Forward:
         if lanes > 1:
             program, sizes = with_ends_as_sums(program), {**sizes, MEMBER: lanes}
         feeds = tuple(fed_inputs(program))
-        self.driver = Driver([Routine(program, outputs)], sizes, Ports(feeds, outputs))
+        self.executable = Executable(
+            [Routine(program, outputs)], sizes, np.float32, Ports(feeds, outputs)
+        )
         self._mixes_examples, self._work = sees_batch(program), parameter_count(program, sizes)
 
     def __call__(self, arrays: Weights, dataset: Dataset, output: str) -> Reals:
@@ -72,9 +74,11 @@ class Forward:
         seeds = np.arange(len(dataset)) // lanes, abreast([np.zeros(len(batches))], lanes)
         feeds = dataset.feeds | dict(zip((SEED, SHARED_SEED), seeds, strict=True))
         stride = max(1, _WORK_PER_CALL // (self._work * steps * size + 1))
-        with self.driver.workspaces.borrowed(self.driver.capacity(steps, size // lanes)) as space:
+        with self.executable.workspaces.borrowed(
+            self.executable.capacity(steps, size // lanes)
+        ) as space:
             space.fill({**arrays, **dataset.shared})
-            job = Job(self.driver, space, batches, feeds)
+            job = Job(self.executable, space, batches, feeds)
             for first in range(0, len(job), stride):
                 job.run(first, min(first + stride, len(job)))
         return job.drains

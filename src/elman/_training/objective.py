@@ -1,16 +1,15 @@
 """What the trainer is asked to minimise."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from math import prod
-from threading import RLock
-from typing import Any, TypeVar
 
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from elman._common.arrays import Integers, Weights
+from elman._common.cache import Cache
 from elman._common.checks import as_list
 from elman._common.errors import ElmanError, suggestion, warn
 from elman._compiler.graph.audit.learning import SURROGATE, without_gradient
@@ -23,23 +22,6 @@ from elman._training.dataset import Dataset
 SAMPLE_WEIGHT, SEED = scoped("sampler", "weight"), EXAMPLE_SEEDS
 # And for a batch that threads share: how many there are, and the size of the whole batch.
 THREADS, BATCH_SIZE = scoped("sampler", "threads"), scoped("sampler", "batch_size")
-
-_Made = TypeVar("_Made")
-_COMPILING = RLock()
-
-
-class Cache:
-    """Compiled code by key, so that many runs plan and compile it once."""
-
-    def __init__(self) -> None:
-        self._made: dict[Hashable, Any] = {}
-
-    def get(self, key: Hashable, make: Callable[[], _Made]) -> _Made:
-        with _COMPILING:
-            if key not in self._made:
-                self._made[key] = make()
-        made: _Made = self._made[key]
-        return made
 
 
 @dataclass(frozen=True)

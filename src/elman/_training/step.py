@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from elman._common.errors import ElmanError
 from elman._common.options import code_options
 from elman._compiler.backends import reference
-from elman._compiler.backends.native import Driver, Ports, Routine
+from elman._compiler.backends.native import Executable, Ports, Routine
 from elman._compiler.graph.compose import derived, supply
 from elman._compiler.graph.differentiate import differentiate
 from elman._compiler.graph.members import with_ends_as_sums
@@ -87,13 +87,15 @@ class Step:
         feeds = [name for name in fed_inputs(gradient) if name not in self.carried.values()]
         feeds += [name for name in optimisers.SCHEDULED if name in update.program.tensors]
         drains = (self.loss, *([optimisers.SQUARED_NORM] if settings["clip"] else []))
-        self.driver = Driver(routines, sizes, Ports(tuple(feeds), drains, summed))
+        self.executable = Executable(
+            routines, sizes, np.float32, Ports(tuple(feeds), drains, summed)
+        )
 
     def first_state(self, arrays: Mapping[str, ArrayLike], size: int) -> dict[str, NDArray[Any]]:
         """The state that fixed base cases stand for, given the weights and the constants."""
         if (program := self.fixed_opening) is None:
             raise ValueError("this step has no fixed first state")
-        sizes = {**self.driver.plan.sizes, str(program.time): 1, str(program.batch): size}
+        sizes = {**self.executable.plan.sizes, str(program.time): 1, str(program.batch): size}
         given = {name: np.asarray(arrays[name]) for name in program.named("input", "param")}
         lengths = np.ones(size, np.int64)
         state = reference.run(program, sizes, np.float32, given, lengths, self.carried)

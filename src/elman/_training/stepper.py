@@ -59,7 +59,7 @@ class Stepper:
                 f"stream need at least {step.shortest_first} steps for this network."
             )
         steps = (each for each in (step, step.opening) if each)
-        self._fed = [name for each in steps for name in each.driver.ports.feeds]
+        self._fed = [name for each in steps for name in each.executable.ports.feeds]
         shared = all_abreast([sampler.probe.shared for sampler in samplers], learner.lanes)
         room = (longest, samplers[0].batch_size, threads)
         self._workers, self._openers = learner.new_workers(objective, settings, shared, room)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from elman._common.errors import ElmanError
 from elman._common.processes import cores
-from elman._compiler.backends.native import Batches, Job, Team
+from elman._compiler.backends.native import Batches, Job, Team, examples_in_cache
 from elman._compiler.language.ir import MEMBER_LENGTHS
 from elman._training.lanes import abreast
 from elman._training.objective import BATCH_SIZE, THREADS, Objective, parameter_count
@@ -57,15 +57,21 @@ class Workers:
         self.step, self.steps, self._stride = step, steps, 1
         self.share = -(-batch_size // threads)  # the most sequences that one thread gets
         can_split = not (objective.mixes_examples or step.carried)
-        room = min(self.share, step.driver.examples_in_cache(steps)) if can_split else self.share
+        room = (
+            min(self.share, examples_in_cache(step.executable.plan, steps))
+            if can_split
+            else self.share
+        )
         self._turns = -(-self.share // room)
         self._team: tuple[Batches, dict[str, NDArray[Any]], Team] | None = None
-        self.workspaces = [step.driver.workspace(steps, room) for _ in range(threads)]
+        self.workspaces = [step.executable.workspace(steps, room) for _ in range(threads)]
         leader, *helpers = self.workspaces
-        program = step.driver.plan.program
-        own = {*step.driver.ports.feeds, *step.carried.values(), MEMBER_LENGTHS}
+        program = step.executable.plan.program
+        own = {*step.executable.ports.feeds, *step.carried.values(), MEMBER_LENGTHS}
         for helper in helpers:
-            for name in {*program.named("input", "param")} - own & step.driver.plan.buffers.keys():
+            for name in {
+                *program.named("input", "param")
+            } - own & step.executable.plan.buffers.keys():
                 helper.share(name, leader)
         self.fill({**fixed, THREADS: threads * self._turns})
         # Views of all that an update changes: parameters, and the optimiser's state.
@@ -93,12 +99,12 @@ class Workers:
 
     def _team_for(self, batches: Batches, feeds: Mapping[str, NDArray[Any]]) -> Team:
         """The threads' jobs. Those of the last call serve again for the same batches."""
-        driver, lanes = self.step.driver, self.step.lanes
+        executable, lanes = self.step.executable, self.step.lanes
         with np.errstate(over="ignore"):
             if self._team is None or self._team[0] is not batches:
                 sizes = {BATCH_SIZE: abreast([batches.counts // lanes], lanes).astype(np.float32)}
                 parts = zip(self.workspaces, _split(batches, len(self.workspaces)), strict=True)
-                jobs = [Job(driver, *part, {**feeds, **sizes}, self._turns) for part in parts]
+                jobs = [Job(executable, *part, {**feeds, **sizes}, self._turns) for part in parts]
                 self._team = batches, sizes, Team(jobs)
             else:
                 for job in self._team[2].jobs:

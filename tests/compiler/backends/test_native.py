@@ -11,11 +11,12 @@ import pytest
 
 import elman
 from elman._compiler.backends.native import cache, jit, target
-from elman._compiler.backends.native.driver import Batches, Job
 from elman._compiler.backends.native.emit.driver import emit_module
+from elman._compiler.backends.native.job import Batches, Job
 from elman._compiler.backends.native.plan.lower import Routine, lower
 from elman._compiler.graph.differentiate import differentiate
 from elman._compiler.language.ir import FUNCTIONS
+from elman._compiler.runtime.arguments import check_arguments
 from elman._kinds.task.task import NEXT, SEEN
 from support import HEADER, WORDS, assert_same, random_arrays, with_loss
 
@@ -161,11 +162,11 @@ class TestCache:
     ("symbol", "length", "example"), [(99, 2, 0), (-1, 2, 0), (1, 9, 0), (1, 0, 0), (1, 2, 1)]
 )
 def test_nothing_out_of_range_reaches_native_code(model, symbol, length, example):
-    driver = model._trained.task.compiled(model._trained.task.error).driver
+    executable = model._trained.task.compiled(model._trained.task.error).executable
     batches = Batches(np.array([example]), np.array([0, 1]), np.array([0]), np.array([length]))
     feeds = {SEEN: np.full(10, symbol), NEXT: np.ones(10, int)}
     with pytest.raises(ValueError, match=r"outside|do not fit"):
-        Job(driver, driver.workspace(4, 1), batches, feeds)
+        Job(executable, executable.workspace(4, 1), batches, feeds)
 
 
 def test_compiled_code_can_be_collected_as_part_of_a_cycle():
@@ -194,7 +195,9 @@ def test_low_rank_products_equal_the_interpreter(rank):
     """)
     arrays = random_arrays(network, scale=0.1, time=3, batch=5, feature=2, unit=70, rank=rank)
     assert_same(network.gradients(arrays), network.gradients(arrays, backend="reference"))
-    (runner,) = network._prepared.values()
-    statements = (s for kernel in runner._executable._plan.kernels for s in kernel.statements)
+    bound = network.runtime.gradients(
+        "loss", None, None, check_arguments(network.program, arrays, None)
+    )
+    statements = (s for kernel in bound.executable.plan.kernels for s in kernel.statements)
     forms = {s.equation.target.tensor: s.form for s in statements}
     assert (forms["R"], forms["latent"]) == (("product" if rank > 4 else "pointwise",) * 2)

@@ -133,7 +133,7 @@ def test_a_custom_cell_trains_in_torch(torch):
         losses[-1].backward()
         optimiser.step()
     assert losses[-1] < losses[0] / 10
-    with pytest.raises(elman.ElmanError, match=r"`X` must be .*feature 1"):
+    with pytest.raises(elman.ElmanError, match=r"makes `feature` 2, but it is already 1"):
         module(torch.zeros(6, 16, 2))
 
 

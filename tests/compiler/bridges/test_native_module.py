@@ -227,7 +227,7 @@ def test_mistakes_are_named_before_native_code_runs(network, modules):
         network.to_torch(size=SIZE, backend="reference")
     with pytest.raises(elman.ElmanError, match=r"`X` is torch\.float32, but .* is torch\.float64"):
         modules[0](x.float())
-    with pytest.raises(elman.ElmanError, match="each from 1 to 4"):
+    with pytest.raises(elman.ElmanError, match="between 1 and 4"):
         modules[0](x, lengths=[5, 1, 1])
     with pytest.raises(elman.ElmanError, match="`time` is empty"):
         modules[0](x[:0])

@@ -85,7 +85,7 @@ def test_errors_are_listed_and_drawn(tmp_path):
     ],
 )
 def test_what_a_cell_reads(cell, expected):
-    assert cell_reads(ELMAN._program, ELMAN._sizes({}), cell)[1] == expected
+    assert cell_reads(ELMAN.program, ELMAN.axis_sizes({}), cell)[1] == expected
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_what_a_cell_reads(cell, expected):
 )
 def test_a_cell_that_does_not_exist(cell, message):
     with pytest.raises(elman.ElmanError, match=message):
-        cell_reads(ELMAN._program, ELMAN._sizes({}), cell)
+        cell_reads(ELMAN.program, ELMAN.axis_sizes({}), cell)
 
 
 @pytest.mark.parametrize(

@@ -9,17 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elman._common.errors import ElmanError
-from elman._compiler.backends.extents import check_indices, zero_beyond_lengths
-from elman._compiler.backends.native.executable import Executable
-from elman._compiler.backends.native.plan.lower import Routine
-from elman._compiler.bridges.portable import check_lengths
 from elman._compiler.graph.audit import nominal_sizes, unsafe_accesses
-from elman._compiler.graph.compose import derived
 from elman._compiler.graph.dependencies import prune
-from elman._compiler.graph.examples import needing_equal_lengths
-from elman._compiler.graph.pullback import backward_pass, worth_saving
+from elman._compiler.graph.pullback import cotangent, worth_saving
 from elman._compiler.language.ir import Program, Sizes
-from elman._compiler.language.printer import show
+from elman._compiler.runtime.arguments import Arguments
+from elman._compiler.runtime.runtime import Runtime
 
 # A PyTorch operator's arguments are tensors and plain values, so it finds its program by a key.
 BY_KEY: "WeakValueDictionary[str, Compiled]" = WeakValueDictionary()
@@ -32,19 +27,18 @@ def compiled(program: Program, sizes: Sizes, outputs: tuple[str, ...]) -> "Compi
 
 
 class Compiled:
-    """A program that is compiled for each precision, static size and gradient when first asked.
-
-    Its arrays come in the order of `given` and then, for gradients, of `saved`.
-    """
+    """A runtime whose arrays come in a list: `given` and then, for gradients, `saved`."""
 
     def __init__(self, key: str, program: Program, sizes: Sizes, outputs: tuple[str, ...]) -> None:
-        self.key, self.program, self._sizes, self.outputs = key, program, sizes, outputs
+        self.key = key
+        self.program = program
+        self.outputs = outputs
         self.given = program.named("input", "param")
-        self._nominal = {**nominal_sizes(program), **sizes}
-        self.sources = {name: prune(program, self._nominal, [name]).tensors for name in outputs}
-        self.saved = worth_saving(program, self._nominal, outputs)
-        self._unowned = needing_equal_lengths(program)
-        self._executables: dict[object, Executable] = {}
+        self._sizes = sizes
+        nominal = {**nominal_sizes(program), **sizes}
+        self.sources = {name: prune(program, nominal, [name]).tensors for name in outputs}
+        self.saved = worth_saving(program, nominal, outputs)
+        self._runtime = Runtime(program, self._audit)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return compiled, (self.program, self._sizes, self.outputs)  # code cannot be pickled
@@ -54,6 +48,7 @@ class Compiled:
         return tuple(dict.fromkeys((*self.outputs, *(self.saved if saves else ()))))
 
     def sizes(self, arrays: Sequence[Any]) -> dict[str, int]:
+        """The size of each axis. The module has checked the shapes."""
         sizes = dict(self._sizes)
         for name, array in zip(self.given, arrays, strict=False):
             sizes.update(zip(self.program.tensors[name].axes, array.shape, strict=True))
@@ -67,42 +62,17 @@ class Compiled:
         wanted: tuple[str, ...],
     ) -> list[NDArray[Any]]:
         """The `wanted` values or, given `cotangents` for some outputs, the `wanted` gradients."""
-        program, sizes = self.program, self.sizes(arrays)
-        steps, examples = (sizes.get(axis or "", 1) for axis in (program.time, program.batch))
-        if empty := [axis for axis, size in sizes.items() if size == 0]:
-            raise ElmanError(f"The axis `{empty[0]}` is empty.")
-        if lengths is None:
-            lengths = np.full(examples, steps)
-        else:
-            check_lengths(program, sizes, lengths)
-        if (is_ragged := lengths.min() < steps) and self._unowned:
-            raise ElmanError(
-                f"With `lengths`, {show(self._unowned)} does not say whose length applies. "
-                "Index it by the example's own batch variable, or use sequences of one length."
-            )
         named = dict(zip((*self.given, *self.saved), arrays, strict=False))
-        for name in self.given:
-            if (tensor := program.tensors[name]).integer:
-                named[name] = check_indices(program, tensor, named[name], sizes, lengths)
-        dtype = next((a.dtype for a in named.values() if a.dtype.kind == "f"), np.dtype(np.float32))
-        static = {axis: size for axis, size in sizes.items() if not program.is_dynamic(axis)}
-        if (key := (dtype, *static.items(), tuple(cotangents), wanted)) not in self._executables:
-            self._executables[key] = self._compile(static, dtype, tuple(cotangents), wanted)
-        named |= {derived(name, "cotangent"): array for name, array in cotangents.items()}
-        live = lengths if program.batch else lengths[:0]
-        results = self._executables[key]({**dict.fromkeys(program.axes, 1), **sizes}, named, live)
-        for name, array in zip(wanted, results.values(), strict=True):
-            if is_ragged:
-                zero_beyond_lengths(program, program.tensors[name].axes, array, lengths)
-        return list(results.values())
+        dtype = next((a.dtype for a in arrays if a.dtype.kind == "f"), np.dtype(np.float32))
+        arguments = Arguments.of(self.program, named, dtype, self.sizes(arrays), lengths)
+        if not cotangents:
+            return list(self._runtime.values(wanted, arguments)(arguments).values())
+        bound = self._runtime.pullback(tuple(cotangents), wanted, arguments, self.saved)
+        gradients = bound(arguments.plus({cotangent(n): a for n, a in cotangents.items()}))
+        return [gradients[name] for name in wanted]
 
-    def _compile(
-        self, static: Sizes, dtype: np.dtype[Any], of: tuple[str, ...], wanted: tuple[str, ...]
-    ) -> Executable:
-        program, sizes = self.program, {**self._nominal, **static}
-        # The settled sizes have been audited, but not those that only an input gives.
-        if static != self._sizes and (problems := unsafe_accesses(program, sizes)):
+    def _audit(self, static: Sizes) -> None:
+        """The settled sizes have been audited, but not those that only an input gives."""
+        sizes = {**nominal_sizes(self.program), **static}
+        if static != self._sizes and (problems := unsafe_accesses(self.program, sizes)):
             raise ElmanError(f"At these sizes: {problems[0].cause}. {problems[0].fix}")
-        if of:
-            program, wanted = backward_pass(program, sizes, of, wanted, self.saved)
-        return Executable(Routine(prune(program, sizes, wanted), wanted), sizes, dtype)

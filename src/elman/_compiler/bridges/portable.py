@@ -7,11 +7,11 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from elman._common.errors import ElmanError
 from elman._compiler.bridges.arrays import Array, Operations
 from elman._compiler.bridges.lowering import Lowering
 from elman._compiler.graph.audit import nominal_sizes
 from elman._compiler.language.ir import Program, Range, Size, Sizes
+from elman._compiler.runtime.arguments import require_sizes
 
 LENGTHS = "lengths"
 
@@ -42,10 +42,7 @@ class Portable:
         return tensor.initialiser.value if tensor.kind == "input" and tensor.initialiser else None
 
     def require_sizes(self, sizes: Mapping[str, Array]) -> None:
-        if unsized := sorted(self._axes - sizes.keys()):
-            raise ElmanError(
-                f"No required input gives the size of `{unsized[0]}`. Give it in `size`."
-            )
+        require_sizes(sorted(self._axes), sizes)
 
     def run(
         self,
@@ -69,9 +66,3 @@ class Portable:
         arrays, names = {**defaults, **given}, set(self.outputs.values())
         results = self._lowering.run(operations, sizes, arrays, lengths, sorted(names))
         return {name: results[tensor] for name, tensor in self.outputs.items()}
-
-
-def check_lengths(program: Program, sizes: Sizes, lengths: Array) -> None:
-    steps, examples = (sizes.get(axis or "", 0) for axis in (program.time, program.batch))
-    if lengths.shape != (examples,) or lengths.min() < 1 or lengths.max() > steps:
-        raise ElmanError(f"`lengths` needs {examples} numbers, each from 1 to {steps}.")

@@ -12,9 +12,10 @@ import torch
 from elman._common.errors import ElmanError, suggestion
 from elman._compiler.backends.extents import check_indices
 from elman._compiler.bridges.arrays import Array, Body
-from elman._compiler.bridges.portable import Portable, check_lengths
+from elman._compiler.bridges.portable import Portable
 from elman._compiler.bridges.tape import Pending, Tape, call
 from elman._compiler.language.ir import FUNCTIONS
+from elman._compiler.runtime.arguments import check_lengths, check_shapes
 
 
 def _both(first: Array, second: Array) -> Array:
@@ -104,14 +105,15 @@ class Equations(torch.nn.Module):
         self, given: Mapping[str, Any], sizes: Mapping[str, int], like: torch.Tensor, lengths: Any
     ) -> dict[str, torch.Tensor]:
         portable = self._portable
-        if lengths is not None:
-            check_lengths(portable.program, sizes, lengths)
+        steps = None if lengths is None else lengths.numpy(force=True)
+        if steps is not None:
+            dynamic = (portable.program.time, portable.program.batch)
+            check_lengths(steps, *(sizes.get(axis or "", 0) for axis in dynamic))
         given = {**given}
         for name, array in given.items():
             if (tensor := portable.program.tensors[name]).integer:
-                own = None if lengths is None else lengths.numpy(force=True)
                 indices = check_indices(
-                    portable.program, tensor, array.numpy(force=True), sizes, own
+                    portable.program, tensor, array.numpy(force=True), sizes, steps
                 )
                 given[name] = torch.as_tensor(indices, device=array.device).long()
         defaults = {
@@ -123,15 +125,14 @@ class Equations(torch.nn.Module):
 
     def _checked(self, given: Mapping[str, Any], inputs: list[str]) -> dict[str, int]:
         """Checks the names and shapes of the given tensors, and returns each axis's size."""
-        portable, sizes = self._portable, dict(self._portable.sizes)
+        portable = self._portable
         for name, array in given.items():
             if name not in inputs and name not in self._held:
                 raise ElmanError(f"There is no input `{name}`. {suggestion(name, inputs)}")
-            axes, shape = portable.program.tensors[name].axes, tuple(getattr(array, "shape", ()))
-            wanted = tuple(sizes.setdefault(a, n) for a, n in zip(axes, shape, strict=False))
-            if not torch.is_tensor(array) or len(shape) != len(axes) or shape != wanted:
-                declared = ", ".join(f"{a} {sizes.get(a, '')}".strip() for a in axes)
-                raise ElmanError(f"`{name}` must be a tensor of shape [{declared}], not {shape}.")
+            if not torch.is_tensor(array):
+                raise ElmanError(f"`{name}` must be a tensor, not {type(array).__name__}.")
+        shapes = {name: tuple(array.shape) for name, array in given.items()}
+        sizes = check_shapes(portable.program, shapes, portable.sizes)
         if missing := [n for n in inputs if n not in given and portable.default(n) is None]:
             raise ElmanError(f"No tensor was given for `{missing[0]}`.")
         return sizes

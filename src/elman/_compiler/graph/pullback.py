@@ -1,6 +1,6 @@
 """The backward pass as a program of its own: from cotangents and saved values to gradients."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from elman._compiler.graph.compose import derived
@@ -11,24 +11,31 @@ from elman._compiler.language.builder import Builder
 from elman._compiler.language.ir import Equation, Index, Program, Read, Sizes, Tensor
 
 
-def backward_pass(
+def cotangent(name: str) -> str:
+    return derived(name, "cotangent")
+
+
+def pullback(
     program: Program, sizes: Sizes, of: Sequence[str], wrt: Sequence[str], saved: Collection[str]
-) -> tuple[Program, tuple[str, ...]]:
-    """The program, and its gradients. It takes a cotangent for each of `of`, and those `saved`."""
+) -> tuple[Program, Mapping[str, str]]:
+    """The vector-Jacobian product, and the tensor that holds the gradient for each of `wrt`.
+
+    It takes a `cotangent` for each of `of`. It takes those `saved` too, and recomputes the rest.
+    """
     builder = Builder(program)
     builder.equations += program.equations
     total = builder.declare(Tensor(derived("outputs", "total"), ()))
     for name in of:
         element, domain = program.whole(name)
-        cotangent = Tensor(derived(name, "cotangent"), program.tensors[name].axes, "input")
-        body = apply("*", replace(element, tensor=builder.declare(cotangent)), element)
+        weights = Tensor(cotangent(name), program.tensors[name].axes, "input")
+        body = apply("*", replace(element, tensor=builder.declare(weights)), element)
         builder.equations.append(Equation(Read(total), domain, body))
     adjoints = differentiate(builder.program(), sizes, total, wrt)
-    whole, gradients = adjoints.program, tuple(adjoints.gradients.values())
+    whole = adjoints.program
     taken = {name: Tensor(name, program.tensors[name].axes, "input") for name in saved}
     equations = tuple(e for e in whole.equations if e.target.tensor not in saved)
     rest = Program(whole.axes, {**whole.tensors, **taken}, equations)
-    return prune(rest, sizes, gradients), gradients
+    return prune(rest, sizes, adjoints.gradients.values()), adjoints.gradients
 
 
 def worth_saving(program: Program, sizes: Sizes, outputs: Sequence[str]) -> tuple[str, ...]:
@@ -42,7 +49,7 @@ def worth_saving(program: Program, sizes: Sizes, outputs: Sequence[str]) -> tupl
         if len(writers) == 1 and _fills_its_target(program, program.equations[writers[0]])
     ]
     wrt = [name for name in program.named("input", "param") if not program.tensors[name].integer]
-    backward, _ = backward_pass(program, sizes, outputs, wrt, plain)
+    backward, _ = pullback(program, sizes, outputs, wrt, plain)
     return tuple(name for name in plain if name in backward.tensors)
 
 

@@ -17,12 +17,13 @@ from elman._compiler.graph.dependencies import prune
 from elman._compiler.graph.examples import sees_batch
 from elman._compiler.graph.one_step import earlier, one_step
 from elman._compiler.graph.pieces import NotPiecewiseError, state_out
-from elman._compiler.language.ir import Program, Sizes
+from elman._compiler.graph.pullback import cotangent
+from elman._compiler.language.ir import Program
 from elman._compiler.language.noise import without_noise
 from elman._compiler.network import newton
-from elman._compiler.network.jacobian import cotangent, vector_jacobian_product
 from elman._compiler.runtime.arguments import Arguments, check_arguments
 from elman._compiler.runtime.bound import Arrays, Bound
+from elman._compiler.runtime.runtime import Runtime
 
 _FLOAT64 = np.dtype(np.float64)
 _MOST_ELEMENTS = 2**18  # of the Jacobians that are worked on together, so that they stay in cache
@@ -81,21 +82,7 @@ class Dynamics:
         self.along = (
             program.batch if has_examples and not sees_batch(step.program) else program.time
         )
-        self._compiled: dict[object, tuple[Bound, Bound]] = {}
-
-    def runners(self, sizes: Sizes) -> tuple[Bound, Bound]:
-        """The step, and its vector-Jacobian product."""
-        static = {a: size for a, size in sizes.items() if not self.program.is_dynamic(a)}
-        if (key := frozenset(static.items())) not in self._compiled:
-            sizes, inputs = {**nominal_sizes(self.program), **static}, self.lagged
-            needed = prune(self.program, sizes, self.outputs)
-            self._compiled[key] = (
-                Bound(needed, dict(zip(self.states, self.outputs, strict=True)), sizes, _FLOAT64),
-                vector_jacobian_product(
-                    self.program, sizes, self.outputs, [earlier(*each) for each in inputs], _FLOAT64
-                ),
-            )
-        return self._compiled[key]
+        self.runtime = Runtime(step.program)
 
     def arguments(
         self, arrays: Mapping[str, ArrayLike], starts: Mapping[str, ArrayLike], carried: Arrays
@@ -130,7 +117,7 @@ class Dynamics:
                 rows[name] = values[:1]
             elif self.along not in self.program.tensors[name].axes:
                 raise ElmanError(f"In this network `{name}` must be the same for every start.")
-        return replace(checked, arrays=rows)
+        return replace(checked, arrays=rows, dtype=_FLOAT64)
 
     def laid_out(self, name: str, rows: NDArray[Any]) -> NDArray[Any]:
         """Rows for the points, with the axes that the tensor is declared to have."""
@@ -169,7 +156,9 @@ class Search:
 
     def __init__(self, dynamics: Dynamics, arguments: Arguments) -> None:
         self._dynamics, self._arguments = dynamics, arguments
-        self._forward, self._backward = dynamics.runners(arguments.sizes)
+        lagged = [earlier(*each) for each in dynamics.lagged]
+        self._forward = dynamics.runtime.values(dynamics.outputs, arguments)
+        self._backward = dynamics.runtime.pullback(dynamics.outputs, lagged, arguments)
         self._shapes = {name: arguments.arrays[name].shape[1:] for name in dynamics.states}
         self._starts = flattened({name: arguments.arrays[name] for name in dynamics.states})
         ends = np.cumsum([prod(shape) for shape in self._shapes.values()])
@@ -215,7 +204,7 @@ class Search:
     def _states(self, points: Reals) -> dict[str, Reals]:
         return {n: points[:, self._units[n]].reshape(-1, *s) for n, s in self._shapes.items()}
 
-    def _call(self, runner: Bound, points: Reals, numbers: Integers, cotangents: Arrays) -> Reals:
+    def _call(self, bound: Bound, points: Reals, numbers: Integers, cotangents: Arrays) -> Reals:
         dynamics, program, states = self._dynamics, self._dynamics.program, self._states(points)
         rows = {n: v[numbers] if len(v) > 1 else v for n, v in self._arguments.arrays.items()}
         rows |= {earlier(name, lag): states[name] for name, lag in dynamics.lagged}
@@ -223,7 +212,7 @@ class Search:
         arrays |= {cotangent(state_out(n)): dynamics.laid_out(n, v) for n, v in cotangents.items()}
         sizes = {**self._arguments.sizes, str(dynamics.along): len(points)}
         lengths = np.full(sizes.get(str(program.batch), 0), sizes[str(program.time)])
-        results = runner("native", Arguments(arrays, _FLOAT64, sizes, lengths, False))
+        results = bound(Arguments(arrays, _FLOAT64, sizes, lengths, False))
         slots = {name: program.tensors[name].axes.index(str(dynamics.along)) for name in results}
         return flattened({name: np.moveaxis(results[name], slots[name], 0) for name in results})
 

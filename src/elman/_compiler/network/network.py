@@ -5,12 +5,12 @@ from __future__ import annotations
 import html
 import os
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal
 
 from numpy.typing import ArrayLike, NDArray
 
@@ -18,30 +18,23 @@ from elman._common.checks import as_list, as_path, one_of, seed_number, whole_nu
 from elman._common.errors import ElmanError, suggestion
 from elman._common.files import decode, read_bytes, write_bytes
 from elman._compiler.graph.audit import audit, nominal_sizes, unsafe_accesses
-from elman._compiler.graph.dependencies import default_outputs, mark_recurrent, prune
-from elman._compiler.graph.differentiate import differentiate
-from elman._compiler.graph.pieces import NotPiecewiseError, in_pieces
+from elman._compiler.graph.dependencies import default_outputs, mark_recurrent
 from elman._compiler.language.elaborate import elaborate
 from elman._compiler.language.findings import Finding, Problem
 from elman._compiler.language.ir import Program, Sizes
 from elman._compiler.language.parser import MAX_SOURCE_LENGTH
 from elman._compiler.network.bundled import bundled_networks
 from elman._compiler.network.dynamics import Dynamics, FixedPoints, Search
-from elman._compiler.network.jacobian import Jacobian
 from elman._compiler.runtime.arguments import Arguments, check_arguments
-from elman._compiler.runtime.bound import Bound
-from elman._compiler.runtime.stream import Stream, block_steps
+from elman._compiler.runtime.bound import Backend
+from elman._compiler.runtime.jacobian import Jacobian
+from elman._compiler.runtime.runtime import Runtime
 
 if TYPE_CHECKING:
     import torch
 
     from elman._compiler.bridges.portable import Portable
     from elman._compiler.views.check import Check
-
-Backend = Literal["native", "reference"]
-
-
-_Prepared = TypeVar("_Prepared")
 
 
 class Network:
@@ -66,7 +59,7 @@ class Network:
         if not self._elaborated.problems:
             self.program = mark_recurrent(self.program)
         self._problems = audit(self._elaborated, nominal_sizes(self.program))
-        self._prepared: dict[object, Any] = {}
+        self.runtime = Runtime(self.program, self.sound_program)
         checked = None if weights is None else check_arguments(self.sound_program(), weights, None)
         self._weights = checked.copies() if checked else {}
 
@@ -122,21 +115,8 @@ class Network:
         gives each example's number of steps; beyond it, inputs are ignored and outputs are zero.
         `seed` fixes the draws of any noise.
         """
-        names, arguments = self._observed(observe), self._arguments(arrays, lengths, backend, seed)
-        program = self.program
-
-        def prepare(sizes: Sizes) -> Bound:
-            needed = prune(program, sizes, names)
-            return Bound(needed, {name: name for name in names}, sizes, arguments.dtype)
-
-        is_long = arguments.sizes.get(program.time or "", 0) > block_steps(arguments)
-        if is_long and all(program.time not in program.tensors[name].axes for name in names):
-            stream = self._stream(names, arguments)
-            if isinstance(stream, Stream) and (
-                stream.allows_ragged_blocks or not arguments.is_ragged
-            ):
-                return stream.in_blocks(backend, arguments)
-        return self._once(("run", names), arguments, prepare)(backend, arguments)
+        names = self._observed(observe)
+        return self.runtime.run(names, self._arguments(arrays, lengths, backend, seed), backend)
 
     def advance(
         self,
@@ -153,12 +133,12 @@ class Network:
         The state holds the last steps of each `let` that is read at a delay, and takes the place
         of the base cases. Outputs with no time axis cover the whole stream so far.
         """
-        names, arguments = self._observed(observe), self._arguments(arrays, lengths, backend, seed)
-
-        stream = self._stream(names, arguments)
+        names = self._observed(observe)
+        arguments = self._arguments(arrays, lengths, backend, seed)
+        stream = self.runtime.stream(names, arguments)
         if isinstance(stream, str):
             raise ElmanError(f"{self.name} cannot be run in pieces: {stream}.")
-        return stream.advance(backend, arguments, state)
+        return stream.advance(arguments, state, backend)
 
     def gradients(
         self,
@@ -185,21 +165,7 @@ class Network:
         chunk = None if bptt is None else whole_number("bptt", bptt)
         chosen = None if wrt is None else tuple(dict.fromkeys(map(self._given, as_list(wrt))))
         arguments = self._arguments(arrays, lengths, backend, seed)
-
-        def prepare(sizes: Sizes) -> Bound:
-            # An array that the loss ignores gets zeros, provided that its shape is known.
-            needed = prune(program, sizes, [of]).tensors
-            wrt = [
-                name
-                for name in program.named("param", "input")
-                if not program.tensors[name].integer
-                if name in needed or set(program.tensors[name].axes) <= arguments.sizes.keys()
-            ]
-            derived = differentiate(program, sizes, of, wrt if chosen is None else chosen, chunk)
-            adjoints = prune(derived.program, sizes, derived.gradients.values())
-            return Bound(adjoints, derived.gradients, sizes, arguments.dtype)
-
-        return self._once(("gradients", of, chunk, chosen), arguments, prepare)(backend, arguments)
+        return self.runtime.gradients(of, chosen, chunk, arguments)(arguments, backend)
 
     def jacobian(
         self,
@@ -216,13 +182,9 @@ class Network:
         The shape is [batch, *the other axes of `of`, *the other axes of `wrt`]. If `of` has no
         batch axis, it is [*the axes of `of`, *the axes of `wrt`].
         """
-        program, of, wrt = self.sound_program(), self.let_named(of), self._given(wrt)
-        arguments = self._arguments(arrays, lengths, backend, seed)
-
-        def prepare(sizes: Sizes) -> Jacobian:
-            return Jacobian(program, sizes, of, wrt, arguments.dtype)
-
-        return self._once(("jacobian", of, wrt), arguments, prepare)(backend, arguments)
+        self.sound_program()
+        jacobian = Jacobian(self.runtime, self.let_named(of), self._given(wrt), backend)
+        return jacobian(self._arguments(arrays, lengths, backend, seed))
 
     def fixed_points(
         self, arrays: Mapping[str, ArrayLike], starts: Mapping[str, ArrayLike]
@@ -399,26 +361,3 @@ class Network:
         one_of("backend", backend, ("native", "reference"))
         arguments = check_arguments(self.program, arrays, lengths, self._weights)
         return arguments.seeded(self.program, seed_number(seed))
-
-    def _stream(self, names: tuple[str, ...], arguments: Arguments) -> Stream | str:
-        """A way to run in pieces, or the reason that there is none."""
-
-        def prepare(sizes: Sizes) -> Stream | str:
-            try:
-                return Stream(in_pieces(self.program, sizes, names), names, sizes, arguments.dtype)
-            except NotPiecewiseError as error:
-                return str(error)
-
-        return self._once(("pieces", names), arguments, prepare)
-
-    def _once(
-        self, request: object, arguments: Arguments, prepare: Callable[[Sizes], _Prepared]
-    ) -> _Prepared:
-        """Prepares a request the first time that it comes with these static sizes."""
-        program = self.program
-        static = {a: size for a, size in arguments.sizes.items() if not program.is_dynamic(a)}
-        key = (request, arguments.dtype, frozenset(static.items()), frozenset(arguments.sizes))
-        if key not in self._prepared:
-            self._prepared[key] = prepare({**nominal_sizes(self.sound_program(static)), **static})
-        prepared: _Prepared = self._prepared[key]
-        return prepared

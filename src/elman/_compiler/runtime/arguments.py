@@ -1,6 +1,6 @@
 """A caller's arrays, checked against the declarations of a program."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,9 +14,12 @@ from elman._compiler.language.ir import (
     NOISE_INPUTS,
     SHARED_SEED,
     Program,
+    Read,
     Size,
+    Sizes,
     Tensor,
 )
+from elman._compiler.language.printer import show
 
 
 @dataclass(frozen=True)
@@ -27,12 +30,36 @@ class Arguments:
     lengths: NDArray[np.int64]
     is_ragged: bool
 
+    @staticmethod
+    def of(
+        program: Program,
+        arrays: Mapping[str, NDArray[Any]],
+        dtype: np.dtype[Any],
+        sizes: Sizes,
+        lengths: ArrayLike | None = None,
+        shortest: int = 1,
+    ) -> "Arguments":
+        """From arrays whose shapes agree with `sizes`. The lengths and the indices are checked."""
+        steps = sizes.get(program.time or "", 0)
+        checked = check_lengths(lengths, steps, sizes.get(program.batch or "", 0), shortest)
+        indices = {
+            name: check_indices(program, tensor, array, sizes, checked)
+            for name, array in arrays.items()
+            if (tensor := program.tensors.get(name)) and tensor.integer
+        }
+        is_ragged = lengths is not None and bool((checked < steps).any())
+        return Arguments({**arrays, **indices}, dtype, sizes, checked, is_ragged)
+
+    def plus(self, arrays: Mapping[str, NDArray[Any]]) -> "Arguments":
+        """These arguments, and some arrays that elman has made itself."""
+        return replace(self, arrays={**self.arrays, **arrays})
+
     def seeded(self, program: Program, seed: int) -> "Arguments":
         """These arguments, with the seeds that the noise of `program` reads."""
         if not (needed := program.tensors.keys() & NOISE_INPUTS):
             return self
         seeds = noise_seeds(seed, len(self.lengths))
-        return replace(self, arrays={**self.arrays, **{name: seeds[name] for name in needed}})
+        return self.plus({name: seeds[name] for name in needed})
 
     def copies(self) -> dict[str, NDArray[Any]]:
         """The arrays at the common precision. Only integer inputs are int32, and they stay so."""
@@ -75,6 +102,7 @@ def check_arguments(
     given: Mapping[str, ArrayLike],
     lengths: ArrayLike | None,
     carried: Mapping[str, NDArray[Any]] | None = None,
+    shortest: int = 1,
 ) -> Arguments:
     """The checked arguments. `carried` arrays stand in for those that are not given."""
     if not isinstance(given, Mapping):
@@ -82,48 +110,56 @@ def check_arguments(
     names = [name for name in program.named("input", "param") if name not in NOISE_INPUTS]
     arrays: dict[str, NDArray[Any]] = {}
     precisions: dict[int, str] = {}
-    sizes: dict[str, tuple[int, str]] = {}
     for name, value in {**(carried or {}), **given}.items():
         if name not in names:
             fix = suggestion(str(name), names)
             raise ElmanError(f"The network has no input or parameter `{name}`. {fix}")
-        tensor = program.tensors[name]
-        array = arrays[name] = as_numbers(name, value) if tensor.integer else as_array(name, value)
+        is_integer = program.tensors[name].integer
+        arrays[name] = as_numbers(name, value) if is_integer else as_array(name, value)
         # Carried arrays, and Python's own numbers, take the precision of the rest.
-        if name in given and hasattr(value, "dtype") and not tensor.integer:
-            precisions.setdefault(array.dtype.itemsize, name)
-        if array.ndim != len(tensor.axes):
-            raise ElmanError(
-                f"`{name}` has shape {array.shape}, but is declared {_declared(tensor)}."
-            )
-        for axis, size in zip(tensor.axes, array.shape, strict=True):
-            expected, source = sizes.setdefault(axis, (size, name))
-            if size == 0:
-                raise ElmanError(f"`{name}` has shape {array.shape}: the axis `{axis}` is empty.")
-            if size != expected:
-                raise ElmanError(
-                    f"{_declared(tensor)} has shape {array.shape}, which makes `{axis}` {size}, "
-                    f"but `{source}` makes it {expected}."
-                )
+        if name in given and hasattr(value, "dtype") and not is_integer:
+            precisions.setdefault(arrays[name].dtype.itemsize, name)
+    sizes = check_shapes(program, {name: array.shape for name, array in arrays.items()}, {})
     if len(precisions) > 1:
         raise ElmanError(
             f"`{precisions[4]}` is float32 but `{precisions[8]}` is float64. "
             "Convert the arrays to one precision, with `astype`."
         )
     defaults = {axis.name: axis.default for axis in program.axes.values() if axis.default}
-    settled = defaults | {axis: size for axis, (size, _) in sizes.items()}
-    steps, examples = (settled.get(axis or "", 0) for axis in (program.time, program.batch))
-    checked = check_lengths(lengths, steps, examples)
-    for name, array in arrays.items():
-        if program.tensors[name].integer:
-            arrays[name] = check_indices(program, program.tensors[name], array, settled, checked)
     reals = (array for name, array in (carried or {}).items() if not program.tensors[name].integer)
     usual = max((array.itemsize for array in reals), default=8)
     dtype = np.dtype(f"f{next(iter(precisions), usual)}")
-    return Arguments(arrays, dtype, settled, checked, bool((checked < steps).any()))
+    return Arguments.of(program, arrays, dtype, defaults | sizes, lengths, shortest)
 
 
-def check_lengths(lengths: ArrayLike | None, steps: int, examples: int) -> NDArray[np.int64]:
+def check_shapes(
+    program: Program, shapes: Mapping[str, tuple[int, ...]], known: Sizes
+) -> dict[str, int]:
+    """The size of each axis, if the tensors' shapes agree with one another and with `known`."""
+    sizes = dict(known)
+    sources: dict[str, str] = {}
+    for name, shape in shapes.items():
+        tensor = program.tensors[name]
+        if len(shape) != len(tensor.axes):
+            raise ElmanError(f"`{name}` has shape {shape}, but is declared {_declared(tensor)}.")
+        for axis, size in zip(tensor.axes, shape, strict=True):
+            if size == 0:
+                raise ElmanError(f"`{name}` has shape {shape}: the axis `{axis}` is empty.")
+            if axis not in sizes:
+                sizes[axis] = size
+                sources[axis] = name
+            elif size != sizes[axis]:
+                other = f"`{sources[axis]}` makes it" if axis in sources else "it is already"
+                raise ElmanError(
+                    f"{_declared(tensor)} has shape {shape}, which makes `{axis}` {size}, "
+                    f"but {other} {sizes[axis]}."
+                )
+    return sizes
+
+
+def check_lengths(
+    lengths: ArrayLike | None, steps: int, examples: int, shortest: int = 1
+) -> NDArray[np.int64]:
     if lengths is None:
         return np.full(examples, steps, np.int64)
     if not (steps and examples):
@@ -134,9 +170,28 @@ def check_lengths(lengths: ArrayLike | None, steps: int, examples: int) -> NDArr
             f"`lengths` must hold a whole number for each of the {examples} examples, "
             f"but is {array.dtype} with shape {array.shape}."
         )
-    if wrong := [int(length) for length in array if not 1 <= length <= steps]:
-        raise ElmanError(f"`lengths` must lie between 1 and {steps} steps, but holds {wrong[0]}.")
+    if (wrong := array[(array < shortest) | (array > steps)]).size:
+        raise ElmanError(
+            f"`lengths` must lie between {shortest} and {steps} steps, but holds {wrong[0]}."
+        )
     return array.astype(np.int64)
+
+
+def require_sizes(axes: Iterable[str], sizes: Container[str]) -> None:
+    if unsized := [axis for axis in axes if axis not in sizes]:
+        raise ElmanError(
+            f"Nothing gives the size of the axis `{unsized[0]}`. Pass an array that has it, "
+            "or give it in `size=`, or in the equations."
+        )
+
+
+def refuse_ragged(access: Read | None) -> None:
+    """Raises for the result of `needing_equal_lengths`, given that the lengths differ."""
+    if access:
+        raise ElmanError(
+            f"With `lengths`, {show(access)} does not say whose length applies. "
+            "Index it by the example's own batch variable, or use sequences of one length."
+        )
 
 
 def as_array(name: str, value: ArrayLike) -> NDArray[Any]:

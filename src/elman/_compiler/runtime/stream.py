@@ -14,7 +14,7 @@ from elman._compiler.graph.pieces import BLOCK_ROWS, Pieces, state_in, state_out
 from elman._compiler.language.ir import EXAMPLE_STEPS, SHARED_STEPS, Sizes
 from elman._compiler.language.noise import continuing
 from elman._compiler.runtime.arguments import Arguments, as_array
-from elman._compiler.runtime.bound import Arrays, Bound
+from elman._compiler.runtime.bound import Arrays, Backend, Bound
 
 # In the state of a network with noise: how many steps each example has run.
 _STEPS = "steps so far"
@@ -28,7 +28,8 @@ class Stream:
     def __init__(
         self, pieces: Pieces, outputs: Collection[str], sizes: Sizes, dtype: np.dtype[Any]
     ) -> None:
-        self._pieces, self._outputs = pieces, outputs
+        self._pieces = pieces
+        self._outputs = outputs
         results = {name: name for name in (*outputs, *map(state_out, pieces.carried))}
         later = continuing(pieces.later)
         self._counts_steps = bool(later.tensors.keys() & {EXAMPLE_STEPS, SHARED_STEPS})
@@ -38,10 +39,11 @@ class Stream:
         )
 
     def advance(
-        self, backend: str, arguments: Arguments, state: Mapping[str, ArrayLike] | None
+        self, arguments: Arguments, state: Mapping[str, ArrayLike] | None, backend: Backend
     ) -> tuple[Arrays, Arrays]:
         """The outputs of one piece, and the state after it."""
-        pieces, time = self._pieces, self._pieces.first.time
+        pieces = self._pieces
+        time = pieces.first.time
         arguments = replace(arguments, sizes={**arguments.sizes, **pieces.sizes})
         if state is None:
             steps = arguments.sizes.get(time or "", pieces.shortest_first)
@@ -50,14 +52,14 @@ class Stream:
                     f"The first piece needs {pieces.shortest_first} steps, to get past the base "
                     "cases."
                 )
-            arrays, results = {}, self._first(backend, arguments)
+            results = self._first(arguments, backend)
         else:
-            arrays = {**arguments.arrays, **self._checked(state, arguments)}
-            results = self._later(backend, replace(arguments, arrays=arrays))
+            arguments = arguments.plus(self._checked(state, arguments))
+            results = self._later(arguments, backend)
         after = {name: results[state_out(name)] for name in pieces.carried}
         if self._counts_steps:
             taken = arguments.lengths if len(arguments.lengths) else arguments.sizes[str(time)]
-            after[_STEPS] = np.asarray(arrays.get(EXAMPLE_STEPS, 0) + taken, np.int64)
+            after[_STEPS] = np.asarray(arguments.arrays.get(EXAMPLE_STEPS, 0) + taken, np.int64)
         return {name: results[name] for name in self._outputs}, after
 
     @cached_property
@@ -69,20 +71,19 @@ class Stream:
         are_owned = all(program.batch in program.tensors[name].axes for name in names)
         return are_owned and not sees_batch(program)
 
-    def in_blocks(self, backend: str, arguments: Arguments) -> Arrays:
+    def in_blocks(self, arguments: Arguments, backend: Backend) -> Arrays:
         """The outputs, which have no time axis, without ever holding more than a block of steps."""
         program = self._pieces.later
         size = max(self._pieces.shortest_first, block_steps(arguments))
         arguments = replace(arguments, sizes={**arguments.sizes, **self._pieces.sizes})
         longest = arguments.lengths.max(initial=0)
         steps = int(longest) if arguments.is_ragged else arguments.sizes[str(program.time)]
-        results = self._first(backend, self._block(arguments, 0, size)[0])
+        results = self._first(self._block(arguments, 0, size)[0], backend)
         for start in range(size, steps, size):
             state = {state_in(name): results[state_out(name)] for name in self._pieces.carried}
             state |= dict.fromkeys((EXAMPLE_STEPS, SHARED_STEPS), np.array(start))
-            with_state = replace(arguments, arrays={**arguments.arrays, **state})
-            block, live = self._block(with_state, start, size)
-            for name, values in self._later(backend, block).items():
+            block, live = self._block(arguments.plus(state), start, size)
+            for name, values in self._later(block, backend).items():
                 results[name][self._window(program.tensors[name].axes, slice(None), live)] = values
         return {name: results[name] for name in self._outputs}
 
@@ -118,14 +119,14 @@ class Stream:
                 f"The state must hold {', '.join(names) or 'nothing'}: "
                 "pass what `advance` returned for the same `observe`."
             )
-        arrays = {name: as_array(name, state[name]) for name in self._pieces.carried}
-        for name, array in arrays.items():
+        arrays = {}
+        for name in self._pieces.carried:
+            array = arrays[state_in(name)] = as_array(name, state[name])
             axes = self._pieces.later.tensors[state_out(name)].axes
             if array.shape != (shape := tuple(arguments.sizes.get(axis) for axis in axes)):
                 raise ElmanError(
                     f"The state `{name}` has shape {array.shape}, and this piece needs {shape}."
                 )
-        arrays = {state_in(name): array for name, array in arrays.items()}
         if self._counts_steps:
             steps, shape = np.asarray(state[_STEPS]), tuple(filter(None, arguments.lengths.shape))
             if steps.dtype.kind not in "iu" or steps.shape != shape:

@@ -18,7 +18,8 @@ from elman._compiler.graph.audit import nominal_sizes
 from elman._compiler.graph.dependencies import default_outputs, prune
 from elman._compiler.language.ir import NOISE_INPUTS
 from elman._compiler.network.dynamics import FixedPoints
-from elman._compiler.network.network import Backend, Network
+from elman._compiler.network.network import Network
+from elman._compiler.runtime.bound import Backend
 from elman._kinds.base.dynamics import Visited
 from elman._kinds.base.model import Model
 from elman._kinds.base.trained import Trained

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from elman._common.arrays import Weights
+from elman._common.cache import Cache
 from elman._common.errors import ElmanError
 from elman._compiler.backends.native import vector_lanes
 from elman._compiler.graph.audit import nominal_sizes
@@ -12,7 +13,7 @@ from elman._compiler.language.ir import Program, Sizes
 from elman._compiler.network.network import Network
 from elman._training.dataset import Dataset
 from elman._training.forward import Forward
-from elman._training.objective import BATCH_SIZE, THREADS, Cache, Metric, Objective
+from elman._training.objective import BATCH_SIZE, THREADS, Metric, Objective
 
 
 def needed_for(network: Network, loss: str) -> Program:

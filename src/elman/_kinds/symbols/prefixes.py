@@ -66,18 +66,18 @@ class PrefixReader:
         return results[task.next_surprisal]
 
     def _next_step(self, prefixes: Prefixes) -> Mapping[str, NDArray[Any]]:
-        driver, count = self._compiled("later").driver, len(prefixes.starts)
+        executable, count = self._compiled("later").executable, len(prefixes.starts)
         if self._workspace is None:
-            self._workspace = driver.workspace(1, _PREFIXES_PER_BATCH)
+            self._workspace = executable.workspace(1, _PREFIXES_PER_BATCH)
             self._workspace.fill(self._arrays)
         feeds = {SEEN: prefixes.stream[prefixes.starts + prefixes.length - 1]}
         for name, rows in self._state.items():
-            if name in driver.ports.feeds:
+            if name in executable.ports.feeds:
                 feeds[name] = rows.take(prefixes.parents, axis=0)
             else:  # it has no batch axis, so every batch gave the same
                 self._workspace.fill({name: rows[0]})
         batches = Dataset.packed({}, np.ones(count, np.int64)).batches(_PREFIXES_PER_BATCH)
-        job = Job(driver, self._workspace, batches, feeds)
+        job = Job(executable, self._workspace, batches, feeds)
         job.run(0, len(job))
         return job.drains
 

@@ -3,20 +3,13 @@
 import numpy as np
 
 from elman._common.arrays import Reals, Weights
-from elman._compiler.graph.compose import connect, scoped
-from elman._compiler.graph.dependencies import prune
-from elman._compiler.graph.differentiate import differentiate
+from elman._compiler.graph.pullback import cotangent
 from elman._compiler.runtime.arguments import Arguments
-from elman._compiler.runtime.bound import Bound
+from elman._compiler.runtime.runtime import Runtime
 from elman._kinds.task.task import SEEN, Task
 from elman._training.dataset import Dataset
 
 _SEQUENCES, _STEPS = 64, 30
-_PROBE = """
-    input Y[time, batch, unit];
-    input mix[batch, unit];
-    let total = sum[b, h](mix[b, h] * Y[time - 1, b, h]);
-"""
 
 
 def gradient_by_distance(task: Task, weights: Weights, dataset: Dataset) -> Reals:
@@ -34,21 +27,16 @@ def gradient_by_distance(task: Task, weights: Weights, dataset: Dataset) -> Real
         inputs = dataset.rows[SEEN][places][..., None] == np.arange(task.spec.targets)
     else:
         inputs = dataset.rows["X"][places]
-    program, runner = task.forward, task.cache.get("fade", lambda: _input_gradient(task))
+    program = task.forward
     units = [task.sizes[axis] for axis in program.tensors[task.top].axes[2:]]
-    mix = np.random.default_rng(0).normal(size=(len(starts), *units))
-    arrays = {**weights, **task.constants, task.input: inputs, scoped("fade", "mix"): mix}
+    mix = np.zeros((steps, len(starts), *units))
+    mix[-1] = np.random.default_rng(0).normal(size=mix.shape[1:])
+    arrays = {**weights, **task.constants, task.input: inputs, cotangent(task.top): mix}
     sizes = {**task.sizes, str(program.time): steps, str(program.batch): len(starts)}
-    arguments = Arguments(arrays, np.dtype(np.float64), sizes, np.full(len(starts), steps), False)
-    norms = np.linalg.norm(runner("native", arguments)["gradient"], axis=2)[::-1]
+    arguments = Arguments.of(program, arrays, np.dtype(np.float64), sizes)
+    runtime = task.cache.get("runtime", lambda: Runtime(program))
+    gradient = runtime.pullback([task.top], [task.input], arguments)(arguments)[task.input]
+    norms = np.linalg.norm(gradient, axis=2)[::-1]
     with np.errstate(all="ignore"):
         means = np.exp(np.log(norms).mean(axis=1))
         return np.asarray(means / means[0])
-
-
-def _input_gradient(task: Task) -> Bound:
-    probed = connect(task.forward, task.part(_PROBE, "fade", Y=task.top))
-    backward = differentiate(probed, task.sizes, scoped("fade", "total"), [task.input])
-    program = prune(backward.program, task.sizes, backward.gradients.values())
-    results = {"gradient": backward.gradients[task.input]}
-    return Bound(program, results, task.sizes, np.dtype(np.float64))

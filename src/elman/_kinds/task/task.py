@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from elman._common.arrays import Reals, Weights
+from elman._common.cache import Cache
 from elman._common.errors import ElmanError
 from elman._common.options import code_options
 from elman._compiler.backends.extents import require_memory
@@ -33,7 +34,6 @@ from elman._training.dataset import HAS_TARGET, Dataset
 from elman._training.forward import Forward
 from elman._training.objective import (
     SAMPLE_WEIGHT,
-    Cache,
     Metric,
     Objective,
     parameter_count,

@@ -3,8 +3,9 @@
 Code outside the compiler uses only the names below.
 """
 
-from elman._compiler.backends.native.driver import Batches, Driver, Job
+from elman._compiler.backends.native.executable import Executable
 from elman._compiler.backends.native.frame import Ports
+from elman._compiler.backends.native.job import Batches, Job, examples_in_cache
 from elman._compiler.backends.native.plan.lower import Routine
 from elman._compiler.backends.native.plan.precision import has_large_products
 from elman._compiler.backends.native.target import bfloat16_speed, vector_lanes
@@ -12,12 +13,13 @@ from elman._compiler.backends.native.team import Team
 
 __all__ = [
     "Batches",
-    "Driver",
+    "Executable",
     "Job",
     "Ports",
     "Routine",
     "Team",
     "bfloat16_speed",
+    "examples_in_cache",
     "has_large_products",
     "vector_lanes",
 ]

@@ -1,6 +1,6 @@
-"""Compiling routines, and calling one on a single batch."""
+"""Routines compiled for one precision and one set of static sizes, and the memory they use."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,39 +10,59 @@ from elman._compiler.backends.extents import require_memory
 from elman._compiler.backends.native import jit, target
 from elman._compiler.backends.native.emit.driver import emit_module
 from elman._compiler.backends.native.frame import Ports
-from elman._compiler.backends.native.plan.lower import Plan, Routine, lower
-from elman._compiler.backends.native.workspace import Workspaces
+from elman._compiler.backends.native.plan.lower import Routine, lower
+from elman._compiler.backends.native.workspace import Workspace, Workspaces, bytes_needed
 from elman._compiler.language.ir import Sizes
 
 
-def compile_routines(
-    routines: Sequence[Routine], sizes: Sizes, dtype: DTypeLike, ports: Ports | None
-) -> tuple[Plan, jit.Library]:
-    vectors = target.Vectors(target.host(), np.dtype(dtype).itemsize)
-    plan = lower(routines, sizes, vectors, weights_stay=ports is not None)
-    one_row = sum(buffer.row_size for buffer in plan.buffers.values())
-    require_memory(one_row * plan.vectors.itemsize, "This network")
-    return plan, jit.load(emit_module(plan, ports and ports.of(plan)), plan.vectors.target)
-
-
 class Executable:
-    """A compiled routine with floating-point inputs, called on one batch at a time."""
+    """Routines that run one after another on a batch.
 
-    def __init__(self, routine: Routine, sizes: Sizes, dtype: DTypeLike) -> None:
-        self._plan, self._library = compile_routines([routine], sizes, dtype, None)
-        self._outputs, self._run = routine.outputs, self._library.function("run", 1)
-        self._given = self._plan.program.named("input", "param")
-        self._workspaces = Workspaces(self._plan)
+    Without `ports`, call `run_once`. With them, a `Job` runs many batches in one native call.
+    """
 
-    def __call__(
-        self, sizes: Sizes, arrays: Mapping[str, NDArray[Any]], lengths: NDArray[np.int64]
+    def __init__(
+        self,
+        routines: Sequence[Routine],
+        sizes: Sizes,
+        dtype: DTypeLike,
+        ports: Ports | None = None,
+    ) -> None:
+        self.dtype = np.dtype(dtype)
+        vectors = target.Vectors(target.host(), self.dtype.itemsize)
+        self.plan = plan = lower(routines, sizes, vectors, weights_stay=ports is not None)
+        require_memory(self.bytes_needed(1, 1), "This network")
+        self.ports = ports.of(plan) if ports else Ports((), ())
+        self._library = jit.load(emit_module(plan, ports and self.ports), vectors.target)
+        self.entry = self._library.function(*(("drive", 6) if ports else ("run", 1)))
+        self.workspaces = Workspaces(plan)
+        self._given = plan.program.named("input", "param")
+
+    def capacity(self, steps: int, examples: int) -> Sizes:
+        program = self.plan.program
+        pairs = ((program.time, steps), (program.batch, examples))
+        return {axis: size for axis, size in pairs if axis}
+
+    def bytes_needed(self, steps: int, examples: int) -> int:
+        """The size of a workspace for so many steps and examples."""
+        return bytes_needed(self.plan, self.capacity(steps, examples))
+
+    def workspace(self, steps: int, examples: int) -> Workspace:
+        return Workspace(self.plan, self.capacity(steps, examples))
+
+    def run_once(
+        self,
+        sizes: Sizes,
+        arrays: Mapping[str, NDArray[Any]],
+        lengths: NDArray[np.int64],
+        outputs: Iterable[str],
     ) -> dict[str, NDArray[Any]]:
         """Like `reference.run`. Each length must lie between 1 and the size of time."""
-        program = self._plan.program
-        capacity = {axis: sizes[axis] for axis in (program.time, program.batch) if axis}
-        with self._workspaces.borrowed(capacity) as workspace:
+        program = self.plan.program
+        capacity = self.capacity(sizes.get(program.time or "", 0), len(lengths))
+        with self.workspaces.borrowed(capacity) as workspace:
             workspace.lengths[:] = lengths
             for name in self._given:
                 workspace[name][...] = arrays[name]
-            self._run(workspace.address)
-            return {name: np.array(workspace[name], order="C") for name in self._outputs}
+            self.entry(workspace.address)
+            return {name: np.array(workspace[name], order="C") for name in outputs}

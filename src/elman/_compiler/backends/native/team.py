@@ -8,8 +8,8 @@ from functools import cache
 
 import numpy as np
 
-from elman._compiler.backends.native.driver import Job
 from elman._compiler.backends.native.frame import TeamWord
+from elman._compiler.backends.native.job import Job
 
 
 class Team:

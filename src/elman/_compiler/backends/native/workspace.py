@@ -24,11 +24,9 @@ class Workspace:
     """Memory for a plan's tensors, for up to `capacity` steps and examples."""
 
     def __init__(self, plan: Plan, capacity: Sizes) -> None:
-        self.plan, self.capacity = plan, capacity
-        needs = self._needs()
-        # A line of slack after each block lets a vector load run past the last element.
-        lines = {slot: ceil_div(size, CACHE_LINE) + 1 for slot, size in needs.items()}
-        self.size = (sum(lines.values()) + 1) * CACHE_LINE
+        self.plan = plan
+        self.capacity = capacity
+        self.size = bytes_needed(plan, capacity)
         require_memory(self.size, "This network")
         memory = np.zeros(self.size, np.uint8)
         start = -memory.ctypes.data % CACHE_LINE
@@ -36,51 +34,21 @@ class Workspace:
         self._slots = slots(plan)
         self._frame = np.zeros(len(self._slots), np.int64)
         self._blocks: dict[Slot, NDArray[np.uint8]] = {}
+        needs = _needs(plan, capacity)
         program = plan.program
         given = [n for n in program.named("input", "param") if program.is_static(n)]
         lasting: list[Slot] = [("buffer", name) for name in given if ("buffer", name) in needs]
         # The weights and the optimiser's state lie side by side, to be saved in one copy.
-        size = CACHE_LINE * sum(lines[slot] for slot in lasting)
+        size = CACHE_LINE * sum(_lines(needs[slot]) for slot in lasting)
         self.lasting: NDArray[np.float32] = memory[start : start + size].view(np.float32)
         for slot, size in ({slot: needs[slot] for slot in lasting} | needs).items():
             self._blocks[slot] = memory[start : start + size]
             self._frame[self._slots[slot]] = memory.ctypes.data + start
-            start += lines[slot] * CACHE_LINE
+            start += _lines(size) * CACHE_LINE
         for axis, size in capacity.items():
             self._frame[[self._slots["size", axis], self._slots["capacity", axis]]] = size
         self._views: dict[str, NDArray[Any]] = {}
         self.address: int = self._frame.ctypes.data
-
-    def _needs(self) -> dict[Slot, int]:
-        """Bytes for each slot of the frame that holds an address."""
-        plan, program, target = self.plan, self.plan.program, self.plan.vectors.target
-        needs: dict[Slot, int] = {
-            ("lengths",): 8 * self.capacity.get(program.batch or "", 0),
-            ("lists",): 8 * 2 * LISTED_ROWS,
-            ("scratch",): MAX_PRODUCTS * target.registers * target.vector_bytes,
-            ("pairs",): 4 * LISTED_ROWS * pairs_in_row(plan),
-        }
-        steps = self.capacity.get(program.time or "", 0) + plan.steps.total
-        for rows in plan.tables:
-            rooms = ((r.axis, margin_for([(r.start, r.stop)])) for r in rows.ranges)
-            count = prod(self.capacity[axis] + room.total for axis, room in rooms)
-            needs["table", rows] = 4 * len(rows.ranges) * count
-            needs["starts", rows] = 8 * (steps + 1)
-        for buffer in plan.buffers.values():
-            elements = prod(self._row_counts(buffer).values()) * buffer.row_size
-            needs["buffer", buffer.name] = elements * self._dtype(buffer).itemsize
-        return needs
-
-    def _row_counts(self, buffer: Buffer) -> dict[int, int]:
-        program, room = self.plan.program, buffer.margin.total
-        axes = program.tensors[buffer.name].axes
-        return {
-            n: self.capacity[axes[n]] + room * (axes[n] == program.time) for n in buffer.dynamic
-        }
-
-    def _dtype(self, buffer: Buffer) -> np.dtype[Any]:
-        is_integer = self.plan.program.tensors[buffer.name].integer
-        return np.dtype("i4" if is_integer else f"f{self.plan.vectors.itemsize}")
 
     def fill(self, arrays: Mapping[str, ArrayLike]) -> None:
         """Copies in those arrays that the plan has a use for. They may leave room unfilled."""
@@ -108,9 +76,9 @@ class Workspace:
 
     def _view(self, name: str) -> NDArray[Any]:
         program, buffer = self.plan.program, self.plan.buffers[name]
-        axes, dtype = program.tensors[name].axes, self._dtype(buffer)
+        axes, dtype = program.tensors[name].axes, _dtype(self.plan, buffer)
         strides, size, origin = dict(buffer.strides), buffer.row_size, 0
-        for slot, count in reversed(self._row_counts(buffer).items()):
+        for slot, count in reversed(_row_counts(self.plan, self.capacity, buffer).items()):
             strides[slot] = size
             origin += size * buffer.margin.before * (axes[slot] == program.time)
             size *= count
@@ -140,3 +108,47 @@ class Workspaces:
         yield workspace
         if workspace.size <= _MOST_SPARE_BYTES:
             self._spare.append(workspace)
+
+
+def bytes_needed(plan: Plan, capacity: Sizes) -> int:
+    """The size of a workspace. A line more than its blocks need lets it start on a cache line."""
+    return (sum(map(_lines, _needs(plan, capacity).values())) + 1) * CACHE_LINE
+
+
+def _lines(size: int) -> int:
+    """A line of slack after each block lets a vector load run past the last element."""
+    return ceil_div(size, CACHE_LINE) + 1
+
+
+def _needs(plan: Plan, capacity: Sizes) -> dict[Slot, int]:
+    """Bytes for each slot of the frame that holds an address."""
+    program = plan.program
+    target = plan.vectors.target
+    needs: dict[Slot, int] = {
+        ("lengths",): 8 * capacity.get(program.batch or "", 0),
+        ("lists",): 8 * 2 * LISTED_ROWS,
+        ("scratch",): MAX_PRODUCTS * target.registers * target.vector_bytes,
+        ("pairs",): 4 * LISTED_ROWS * pairs_in_row(plan),
+    }
+    steps = capacity.get(program.time or "", 0) + plan.steps.total
+    for rows in plan.tables:
+        rooms = ((r.axis, margin_for([(r.start, r.stop)])) for r in rows.ranges)
+        count = prod(capacity[axis] + room.total for axis, room in rooms)
+        needs["table", rows] = 4 * len(rows.ranges) * count
+        needs["starts", rows] = 8 * (steps + 1)
+    for buffer in plan.buffers.values():
+        elements = prod(_row_counts(plan, capacity, buffer).values()) * buffer.row_size
+        needs["buffer", buffer.name] = elements * _dtype(plan, buffer).itemsize
+    return needs
+
+
+def _row_counts(plan: Plan, capacity: Sizes, buffer: Buffer) -> dict[int, int]:
+    program = plan.program
+    room = buffer.margin.total
+    axes = program.tensors[buffer.name].axes
+    return {n: capacity[axes[n]] + room * (axes[n] == program.time) for n in buffer.dynamic}
+
+
+def _dtype(plan: Plan, buffer: Buffer) -> np.dtype[Any]:
+    is_integer = plan.program.tensors[buffer.name].integer
+    return np.dtype("i4" if is_integer else f"f{plan.vectors.itemsize}")

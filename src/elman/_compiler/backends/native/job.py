@@ -1,19 +1,19 @@
 """Runs many batches in one native call, after checking the arrays that it will access."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._compiler.backends.native.executable import compile_routines
+from elman._compiler.backends.native.executable import Executable
 from elman._compiler.backends.native.frame import JobWord, Ports
-from elman._compiler.backends.native.plan.lower import Plan, Routine
-from elman._compiler.backends.native.workspace import Workspace, Workspaces
-from elman._compiler.language.ir import MEMBER, Read, Sizes
+from elman._compiler.backends.native.plan.lower import Plan
+from elman._compiler.backends.native.workspace import Workspace
+from elman._compiler.language.ir import MEMBER, Read
 
 _CACHE_BYTES = 2**19
 
@@ -41,75 +41,63 @@ class Batches:
         return len(self.bounds) - 1
 
 
-class Driver:
-    """Routines that run one after another on each of many batches, in float32."""
+def examples_in_cache(plan: Plan, steps: int) -> int:
+    """How many examples to run at a time, so that the backward pass finds them in the cache.
 
-    def __init__(self, routines: Sequence[Routine], sizes: Sizes, ports: Ports) -> None:
-        self.plan, self._library = compile_routines(routines, sizes, np.float32, ports)
-        self.ports, self.drive = ports.of(self.plan), self._library.function("drive", 6)
-        self.workspaces = Workspaces(self.plan)
-        self.lookup_limits = _lookup_limits(self.plan)
-        self.forms = {name: self._form(name) for name in (*self.ports.feeds, *ports.drains)}
+    A product in a time loop needs many rows to fill its tile, so then there is no limit.
+    """
+    loops = (block for blocks in plan.routines for block in blocks if block.direction)
+    if any(kernel.products for block in loops for kernel in block.kernels):
+        return sys.maxsize
+    sizes = [0, 0, 0]  # in bytes, by the number of dynamic axes
+    for buffer in plan.buffers.values():
+        sizes[min(len(buffer.dynamic), 2)] += plan.vectors.itemsize * buffer.row_size
+    # Each part adds its gradient to the total, which must stay a small share of the work.
+    return -(-max(_CACHE_BYTES, 4 * sizes[0]) // (steps * sizes[2] + sizes[1] + 1))
 
-    def workspace(self, steps: int, examples: int) -> Workspace:
-        return Workspace(self.plan, self.capacity(steps, examples))
 
-    def capacity(self, steps: int, examples: int) -> Sizes:
-        return {str(self.plan.program.time): steps, str(self.plan.program.batch): examples}
+class _Port(NamedTuple):
+    """What the array behind a feed or a drain must be like."""
 
-    def examples_in_cache(self, steps: int) -> int:
-        """How many examples to run at a time, so that the backward pass finds them in the cache.
-
-        A product in a time loop needs many rows to fill its tile, so then there is no limit.
-        """
-        plan = self.plan
-        loops = (block for blocks in plan.routines for block in blocks if block.direction)
-        if any(kernel.products for block in loops for kernel in block.kernels):
-            return sys.maxsize
-        sizes = [0, 0, 0]  # in bytes, by the number of dynamic axes
-        for buffer in plan.buffers.values():
-            sizes[min(len(buffer.dynamic), 2)] += 4 * buffer.row_size
-        # Each part adds its gradient to the total, which must stay a small share of the work.
-        return -(-max(_CACHE_BYTES, 4 * sizes[0]) // (steps * sizes[2] + sizes[1] + 1))
-
-    def _form(self, name: str) -> tuple[int, tuple[int, ...], type]:
-        """How many dynamic axes a port has, and the shape and the type of one of its rows."""
-        program, tensor = self.plan.program, self.plan.program.tensors[name]
-        rank = sum(map(program.is_dynamic, tensor.axes))
-        static = (a for a in tensor.axes if not (program.is_dynamic(a) or (rank and a == MEMBER)))
-        shape = tuple(self.plan.sizes[axis] for axis in static)
-        return rank, shape, np.int32 if tensor.integer else np.float32
+    rank: int  # how many dynamic axes the tensor has
+    shape: tuple[int, ...]  # of one row
+    dtype: np.dtype[Any]
+    limit: int | None  # of its values, if they are used as indices
 
 
 class Job:
-    """A driver's batches and data arrays. They are checked when given; `run` takes any range.
+    """An executable's batches and data arrays. They are checked when given; `run` takes any range.
 
     With `turns`, a batch goes through the workspace in so many parts, whose results are added up.
     """
 
     def __init__(
         self,
-        driver: Driver,
+        executable: Executable,
         workspace: Workspace,
         batches: Batches,
         feeds: Mapping[str, NDArray[Any]],
         turns: int = 1,
     ) -> None:
-        self._driver, self.workspace, self.batches = driver, workspace, batches
+        self._executable = executable
+        self.workspace = workspace
+        self.batches = batches
+        self._ports = _describe(executable.plan, executable.ports)
         _check_batches(batches, workspace, turns)
         last_row = int((batches.starts + (batches.lengths - 1) * batches.stride).max())
         self._rows = (len(batches), len(batches.starts), last_row + 1)
-        ports, forms = driver.ports, [driver.forms[name] for name in driver.ports.drains]
+        ports = executable.ports
         self.drains: dict[str, NDArray[Any]] = {
-            name: np.zeros((self._rows[rank], *shape), dtype)
-            for name, (rank, shape, dtype) in zip(ports.drains, forms, strict=True)
+            name: np.zeros((self._rows[port.rank], *port.shape), port.dtype)
+            for name, port in self._ports.items()
+            if name in ports.drains
         }
         listed = (batches.order, batches.bounds, batches.starts, batches.lengths)
         self._listed = [np.ascontiguousarray(array, np.int64) for array in listed]
-        self._totals = driver.workspace(1, 1) if turns > 1 else workspace
+        self._totals = executable.workspace(1, 1) if turns > 1 else workspace
         words = [*(array.ctypes.data for array in self._listed), batches.steps, batches.stride]
         words += [turns, self._totals.address, *(0 for _ in ports.feeds)]
-        words += [array.ctypes.data for array in self.drains.values()]
+        words += [self.drains[name].ctypes.data for name in ports.drains]
         self._words = np.array(words, np.int64)
         self._address = self._words.ctypes.data
         self._fed: dict[str, NDArray[Any]] = {}
@@ -117,13 +105,12 @@ class Job:
 
     def feed(self, feeds: Mapping[str, NDArray[Any]]) -> None:
         """Takes these arrays in place of the earlier ones."""
-        for word, name in enumerate(self._driver.ports.feeds, JobWord.PORTS):
+        for word, name in enumerate(self._executable.ports.feeds, JobWord.PORTS):
             if (array := feeds[name]) is self._fed.get(name):
                 continue
-            rank, shape, dtype = self._driver.forms[name]
+            rank, shape, dtype, limit = self._ports[name]
             if array.shape[1:] != shape or len(array) < self._rows[rank]:
                 raise ValueError(f"{name} has shape {array.shape}, and needs rows of {shape}")
-            limit = self._driver.lookup_limits.get(name)
             if limit and not 0 <= array.min() <= array.max() < limit:
                 raise ValueError(f"{name} would look up a position outside 0..{limit}")
             self._fed[name] = np.ascontiguousarray(array, dtype)
@@ -133,10 +120,10 @@ class Job:
         return len(self.batches)
 
     def run(self, first: int, stop: int, team: int = 0, rank: int = 0) -> None:
-        """Runs the batches first..stop. A driver that sums over threads needs a Team for it."""
-        if not 0 <= first <= stop <= len(self) or bool(team) != bool(self._driver.ports.summed):
+        """Runs the batches first..stop. Code that sums over threads needs a Team for it."""
+        if not 0 <= first <= stop <= len(self) or bool(team) != bool(self._executable.ports.summed):
             raise ValueError(f"cannot run the batches {first}..{stop} like this")
-        self._driver.drive(self.workspace.address, self._address, first, stop, team, rank)
+        self._executable.entry(self.workspace.address, self._address, first, stop, team, rank)
 
 
 def _check_batches(batches: Batches, workspace: Workspace, turns: int) -> None:
@@ -152,6 +139,21 @@ def _check_batches(batches: Batches, workspace: Workspace, turns: int) -> None:
     is_outside = any(values.min() < least or values.max() > most for values, least, most in limits)
     if is_outside or batches.stride < 1 or not 0 <= batches.steps <= steps:
         raise ValueError("the batches do not fit their arrays or the workspace")
+
+
+@lru_cache(maxsize=16)
+def _describe(plan: Plan, ports: Ports) -> dict[str, _Port]:
+    program = plan.program
+    limits = _lookup_limits(plan)
+    found = {}
+    for name in (*ports.feeds, *ports.drains):
+        tensor = program.tensors[name]
+        rank = sum(map(program.is_dynamic, tensor.axes))
+        static = (a for a in tensor.axes if not (program.is_dynamic(a) or (rank and a == MEMBER)))
+        shape = tuple(plan.sizes[axis] for axis in static)
+        dtype = np.dtype("i4" if tensor.integer else f"f{plan.vectors.itemsize}")
+        found[name] = _Port(rank, shape, dtype, limits.get(name))
+    return found
 
 
 def _lookup_limits(plan: Plan) -> dict[str, int]:
