@@ -75,7 +75,7 @@ def torch_trial(words, symbols, units, epochs, settings):
 
 def with_torch(models):
     trials = [
-        (list(m._words), len(m.symbols), len(m.weights["R"]), len(m.history), m.settings)
+        (list(m.training_words), len(m.symbols), len(m.weights["R"]), len(m.history), m.settings)
         for m in models
     ]
     began = perf_counter()
@@ -155,7 +155,9 @@ def with_jax(models):
     for first in range(0, len(models), SEEDS):
         m, epochs = models[first], round(np.mean([len(m.history) for m in models[first:][:SEEDS]]))
         bits.append(
-            jax_trials(list(m._words), len(m.symbols), len(m.weights["R"]), epochs, m.settings)
+            jax_trials(
+                list(m.training_words), len(m.symbols), len(m.weights["R"]), epochs, m.settings
+            )
         )
     seconds = perf_counter() - began
     print(f"JAX, compiling included: {seconds:.1f} s; held-out bits {np.round(bits, 3)}")

@@ -1,5 +1,6 @@
 """elman, through the same classes that `elman train` and `elman score` use."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,11 +8,13 @@ import numpy as np
 from elman._compiler.backends.native import Job
 from elman._kinds.base.numeric import vector_dataset
 from elman._kinds.symbols.data import word_dataset
-from elman._training.learner import Learner
+from elman._training.dataset import Dataset, MemberData
+from elman._training.engine import Engine, IdleWorkers
+from elman._training.lanes import Group
 from elman._training.options import Settings
 from elman._training.precision import precision_for
 from elman._training.samplers import Shuffled, Streamed
-from elman._training.stepper import Stepper
+from elman._training.state import Layout, State
 from workloads import RATES, WEIGHT_DECAY
 
 
@@ -21,6 +24,8 @@ def forms(problem):
 
 def _training(problem):
     work = problem.work
+    options = {"dropout": 0, "recurrent_dropout": 0, "reduction": "mean"}
+    objective = problem.task.objective(options)
     settings = Settings(
         epochs=1,
         batch_size=work.batch,
@@ -29,7 +34,6 @@ def _training(problem):
         momentum=0,
         weight_decay=WEIGHT_DECAY if work.optimizer == "adamw" else 0,
         clip=0,
-        reduction="mean",
         freeze=(),
         schedule="constant",
         bptt=None,
@@ -38,25 +42,27 @@ def _training(problem):
     )
     if work.is_stream:
         stream = vector_dataset(problem.bits[:-1, None], problem.bits[1:, None], np.zeros(0))
-        sampler = Streamed(stream.rows, settings, restarts=False)
+        data = MemberData.of([Dataset.of_stream(stream.rows, work.batch, 1)])
+        sampler = Streamed(replace(data, wraps=True), objective, work.batch, 1)
     else:
-        sampler = Shuffled(word_dataset(problem.words), settings)
-    objective = problem.task.objective({"dropout": 0, "recurrent_dropout": 0})
-    stepper = Stepper(objective, settings, [sampler], Learner([problem.weights]), problem.threads)
+        sampler = Shuffled(MemberData.of([word_dataset(problem.words)]), objective, work.batch)
+    layout = Layout.of(problem.task.shapes, problem.task.shapes, settings, np.dtype(np.float32))
+    engine = Engine(objective, settings, layout, sampler, 1, problem.threads, IdleWorkers())
     # The first run, which is checked, takes the peers' batches. Timed runs shuffle as usual.
     shuffling = np.random.default_rng(0)
-    sources = [
-        SimpleNamespace(permutation=lambda _: problem.order.ravel(), integers=shuffling.integers)
-    ]
+    fixed = SimpleNamespace(
+        permutation=lambda _: problem.order.ravel(), integers=shuffling.integers
+    )
+    state = State(layout, [0], [(problem.weights, fixed)])
+    alone = Group(np.array([0]), 1)
 
     def run(count):
-        earlier, random = (0, sources.pop()) if sources else (1, shuffling)
-        losses = []
-        for updates in stepper.run(earlier, 1, [random]):
-            losses.append(updates.losses[:, 0])
-            if updates.done >= count:
-                return np.concatenate(losses)[:count]
-        raise ValueError(f"an epoch has fewer than {count} batches")
+        with engine.attempt(state, alone, 0, 1) as attempt:
+            if not any(done >= count for done in attempt):
+                raise ValueError(f"an epoch has fewer than {count} batches")
+            attempt.keep()
+        state.randoms[0] = shuffling
+        return attempt.losses[:count, 0]
 
     return run
 

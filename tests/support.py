@@ -11,6 +11,9 @@ from pathlib import Path
 import numpy as np
 
 import elman
+from elman._kinds.base.figures import Fact
+from elman._kinds.registry import MODELS
+from elman._studies.report.summary import summary
 
 FORMATS = Path(__file__).parent / "formats"  # files that released versions wrote
 
@@ -123,3 +126,14 @@ def run_elman(*arguments, env=None, **options):
     )
     assert "Traceback" not in result.stderr, result.stderr
     return result
+
+
+def facts(model):
+    """The labelled lines that open a model's report, without drawing its pictures."""
+    of_kind = MODELS[model.kind].report_sections(model, None)
+    return dict(summary(model, (each for each in of_kind if isinstance(each, Fact))))
+
+
+def figure(text):
+    """The first decimal number in some text."""
+    return float(re.search(r"\d+\.\d+", text)[0])

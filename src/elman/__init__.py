@@ -17,10 +17,10 @@ if TYPE_CHECKING:
     from elman._kinds.base.model import Model as Model
     from elman._kinds.base.outcomes import Diverged as Diverged
     from elman._kinds.base.outcomes import Interrupted as Interrupted
-    from elman._kinds.custom.trainer import Trainer as Trainer
     from elman._kinds.load import load as load
     from elman._kinds.symbols.evaluation_figures import plot_evaluation as plot_evaluation
     from elman._kinds.train import train as train
+    from elman._kinds.trainer import Trainer as Trainer
     from elman._studies.classics.replicate import replicate as replicate
     from elman._studies.report.page import report as report
     from elman._studies.sweep.sweep import sweep as sweep
@@ -34,7 +34,7 @@ _HOMES = {
     "Interrupted": "_kinds.base.outcomes",
     "Model": "_kinds.base.model",
     "Network": "_compiler.network.network",
-    "Trainer": "_kinds.custom.trainer",
+    "Trainer": "_kinds.trainer",
     "explain": "_studies.tour.tour",
     "from_onnx": "_compiler.network.imported",
     "from_torch": "_compiler.network.imported",

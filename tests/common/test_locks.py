@@ -113,5 +113,5 @@ def test_a_checkpoint_serves_one_call_at_a_time(eager, monkeypatch):
     monkeypatch.setattr(Reporter, "epoch", rival)
     elman.train(WORDS, **options)
     assert len(refusals) == 1
-    with pytest.warns(UserWarning, match=r"a run with other seed\. This run replaces it"):
+    with pytest.warns(UserWarning, match=r"a run with other seed, .*\. This run replaces it"):
         elman.train(WORDS, **options, seed=1)

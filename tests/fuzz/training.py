@@ -172,11 +172,13 @@ def population(trial):
     lengths = np.random.default_rng(case.seed).integers(
         1, case.sizes["time"] + 1, (count, case.sizes["batch"])
     )
+    if case.sizes["batch"] > 1 and case.seed % 2:
+        lengths[1, case.seed % case.sizes["batch"]] = 0
     if not prune(program, nominal_sizes(program), ["loss"]).named("param"):
         raise NotApplicableError
     bptt = trial.bptt if case.seed % 3 == 0 else None
     options = {"optimizer": "sgd", "learning_rate": RATE, "momentum": 0, "clip": 0, "bptt": bptt}
-    with patch("elman._training.population._is_small", return_value=True):
+    with patch("elman._training.lanes._PARAMETERS_A_LANE_PAYS_FOR", 10**9):
         try:
             trainer = elman.Trainer(
                 trial.network, size=size, weights=weights, members=count, **options
@@ -187,6 +189,8 @@ def population(trial):
             raise
         losses = trainer.step(inputs, lengths)
     for number, (own, steps) in enumerate(zip(arrays, lengths, strict=True)):
+        own = {name: _without_empty(program, name, array, steps) for name, array in own.items()}
+        steps = steps[steps > 0]
         assert_same(
             {"loss": losses[number]}, {"loss": trial.interpret(own, steps)["loss"]}, TOLERANCE
         )
@@ -195,6 +199,12 @@ def population(trial):
         )
         found = {name: (own[name] - w[number]) / RATE for name, w in trainer.weights.items()}
         assert_same(found, expected, 10 * TOLERANCE)
+
+
+def _without_empty(program, name, array, lengths):
+    for slot, axis in enumerate(program.tensors[name].axes):
+        array = array.compress(lengths > 0, slot) if axis == program.batch else array
+    return array
 
 
 def predict(trial):

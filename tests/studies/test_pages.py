@@ -105,7 +105,7 @@ def test_the_report_opens_with_the_methods(browser, kana, tmp_path):
     assert (facts["Data"], facts["Size"][:9]) == ("nouns.txt", "301 words")
     assert facts["Network"].startswith("lstm, 2 layers, 9 units")
     assert "axis unit = 9;" in browser.find_element("css selector", "pre").text
-    rest = sorted(set(map(model._inventory.spell, model._words)) - set(model.held_out))
+    rest = sorted(set(map(model.inventory.spell, model.training_words)) - set(model.held_out))
     ngrams = elman.train(
         rest, network="kneser-ney", order=int(facts["Baseline"].split()[-1]), valid=0
     )
@@ -162,15 +162,6 @@ def test_a_series_has_its_forecast_and_errors(browser, tmp_path):
     visit(browser, tmp_path / "report.html", PHONE)
     assert browser.execute_script("return document.documentElement.scrollWidth") <= PHONE[0]
     assert (headings[2], float(row[2])) == ("naive", pytest.approx(naive, rel=1e-3))
-
-
-@pytest.mark.filterwarnings("ignore:.*in the training data")
-def test_an_ensembles_baseline_stands_beside_the_network_that_shares_its_words(browser, tmp_path):
-    words, options = lexicon(300), {"hidden": 4, "epochs": 3, "refit": False, "seed": 5}
-    facts = reported(browser, elman.train(words, ensemble=2, **options), tmp_path)
-    first = elman.train(words, **options)
-    bits = first.evaluate(first.held_out)["bits_per_symbol"]
-    assert float(facts["Baseline"].split("first network has ")[1]) == pytest.approx(bits, abs=0.002)
 
 
 def test_vectors_have_a_baseline(browser, tmp_path):

@@ -62,7 +62,7 @@ def test_each_member_equals_a_lone_run(source, unit, shared, is_in_lanes):
 
     together = trainer_for(source, unit, members=19, seed=7, clip=0.5, threads=2, **RATES)
     losses, *models = trained(together, arrays, lengths)
-    assert (together._population._lanes > 1) == is_in_lanes
+    assert (together._lanes > 1) == is_in_lanes
     for n in (0, 5, 18):
         rates = {name: values[n] for name, values in RATES.items()}
         alone = trainer_for(source, unit, seed=7 + n, clip=0.5, **rates)
@@ -139,7 +139,7 @@ def test_a_populations_model_saves_and_runs_each_member(tmp_path):
             r"token\[4",
         ),
         (lambda a: {}, np.ones((5, 5), int), "`lengths` has shape"),
-        (lambda a: {}, np.arange(30).reshape(6, 5) % 7, "between 1 and 6"),
+        (lambda a: {}, np.arange(30).reshape(6, 5) % 8, "between 0 and 6"),
     ],
 )
 def test_a_members_bad_arrays_are_refused(change, lengths, message):
@@ -158,7 +158,7 @@ def test_a_batch_that_goes_through_in_parts_gives_the_interpreters_gradient():
     trainer = elman.Trainer(network, size={"feature": 3}, threads=2, **options)
     before = trainer.weights
     trainer.step(arrays)
-    assert trainer._population._learners[0]._workers._turns > 1
+    assert trainer._idle[0].room.turns > 1
     expected = network.gradients(arrays | before, wrt=list(before), backend="reference")
     assert_same({name: before[name] - w for name, w in trainer.weights.items()}, expected, 1e-4)
 
@@ -188,7 +188,9 @@ def test_an_ensemble_of_vectors_in_lanes_equals_its_seeds_alone(options):
 
 
 def compiled_steps(model):
-    objectives = (made for made in model._task.cache._made.values() if hasattr(made, "metric"))
+    objectives = (
+        made for made in model.trained.task.cache._made.values() if hasattr(made, "metric")
+    )
     return [step for objective in objectives for step in objective.cache._made.values()]
 
 

@@ -108,7 +108,7 @@ def test_a_model_goes_on_with_new_words(model, tmp_path):
     later = elman.load(tmp_path / "m")
     assert later.symbols == model.symbols
     assert (later.score(new)["log_prob"] > model.score(new)["log_prob"] + 1).all()
-    assert later._known_words > model._known_words
+    assert later.learned_words > model.learned_words
 
     (tmp_path / "new").write_text("b a\nʒ a x\n", "utf-8")
     refused = run_elman("train", "new", "-o", "m", "--resume", cwd=tmp_path)

@@ -217,7 +217,7 @@ def test_sizes_come_from_weights_and_from_the_first_arrays():
     ("source", "change", "message"),
     [
         (PLAIN, lambda a: {"X": a["X"]}, "No array was given for Z"),
-        (PLAIN, lambda a: a | {"X": a["X"][..., :2]}, "`X` has shape"),
+        (PLAIN, lambda a: a | {"X": a["X"][..., :2]}, "X.* has shape"),
         (PLAIN, lambda a: a | {"X": a["X"][1:]}, "time"),
         (PLAIN, lambda a: a | {"x": a["X"]}, "`x`"),
         (PLAIN, lambda a: a | {"X": a["X"] * np.nan}, "`X` holds a value that is not finite"),

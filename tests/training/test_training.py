@@ -1,5 +1,4 @@
 import math
-from itertools import chain
 
 import numpy as np
 import pytest
@@ -8,17 +7,11 @@ import elman
 from elman._compiler.backends import reference
 from elman._compiler.graph.dependencies import prune
 from elman._compiler.network.bundled import bundled_networks
-from elman._kinds.symbols.data import word_dataset
 from elman._kinds.task.design import Design
 from elman._kinds.task.initial import initial_weights
 from elman._kinds.task.spec import TaskSpec
 from elman._kinds.task.task import LOSS, NEXT, SEEN, Task
-from elman._kinds.words.lexicon import read_lexicon
-from elman._training.learner import Learner
 from elman._training.objective import SAMPLE_WEIGHT, SEED, with_sources
-from elman._training.options import Settings
-from elman._training.samplers import Shuffled
-from elman._training.stepper import Stepper
 from support import HEADER, WORDS, assert_same, lexicon
 
 ELMAN = elman.Network.load("elman").source
@@ -31,30 +24,10 @@ PLAIN = {
     "weight_decay": 0.0,
     "clip": 0.0,
     "dropout": 0.0,
-    "recurrent_dropout": 0.0,
     "schedule": "constant",
+    "hidden": 19,
     "bptt": None,
-    "update_every": None,
-    "reduction": "mean",
-    "freeze": (),
-    "precision": "float32",
 }
-
-
-def stepper_for(words, threads=1, **options):
-    encoded = read_lexicon(words)
-    symbols, settings = len(encoded.inventory.symbols), Settings(**PLAIN | options)
-    task = Task(Design(elman.Network(ELMAN), TaskSpec(symbols, symbols), {"unit": 19}))
-    weights = initial_weights(task, np.random.default_rng(0))
-    sampler = Shuffled(word_dataset(encoded.words), settings)
-    objective = task.objective(settings)
-    learner = Learner([weights])
-    return (
-        objective,
-        encoded.words,
-        learner,
-        Stepper(objective, settings, [sampler], learner, threads),
-    )
 
 
 @pytest.mark.parametrize(
@@ -76,9 +49,12 @@ def stepper_for(words, threads=1, **options):
     ],
 )
 def test_updates_equal_pytorchs(torch, options, threads):
-    _, words, learner, stepper = stepper_for(lexicon(10), threads, **options)
-    settings, spelled = PLAIN | options, dict(zip(words.starts, words, strict=True))
-    leaves = {name: torch.tensor(w, requires_grad=True) for name, w in learner.weights()[0].items()}
+    spelled = lexicon(10)
+    settings = PLAIN | options
+    first = elman.train(spelled, **settings | {"epochs": 0})
+    model = elman.train(spelled, threads=threads, **settings)
+    words = [[model.symbols.index(symbol) for symbol in word.split()] for word in spelled]
+    leaves = {name: torch.tensor(w, requires_grad=True) for name, w in first.weights.items()}
     groups = [
         {"params": [w], "weight_decay": settings["weight_decay"] * (w.ndim > 1)}
         for w in leaves.values()
@@ -87,50 +63,47 @@ def test_updates_equal_pytorchs(torch, options, threads):
         optimiser = torch.optim.SGD(groups, momentum=settings["momentum"])
     else:
         optimiser = torch.optim.AdamW(groups)
-    random, done, total = np.random.default_rng(0), 0, 3 * -(-10 // settings["batch_size"])
-    for updates in chain(stepper.run(0, 1, [random]), stepper.run(1, 2, [random])):
-        for batch, (found,) in enumerate(updates.losses, updates.latest.start):
-            chosen, loss = updates.block.sequences_of(batch), 0
-            for word in (spelled[start] for start in chosen.starts):
+    size = settings["batch_size"]
+    done, total = 0, 3 * -(-10 // size)
+    random = np.random.default_rng(0).spawn(3)[2]
+    mean_steps = np.mean([len(word) + 1 for word in words])
+    for epoch in model.history:
+        order, nats = random.permutation(10), 0
+        random.integers(2**31, size=10)  # the seeds of dropout
+        for chosen in np.split(order, range(size, 10, size)):
+            loss = 0
+            for word in (words[number] for number in chosen):
                 state = torch.zeros(19)
                 for seen, wanted in zip((0, *word), (*word, 0), strict=True):
                     context = state.detach() if settings["bptt"] else state
                     state = torch.tanh(
                         leaves["W"][:, seen] + leaves["R"] @ context + leaves["bias"]
                     )
-                    loss -= (leaves["readout.weight"] @ state + leaves["readout.bias"]).log_softmax(
-                        0
-                    )[wanted]
-            loss /= len(chosen) * words.lengths.mean()
-            assert found == pytest.approx(loss.item(), rel=1e-4)
+                    logits = leaves["readout.weight"] @ state + leaves["readout.bias"]
+                    loss -= logits.log_softmax(0)[wanted]
+            nats += loss.item()
             optimiser.zero_grad()
-            loss.backward()
-            if settings["clip"]:
-                assert (
-                    torch.nn.utils.clip_grad_norm_(leaves.values(), settings["clip"])
-                    > settings["clip"]
-                )
+            (loss / len(chosen) / mean_steps).backward()
+            if clip := settings["clip"]:
+                assert torch.nn.utils.clip_grad_norm_(leaves.values(), clip) > clip
+            is_constant = settings["schedule"] == "constant"
+            fall = 1 if is_constant else (1 + math.cos(math.pi * done / total)) / 2
             for group in groups:
-                fall = (
-                    1
-                    if settings["schedule"] == "constant"
-                    else (1 + math.cos(math.pi * done / total)) / 2
-                )
                 group["lr"] = settings["learning_rate"] * fall
             optimiser.step()
             done += 1
-    assert_same(
-        learner.weights()[0], {name: w.detach().numpy() for name, w in leaves.items()}, 1e-4
-    )
+        assert epoch["train_loss"] == pytest.approx(nats / 10 / mean_steps / math.log(2), rel=1e-4)
+    assert_same(model.weights, {name: w.detach().numpy() for name, w in leaves.items()}, 1e-4)
 
 
 def test_dropout_masks_are_the_interpreters_and_keep_the_mean():
-    objective, words, learner, stepper = stepper_for(
-        ["b o l a s u m e" + " d a" * 40], dropout=0.25
-    )
-    weights, steps = learner.weights()[0], int(words.lengths[0])
-    (updates,) = stepper.run(0, 1, [np.random.default_rng(5)])
-    replay = np.random.default_rng(5)
+    word, options = ["b o l a s u m e" + " d a" * 40], PLAIN | {"recurrent_dropout": 0}
+    first = elman.train(word, **options | {"epochs": 0})
+    model = elman.train(word, **options | {"epochs": 1, "dropout": 0.25})
+    objective = model.trained.task.objective(model.settings)
+    words, weights = model.training_words, first.weights
+    steps = int(words.lengths[0])
+    replay = np.random.default_rng(0).spawn(3)[2]
     replay.permutation(1)
     arrays = {
         **weights,
@@ -147,7 +120,7 @@ def test_dropout_masks_are_the_interpreters_and_keep_the_mean():
     loss, mask = reference.run(
         program, sizes, np.float64, arrays, np.array([steps]), outputs
     ).values()
-    assert updates.losses.item() == pytest.approx(loss, rel=1e-5)
+    assert model.history[0]["train_loss"] * math.log(2) == pytest.approx(loss, rel=1e-5)
     assert np.unique(mask).tolist() == [0, 4 / 3]
     assert mask.mean() == pytest.approx(1, abs=0.05)
     assert np.abs(np.corrcoef(mask[:, 0].T) - np.eye(19)).max() < 0.45

@@ -31,7 +31,9 @@ def score(model: str, file: str, output: Path | None, as_json: bool, **options: 
     """
     check_output(output, model, file, options["dictionary"])
     typed = as_json or bool(output)
-    parts = elman.load(model).score_in_parts(source(file), typed=typed, **flags.given(options))
+    parts = _model_for("score", model).score_in_parts(
+        source(file), typed=typed, **flags.given(options)
+    )
     put_table(parts, output, "scores" if as_json else None)
 
 
@@ -46,7 +48,7 @@ def predict(model: str, prefix: tuple[str, ...], output: Path | None, as_json: b
     PREFIX is the symbols so far, by default none. # is the end of the word.
     """
     check_output(output, model)
-    table = elman.load(model).predict(" ".join(prefix))
+    table = _model_for("predict", model).predict(" ".join(prefix))
     put_table([columns_of(table)], output, "next" if as_json else None)
 
 
@@ -70,7 +72,7 @@ def predict(model: str, prefix: tuple[str, ...], output: Path | None, as_json: b
 def sample(model: str, output: Path | None, as_json: bool, **options: Any) -> None:
     """Generate words, one a line; with -o, a table of them and their scores."""
     check_output(output, model, options["exclude"], options["like"], options["dictionary"])
-    loaded = elman.load(model)
+    loaded = _model_for("sample", model)
     options |= {name: source(options[name]) for name in ("exclude", "like") if options[name]}
     words = loaded.sample(length=_lengths(options.pop("length")), **flags.given(options))
     if options["like"]:
@@ -96,7 +98,7 @@ def forecast(model: str, file: str, output: Path | None, as_json: bool, **option
     """Continue the series in FILE, as CSV."""
     for path in (output, options["plot"]):
         check_output(path, model, file)
-    table = elman.load(model).forecast(source(file), **flags.given(options))
+    table = _model_for("forecast", model).forecast(source(file), **flags.given(options))
     if options["plot"]:
         log.info(f"Wrote {options['plot']}.")
     put_table([columns_of(table)], output, "forecast" if as_json else None, delimiter=",")
@@ -110,3 +112,15 @@ def _lengths(text: str | None) -> tuple[int, int] | None:
         return int(least), int(most if dash else least)
     except ValueError:
         raise ElmanError(f"--length is a number or a range such as 4-6, not `{text}`.") from None
+
+
+def _model_for(command: str, path: str) -> Any:
+    """The model in a file, if its kind has the method that a command is named after."""
+    model = elman.load(path)
+    if not hasattr(model, command):
+        methods = ("score", "predict", "sample", "forecast", "evaluate", "run")
+        offered = ", ".join(name for name in methods if hasattr(model, name))
+        raise ElmanError(
+            f"`{command}` does not apply to {path}, a model of {model.kind}. It has: {offered}."
+        )
+    return model

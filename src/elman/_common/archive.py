@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from elman._common.errors import ElmanError
 
-FORMAT = 2  # the newest. A file has the oldest version that can hold it, so older releases open it
+FORMAT = 3
 
 Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 Header: TypeAlias = Mapping[str, Any]
@@ -27,7 +27,7 @@ _MISFITS = (LookupError, TypeError, ValueError, AttributeError, OverflowError, R
 def pack(header: Header, arrays: Arrays) -> bytes:
     # safetensors writes wrong values for an array that is not in C order.
     arrays = {name: np.array(values, order="C") for name, values in arrays.items()}
-    header = {"format": 1, **header}
+    header = {"format": FORMAT, **header}
     text = json.dumps({**header, "checksum": checksum(header, arrays)}, allow_nan=False)
     return safetensors.numpy.save(dict(arrays), {_KEY: text})
 

@@ -1,7 +1,7 @@
 """Small things about NumPy arrays that every room needs."""
 
 from collections.abc import Mapping
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from elman._common.errors import ElmanError
 
 Reals: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
-Weights: TypeAlias = Mapping[str, NDArray[np.float32]]
+Weights: TypeAlias = Mapping[str, NDArray[Any]]
 
 _LARGEST = 1e100  # so that a variance cannot overflow
 

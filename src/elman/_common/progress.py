@@ -1,10 +1,10 @@
 """What training shows on standard error: notes, a line for each epoch, and a bar on a terminal."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from statistics import median
 from time import monotonic
-from typing import Any
 
 from rich import progress
 from rich.console import Console
@@ -39,7 +39,6 @@ class Reporter:
             disable=self._console.quiet or not is_live,
         )
         self._task = self._bar.add_task("compiling", total=None)
-        self.member = ""  # which of an ensemble is being trained
         self._last_line = -_SECONDS_BETWEEN_LINES
 
     @property
@@ -60,7 +59,7 @@ class Reporter:
                 yield
 
     def advance(self, done: float, epochs: int, loss: float) -> None:
-        description = f"{self.member}epoch {math.ceil(done)}/{epochs}  loss {loss:#.4g}"
+        description = f"epoch {math.ceil(done)}/{epochs}  loss {loss:#.4g}"
         self._bar.update(self._task, description=description, total=epochs, completed=done)
 
     def count(self, things: str, done: int, total: int) -> None:
@@ -71,13 +70,15 @@ class Reporter:
             self._last_line = monotonic()
             self.note(description)
 
-    def epoch(self, record: Mapping[str, Any], epochs: int, unit: str) -> None:
-        """Shows an epoch's losses, but at most once a second."""
-        if record["epoch"] < epochs and monotonic() - self._last_line < _SECONDS_BETWEEN_LINES:
+    def epoch(
+        self, done: int, epochs: int, losses: Iterable[float], valid: Iterable[float], unit: str
+    ) -> None:
+        """Shows the members' median losses, but at most once a second. NaN is not measured."""
+        is_due = done == epochs or monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES
+        if not (is_due and self.is_shown):
             return
-        self._last_line, valid = monotonic(), record["valid_loss"]
-        self.note(
-            f"{self.member}epoch {record['epoch']}/{epochs}: loss {record['train_loss']:#.4g}"
-            + ("" if valid is None else f", held-out {valid:#.4g}")
-            + f" {unit}".rstrip()
-        )
+        self._last_line = monotonic()
+        line = f"epoch {done}/{epochs}: loss {median(losses):#.4g}"
+        if not math.isnan(valid_loss := median(valid)):
+            line += f", validation {valid_loss:#.4g}"
+        self.note(f"{line} {unit}".rstrip())

@@ -13,23 +13,12 @@ from elman._kinds.registry import OPTIONS
 from elman._kinds.task.task import Task
 from elman._training.members import pack_members
 
-# A model keeps a digest of its run, by which `resume` knows that it is finished. The digests in
-# stored models cover these options even at their defaults. Any other counts only when it is given,
-# so a new option leaves them as they are.
-_ALWAYS_COUNTED = """
-    kind readout loss reduction epochs batch_size optimizer learning_rate momentum weight_decay clip
-    dropout recurrent_dropout schedule bptt update_every freeze initial_context initial_range
-    patience ensemble seed threads weight frequency order mix fold tokens vocabulary per time
-    columns series date_format missing window
-"""
-
 
 def identity(
     given: Mapping[str, Any], data: TrainingData, task: Task, weights: Weights, base: Trained | None
 ) -> dict[str, Any]:
     """Digests of a run's data and options, keyed by the name to report if one differs."""
-    options = {name: OPTIONS[name].default for name in _ALWAYS_COUNTED.split()}
-    options |= {name: value for name, value in given.items() if OPTIONS[name].identifies_run}
+    options = {name: value for name, value in given.items() if OPTIONS[name].identifies_run}
     return {
         "data": checksum({"held out": data.held_out}, data.arrays),
         "network": checksum({"source": task.network.source}, task.network.weights),

@@ -49,7 +49,7 @@ def _resumes_a_model(given: Mapping[str, Any]) -> bool:
         return False
     if checkpoint is None or not (path := as_path("A checkpoint", checkpoint)).exists():
         return True
-    return bool(recorded_run(path)["start_from"])
+    return bool(recorded_run(path).get("start_from"))
 
 
 def _kind(named: object, given: Mapping[str, Any], base: Model | None) -> str:

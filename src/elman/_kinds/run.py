@@ -1,34 +1,42 @@
-"""One call of `train`: a kind's data and a task go to the trainer, once for each seed."""
+"""One call of `train`: a kind's data and a task go to a `Trainer`, and its model is measured."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import Any, cast
+from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from elman._common.arrays import Weights
 from elman._common.errors import ElmanError
 from elman._common.files import make_folder
-from elman._common.locks import reserved
 from elman._common.progress import Reporter
+from elman._kinds.base import wording
 from elman._kinds.base.architecture import new_task, same_task
-from elman._kinds.base.data import TrainingData, random_streams
+from elman._kinds.base.data import Datasets, Refit, TrainingData, random_streams
+from elman._kinds.base.measuring import with_fold_scores, with_scores
 from elman._kinds.base.model import Model
 from elman._kinds.base.outcomes import Diverged, Interrupted
+from elman._kinds.base.record import Record, Split
+from elman._kinds.base.task_problem import TaskProblem
 from elman._kinds.base.trained import Trained
 from elman._kinds.identity import digest, identity
 from elman._kinds.registry import KINDS, OPTIONS
 from elman._kinds.request import Request
 from elman._kinds.task.initial import given_weights, initial_weights
 from elman._kinds.task.task import Task
-from elman._training.checkpoint import Checkpoint, Paused
-from elman._training.epochs import run_epochs
-from elman._training.fit import Fit, Trainee
+from elman._kinds.trainer import Trainer
+from elman._training.dataset import MemberData
 from elman._training.members import Member
-from elman._training.objective import matching, warn_of_unreached
 from elman._training.options import resolve
-from elman._training.population import Population, lanes_for
-from elman._training.precision import precision_for
+from elman._training.parameters import matching
+
+_TRAINER_OPTIONS = """
+    optimizer learning_rate momentum weight_decay clip schedule freeze bptt update_every precision
+"""
 
 
 class Run:
@@ -37,20 +45,18 @@ class Run:
     def __init__(self, source: object, keywords: Mapping[str, Any]) -> None:
         self._request = request = Request.of(keywords)
         self._options = options = request.options
-        self._reporter, self._base = Reporter(options["progress"]), None
-        read = resolve_name(f"elman._kinds.{request.kind}.data:{KINDS[request.kind].data}")
+        self._reporter = Reporter(options["progress"])
+        self._base = request.base.trained if request.base else None
+        read = KINDS[request.kind].data_class()
         self._data: TrainingData = read(source, options, request.base, self._reporter)
-        is_file = isinstance(source, str | os.PathLike)
-        self._origin = Path(cast(str, source)).name if is_file else "Given in Python"
-        self._record = {**self._data.settings, "seed": options["seed"]}
-        self._record["held_out"] = self._data.held_out
-        self._finished: list[Member] = []
-        self._fits: list[Fit] = []
-        self._is_stopped = False  # by `after_epoch`
+        self._origin = (
+            Path(source).name if isinstance(source, str | os.PathLike) else "Given in Python"
+        )
+        self._seeds = [options["seed"]]
+        self._is_stopped: set[int] = set()  # the seeds that `after_epoch` has stopped
         if request.is_baseline:
             return
-        if request.base:
-            self._base = request.base._trained
+        if self._base:
             fixed = {name: value for name, value in options.items() if OPTIONS[name].is_fixed}
             self._task = same_task(options, fixed, self._data, self._base)
         else:
@@ -60,184 +66,203 @@ class Run:
     def untrained(self) -> Model:
         """The model as it is before the first update."""
         if self._request.is_baseline:
-            return self._data.model(Trained(self._record))
-        return self._model([self._first_member(0)])
+            return self._data.model(Trained(self._data_settings, self._record))
+        return self._trainer(self._seeds[:1], self._first_weights).model()
 
     def train(self) -> Model:
         if self._request.is_baseline:
-            return self._measured(self.untrained())
-        task, base = self._task, self._request.base
-        options, reporter = self._options, self._reporter
-        run = identity(self._request.given, self._data, task, self._given_weights, self._base)
-        if options["resume"] and base and base.settings.get("run") == digest(run):
-            reporter.note("This run has finished already.")
+            trained = with_scores(self._data, self.untrained().trained)
+            return self._finished(_marked_refitted(trained, [self._data.refits]))
+        task = self._task
+        base = self._request.base
+        run = digest(self._identity)
+        if self._options["resume"] and base and base.settings.get("run") == run:
+            self._reporter.note("This run has finished already.")
             return base
         sizes = ", ".join(f"{axis} {count}" for axis, count in task.design.sizes.items())
+        copies = f"{len(self._seeds)} × " * (len(self._seeds) > 1)
         start = ", from the weights of the earlier model" if base else ""
-        reporter.note(self._data.note)
-        reporter.note(f"Training {task.parameter_count:,} parameters ({sizes}){start}.")
-        try:
-            with reserved(options["checkpoint"]), reporter.showing_bar():
-                self._train_members(run)
-        except KeyboardInterrupt:
-            if self._finished or any(fit.has_begun for fit in self._fits):
-                raise Interrupted(self._best_so_far()) from None
-            raise
-        return self._measured(self._best_so_far(), run=digest(run))
+        self._reporter.note(self._data.note)
+        self._reporter.note(
+            f"Training {copies}{task.parameter_count:,} parameters ({sizes}){start}."
+        )
+        datasets = [self._data.datasets(seed, self._settings) for seed in self._seeds]
+        trained = self._refitted(with_scores(self._data, self._fit(self._seeds, datasets).trained))
+        return self._finished(replace(trained, settings={**trained.settings, "run": run}))
 
     @staticmethod
     def train_together(runs: Sequence["Run"]) -> list[Model]:
-        """Trains runs that differ only in their seeds and data, which is of one size."""
-        leader, trainees = runs[0], [run._trainee(0) for run in runs]
-        leader._train(trainees, leader._lanes(len(runs)))
-        return [run._model([each.member]) for run, each in zip(runs, trainees, strict=True)]
+        """Trains runs that differ only in their seeds and data, and hold nothing out."""
+        datasets = [run._data.datasets(run._seeds[0], run._settings) for run in runs]
+        trained = runs[0]._fit([run._seeds[0] for run in runs], datasets).trained
+        pairs = zip(runs, trained.members, strict=True)
+        return [run._model([member], trained.settings) for run, member in pairs]
 
     def _choose_settings(self, task: Task) -> None:
-        options, data, base = self._options, self._data, self._base
-        defaults = data.defaults(task.parameter_count)
+        options = self._options
+        defaults = self._data.defaults(task.parameter_count)
         patterns = options["freeze"]
         frozen = () if patterns is None else matching("freeze", patterns, task.shapes)
         self._settings = resolve({**options, "freeze": frozen}, defaults)
-        if options["patience"] is not None and not data.held_out:
-            raise ElmanError(f"`patience=` needs held-out data. {data.note}")
-        warn_of_unreached(task.forward, task.error, frozen)
+        if options["patience"] is not None and not self._data.held_out:
+            raise ElmanError(f"`patience=` needs held-out data. {self._data.note}")
         self._dropouts = _dropouts(options, defaults, task)
         self._given_weights = given_weights(task, options["network"], options["initial_weights"])
-        count = options["ensemble"] or (len(base.members) if base else 1)
-        if base and count != len(base.members):
-            own = f"the model to go on from has {len(base.members)}"
-            raise ElmanError(f"`ensemble=` is {count}, but {own}.")
-        self._seeds, self._threads = range(options["seed"], options["seed"] + count), 1
-        asked, lanes = self._settings["precision"], self._lanes(count)
-        self._settings["precision"] = precision_for(asked, task.forward, task.sizes, lanes)
+        earlier = len(self._base.members) if self._base else None
+        count = options["ensemble"] or earlier or 1
+        if earlier and count != earlier:
+            raise ElmanError(f"`ensemble=` is {count}, but the model to go on from has {earlier}.")
+        self._seeds = list(range(options["seed"], options["seed"] + count))
 
-    def _train_members(self, run: Mapping[str, Any]) -> None:
-        options, reporter, seeds = self._options, self._reporter, self._seeds
-        checkpoint = Checkpoint(options["checkpoint"], run, self._task.shapes)
-        if folder := options["snapshots"]:
-            make_folder(folder)
-        if (lanes := self._lanes(len(seeds))) > 1:
-            reporter.member = f"{len(seeds)} seeds, "
-            self._train([self._trainee(number) for number in range(len(seeds))], lanes)
-            return
-        self._finished, paused = checkpoint.open(must_match=bool(options["resume"]))
-        if paused:
-            reporter.note(f"Taking up the checkpoint, after epoch {len(paused.member.history)}.")
-        for number in range(len(self._finished), len(seeds)):
-            if len(seeds) > 1:
-                reporter.member = f"seed {seeds[number]} ({number + 1} of {len(seeds)}), "
-            self._is_stopped = False
-            self._train([trainee := self._trainee(number)], 1, checkpoint, paused)
-            if self._record.get("refit") and trainee.member.best_epoch and not self._is_stopped:
-                self._finished[-1] = self._refitted(number, trainee.member)
-            paused = None
-
-    def _refitted(self, number: int, member: Member) -> Member:
-        """`member`, having learned the held-out data too. Its history stays as it was."""
-        refit = self._data.refit(self._settings, member.best_epoch)
-        self._reporter.note(refit.note)
-        weights = (self._first_member(number) if refit.is_afresh else member).weights
-        nothing, random = refit.sampler.probe.take(slice(0)), random_streams(member.seed)[2]
-        trainee = Trainee(Member(member.seed, weights, [], 0), refit.sampler, nothing, random)
-        objective, population = (
-            self._task.objective(self._dropouts),
-            Population([weights], 1, self._threads),
+    @cached_property
+    def _identity(self) -> dict[str, Any]:
+        return identity(
+            self._request.given, self._data, self._task, self._given_weights, self._base
         )
-        (fit,) = population.fits(objective, refit.settings, [trainee])
-        run_epochs([fit], 1, Reporter(False), lambda: fit.epochs_done >= refit.epochs, True)
-        if trainee.failure:
-            raise Diverged(f"The refit {trainee.divergence}", self._best_so_far())
-        return replace(member, weights=trainee.member.weights)
 
-    def _lanes(self, members: int) -> int:
-        """Checkpoints and those who watch the epochs follow one network at a time."""
-        is_followed = self._options["checkpoint"] or self._is_watched
-        if is_followed or not self._data.splits_evenly:
-            return 1
-        return lanes_for(self._task.forward, self._task.sizes, members, self._options["threads"])
+    def _first_weights(self, member: int, seed: int) -> Weights:
+        if self._base:
+            return {**self._base.members[member].weights, **self._given_weights}
+        drawn = initial_weights(self._task, random_streams(seed)[1], self._options["initial_range"])
+        return {**drawn, **self._given_weights}
+
+    def _trainer(
+        self, seeds: list[int], first_weights: Callable[[int, int], Weights], **changes: Any
+    ) -> Trainer:
+        settings: Mapping[str, Any] = self._settings
+        objective = {**self._dropouts, "reduction": settings["reduction"]}
+        problem = TaskProblem(self._task, objective, first_weights, self._identity, self._model)
+        options = {name: settings[name] for name in _TRAINER_OPTIONS.split()} | changes
+        return Trainer(
+            problem, members=len(seeds), seed=seeds, threads=self._options["threads"], **options
+        )
+
+    def _fit(self, seeds: list[int], datasets: Sequence[Datasets]) -> Model:
+        options = self._options
+        if options["snapshots"]:
+            make_folder(options["snapshots"])
+        counts = [each.counts for each in datasets if each.counts is not None]
+        training = MemberData.of([each.training for each in datasets], counts or None)
+        validation = [each.validation for each in datasets]
+        has_validation = all(map(len, validation))
+        return self._trainer(seeds, self._first_weights).fit(
+            replace(training, wraps=self._data.wraps),
+            self._settings["epochs"],
+            self._settings["batch_size"],
+            valid=MemberData.of(validation) if has_validation else None,
+            after_epoch=self._watch if options["snapshots"] or options["after_epoch"] else None,
+            patience=self._settings["patience"] if has_validation else None,
+            checkpoint=options["checkpoint"],
+            resume=bool(options["resume"] and options["checkpoint"]),
+            progress=options["progress"],
+        )
+
+    def _watch(self, ensemble: Model) -> NDArray[np.bool_]:
+        """Shows each network that has just had an epoch to those who asked, and says which stop."""
+        folder = self._options["snapshots"]
+        after_epoch = self._options["after_epoch"]
+        members = ensemble.trained.members
+        epoch = max(len(member.history) for member in members)
+        for member in (member for member in members if len(member.history) == epoch):
+            model = self._model([member], ensemble.trained.settings)
+            if folder:
+                seed = f"seed{member.seed}-" if len(members) > 1 else ""
+                digits = max(3, len(str(self._settings["epochs"])))
+                model.save(folder / f"{seed}epoch{epoch:0{digits}}.safetensors")
+            answer = after_epoch(model) if after_epoch else None
+            if answer is True or answer is np.True_:
+                self._is_stopped.add(member.seed)
+        return np.array([member.seed in self._is_stopped for member in members])
+
+    def _refitted(self, trained: Trained) -> Trained:
+        """The networks, having learned the held-out data too. Their histories stay as they were."""
+        is_due = [self._data.refits and self._has_run_its_course(m) for m in trained.members]
+        due = np.flatnonzero(is_due).tolist()
+        best_epochs = [trained.members[number].best_epoch for number in due]
+        if not (due and (refit := self._data.refit(self._settings, best_epochs))):
+            return trained
+        try:
+            refitted = iter(self._run_refit(refit, [(n, trained.members[n]) for n in due]))
+        except Diverged as error:
+            message = str(error).replace("Training", "The refit", 1)
+            raise Diverged(message, self._data.model(trained)) from None
+        except KeyboardInterrupt:
+            raise Interrupted(self._data.model(trained)) from None
+        members = tuple(
+            replace(member, weights=next(refitted).weights) if is_refitted else member
+            for member, is_refitted in zip(trained.members, is_due, strict=True)
+        )
+        return _marked_refitted(replace(trained, members=members), is_due)
+
+    def _has_run_its_course(self, member: Member) -> bool:
+        """False if `after_epoch` stopped it, which may have been before a checkpoint."""
+        done = len(member.history)
+        is_stale = done - member.best_epoch >= self._settings["patience"]
+        is_over = done > 0 and (done == self._settings["epochs"] or is_stale)
+        return is_over and member.seed not in self._is_stopped
+
+    def _run_refit(self, refit: Refit, due: Sequence[tuple[int, Member]]) -> Sequence[Member]:
+        def first_weights(place: int, seed: int) -> Weights:
+            number, member = due[place]
+            return self._first_weights(number, seed) if refit.is_afresh else member.weights
+
+        def is_done(model: Model) -> NDArray[np.bool_]:
+            return np.greater_equal([len(m.history) for m in model.trained.members], refit.epochs)
+
+        self._reporter.note(refit.note)
+        seeds = [member.seed for _, member in due]
+        trainer = self._trainer(seeds, first_weights, learning_rate=refit.learning_rate)
+        data = MemberData.of([refit.dataset] * len(due), [refit.counts] * len(due))
+        batch_size = self._settings["batch_size"]
+        model = trainer.fit(data, refit.planned, batch_size, after_epoch=is_done, progress=False)
+        return model.trained.members
+
+    def _finished(self, trained: Trained) -> Model:
+        model = self._data.model(with_fold_scores(self._data, trained))
+        record = model.trained.record
+        if record.score:
+            self._reporter.note(f"Held out: {wording.held_out(model, record.score)}.")
+        if record.fold_score:
+            self._reporter.note(
+                f"Fold {model.settings['fold']}: {wording.fold(model, record.fold_score)}."
+            )
+        return model
 
     @property
-    def _is_watched(self) -> bool:
-        return bool(self._options["snapshots"] or self._options["after_epoch"])
+    def _data_settings(self) -> dict[str, Any]:
+        return {**self._data.settings, "seed": self._seeds[0], "held_out": self._data.held_out}
 
-    def _train(
-        self,
-        trainees: Sequence[Trainee],
-        lanes: int,
-        checkpoint: Checkpoint | None = None,
-        paused: Paused | None = None,
-    ) -> None:
-        objective, settings = self._task.objective(self._dropouts), self._settings
-        threads = paused.threads if paused else self._options["threads"]
-        population = Population([each.member.weights for each in trainees], lanes, threads)
-        self._fits = fits = population.fits(objective, settings, trainees)
-        self._threads = max(population.threads, fits[0].threads)
-        if paused:
-            fits[0].resume(paused)
+    @cached_property
+    def _record(self) -> Record:
+        record = self._data.record
+        splits = tuple(Split(self._data.held_out_by(seed)) for seed in self._seeds)
+        return replace(record, splits=splits, summary={"Data": self._origin, **record.summary})
 
-        def after_epochs() -> bool:
-            if any(trainee.failure for trainee in trainees):
-                return True
-            # The snapshot comes first, so that a run resumed from the checkpoint misses none.
-            self._is_stopped = self._is_watched and self._watch(*fits[0].latest())
-            if checkpoint:
-                checkpoint.offer(self._finished, fits[0].pause)
-            return self._is_stopped
-
-        run_epochs(fits, population.threads, self._reporter, after_epochs, self._is_watched)
-        if failed := [trainee for trainee in trainees if trainee.failure]:
-            raise Diverged(f"Training {failed[0].divergence}", self._best_so_far())
-        self._finished, self._fits = [*self._finished, *(each.member for each in trainees)], []
-
-    def _watch(self, member: Member) -> bool:
-        """Shows an epoch's model to those who asked for it. True means that training is to stop."""
-        folder, after_epoch = self._options["snapshots"], self._options["after_epoch"]
-        model = self._model([member], seed=member.seed)
-        if folder:
-            seed = f"seed{member.seed}-" if len(self._seeds) > 1 else ""
-            digits = max(3, len(str(self._settings["epochs"])))
-            model.save(folder / f"{seed}epoch{member.best_epoch:0{digits}}.safetensors")
-        return after_epoch is not None and after_epoch(model) is True
-
-    def _first_member(self, number: int) -> Member:
-        seed, width = self._seeds[number], self._options["initial_range"]
-        if self._base:
-            weights = self._base.members[number].weights
-        else:
-            weights = initial_weights(self._task, random_streams(seed)[1], width)
-        return Member(seed, {**weights, **self._given_weights}, [], 0)
-
-    def _trainee(self, number: int) -> Trainee:
-        member = self._first_member(number)
-        splitting, _, ordering = random_streams(member.seed)
-        return Trainee(member, *self._data.split(splitting, self._settings), ordering)
-
-    def _best_so_far(self) -> Model:
-        unfinished = [trainee.member for fit in self._fits for trainee in fit.trainees]
-        # A member that has not finished an epoch would only spoil the others.
-        members = [*self._finished, *(member for member in unfinished if member.history)]
-        return self._model(members or unfinished)
-
-    def _model(self, members: list[Member], **own: Any) -> Model:
+    def _model(self, members: Sequence[Member], used: Mapping[str, Any]) -> Model:
+        """`used` has the trainer's settings."""
         settings = {
-            **self._record,
+            **self._data_settings,
             **self._settings,
             **self._dropouts,
-            "freeze": list(self._settings["freeze"] or ()),
+            **{name: used[name] for name in ("freeze", "precision", "threads")},
+            "seed": members[0].seed,
             "loss": self._task.spec.loss,
             "readout": self._task.spec.output,
             "initial_range": self._options["initial_range"],
-            "threads": self._threads,
             "ensemble": len(members),
             "best_epoch": members[0].best_epoch if len(members) == 1 else None,
         }
-        return self._data.model(Trained(settings | own, self._task, tuple(members)))
+        by_seed = dict(zip(self._seeds, self._record.splits, strict=True))
+        record = replace(self._record, splits=tuple(by_seed.get(m.seed, Split()) for m in members))
+        return self._data.model(Trained(settings, record, self._task, tuple(members)))
 
-    def _measured(self, model: Model, **settings: Any) -> Model:
-        model = model._changed(model._trained.members, **self._data.measures(model), **settings)
-        summary = {"Data": self._origin, **self._data.summary(self._options["seed"])}
-        model._trained = replace(model._trained, summary=summary)
-        return model
+
+def _marked_refitted(trained: Trained, are_refitted: Sequence[bool]) -> Trained:
+    pairs = zip(trained.record.splits, are_refitted, strict=True)
+    record = replace(trained.record, splits=tuple(replace(s, is_refitted=r) for s, r in pairs))
+    return replace(
+        trained, record=record, settings={**trained.settings, "refit": record.is_refitted}
+    )
 
 
 def _dropouts(

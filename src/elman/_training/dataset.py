@@ -2,18 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._common.arrays import Integers, spans
+from elman._common.arrays import Integers, Reals, spans
 from elman._compiler.backends.native import Batches
 from elman._compiler.graph.compose import scoped
-from elman._training.lanes import all_abreast, interleaved, padded
+from elman._training.lanes import Group
 
-# An optional array: the weight of each step's target, or 0. Its name is in stored digests of runs.
-HAS_TARGET = scoped("task", "counted")
+HAS_TARGET = scoped("task", "counted")  # an optional array: the weight of each step's target, or 0
+ABSENT = -1  # in place of a sequence's number, where a member has fewer than others
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,50 +35,49 @@ class Dataset:
         return Dataset(rows, np.cumsum(lengths) - lengths, lengths)
 
     @staticmethod
-    def abreast(members: Sequence["Dataset"], lanes: int) -> "Dataset":
-        """Datasets of one size, as one. Sequence s of lane n becomes sequence `s * lanes + n`."""
-        if lanes == 1:
-            return members[0]
-        members, first = padded(members, lanes), members[0]
-        # Members often have their sequences in the very same arrays, which then need no copy.
-        tables = {id(each.rows): each.rows for each in members}
-        counts = [min(map(len, table.values()), default=0) for table in tables.values()]
-        offsets = dict(zip(tables, np.cumsum(counts) - counts, strict=True))
-        rows = first.rows
-        if len(tables) > 1:
-            parts = list(zip(tables.values(), counts, strict=True))
-            rows = {name: np.concatenate([table[name][:n] for table, n in parts]) for name in rows}
-        return replace(
-            first,
-            rows=rows,
-            starts=interleaved([each.starts + offsets[id(each.rows)] for each in members]),
-            lengths=interleaved([each.lengths for each in members]),
-            per_sequence={
-                name: interleaved([each.per_sequence[name] for each in members])
-                for name in first.per_sequence
-            },
-            shared=all_abreast([each.shared for each in members], lanes),
-        )
+    def of_stream(rows: Mapping[str, NDArray[Any]], most_parts: int, chunk: int) -> "Dataset":
+        """One long sequence, cut into parts that can run side by side, each of a chunk or more.
+
+        The parts are equally long, and overlap by a step where the stream does not divide.
+        """
+        total = min(map(len, rows.values()))
+        parts = max(1, min(most_parts, total // chunk))
+        length = -(-total // parts)
+        starts = np.linspace(0, total - length, parts).astype(np.int64)
+        return Dataset(rows, starts, np.full(parts, length))
 
     def __len__(self) -> int:
         return len(self.starts)
 
     def take(self, chosen: NDArray[Any] | slice) -> "Dataset":
-        starts, lengths = self.starts[chosen], self.lengths[chosen]
         per_sequence = {name: rows[chosen] for name, rows in self.per_sequence.items()}
-        return replace(self, starts=starts, lengths=lengths, per_sequence=per_sequence)
+        return replace(
+            self,
+            starts=self.starts[chosen],
+            lengths=self.lengths[chosen],
+            per_sequence=per_sequence,
+        )
+
+    @property
+    def places(self) -> Integers:
+        """The row of each step, one sequence after another."""
+        steps = spans(np.zeros_like(self.starts), self.lengths)
+        return np.asarray(self.starts.repeat(self.lengths) + steps * self.stride)
 
     def copied(self) -> "Dataset":
         """The same sequences, packed into arrays of their own."""
-        steps = spans(np.zeros_like(self.starts), self.lengths)
-        places = self.starts.repeat(self.lengths) + steps * self.stride
+        places = self.places
         rows = {name: values[places] for name, values in self.rows.items()}
         return replace(self, rows=rows, starts=np.cumsum(self.lengths) - self.lengths, stride=1)
 
     def batches(self, size: int, order: Integers | None = None) -> Batches:
         """Batches of `size` sequences each. The last may be smaller."""
         order = np.arange(len(self)) if order is None else order
-        bounds = np.append(np.arange(0, len(order), size), len(order))
+        return self.between(np.append(np.arange(0, len(order), size), len(order)), order)
+
+    def between(self, bounds: Integers, order: Integers | None = None) -> Batches:
+        """A batch from each of the `bounds` to the next."""
+        order = np.arange(len(self)) if order is None else order
         return Batches(order, bounds, self.starts, self.lengths, self.steps, self.stride)
 
     @property
@@ -92,3 +92,80 @@ class Dataset:
             return self.lengths
         so_far = np.append(0, np.cumsum(self.rows[HAS_TARGET], dtype=np.float64))
         return np.asarray(so_far[self.starts + self.lengths] - so_far[self.starts])
+
+
+@dataclass(frozen=True, eq=False)
+class MemberData:
+    """The sequences of every member. The shared arrays of `pool` have a first axis of members."""
+
+    pool: Dataset
+    # [member, place]: the numbers of each member's sequences in `pool`, and then ABSENT. None of
+    # them is empty.
+    numbers: Integers
+    counts: Reals | None = None  # [member, place]: how much each counts, unless all count alike
+    wraps: bool = False  # whether, as a stream, it runs on from one epoch into the next
+
+    @staticmethod
+    def of(datasets: Sequence[Dataset], counts: Sequence[Reals] | None = None) -> "MemberData":
+        """From each member's dataset, which has only rows. Rows that they share are not copied."""
+        tables = {id(dataset.rows): dataset.rows for dataset in datasets}
+        sizes = {key: min(map(len, table.values())) for key, table in tables.items()}
+        offsets = dict(zip(tables, np.cumsum([0, *sizes.values()]), strict=False))
+        rows = datasets[0].rows
+        if len(tables) > 1:
+            rows = {
+                name: np.concatenate([table[name][: sizes[key]] for key, table in tables.items()])
+                for name in rows
+            }
+        starts = np.concatenate([each.starts + offsets[id(each.rows)] for each in datasets])
+        pool = Dataset(rows, starts, np.concatenate([each.lengths for each in datasets]))
+        ends = np.cumsum(list(map(len, datasets)))
+        numbers = padded_table(np.split(np.arange(len(pool)), ends[:-1]), ABSENT)
+        return MemberData(pool, numbers, None if counts is None else padded_table(counts, 0))
+
+    @cached_property
+    def sizes(self) -> Integers:
+        """How many sequences each member has."""
+        return np.asarray((self.numbers != ABSENT).sum(axis=1))
+
+    @cached_property
+    def lengths(self) -> Integers:
+        """[member, place]."""
+        return np.where(self.numbers == ABSENT, 0, self.pool.lengths[self.numbers])
+
+    def where(self, is_kept: NDArray[np.bool_]) -> "MemberData":
+        """Only the sequences that are marked in a table like `numbers`."""
+        is_kept = is_kept & (self.numbers != ABSENT)
+        places = np.argsort(~is_kept, axis=1, kind="stable")[:, : is_kept.sum(axis=1).max()]
+        numbers = np.take_along_axis(np.where(is_kept, self.numbers, ABSENT), places, axis=1)
+        return MemberData(self.pool, numbers, wraps=self.wraps)
+
+    def of_member(self, member: int) -> Dataset:
+        numbers = self.numbers[member, : self.sizes[member]]
+        return self.in_lanes(Group(np.array([member]), 1), numbers[None])
+
+    def in_lanes(self, group: Group, numbers: Integers) -> Dataset:
+        """Sequences, given as [lane, place], dealt out in turn. An absent one has no steps."""
+        dealt = numbers.T.ravel()
+        pool = self.pool
+        return Dataset(
+            pool.rows,
+            pool.starts[dealt],
+            np.where(dealt == ABSENT, 0, pool.lengths[dealt]),
+            {name: rows[dealt] for name, rows in pool.per_sequence.items()},
+            {name: group.pick(values) for name, values in pool.shared.items()},
+            pool.steps,
+            pool.stride,
+        )
+
+    def of_group(self, group: Group) -> Dataset:
+        """All the sequences of some members, dealt out to their lanes."""
+        return self.in_lanes(group, self.numbers[group.by_lane, : self.sizes[group.members].max()])
+
+
+def padded_table(rows: Sequence[NDArray[Any]], fill: int) -> NDArray[Any]:
+    """Rows of unequal lengths, as one table."""
+    table = np.full((len(rows), max(map(len, rows))), fill, rows[0].dtype)
+    for number, row in enumerate(rows):
+        table[number, : len(row)] = row
+    return table

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from elman._common.arrays import Weights
+from elman._common.arrays import Reals, Weights
 from elman._compiler.backends import reference
 from elman._compiler.graph.dependencies import prune
 from elman._compiler.language.ir import Program
@@ -15,54 +15,39 @@ from elman._training.objective import Metric, Objective, with_sources
 _LOWER_THE_RATE = "Lower the learning rate, or clip the gradient harder."
 _MOST_TRACED_STEPS = 2_001  # the interpreter is slow
 
-
-class DivergenceError(Exception):
-    """Training blew up. The message gives the cause and the remedy."""
-
-
-def are_finite(weights: Weights) -> bool:
-    return all(np.isfinite(values).all() for values in weights.values())
+# These messages, and those that the functions give, have the cause and the remedy.
+WEIGHTS_OVERFLOWED = f"the weights overflowed. {_LOWER_THE_RATE}"
+VALIDATION_OVERFLOWED = (
+    "the network overflows on held-out data. Bound its state, with tanh for instance."
+)
 
 
-def overflow(
-    objective: Objective, sound: Weights, batch: Dataset, loss: float, update: int
-) -> DivergenceError:
-    """The error for an update whose loss or gradient was not finite.
+def overflow(objective: Objective, sound: Weights, batch: Dataset, loss: float, update: int) -> str:
+    """The message for an update whose loss or gradient was not finite.
 
     `sound` holds weights from before it. If the equations overflow even with those, the
     equations are to blame; otherwise the steps were too large.
     """
     what = "the gradient overflowed" if np.isfinite(loss) else f"the loss became {loss}"
     longest = batch.take(np.argsort(batch.lengths)[-1:]).copied()
-    return DivergenceError(f"{what} at update {update}. {_blame(objective, sound, longest)}")
+    return f"{what} at update {update}. {_blame(objective, sound, longest)}"
 
 
-def has_risen(metric: Metric, loss: float, first_loss: float) -> bool:
-    """Whether a loss is far worse than guessing, and than when training began."""
-    return not loss < 5 * max(metric.of_guessing, abs(first_loss))
+def has_risen(metric: Metric, losses: Reals, first_losses: Reals) -> NDArray[np.bool_]:
+    """Whether each loss is NaN, or far worse than guessing and than when training began."""
+    return ~(losses < 5 * np.maximum(metric.of_guessing, np.abs(first_losses)))
 
 
-def after_epoch(
-    metric: Metric, weights: Weights, first_loss: float, loss: float, held_out: float | None
-) -> DivergenceError | None:
-    """What has gone wrong by the end of an epoch, if anything has."""
-    if not are_finite(weights):
-        return DivergenceError(f"the weights overflowed. {_LOWER_THE_RATE}")
-    if has_risen(metric, loss, first_loss):
-        rise = f"the loss rose from {first_loss:.3g} to {loss:.3g} {metric.unit}".rstrip()
-        return DivergenceError(f"{rise}. {_LOWER_THE_RATE}")
-    if held_out is not None and not np.isfinite(held_out):
-        remedy = "Bound its state, with tanh for instance."
-        return DivergenceError(f"the network overflows on held-out data. {remedy}")
-    return None
+def rise(metric: Metric, first_loss: float, loss: float) -> str:
+    what = f"the loss rose from {first_loss:.3g} to {loss:.3g} {metric.unit}".rstrip()
+    return f"{what}. {_LOWER_THE_RATE}"
 
 
 def _blame(objective: Objective, weights: Weights, sequence: Dataset) -> str:
     """Names the first state that overflows on one sequence, if any does."""
-    program, states = objective.program, objective.states
-    program = prune(
-        with_sources(program, objective.one_hot, objective.noise), objective.sizes, states
-    )
+    states = objective.states
+    program = with_sources(objective.program, objective.one_hot, objective.noise)
+    program = prune(program, objective.sizes, states)
     steps = min(int(sequence.lengths[0]), _MOST_TRACED_STEPS)
     sizes = {**objective.sizes, str(program.time): steps, str(program.batch): 1}
     given = {**weights, **objective.constants, **sequence.shared, **sequence.feeds}
@@ -70,7 +55,8 @@ def _blame(objective: Objective, weights: Weights, sequence: Dataset) -> str:
         name: _laid_out(program, name, given.get(name, 0), steps)
         for name in program.named("input", "param")
     }
-    found = reference.run(program, sizes, np.float32, arrays, np.array([steps]), states)
+    dtype = next(iter(weights.values())).dtype
+    found = reference.run(program, sizes, dtype, arrays, np.array([steps]), states)
     values = {
         n: np.moveaxis(v, program.tensors[n].axes.index(str(program.time)), 0)
         for n, v in found.items()
@@ -90,7 +76,8 @@ def _blame(objective: Objective, weights: Weights, sequence: Dataset) -> str:
 
 def _laid_out(program: Program, name: str, values: ArrayLike, steps: int) -> NDArray[Any]:
     """One sequence's array with its axes as declared. A single number stands for all of it."""
-    array, axes = np.asarray(values), program.tensors[name].axes
+    array = np.asarray(values)
+    axes = program.tensors[name].axes
     if array.ndim and program.batch in axes:
         dynamic = [axes.index(axis) for axis in (program.batch, program.time) if axis in axes]
         array = np.moveaxis(

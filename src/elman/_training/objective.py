@@ -1,38 +1,36 @@
 """What the trainer is asked to minimise."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
-from math import prod
 
-from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from elman._common.arrays import Integers, Weights
+from elman._common.arrays import Reals, Weights
 from elman._common.cache import Cache
-from elman._common.checks import as_list
-from elman._common.errors import ElmanError, suggestion, warn
-from elman._compiler.graph.audit.learning import SURROGATE, without_gradient
 from elman._compiler.graph.compose import scoped
 from elman._compiler.graph.sources import from_noise, from_symbols
 from elman._compiler.language.ir import EXAMPLE_SEEDS, SHARED_SEED, Program, Sizes
-from elman._training.dataset import Dataset
+from elman._training.dataset import MemberData
+from elman._training.lanes import Group
 
 # Inputs that the trainer offers any program: each sequence's weight in the loss, and its seed.
-SAMPLE_WEIGHT, SEED = scoped("sampler", "weight"), EXAMPLE_SEEDS
-# And for a batch that threads share: how many there are, and the size of the whole batch.
-THREADS, BATCH_SIZE = scoped("sampler", "threads"), scoped("sampler", "batch_size")
+SAMPLE_WEIGHT = scoped("sampler", "weight")
+SEED = EXAMPLE_SEEDS
+# And for a batch that is computed in shares: how many there are, and the size of the whole batch.
+SHARES = scoped("sampler", "shares")
+BATCH_SIZE = scoped("sampler", "batch_size")
 
 
 @dataclass(frozen=True)
 class Metric:
-    """How a loss is reported: as a mean over the targets, in `unit`."""
+    """How a loss is measured outside training, and reported in `unit`."""
 
     unit: str
     divisor: float  # from the program's own unit to this one
     of_guessing: float  # roughly, for a network that knows nothing
-    # Each member's loss on its own dataset, with no dropout, at this batch size.
-    measure: Callable[[Sequence[Weights], Sequence[Dataset], int], Sequence[float]]
+    # The loss of each member of a group on all its sequences, with no dropout. The weights have a
+    # row for each of the group.
+    measure: Callable[[Weights, MemberData, Group], Reals]
 
 
 @dataclass(frozen=True)
@@ -44,20 +42,13 @@ class Objective:
     loss: str
     metric: Metric
     states: Collection[str]  # the tensors to look at if training overflows
-    mixes_examples: bool  # so a batch cannot be split among threads
+    mixes_examples: bool  # so a batch cannot be computed in shares
+    is_summed: bool = False  # so the sample weights do not turn a batch's errors into their mean
     constants: Mapping[str, ArrayLike] = field(default_factory=dict)  # the same in every batch
     one_hot: Mapping[str, str] = field(default_factory=dict)  # inputs, and the integers for each
     noise: Collection[str] = ()  # inputs that are uniform noise
     no_gradient: Collection[str] = ()  # tensors that the loss reads, but does not depend on
     cache: Cache = field(default_factory=Cache)
-
-
-def seeds(
-    random: Generator, wanted: Collection[str], sequences: int, batches: int
-) -> dict[str, Integers]:
-    """Fresh seeds for noise, if they are among the `wanted` inputs."""
-    counts = {SEED: sequences, SHARED_SEED: batches}
-    return {name: random.integers(2**31, size=n) for name, n in counts.items() if name in wanted}
 
 
 def fed_inputs(program: Program) -> list[str]:
@@ -75,29 +66,3 @@ def with_sources(program: Program, one_hot: Mapping[str, str], noise: Collection
     for stream, name in enumerate([name for name in program.named("input") if name in noise]):
         program = from_noise(program, name, SEED, stream)
     return program
-
-
-def parameter_shapes(program: Program, sizes: Sizes) -> dict[str, tuple[int, ...]]:
-    parameters = (program.tensors[name] for name in program.named("param"))
-    return {each.name: tuple(sizes[axis] for axis in each.axes) for each in parameters}
-
-
-def parameter_count(program: Program, sizes: Sizes) -> int:
-    return sum(map(prod, parameter_shapes(program, sizes).values()))
-
-
-def matching(option: str, patterns: object, parameters: Iterable[str]) -> tuple[str, ...]:
-    """The parameters that any of `patterns` names, with `*` for any characters."""
-    listed, names = list(map(str, as_list(patterns))), list(parameters)
-    for pattern in listed:
-        if not any(fnmatchcase(name, pattern) for name in names):
-            hint = suggestion(pattern, names)
-            raise ElmanError(f"`{option}=`: there is no parameter `{pattern}`. {hint}")
-    return tuple(name for name in names if any(fnmatchcase(name, each) for each in listed))
-
-
-def warn_of_unreached(program: Program, loss: str, frozen: Collection[str] | None) -> None:
-    if names := [name for name in without_gradient(program, [loss]) if name not in (frozen or ())]:
-        listed = ", ".join(f"`{name}`" for name in names)
-        message = f"No gradient of the loss reaches {listed}, which will not be learned."
-        warn(f"{message} {SURROGATE}")

@@ -11,13 +11,15 @@ from elman._compiler.graph.compose import connect, derived, instantiate, scoped
 from elman._compiler.language.ir import Program, Tensor
 from elman._training.options import Settings
 
-_FIRST_DECAY, _SECOND_DECAY = 0.9, 0.999
+_FIRST_DECAY = 0.9
+_SECOND_DECAY = 0.999
 _WARM_UP = 0.03  # the share of all updates over which a falling rate first rises
 
 # The numbers that all parameters share.
 _NUMBERS = ("rate", "first_bias", "second_bias", "momentum", "decay", "clip", "scale", "norm")
 _SHARED = {name: scoped("update", name) for name in _NUMBERS}
 SQUARED_NORM = _SHARED["norm"]
+DECAY = _SHARED["decay"]
 
 # `slots` stands for all the axes of one parameter.
 _NORM = "input gradient[slots]; let norm = sum[i](gradient[i] * gradient[i]);"
@@ -58,9 +60,9 @@ _STATE: Mapping[str, Mapping[str, str]] = {
 
 def update_routine(program: Program, gradients: Mapping[str, str], settings: Settings) -> Routine:
     """Moves each parameter of `program` against the tensor that `gradients` names for it."""
-    sgd = _MOMENTUM if settings["momentum"] else _PLAIN
-    rule = _ADAMW if settings["optimizer"] == "adamw" else sgd
-    parts, in_place = [Program(program.axes, {}, ())], dict[str, str]()
+    rule = _rule(settings)
+    parts = [Program(program.axes, {}, ())]
+    in_place: dict[str, str] = {}
     for name, gradient in gradients.items():
         scope = derived(name, "update")
         parts += _update(program.tensors[name], gradient, scope, rule, settings)
@@ -70,6 +72,17 @@ def update_routine(program: Program, gradients: Mapping[str, str], settings: Set
         parts.append(instantiate(_SCALE, "update", {}, _SHARED))
     outputs = (*in_place, SQUARED_NORM) if settings["clip"] else tuple(in_place)
     return Routine(connect(*parts, summed=[SQUARED_NORM]), outputs, in_place)
+
+
+def moments(parameter: str, settings: Settings) -> list[str]:
+    """The names of the optimiser's state for one parameter. Each has that parameter's shape."""
+    return [scoped(derived(parameter, "update"), name) for name in _STATE[_rule(settings)].values()]
+
+
+def _rule(settings: Settings) -> str:
+    if settings["optimizer"] == "adamw":
+        return _ADAMW
+    return _MOMENTUM if settings["momentum"] else _PLAIN
 
 
 def _update(
@@ -92,18 +105,21 @@ def _update(
 
 def constants(settings: Settings) -> dict[str, ArrayLike]:
     """The update's fixed inputs. They are not literals, so other values need no new compilation."""
-    decay, momentum, clip = settings["weight_decay"], settings["momentum"], settings["clip"]
-    return {_SHARED["decay"]: decay, _SHARED["momentum"]: momentum or 0, _SHARED["clip"]: clip}
+    return {_SHARED["momentum"]: settings["momentum"] or 0, _SHARED["clip"]: settings["clip"]}
 
 
-def rates(settings: Settings, updates: Integers, total: int) -> Reals:
-    """The learning rate at each of `updates`, which count from 0 to `total`, and in each lane."""
-    peak = np.asarray(settings["learning_rate"])
-    if settings["schedule"] == "constant":
+def rates(schedule: str, peak: Reals, updates: Integers, total: Integers) -> Reals:
+    """The learning rate at each of `updates`, which count from 0 to `total`.
+
+    `peak` and `total` are single numbers, or have an axis of lanes, which the result has last.
+    """
+    if schedule == "constant":
         return np.full((len(updates), *peak.shape), peak)
-    rise, done = np.minimum(1.0, (updates + 1) / (_WARM_UP * total)), updates / total
-    fall = 1 - done if settings["schedule"] == "linear" else (1 + np.cos(np.pi * done)) / 2
-    return np.asarray((np.multiply.outer(peak, rise) * fall).T)
+    updates = updates.reshape(-1, *[1] * peak.ndim)
+    rise = np.minimum(1.0, (updates + 1) / (_WARM_UP * total))
+    done = updates / total
+    fall = 1 - done if schedule == "linear" else (1 + np.cos(np.pi * done)) / 2
+    return np.asarray(peak * rise * fall)
 
 
 SCHEDULED = (_SHARED["rate"], _SHARED["first_bias"], _SHARED["second_bias"])

@@ -29,7 +29,8 @@ def _check_bptt(name: str, value: object) -> int | str:
 
 _BPTT = Value("full|K", or_text(int), _check_bptt)
 _PATH = Value(parse=None, check=lambda _, path: as_path("A checkpoint", path))
-_learning, _running = partial(Option, "Learning"), partial(Option, "Running")
+_learning = partial(Option, "Learning")
+_running = partial(Option, "Running")
 
 
 class TrainingOptions(TypedDict, Generic[Auto], total=False):
@@ -75,7 +76,7 @@ class TrainingOptions(TypedDict, Generic[Auto], total=False):
         ),
     ]
     patience: Annotated[
-        int | Auto, _learning("Stop after so many epochs with no better held-out loss.", whole())
+        int | Auto, _learning("Stop after so many epochs with no better validation loss.", whole())
     ]
 
 
@@ -91,7 +92,10 @@ class RunOptions(TypedDict, total=False):
         int,
         _running("Fixes the split, the weights, the order and dropout.", whole(0, 2**64 - 1), 0),
     ]
-    threads: Annotated[int | None, _running("For one network.", whole(most=256))]
+    threads: Annotated[
+        int | None,
+        _running("They share each batch, or the networks of an ensemble.", whole(most=256)),
+    ]
     progress: Annotated[
         bool | None, _running("Show notes and a bar.", NO_FLAG, identifies_run=False)
     ]
@@ -106,7 +110,10 @@ class RunOptions(TypedDict, total=False):
 
 
 class Settings(TrainingOptions[Never], StreamOptions):
-    """The options with every choice made. `bptt` is a number or None, and `freeze` lists names."""
+    """The options with every choice made. `bptt` is a number or None, and `freeze` lists names.
+
+    For several members, the rate, the decay and the epochs may each be a list.
+    """
 
 
 _USUAL = {"learning_rate": 0.01, "weight_decay": 0.01, "precision": "float32"}
@@ -115,7 +122,8 @@ _FOR_SGD = {"learning_rate": 0.05, "momentum": 0.9, "weight_decay": 0.0}
 
 def resolve(given: Mapping[str, Any], defaults: Mapping[str, Any]) -> Settings:
     """The checked options, with those that are None chosen. `defaults` suit the data."""
-    is_sgd, bptt = given["optimizer"] == "sgd", None if given["bptt"] == "full" else given["bptt"]
+    is_sgd = given["optimizer"] == "sgd"
+    bptt = None if given["bptt"] == "full" else given["bptt"]
     if given["momentum"] is not None and not is_sgd:
         raise ElmanError('`momentum=` works only with `optimizer="sgd"`.')
     chosen = {**_USUAL, **defaults, **(_FOR_SGD if is_sgd else {})}

@@ -1,4 +1,4 @@
-"""Choosing between float32 and bfloat16 for the operands of training's large products."""
+"""Choosing the precision of training: with bfloat16, that of the operands of large products."""
 
 from typing import Literal
 
@@ -9,8 +9,10 @@ from elman._compiler.language.ir import Program, Sizes
 
 def precision_for(
     asked: str | None, program: Program, sizes: Sizes, lanes: int
-) -> Literal["float32", "bfloat16"]:
+) -> Literal["float32", "float64", "bfloat16"]:
     """The precision that training will really use. `lanes` networks run side by side."""
+    if asked == "float64":
+        return "float64"
     if asked == "float32" or (asked == "auto" and bfloat16_speed() != "faster"):
         return "float32"
     if lanes > 1 or not has_large_products(program, sizes):

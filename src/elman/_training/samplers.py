@@ -1,174 +1,248 @@
-"""The order in which an epoch shows its data: shuffled sequences, or a stream in chunks."""
+"""The order in which an epoch shows its data: shuffled, as a stream in chunks, or all at once.
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, Protocol
+A sampler serves every member. What it gives a member depends on that member's data and generator
+alone. Members with fewer sequences than their neighbours get empty ones, which count for nothing.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
-from elman._common.arrays import Reals
+from elman._common.arrays import Integers, Reals
 from elman._compiler.backends.native import Batches
 from elman._compiler.language.ir import SHARED_SEED
-from elman._training.dataset import HAS_TARGET, Dataset
-from elman._training.lanes import abreast, interleaved, padded
-from elman._training.objective import SAMPLE_WEIGHT, SEED, seeds
-from elman._training.options import Settings
+from elman._training.dataset import ABSENT, Dataset, MemberData, padded_table
+from elman._training.lanes import Group
+from elman._training.objective import SAMPLE_WEIGHT, SEED, Objective
 
 _MOST_EMPHASIS = 2  # in units of the mean count
 _STEPS_PER_BLOCK = 500_000  # a long stream is never copied whole
-_PROBES, _PROBE_STEPS = 64, 32
+_SEEDS = 2**31
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Some consecutive batches."""
+    """Some consecutive batches of a group. Its lanes take the sequences in turn."""
 
     dataset: Dataset
     batches: Batches
-    feeds: Mapping[str, NDArray[Any]]  # each sequence's weight in its batch's loss, and any seeds
-    target_counts: Reals  # how many targets each batch has, on average
-
-    @staticmethod
-    def abreast(members: Sequence["Block"], lanes: int) -> "Block":
-        """The blocks of members that run side by side. Their batches are equally large."""
-        if lanes == 1:
-            return members[0]
-        dataset = Dataset.abreast([each.dataset for each in members], lanes)
-        members, first = padded(members, lanes), members[0]
-        order = interleaved([each.batches.order * lanes + n for n, each in enumerate(members)])
-        batches = replace(dataset.batches(len(order), order), bounds=first.batches.bounds * lanes)
-        feeds = feeds_abreast([each.feeds for each in members])
-        return Block(dataset, batches, feeds, abreast([m.target_counts for m in members], lanes))
-
-    def sequences_of(self, batch: int, lane: int = 0, lanes: int = 1) -> Dataset:
-        bounds = self.batches.bounds
-        return self.dataset.take(
-            self.batches.order[bounds[batch] + lane : bounds[batch + 1] : lanes]
-        )
+    target_counts: Reals  # [batch, lane]: how many targets each has, on average
+    feeds: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # sample weights, and seeds
+    is_start: bool = False  # in a stream, whether the first batch begins its sequences
+    # For each sequence of the first batch, its place among its member's in `State.carried`.
+    streams: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
 
 
-def feeds_abreast(lanes: Sequence[Mapping[str, NDArray[Any]]]) -> dict[str, NDArray[Any]]:
-    """Each lane's sample weights and seeds, for their datasets side by side."""
-    columns = {name: [each[name] for each in lanes] for name in lanes[0]}
-    return {
-        name: abreast(own, len(lanes)) if name == SHARED_SEED else interleaved(own)
-        for name, own in columns.items()
-    }
-
-
-class Sampler(Protocol):
+class Sampler(ABC):
     batch_size: int
     longest: int  # the most steps that a sequence of a batch has
-    mean_steps: float
-    updates: int  # in an epoch
-    probe: Dataset  # a few training sequences, which show whether training has diverged
-    restarts: bool  # whether each epoch begins from the base cases
+    updates: Integers  # for each member, in an epoch
+    keeps_state = False  # whether a stream's state outlasts an epoch
+
+    def __init__(self, data: MemberData, objective: Objective) -> None:
+        self.data = data
+        self._objective = objective
+
+    @property
+    def mean_steps(self) -> float:
+        return min(float(self.data.lengths.sum() / self.data.sizes.sum()), self.longest)
+
+    @property
+    def stream_count(self) -> int:
+        """How many places each member has in `State.carried`."""
+        return len(self.data.pool) // len(self.data.numbers)
+
+    def layout(self, member: int) -> Hashable:
+        """Equal for members whose batches can run side by side.
+
+        Where examples are mixed an empty sequence would count, so the sizes must be equal too.
+        """
+        return self.updates[member], self._objective.mixes_examples and self.data.sizes[member]
+
+    @abstractmethod
+    def blocks(
+        self, group: Group, epochs: int, randoms: Sequence[Generator], inputs: Collection[str]
+    ) -> Iterator[Block]:
+        """The batches of so many epochs, with those seeds that are among the `inputs`.
+
+        `randoms` has a generator for each member of the group.
+        """
+
+
+class Shuffled(Sampler):
+    """Whole sequences in random order. Some may count for more than others."""
+
+    def __init__(self, data: MemberData, objective: Objective, batch_size: int) -> None:
+        data, self._emphasis = _with_copies(data)
+        super().__init__(data, objective)
+        self.batch_size = min(batch_size, int(data.sizes.max()))
+        self.updates = -(-data.sizes // self.batch_size)
+        self.longest = max(int(data.lengths.max()), data.pool.steps)
+        # Dividing by the mean length, not the batch's own, gives each step the same weight.
+        targets = self._emphasis * data.pool.target_counts[data.numbers]
+        self._mean_targets = targets.sum(axis=1) / data.sizes
 
     def blocks(
-        self, epochs: int, random: np.random.Generator, inputs: Collection[str]
+        self, group: Group, epochs: int, randoms: Sequence[Generator], inputs: Collection[str]
     ) -> Iterator[Block]:
-        """The batches of so many epochs, with those seeds that are among the `inputs`."""
+        sizes = self.data.sizes[group.members]
+        width = int(sizes.max())
+        updates = int(self.updates[group.members[0]])
+        # A member with fewer sequences keeps the places past its own, where they are absent.
+        places = np.tile(np.arange(width), (len(group), epochs, 1))
+        seeds = np.zeros_like(places)
+        shared_seeds = np.zeros((len(group), epochs, updates), np.int64)
+        for row, (random, size) in enumerate(zip(randoms, sizes.tolist(), strict=True)):
+            for epoch in range(epochs):
+                places[row, epoch, :size] = order = random.permutation(size)
+                # These are always drawn, so that the order does not depend on dropout.
+                seeds[row, epoch, :size] = random.integers(_SEEDS, size=size)[order]
+                if SHARED_SEED in inputs:
+                    shared_seeds[row, epoch] = random.integers(_SEEDS, size=updates)
+
+        chosen = (group.by_lane[:, None], places[group.rows].reshape(group.lanes, -1))
+        numbers = self.data.numbers[chosen]
+        firsts = np.add.outer(width * np.arange(epochs), np.arange(0, width, self.batch_size))
+        bounds = np.append(firsts, epochs * width)
+        counts = np.add.reduceat(numbers != ABSENT, bounds[:-1], axis=1, dtype=np.int64)
+        targets = counts * self._mean_targets[group.by_lane, None]
+        weights = self._emphasis[chosen]
+        if not self._objective.is_summed:
+            weights = weights / targets.repeat(np.diff(bounds), axis=1)
+        feeds = {
+            SAMPLE_WEIGHT: weights.T.ravel(),
+            SEED: seeds[group.rows].reshape(group.lanes, -1).T.ravel(),
+            SHARED_SEED: group.lanes_last(shared_seeds[group.rows].reshape(group.lanes, -1)),
+        }
+        dataset = self.data.in_lanes(group, numbers)
+        yield Block(dataset, dataset.between(bounds * group.lanes), targets.T, feeds)
 
 
-class Shuffled:
-    """Whole sequences in random order. Some may count for more than others.
+class Streamed(Sampler):
+    """Sequences in their own order, a chunk at a time. Each takes on the state of the last."""
+
+    def __init__(self, data: MemberData, objective: Objective, batch_size: int, chunk: int) -> None:
+        super().__init__(data, objective)
+        self.batch_size = min(batch_size, data.numbers.shape[1])
+        self.longest = min(chunk, max(int(data.lengths.max()), data.pool.steps))
+        self.keeps_state = data.wraps
+        self._span = max(1, _STEPS_PER_BLOCK // (batch_size * chunk)) * chunk
+        self._firsts = np.arange(0, data.numbers.shape[1], self.batch_size)
+        self._chunks = -(-np.maximum.reduceat(data.lengths, self._firsts, axis=1) // self.longest)
+        self.updates = self._chunks.sum(axis=1)
+        targets = np.where(data.lengths, data.pool.target_counts[data.numbers], 0)
+        self._density = targets.sum(axis=1) / data.lengths.sum(axis=1)
+        self._laid_out: dict[bytes, list[Block]] = {}
+
+    def layout(self, member: int) -> Hashable:
+        table = self.data.lengths if self._objective.mixes_examples else self._chunks
+        return bytes(table[member])
+
+    def blocks(
+        self, group: Group, epochs: int, randoms: Sequence[Generator], inputs: Collection[str]
+    ) -> Iterator[Block]:
+        # Laying a short stream out takes as long as a tiny network needs to learn from it.
+        key = group.members.tobytes()
+        if (
+            key not in self._laid_out
+            and self.data.lengths[group.members[0]].sum() <= _STEPS_PER_BLOCK
+        ):
+            self._laid_out[key] = list(self._epoch(group))
+        for _ in range(epochs):
+            for block in self._laid_out.get(key) or self._epoch(group):
+                yield _with_seeds(block, group, randoms, inputs)
+
+    def _epoch(self, group: Group) -> Iterator[Block]:
+        for first in self._firsts[self._chunks[group.members[0]] > 0]:
+            batch = (group.by_lane, slice(first, first + self.batch_size))
+            # With the longest first, a sequence that ends leaves the others in their places.
+            order = np.argsort(-self.data.lengths[batch], axis=1, kind="stable")
+            numbers = np.take_along_axis(self.data.numbers[batch], order, axis=1)
+            dataset = self.data.in_lanes(group, numbers)
+            for step in range(0, int(dataset.lengths.max()), self._span):
+                starts = dataset.starts + step * dataset.stride
+                lengths = (dataset.lengths - step).clip(0, self._span)
+                block = self._in_chunks(replace(dataset, starts=starts, lengths=lengths), group)
+                yield replace(block, is_start=not step, streams=(first + order).T.ravel())
+
+    def _in_chunks(self, dataset: Dataset, group: Group) -> Block:
+        dataset = dataset.copied()
+        offsets = np.arange(0, int(dataset.lengths.max()), self.longest)[:, None]
+        lengths = (dataset.lengths - offsets).clip(0, self.longest)  # [chunk, sequence]
+        by_lane = lengths.reshape(len(offsets), -1, group.lanes)
+        is_live = by_lane.any(axis=2).repeat(group.lanes, axis=1)
+        chunk, sequence = np.nonzero(is_live)
+        chunks = replace(
+            dataset.take(sequence),
+            starts=np.where(lengths, dataset.starts + offsets, 0)[is_live],
+            lengths=lengths[is_live],
+            steps=dataset.steps and self.longest,
+        )
+        targets = by_lane.sum(axis=1) * self._density[group.by_lane]
+        weights = np.ones_like(targets) if self._objective.is_summed else 1 / targets
+        feeds = {SAMPLE_WEIGHT: weights[chunk, sequence % group.lanes].astype(np.float32)}
+        bounds = np.append(0, np.cumsum(is_live.sum(axis=1)))
+        return Block(chunks, chunks.between(bounds), targets, feeds)
+
+
+class OneBatch(Sampler):
+    """All of each member's sequences at once. In a stream, they go on from the batch before."""
+
+    keeps_state = True
+
+    def __init__(self, data: MemberData, objective: Objective) -> None:
+        super().__init__(data, objective)
+        self.batch_size = data.numbers.shape[1]
+        self.longest = data.pool.steps or int(data.lengths.max())
+        self.updates = np.ones(len(data.numbers), np.int64)
+
+    def blocks(
+        self, group: Group, epochs: int, randoms: Sequence[Generator], inputs: Collection[str]
+    ) -> Iterator[Block]:
+        numbers = self.data.numbers[group.by_lane, : self.data.sizes[group.members].max()]
+        dataset = self.data.in_lanes(group, numbers)
+        batches = dataset.between(np.array([0, len(dataset)]))
+        # The pool holds the same number of sequences for each member, and the empty ones too.
+        streams = numbers.T.ravel() % self.stream_count
+        block = Block(dataset, batches, np.ones((1, group.lanes)), is_start=True, streams=streams)
+        return (_with_seeds(block, group, randoms, inputs) for _ in range(epochs))
+
+
+def _with_copies(data: MemberData) -> tuple[MemberData, Reals]:
+    """The sequences to show in an epoch, and the weight of each, as [member, place].
 
     Frequencies span many powers of ten, and clipping would flatten one huge gradient. So a
     frequent sequence is shown several times instead. An epoch grows by half at the most.
     """
-
-    restarts = True
-
-    def __init__(self, dataset: Dataset, settings: Settings, counts: Reals | None = None) -> None:
-        counts = np.ones(len(dataset)) if counts is None else counts
+    if data.counts is None:
+        return data, (data.numbers != ABSENT).astype(np.float64)
+    numbers = []
+    weights = []
+    for listed, counts in zip(data.numbers, data.counts, strict=True):
         relative = counts / counts[counts > 0].mean()
         copies = np.ceil(relative / _MOST_EMPHASIS).astype(np.int64)
-        chosen = np.repeat(np.arange(len(dataset)), copies)
-        self._shown = shown = dataset.take(chosen)
-        self._emphasis = relative[chosen] / copies[chosen]
-        self._is_summed = settings["reduction"] == "sum"
-        self.batch_size = min(settings["batch_size"], len(chosen))
-        self.updates = -(-len(chosen) // self.batch_size)
-        self.longest, self.mean_steps = (
-            max(int(shown.lengths.max()), shown.steps),
-            float(shown.lengths.mean()),
-        )
-        self.probe = shown.take(slice(None, None, len(chosen) // _PROBES + 1)).copied()
-        # Dividing by the mean length, not the batch's own, gives each step the same weight.
-        self._targets = float((self._emphasis * shown.target_counts).mean())
-
-    def blocks(
-        self, epochs: int, random: np.random.Generator, inputs: Collection[str]
-    ) -> Iterator[Block]:
-        """One block, in which each epoch has its own copy of the list of sequences."""
-        count, orders, drawn = len(self._shown), [], []
-        # Seeds are always drawn, so that the order does not depend on dropout.
-        inputs = {*inputs, SEED}
-        for _ in range(epochs):
-            orders.append(random.permutation(count))
-            drawn.append(seeds(random, inputs, count, self.updates))
-        shown = self._shown.take(np.tile(np.arange(count), epochs)) if epochs > 1 else self._shown
-        firsts = count * np.arange(epochs)[:, None]
-        order = (np.array(orders) + firsts).ravel()
-        bounds = np.append(firsts + np.arange(0, count, self.batch_size), len(order))
-        batches = Batches(order, bounds, shown.starts, shown.lengths, shown.steps, shown.stride)
-        weights = np.tile(self._emphasis, epochs)
-        if not self._is_summed:
-            weights[order] /= np.repeat(batches.counts, batches.counts) * self._targets
-        feeds = {name: np.concatenate([each[name] for each in drawn]) for name in drawn[0]}
-        targets = np.asarray(batches.counts * self._targets)
-        yield Block(shown, batches, {**feeds, SAMPLE_WEIGHT: weights}, targets)
+        numbers.append(listed.repeat(copies))
+        weights.append(relative.repeat(copies) / copies.repeat(copies))
+    return MemberData(data.pool, padded_table(numbers, ABSENT)), padded_table(weights, 0)
 
 
-class Streamed:
-    """One long sequence, in as many lanes as a batch has. Each chunk takes on its lane's state.
-
-    Without `restarts`, the stream wraps round from one epoch to the next.
-    """
-
-    def __init__(
-        self, rows: Mapping[str, NDArray[Any]], settings: Settings, restarts: bool
-    ) -> None:
-        total = min(map(len, rows.values()))
-        self._rows, self.restarts, self._is_summed = rows, restarts, settings["reduction"] == "sum"
-        self.longest = min(settings["update_every"] or total, total)
-        self.mean_steps = float(self.longest)
-        self.batch_size = min(settings["batch_size"], total // self.longest)
-        # Lanes are equally long, and overlap by a step where the stream does not divide.
-        self._length = -(-total // self.batch_size)
-        self._lanes = np.linspace(0, total - self._length, self.batch_size).astype(np.int64)
-        self.updates = -(-self._length // self.longest)
-        self._density = float(rows[HAS_TARGET].mean()) if HAS_TARGET in rows else 1.0
-        starts = np.arange(0, total, max(_PROBE_STEPS, total // 16))
-        self.probe = Dataset(rows, starts, np.minimum(_PROBE_STEPS, total - starts)).copied()
-
-    def blocks(
-        self, epochs: int, random: np.random.Generator, inputs: Collection[str]
-    ) -> Iterator[Block]:
-        is_long = self._length * self.batch_size > _STEPS_PER_BLOCK
-        for _ in range(epochs):
-            for block in self._blocks() if is_long else self._kept_blocks:
-                drawn = seeds(random, inputs, len(block.dataset), len(block.batches))
-                yield replace(block, feeds={**block.feeds, **drawn}) if drawn else block
-
-    @cached_property
-    def _kept_blocks(self) -> list[Block]:
-        """Laying a short stream out takes as long as a tiny network needs to learn from it."""
-        return list(self._blocks())
-
-    def _blocks(self) -> Iterator[Block]:
-        size, chunk = self.batch_size, self.longest
-        span = max(1, _STEPS_PER_BLOCK // (size * chunk)) * chunk
-        for first in range(0, self._length, span):
-            length = min(span, self._length - first)
-            lanes = Dataset(self._rows, self._lanes + first, np.full(size, length)).copied()
-            offsets = np.arange(0, length, chunk)
-            steps = np.minimum(chunk, length - offsets)
-            starts, lengths = np.add.outer(offsets, lanes.starts).ravel(), steps.repeat(size)
-            targets = steps * size * self._density
-            chunks = Dataset(lanes.rows, starts, lengths)
-            weights = np.ones(len(starts)) if self._is_summed else (1 / targets).repeat(size)
-            feeds = {SAMPLE_WEIGHT: weights.astype(np.float32)}
-            yield Block(chunks, chunks.batches(size), feeds, targets)
+def _with_seeds(
+    block: Block, group: Group, randoms: Sequence[Generator], inputs: Collection[str]
+) -> Block:
+    """The block with fresh seeds for any noise: for each sequence with steps, and each batch."""
+    feeds = {}
+    if SEED in inputs:
+        is_present = block.dataset.lengths.reshape(-1, group.lanes).T > 0
+        seeds = np.zeros(is_present.shape, np.int64)
+        for row, random in enumerate(randoms):
+            seeds[row, is_present[row]] = random.integers(_SEEDS, size=is_present[row].sum())
+        feeds[SEED] = seeds.T.ravel()
+    if SHARED_SEED in inputs:
+        drawn = np.array([random.integers(_SEEDS, size=len(block.batches)) for random in randoms])
+        feeds[SHARED_SEED] = group.lanes_last(drawn[group.rows])
+    return replace(block, feeds={**block.feeds, **feeds}) if feeds else block

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from elman._common.errors import ElmanError
 from elman._common.options import code_options
@@ -28,15 +28,17 @@ from elman._training.objective import Objective, fed_inputs, with_sources
 from elman._training.options import Settings
 
 
-def step_for(objective: Objective, settings: Settings, lanes: int = 1) -> "Step":
+def step_for(objective: Objective, settings: Settings, lanes: int, dtype: np.dtype[Any]) -> "Step":
     """The step for these settings. It is compiled from only those options that shape code."""
     code = code_options(Settings, settings)
 
     def compiled() -> Step:
-        own = (
+        sized = (
             replace(objective, sizes={**objective.sizes, MEMBER: lanes}) if lanes > 1 else objective
         )
-        return _stream_step(own, code) if code["update_every"] else Step(own, code, own.program)
+        if code["update_every"]:
+            return _stream_step(sized, code, dtype)
+        return Step(sized, code, dtype, sized.program)
 
     return objective.cache.get((*code.values(), lanes), compiled)
 
@@ -51,69 +53,80 @@ class Step:
         self,
         objective: Objective,
         settings: Settings,
+        dtype: np.dtype[Any],
         program: Program,
         carried: Mapping[str, str] | None = None,
     ) -> None:
-        self.loss, self.carried = objective.loss, carried or {}
+        self.loss = objective.loss
+        self.carried = carried or {}
+        self.lanes = objective.sizes.get(MEMBER, 1)
+        self._constants = objective.constants
         # How a stream starts: by a step that runs its base cases, or from the state that they give.
         self.opening: Step | None = None
         self.fixed_opening: Program | None = None
         self.shortest_first = 1
 
         # A parameter that this piece does not read still gets its gradient of zero.
-        whole, frozen = objective.program, settings["freeze"] or ()
-        self.trained = [name for name in whole.named("param") if name not in frozen]
-        if not self.trained:
+        whole = objective.program
+        trained = [name for name in whole.named("param") if name not in (settings["freeze"] or ())]
+        if not trained:
             raise ElmanError("Every parameter is frozen, so nothing can be learned.")
-        parameters = {name: whole.tensors[name] for name in self.trained}
+        parameters = {name: whole.tensors[name] for name in trained}
         program = replace(program, tensors={**program.tensors, **parameters})
-        self.lanes = objective.sizes.get(MEMBER, 1)
         if self.lanes > 1:
             program = with_ends_as_sums(program)
 
-        sizes, bptt, chunk = objective.sizes, settings["bptt"], settings["update_every"]
+        bptt = settings["bptt"]
+        chunk = settings["update_every"]
         cut = bptt if isinstance(bptt, int) and not (chunk and chunk <= bptt) else None
         stopped = [n for n in (*objective.no_gradient, *self.carried) if n in program.tensors]
-        backward = differentiate(program, sizes, self.loss, self.trained, cut, stopped)
+        backward = differentiate(program, objective.sizes, self.loss, trained, cut, stopped)
         gradient = with_sources(backward.program, objective.one_hot, objective.noise)
         update = optimisers.update_routine(program, backward.gradients, settings)
-        self.optimiser_state = [n for n in update.in_place.values() if n not in self.trained]
 
         summed = (self.loss, *backward.gradients.values())
         in_bfloat16 = settings["precision"] == "bfloat16"
         routines = [Routine(gradient, (*summed, *self.carried), in_bfloat16=in_bfloat16), update]
-        if taken := {a: b for a, b in self.carried.items() if b in program.tensors}:
+        taken = {
+            after: before for after, before in self.carried.items() if before in program.tensors
+        }
+        self.taken = list(taken.values())
+        if taken:
             routines.insert(1, _carry(program, taken))
         feeds = [name for name in fed_inputs(gradient) if name not in self.carried.values()]
         feeds += [name for name in optimisers.SCHEDULED if name in update.program.tensors]
         drains = (self.loss, *([optimisers.SQUARED_NORM] if settings["clip"] else []))
-        self.executable = Executable(
-            routines, sizes, np.float32, Ports(tuple(feeds), drains, summed)
-        )
+        ports = Ports(tuple(feeds), drains, summed)
+        self.executable = Executable(routines, objective.sizes, dtype, ports)
 
-    def first_state(self, arrays: Mapping[str, ArrayLike], size: int) -> dict[str, NDArray[Any]]:
-        """The state that fixed base cases stand for, given the weights and the constants."""
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """Those that are fed with each batch, to this step or to its opening."""
+        return self.executable.ports.feeds + (self.opening.inputs if self.opening else ())
+
+    def first_state(self, examples: int) -> dict[str, NDArray[Any]]:
+        """The state that fixed base cases stand for."""
         if (program := self.fixed_opening) is None:
             raise ValueError("this step has no fixed first state")
-        sizes = {**self.executable.plan.sizes, str(program.time): 1, str(program.batch): size}
-        given = {name: np.asarray(arrays[name]) for name in program.named("input", "param")}
-        lengths = np.ones(size, np.int64)
-        state = reference.run(program, sizes, np.float32, given, lengths, self.carried)
+        sizes = {**self.executable.plan.sizes, str(program.time): 1, str(program.batch): examples}
+        given = {name: np.asarray(self._constants[name]) for name in program.named("input")}
+        lengths = np.ones(examples, np.int64)
+        state = reference.run(program, sizes, self.executable.dtype, given, lengths, self.carried)
         return {self.carried[name]: values for name, values in state.items()}
 
 
-def _stream_step(objective: Objective, settings: Settings) -> Step:
+def _stream_step(objective: Objective, settings: Settings, dtype: np.dtype[Any]) -> Step:
     pieces = _in_pieces(objective)
     objective = replace(objective, sizes={**objective.sizes, **pieces.sizes})
     carried = {state_out(name): state_in(name) for name in pieces.carried}
-    step = Step(objective, settings, pieces.later, carried)
+    step = Step(objective, settings, dtype, pieces.later, carried)
     step.shortest_first = pieces.shortest_first
-    start, frozen = opening(pieces, objective.sizes), settings["freeze"] or ()
+    start = opening(pieces, objective.sizes)
     # Most base cases are constants before step 0, which need no second step to be compiled.
-    if start and {*start.named("input", "param")} <= {*objective.constants, *frozen}:
+    if start and {*start.named("input", "param")} <= objective.constants.keys():
         step.fixed_opening = start
     else:
-        step.opening = Step(objective, settings, pieces.first, carried)
+        step.opening = Step(objective, settings, dtype, pieces.first, carried)
     return step
 
 
@@ -126,7 +139,8 @@ def _in_pieces(objective: Objective) -> Pieces:
 
 def _carry(forward: Program, carried: Mapping[str, str]) -> Routine:
     """Copies the state after one chunk over the state before it."""
-    program, in_place = replace(forward, tensors={}, equations=()), {}
+    program = replace(forward, tensors={}, equations=())
+    in_place = {}
     for after, before in carried.items():
         copy = derived(after, "copy")
         tensors = {**program.tensors, copy: Tensor(copy, forward.tensors[after].axes)}

@@ -162,7 +162,7 @@ class TestCache:
     ("symbol", "length", "example"), [(99, 2, 0), (-1, 2, 0), (1, 9, 0), (1, 0, 0), (1, 2, 1)]
 )
 def test_nothing_out_of_range_reaches_native_code(model, symbol, length, example):
-    executable = model._trained.task.compiled(model._trained.task.error).executable
+    executable = model.trained.task.compiled(model.trained.task.error).executable
     batches = Batches(np.array([example]), np.array([0, 1]), np.array([0]), np.array([length]))
     feeds = {SEEN: np.full(10, symbol), NEXT: np.ones(10, int)}
     with pytest.raises(ValueError, match=r"outside|do not fit"):

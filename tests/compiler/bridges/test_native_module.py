@@ -233,7 +233,7 @@ def test_mistakes_are_named_before_native_code_runs(network, modules):
         modules[0](x[:0])
     with pytest.raises(elman.ElmanError, match="At these sizes"):
         native("let Y[t, b] = X[t, b, 2];")(x)
-    with pytest.raises(elman.ElmanError, match="size of `unit`"):
+    with pytest.raises(elman.ElmanError, match="size of the axis `unit`"):
         native("let Y[t, b, i] = X[t, b, i] / unit;")(x)
     with pytest.raises(elman.ElmanError, match="whose length applies"):
         native("mixes batch let Y[t, b, i] = X[t, 0, i] * X[t, b, i];")(x, lengths=LENGTHS)

@@ -55,7 +55,7 @@ def test_any_damage_is_noticed(model_path, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header, _: header.update(format=3), "format version 3.*Upgrade"),
+        (lambda header, _: header.update(format=4), "format version 4.*Upgrade"),
         (lambda header, _: header["network"].update(equations="import os"), r"error\[syntax\]"),
         (lambda header, _: header["network"].update(sizes={"unit": 13}), "does not fit"),
         (lambda header, _: header["symbols"].append("x"), "does not fit"),

@@ -1,5 +1,7 @@
 """Series in the forms that they are published in. Each message's advice is followed."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -28,9 +30,10 @@ def ahead(tmp_path):
         model = elman.load(tmp_path / "m")
         others = {name: options[name] for name in options.keys() & {"delimiter", "footer"}}
         forecast = model.forecast(path, 2, plot=tmp_path / "p.svg" if options else None, **others)
-        forecast.attrs["last"] = [
-            seen.last_values[-1].tolist() for seen in model._coding.series.values()
-        ]
+        with warnings.catch_warnings(action="ignore"):  # training has given them already
+            forecast.attrs["last"] = [
+                run.values[-1].tolist() for run in model._read(path, others).runs
+            ]
         return forecast
 
     return ahead

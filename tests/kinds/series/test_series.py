@@ -167,4 +167,4 @@ def test_the_commands(model, tmp_path):
         run_elman("eval", "m", "s.xlsx", "--steps", 6, "--json", cwd=tmp_path).stdout
     )
     assert result["by_column"][0]["rmse"] < result["by_column"][0]["naive_rmse"]
-    assert "Use forecast and eval" in run_elman("sample", "m", cwd=tmp_path).stderr
+    assert "It has: forecast, evaluate" in run_elman("sample", "m", cwd=tmp_path).stderr

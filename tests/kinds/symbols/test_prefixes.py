@@ -39,7 +39,7 @@ OPTIONS = {
 @pytest.mark.parametrize("name", OPTIONS)
 def test_a_reader_carries_each_prefix_its_own_state(name):
     model = elman.train(lexicon(100), epochs=1, **OPTIONS[name])
-    assert (model._trained.task.pieces is None) == (name == "the step as a number")
+    assert (model.trained.task.pieces is None) == (name == "the step as a number")
     random, read = np.random.default_rng(0), model._mixture.reader()
     rows, parents = np.zeros((3, 1), np.int32), np.arange(3)
     for count in (200, 7, 120, 1, 4, 2):
@@ -56,7 +56,7 @@ def test_a_reader_carries_each_prefix_its_own_state(name):
 def test_sharing_prefixes_changes_no_digit_of_a_score(network, monkeypatch):
     words = lexicon(2500)
     model = elman.train(words[:300], network=network, hidden=176, epochs=1)
-    assert prefixes.Trie.if_it_pays(model._encoded(model._entries(words, {})), model._trained.task)
+    assert prefixes.Trie.if_it_pays(model._encoded(model._entries(words, {})), model.trained.task)
     shared = model.score(words, per_symbol=True)["surprisal"].tolist()
     monkeypatch.setattr(prefixes, "_LEAST_WORDS", 10**9)
     assert shared == model.score(words, per_symbol=True)["surprisal"].tolist()

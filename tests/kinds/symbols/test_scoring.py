@@ -34,8 +34,8 @@ def test_scores_equal_a_plain_loop(model):
 
 def test_a_uniform_model_has_the_perplexity_of_its_inventory(model):
     zeros = {name: np.zeros_like(w) for name, w in model.weights.items()}
-    member = replace(model._trained.members[0], weights=zeros)
-    uniform = model._changed([member])
+    member = replace(model.trained.members[0], weights=zeros)
+    uniform = model._changed(replace(model.trained, members=(member,)))
     expected = {
         "words": 2,
         "symbols": 7,

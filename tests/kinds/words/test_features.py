@@ -31,7 +31,7 @@ def model():
 
 
 def test_scores_equal_the_formula(model):
-    weights, vectors = model.weights, model._trained.task.design.features
+    weights, vectors = model.weights, model.trained.task.design.features
     numbers, state, total = [model.symbols.index(s) for s in "#ŋite#"], np.zeros(16), 0
     for seen, following in pairwise(numbers):
         state = np.tanh(weights["W"] @ vectors[seen] + weights["R"] @ state + weights["bias"])

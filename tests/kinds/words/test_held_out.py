@@ -1,6 +1,7 @@
 """What is held out of a lexicon, and that holding it out misleads nobody."""
 
 import itertools
+import warnings
 
 import numpy as np
 import pytest
@@ -38,6 +39,8 @@ def test_held_out_words_are_learned_in_the_end(size):
     better, worse = (m.score(plain.held_out)["bits_per_symbol"].mean() for m in (refitted, plain))
     assert better < worse
     with pytest.warns(UserWarning, match="in the training data"):
+        refitted.evaluate(refitted.held_out)
+    with warnings.catch_warnings(action="error"):
         measured = plain.evaluate(plain.held_out)["bits_per_symbol"]
     assert measured == pytest.approx(min(r["valid_loss"] for r in plain.history), rel=1e-4)
 

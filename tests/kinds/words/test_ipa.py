@@ -11,7 +11,7 @@ WORDS = ["g a tʃ", "d͡ʒ aɪ p", "m ɚ n̩", "p a m"]
 
 
 def features(model, phone):
-    row = model._trained.task.design.features[model.symbols.index(phone)]
+    row = model.trained.task.design.features[model.symbols.index(phone)]
     return {name for name, value in zip(model.settings["features"], row, strict=True) if value}
 
 

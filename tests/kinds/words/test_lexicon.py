@@ -115,7 +115,7 @@ def test_python_lists():
 
 def test_homophones_never_straddle_the_split():
     lexicon = read_lexicon(WORDS * 5)
-    held = lexicon.held_out(3, np.random.default_rng(0))
+    held = lexicon.held_out(3, np.random.default_rng(0), np.zeros(8, int))
     inside, outside = (set(lexicon.words.subset(chosen)) for chosen in (held, ~held))
     assert (len(inside), len(outside), held.sum()) == (3, 5, 15)
 

@@ -27,7 +27,7 @@ def train(tmp_path):
 
 
 def words_of(model):
-    return [" ".join(model.symbols[n] for n in word) for word in model._words]
+    return [" ".join(model.symbols[n] for n in word) for word in model.training_words]
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_a_transcription_is_cut_and_the_model_remembers_how(
 
 def test_an_old_model_cuts_as_it_was_trained_to(train, tmp_path):
     model = train("ᵐb a\nk aᵐ b a\n")
-    del model._trained.settings["cuts_in_context"]
+    del model.trained.settings["cuts_in_context"]
     model.save(tmp_path / "old")
     old = elman.load(tmp_path / "old")
     assert old.score("kaᵐba", per_symbol=True)["symbol"].tolist() == ["k", "aᵐ", "b", "a", "#"]
@@ -98,7 +98,7 @@ def test_a_guess_gets_a_warning_whose_advice_works(train, text, named, unasked, 
 def test_a_title_may_hold_the_delimiter(train):
     text = "Nouns, by count\n\nWORD,Freq\np a,9\nt i,4\nk u,2\n"
     with pytest.warns(UserWarning, match="`Nouns` is skipped as a title"):
-        assert train(text, weight="token")._counts.tolist() == [9, 4, 2]
+        assert train(text, weight="token").counts.tolist() == [9, 4, 2]
     assert words_of(train(text, skip=2)) == ["p a", "t i", "k u"]
 
 

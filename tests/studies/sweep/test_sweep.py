@@ -88,8 +88,8 @@ def test_folds_tests_ratings_and_a_failure(tmp_path):
     assert table["status"].tolist() == ["ok", "ok", "failed", "failed"]
     assert "diverged" in table["message"][2]
     first, second = (elman.load(tmp_path / "out" / name) for name in table["model"][:2])
-    assert len(first._known_words | second._known_words) == 200
-    left_out = list(map(second._inventory.spell, second._words))
+    assert len(first.learned_words | second.learned_words) == 200
+    left_out = list(map(second.inventory.spell, second.training_words))
     result = first.evaluate(left_out)
     assert (result["in_training"], result["bits_per_symbol"]) == (
         0,
@@ -139,7 +139,7 @@ def test_files_are_taken_whatever_their_extension(tmp_path):
         (tmp_path / name).write_text("\n".join(words))
     table = elman.sweep(list(lexicons), "out", valid=0, **COUNTING)
     assert table["data"].tolist() == list(lexicons)
-    assert [len(elman.load(f"out/{name}")._known_words) for name in table["model"]] == [200, 60]
+    assert [len(elman.load(f"out/{name}").learned_words) for name in table["model"]] == [200, 60]
 
 
 @pytest.mark.parametrize("form", [list, tuple, np.array, pd.Series])

@@ -2,6 +2,7 @@
 
 That axis is the contiguous one, so the members run in the vector lanes, and they never mix. An
 example runs for as long as any member has steps in it, and a select keeps each to its own length.
+A member whose length is 0 takes no part in that example.
 """
 
 from dataclasses import replace
@@ -82,8 +83,7 @@ def with_members(program: Program) -> Program:
         return own(expr) if isinstance(expr, Read) else map_indices(expr, widened)
 
     def for_all(equation: Equation) -> Equation:
-        ends = (over for over in equation.domain if _length(over.stop))
-        tests = (Apply("<", (Position(Index(r.variable)), Position(r.stop))) for r in ends)
+        tests = _tests_of_presence(program, equation)
         body = reduce(lambda inner, test: _only_if(test, inner, equation), tests, equation.body)
         domain = (*equation.domain, Range.whole(MEMBER, MEMBER))
         return replace(equation, target=own(equation.target), domain=domain, body=value(body))
@@ -93,6 +93,20 @@ def with_members(program: Program) -> Program:
     tensors[MEMBER_LENGTHS] = Tensor(MEMBER_LENGTHS, axes, "input", integer=True)
     equations = tuple(map(for_all, program.equations))
     return Program({**program.axes, MEMBER: Axis(MEMBER)}, tensors, equations)
+
+
+def _tests_of_presence(program: Program, equation: Equation) -> list[Expr]:
+    """That each step lies within the member's own sequence, and that no example of its is empty."""
+    ends = [over for over in equation.domain if _length(over.stop)]
+    tests: list[Expr] = [Apply("<", (Position(Index(r.variable)), Position(r.stop))) for r in ends]
+    implied = {
+        r.stop.base for r in ends if r.stop.offset <= 0 <= r.start.offset and not r.start.base
+    }
+    for over in equation.domain:
+        length = Size(str(program.time), (over.variable,))
+        if over.axis == program.batch and length not in implied:
+            tests.append(Apply("<", (ZERO, Position(Index(length)))))
+    return tests
 
 
 def _length(index: Index) -> Size | None:

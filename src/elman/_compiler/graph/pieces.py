@@ -75,7 +75,7 @@ def in_pieces(
             )
     steady = (_from_step_zero(program, e) for n, e in enumerate(program.equations) if n not in base)
     needed = prune(replace(program, equations=tuple(steady)), sizes, outputs)
-    _check(needed)
+    _check(needed, carries_totals)
     carried = {n: what for n, what in _carried(needed).items() if what.steps or carries_totals}
 
     depths = {_depth_axis(name): what.steps for name, what in carried.items() if what.steps}
@@ -161,7 +161,7 @@ def _from_step_zero(program: Program, equation: Equation) -> Equation:
     return equation.with_range(replace(step, start=Index(None)))
 
 
-def _check(program: Program) -> None:
+def _check(program: Program, carries_totals: bool) -> None:
     timed = {name for name, tensor in program.tensors.items() if program.time in tensor.axes}
     readers = tensor_readers(program)
     unfinished = reachable({r for name in timed for r in readers[name]} - timed, readers)
@@ -170,7 +170,9 @@ def _check(program: Program) -> None:
             raise NotPiecewiseError(f"`{name}` is defined only at the first steps")
     for equation in program.equations:
         head, step = show(equation.origin.head), program.step(equation)
-        counts = {Size(str(program.time)), step and step.variable}
+        # A loss that covers one piece may divide by that piece's length.
+        is_of_one_piece = not carries_totals and equation.target.tensor in unfinished
+        counts = {None if is_of_one_piece else Size(str(program.time)), step and step.variable}
         numbers = (index.base for index in equation.positions)
         if any((Size(n.axis) if isinstance(n, Size) else n) in counts for n in numbers):
             raise NotPiecewiseError(f"{head} uses a step or the length as a number")

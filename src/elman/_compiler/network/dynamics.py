@@ -75,7 +75,7 @@ class Dynamics:
         self._given = without_noise(program).named("input", "param")
         self.outputs = [state_out(state) for state in self.states]
         self.program = step.program
-        self._reads = prune(step.program, nominal_sizes(program), self.outputs).tensors
+        self.reads = prune(step.program, nominal_sizes(program), self.outputs).tensors
         self.lagged = [(s, lag + 1) for s, depth in step.depths.items() for lag in range(depth)]
         # Points run side by side as examples or, where that would mix them, as steps.
         has_examples = all(program.batch in program.tensors[s].axes for s in self.states)
@@ -102,7 +102,7 @@ class Dynamics:
                 f"The starts of `{name}` are not used: it follows from {listed} and the inputs."
             )
             warn(message)
-        used = {name: v for name, v in {**carried, **arrays}.items() if name in self._reads}
+        used = {name: v for name, v in {**carried, **arrays}.items() if name in self.reads}
         used |= {name: starts[name] for name in self.states}
         rows = {name: self._rows(name, values) for name, values in used.items()}
         first = {name: self.laid_out(name, values[:1]) for name, values in rows.items()}

@@ -1,12 +1,14 @@
 """A network and the arrays at hand, made ready for another framework."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from elman._common.errors import ElmanError
 from elman._compiler.bridges.portable import Portable
+from elman._compiler.graph.audit import nominal_sizes
 from elman._compiler.graph.dependencies import prune
 from elman._compiler.language.ir import Noise, Program, Sizes, walk
 from elman._compiler.language.printer import show
@@ -25,10 +27,17 @@ def settled_sizes(
 
 
 def portable(
-    whole: Program, nominal: Sizes, sizes: Sizes, arguments: Arguments, outputs: Sequence[str]
+    whole: Program,
+    sizes: Sizes,
+    arguments: Arguments,
+    outputs: Mapping[str, str],
+    metadata: Mapping[str, Any],
 ) -> Portable:
+    """`outputs` gives the tensor behind each name that users will see."""
     # The first input stays even if nothing reads it, since it gives the time and batch sizes.
-    program = prune(whole, nominal, [*outputs, *whole.named("input")[:1]])
+    program = prune(
+        whole, {**nominal_sizes(whole), **sizes}, [*outputs.values(), *whole.named("input")[:1]]
+    )
     for equation in program.equations:
         if any(isinstance(node, Noise) for node in walk(equation.body)):
             raise ElmanError(
@@ -36,7 +45,7 @@ def portable(
                 "cannot be exported. Declare the noise as an input, and draw it yourself."
             )
     weights = {name: array for name, array in arguments.copies().items() if name in program.tensors}
-    return Portable(program, sizes, weights, {name: name for name in outputs})
+    return Portable(program, sizes, weights, outputs, metadata)
 
 
 def with_first_weights(network: Portable, seed: int) -> Portable:

@@ -7,7 +7,6 @@ import os
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -220,7 +219,7 @@ class Network:
         result = Check(self.name, findings)
         if result.passed:
             outputs = self._observed(observe)
-            result._describe(self.program, sizes, outputs, observe is not None, cell, gradients)
+            result.describe(self.program, sizes, outputs, observe is not None, cell, gradients)
         return result
 
     def describe(self) -> str:
@@ -277,7 +276,6 @@ class Network:
         from elman._compiler.network.exporting import with_free_sizes
 
         portable = with_free_sizes(self._portable(weights, observe, size or {}), size or {})
-        portable = replace(portable, metadata={"equations": self._source})
         write_onnx(portable, as_path("A model", path))
 
     def _portable(
@@ -290,8 +288,10 @@ class Network:
 
         names = self._observed(observe)
         arguments = check_arguments(self.program, weights or {}, None, self._weights)
-        nominal = self.axis_sizes(sizes := settled_sizes(self.program, arguments, size))
-        return portable(self.sound_program(nominal), nominal, sizes, arguments, names)
+        sizes = settled_sizes(self.program, arguments, size)
+        program = self.sound_program(self.axis_sizes(sizes))
+        outputs = {name: name for name in names}
+        return portable(program, sizes, arguments, outputs, {"equations": self._source})
 
     def _repr_html_(self) -> str:
         from elman._compiler.views.svg import as_svg

@@ -54,6 +54,22 @@ class Arguments:
         """These arguments, and some arrays that elman has made itself."""
         return replace(self, arrays={**self.arrays, **arrays})
 
+    def settling(self, sizes: Sizes) -> "Arguments":
+        """These arguments, with sizes that take the place of the axes' defaults."""
+        return replace(self, sizes={**self.sizes, **sizes})
+
+    def take(self, program: Program, examples: NDArray[np.intp]) -> "Arguments":
+        """The arguments for only some of the examples."""
+        arrays = dict(self.arrays)
+        for name in arrays.keys() & program.tensors.keys():
+            for slot, axis in enumerate(program.tensors[name].axes):
+                if axis == program.batch:
+                    arrays[name] = arrays[name].take(examples, slot)
+        sizes = {**self.sizes, str(program.batch): len(examples)}
+        lengths = self.lengths[examples]
+        is_ragged = bool((lengths < sizes.get(str(program.time), 0)).any())
+        return Arguments(arrays, self.dtype, sizes, lengths, is_ragged)
+
     def seeded(self, program: Program, seed: int) -> "Arguments":
         """These arguments, with the seeds that the noise of `program` reads."""
         if not (needed := program.tensors.keys() & NOISE_INPUTS):
@@ -102,9 +118,10 @@ def check_arguments(
     given: Mapping[str, ArrayLike],
     lengths: ArrayLike | None,
     carried: Mapping[str, NDArray[Any]] | None = None,
+    known: Sizes | None = None,
     shortest: int = 1,
 ) -> Arguments:
-    """The checked arguments. `carried` arrays stand in for those that are not given."""
+    """`carried` arrays stand in for any that are not given, and the `known` sizes must hold."""
     if not isinstance(given, Mapping):
         raise ElmanError('Pass the arrays by name, as in {"X": x, "W": w}.')
     names = [name for name in program.named("input", "param") if name not in NOISE_INPUTS]
@@ -119,7 +136,8 @@ def check_arguments(
         # Carried arrays, and Python's own numbers, take the precision of the rest.
         if name in given and hasattr(value, "dtype") and not is_integer:
             precisions.setdefault(arrays[name].dtype.itemsize, name)
-    sizes = check_shapes(program, {name: array.shape for name, array in arrays.items()}, {})
+    shapes = {name: array.shape for name, array in arrays.items()}
+    sizes = check_shapes(program, shapes, known or {})
     if len(precisions) > 1:
         raise ElmanError(
             f"`{precisions[4]}` is float32 but `{precisions[8]}` is float64. "

@@ -1,6 +1,5 @@
 """Jacobians, a row at a time: each row is the gradient of one element."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -37,7 +36,8 @@ class Jacobian:
         if batch in columns:
             return self._by_rows(arguments, slice(None))
         # What the examples share gets the sum of their gradients, so each must run alone.
-        return np.stack([self._by_rows(self._alone(arguments, n), 0) for n in examples])
+        alone = (arguments.take(program, np.array([n])) for n in examples)
+        return np.stack([self._by_rows(each, 0) for each in alone])
 
     def _by_rows(self, arguments: Arguments, examples: int | slice | None) -> NDArray[Any]:
         """The Jacobian of one example, of each at once, or with None of the whole tensor."""
@@ -66,13 +66,3 @@ class Jacobian:
             result[place] = chosen(self._wrt, product(arguments, self._backend)[self._wrt])
             rows[place] = 0
         return result
-
-    def _alone(self, arguments: Arguments, example: int) -> Arguments:
-        program = self._program
-        one = slice(example, example + 1)
-        arrays = {}
-        for name, values in arguments.arrays.items():
-            axes = program.tensors[name].axes
-            arrays[name] = values[tuple(one if a == program.batch else slice(None) for a in axes)]
-        sizes = {**arguments.sizes, str(program.batch): 1}
-        return replace(arguments, arrays=arrays, sizes=sizes, lengths=arguments.lengths[one])

@@ -1,7 +1,6 @@
 """Feeding a sequence to a network a piece at a time."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -44,7 +43,7 @@ class Stream:
         """The outputs of one piece, and the state after it."""
         pieces = self._pieces
         time = pieces.first.time
-        arguments = replace(arguments, sizes={**arguments.sizes, **pieces.sizes})
+        arguments = arguments.settling(pieces.sizes)
         if state is None:
             steps = arguments.sizes.get(time or "", pieces.shortest_first)
             if arguments.lengths.min(initial=steps) < pieces.shortest_first:
@@ -75,7 +74,7 @@ class Stream:
         """The outputs, which have no time axis, without ever holding more than a block of steps."""
         program = self._pieces.later
         size = max(self._pieces.shortest_first, block_steps(arguments))
-        arguments = replace(arguments, sizes={**arguments.sizes, **self._pieces.sizes})
+        arguments = arguments.settling(self._pieces.sizes)
         longest = arguments.lengths.max(initial=0)
         steps = int(longest) if arguments.is_ragged else arguments.sizes[str(program.time)]
         results = self._first(self._block(arguments, 0, size)[0], backend)

@@ -25,7 +25,7 @@ class Check:
     def __str__(self) -> str:
         return "\n\n".join(self._texts)
 
-    def _describe(
+    def describe(
         self,
         program: Program,
         sizes: Sizes,

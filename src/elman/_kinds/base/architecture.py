@@ -48,10 +48,11 @@ def same_task(
     options: ArchitectureOptions, fixed: Mapping[str, Any], data: TrainingData, earlier: Trained
 ) -> Task:
     """The task of a model that is trained further. The `fixed` options may only repeat its own."""
-    task, name = earlier.require_task("go on training"), options["network"]
-    own = {**earlier.settings, "layers": task.layers, "initial_context": task.design.context}
+    task = earlier.require_task("go on training")
+    name = options["network"]
+    kept = {**earlier.settings, "layers": task.layers, "initial_context": task.design.context}
     given = {**fixed, "initial_context": _context(options)}
-    changed = [option for option, value in given.items() if value not in (None, own.get(option))]
+    changed = [option for option, value in given.items() if value not in (None, kept.get(option))]
     if name is not None and not _is_same(_for_training(_network(name)), task.network):
         changed.append("network")
     if not _sizes(options).items() <= task.design.sizes.items():

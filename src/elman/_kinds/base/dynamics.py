@@ -7,11 +7,8 @@ import numpy as np
 from elman._common.arrays import Integers, Reals, finite_array
 from elman._common.checks import seed_number, whole_number
 from elman._common.errors import ElmanError
-from elman._compiler.network.dynamics import Dynamics, FixedPoints, Search, flattened
+from elman._compiler.network.dynamics import flattened
 from elman._kinds.base import suitable
-from elman._kinds.base.trained import Trained
-from elman._kinds.task.task import Task
-from elman._training.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -24,12 +21,6 @@ class Visited:
     def __post_init__(self) -> None:
         if not np.isfinite(flattened(self.states)).all():
             raise ElmanError("The network overflows, so there are no states to search from.")
-
-    @staticmethod
-    def on(trained: Trained, dataset: Dataset) -> "Visited":
-        task, weights = trained.require_task("look into"), trained.members[0].weights
-        states = {name: task.compute(weights, dataset, name) for name in _dynamics(task).states}
-        return Visited(states, dataset.lengths)
 
     def starts(self, count: int | None, seed: int) -> dict[str, Reals]:
         """Starts near the states, and between and beyond them, where the saddles lie."""
@@ -57,13 +48,3 @@ def held_vector(held: object, width: int) -> Reals:
     if row.size != width:
         raise ElmanError(f"`held=` has shape {row.shape}, and one step's input has {width} values.")
     return row.ravel()
-
-
-def search(trained: Trained, held: Reals, starts: dict[str, Reals]) -> FixedPoints:
-    task = trained.require_task()
-    dynamics, arrays = _dynamics(task), {**trained.members[0].weights, **task.constants}
-    return Search(dynamics, dynamics.arguments({task.input: held}, starts, arrays)).run()
-
-
-def _dynamics(task: Task) -> Dynamics:
-    return task.cache.get("dynamics", lambda: Dynamics(task.forward, task.network.name))

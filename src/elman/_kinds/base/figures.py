@@ -21,8 +21,10 @@ from elman._common.plots import (
 )
 from elman._kinds.base.clusters import Plane
 from elman._kinds.base.model import Model
+from elman._kinds.base.task_model import TaskModel
 from elman._kinds.task.fade import gradient_by_distance
 from elman._training.dataset import Dataset
+from elman._training.members import HISTORY
 
 _MOST_CELLS = 64  # along each side of a Hinton diagram
 _MOST_STEPS = 60
@@ -47,9 +49,17 @@ class Section(NamedTuple):
 def report_sections(model: Model, words: Any) -> Iterator[Fact | Section]:
     """What the report shows of a kind that has no pictures of its own."""
     if words is not None:
-        model._lacks("words=")
-    if model._trained.task:
+        raise ElmanError(
+            f"`words=` is for a model of words or text, and this one is of {model.kind}."
+        )
+    if model.trained.task:
         yield trajectory_section(model, words)
+
+
+def _from_train(model: Model) -> TaskModel:
+    if not isinstance(model, TaskModel):
+        raise ElmanError("This picture needs training data, which a Trainer's model does not keep.")
+    return model
 
 
 def trajectory_section(model: Model, words: Any) -> Section:
@@ -62,28 +72,30 @@ def trajectory_section(model: Model, words: Any) -> Section:
 
 def states_of(model: Model, dataset: Dataset) -> Reals:
     """The first member's hidden state after each step."""
-    model._trained.require_task("look into")
-    states = model._states(model._trained.members[0], dataset)
+    task = model.trained.require_task("look into")
+    states = task.compute(model.trained.members[0].weights, dataset, task.top)
     if not np.isfinite(states).all():
         raise ElmanError("The network overflows, so its states cannot be drawn.")
-    return states
+    return states.reshape(len(states), -1)
 
 
 @figure_function
 def learning_curve(model: Model, axes: Axes | None = None) -> Axes:
-    """The training and held-out loss of each network, with a dot at the epoch that was kept."""
-    task = model._trained.task if model.network else model._trained.require_task("have learned")
-    axes, lines = axes or new_axes(5.6, 3.8), {}
-    curves = (("training", "train_loss", "C0--"), ("held out", "valid_loss", "C1-"))
-    for member in model._trained.members:
-        epochs = [record["epoch"] for record in member.history]
+    """The training and validation loss of each network, with a dot at the epoch that was kept."""
+    model.trained.require_wiring("have learned")
+    task = model.trained.task
+    axes = axes or new_axes(5.6, 3.8)
+    lines = {}
+    curves = (("training", "train_loss", "C0--"), ("validation", "valid_loss", "C1-"))
+    for member in model.trained.members:
+        epochs = 1 + np.arange(len(member.history))
         dot: dict[str, Any] = {"marker": "o", "markevery": [member.best_epoch - 1], "markersize": 5}
         for label, key, style in curves:
-            if None not in (losses := [record[key] for record in member.history]) and losses:
+            if not np.isnan(losses := member.history[:, HISTORY.index(key)]).all():
                 (lines[label],) = axes.plot(epochs, losses, style, **dot)
     add_legend(axes, list(lines.values()), list(lines))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    axes.set_xlim(0, 1 + max(len(member.history) for member in model._trained.members))
+    axes.set_xlim(0, 1 + max(len(member.history) for member in model.trained.members))
     axes.set(xlabel="Epoch", ylabel=f"Loss, in {task.spec.loss_unit}" if task else "Loss")
     return axes
 
@@ -91,8 +103,10 @@ def learning_curve(model: Model, axes: Axes | None = None) -> Axes:
 @figure_function
 def gradient_fade(model: Model, axes: Axes | None = None) -> Axes:
     """How much an earlier input moves the state, beside how much the latest does."""
-    task, axes = model._trained.require_task("look into"), axes or new_axes(5.6, 3.8)
-    shares = gradient_by_distance(task, model._trained.members[0].weights, model._excerpt())
+    model = _from_train(model)
+    task = model.trained.require_task("look into")
+    axes = axes or new_axes(5.6, 3.8)
+    shares = gradient_by_distance(task, model.trained.members[0].weights, model.excerpt())
     axes.plot(np.where(shares > 0, shares, np.nan), "o-", markersize=4)
     axes.set_yscale("log" if (shares > 0).any() else "linear")
     axes.yaxis.set(major_formatter=FormatStrFormatter("%g"), minor_formatter=NullFormatter())
@@ -108,7 +122,9 @@ def trajectories(model: Model, words: Any = None, axes: Axes | None = None) -> A
 
     For a model of vectors or series, `words` is what `states` takes.
     """
-    axes, plane = axes or new_axes(5.6, 5), Plane.of(states_of(model, model._excerpt()))
+    model = _from_train(model)
+    plane = Plane.of(states_of(model, model.excerpt()))
+    axes = axes or new_axes(5.6, 5)
     dataset, marks, names = model._paths(words)
     points, lines, colours = plane.project(states_of(model, dataset)), [], {}
     for start, length in zip(dataset.starts, np.minimum(dataset.lengths, _MOST_STEPS), strict=True):
@@ -132,10 +148,11 @@ def trajectories(model: Model, words: Any = None, axes: Axes | None = None) -> A
 @figure_function
 def hinton(model: Model, name: str = "readout.weight", axes: Axes | None = None) -> Axes:
     """One parameter. A square's area is a weight's size: blue if positive, orange if negative."""
-    task = model._trained.require_task("look into")
-    if name not in task.shapes:
-        raise ElmanError(f"There is no parameter `{name}`. {suggestion(name, task.shapes)}")
-    whole, slots = model._trained.members[0].weights[name], task.forward.tensors[name].axes
+    wiring = model.trained.require_wiring("look into")
+    if name not in wiring.shapes:
+        raise ElmanError(f"There is no parameter `{name}`. {suggestion(name, wiring.shapes)}")
+    whole = model.trained.members[0].weights[name]
+    slots = wiring.forward.tensors[name].axes
     whole = whole.reshape(len(whole) if whole.ndim > 1 else 1, -1)
     values = whole[:_MOST_CELLS, :_MOST_CELLS].astype(np.float64)
     axes = axes or new_axes(*(1.6 + 0.115 * max(16, size) for size in values.shape[::-1]))

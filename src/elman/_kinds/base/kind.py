@@ -1,9 +1,10 @@
 """How a kind of data declares itself, and the options that every kind has."""
 
 import os
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
 from elman._common.checks import as_path
@@ -17,19 +18,34 @@ from elman._kinds.task.options import (
 from elman._training.options import RunOptions, TrainingOptions
 
 if TYPE_CHECKING:
-    import elman
+    from elman._kinds.base.data import TrainingData
+    from elman._kinds.base.figures import Fact, Section
+    from elman._kinds.base.model import Model
 
 
-@dataclass(frozen=True)
-class Kind:
-    """What is known of a kind before its code is loaded."""
+class ModelKind(ABC):
+    """How to reach a kind's code. Each method imports it, since `elman --help` needs none of it."""
+
+    @abstractmethod
+    def model_class(self) -> type["Model"]: ...
+
+    def report_sections(self, model: Any, words: Any) -> Iterable["Fact | Section"]:
+        """What the report shows of this kind, beyond what it shows of all."""
+        from elman._kinds.base.figures import report_sections
+
+        return report_sections(model, words)
+
+
+class Kind(ModelKind):
+    """A kind of data that `train` takes."""
 
     options: Any  # the TypedDict of all that `train` takes for it
-    data: str  # the name of its TrainingData, in its data.py
-    model: str  # the name of its Model, in its model.py
     implied_by: str | None = None  # an option that makes this the kind, if none is named
     # The names that `network` may give to a model that is no network, with the options of each.
-    baselines: Mapping[str, Any] = field(default_factory=dict)
+    baselines: Mapping[str, Any] = MappingProxyType({})
+
+    @abstractmethod
+    def data_class(self) -> Callable[..., "TrainingData"]: ...
 
 
 _watching = partial(Option, "Running", identifies_run=False)
@@ -59,7 +75,7 @@ class NetworkOptions(
     """The options of a network, for any kind of data."""
 
     start_from: Annotated[
-        "elman.Model | str | os.PathLike[str] | None",
+        "Model | str | os.PathLike[str] | None",
         network_option(
             "Train this model further.", Value("MODEL", is_file=True), identifies_run=False
         ),

@@ -4,62 +4,64 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy, deepcopy
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from elman._common import archive
-from elman._common.arrays import Reals
+from elman._common.arrays import Integers, Reals
+from elman._common.cache import Cache
 from elman._common.checks import as_path, seed_number
-from elman._common.errors import ElmanError, suggestion
+from elman._common.errors import ElmanError
 from elman._common.files import write_bytes
 from elman._compiler.graph.compose import scoped
-from elman._compiler.network.dynamics import FixedPoints
+from elman._compiler.network.dynamics import FixedPoints, Search
 from elman._compiler.network.network import Network
-from elman._kinds.base import dynamics
+from elman._compiler.runtime.bound import Backend
+from elman._kinds.base.dynamics import Visited
+from elman._kinds.base.record import Score
 from elman._kinds.base.trained import Trained
+from elman._kinds.task.interface import Interface, Names
 from elman._kinds.task.lesions import Lesion
-from elman._training.dataset import Dataset
-from elman._training.members import Member, member_scopes
+from elman._training.members import member_scopes, stacked_weights
 
 if TYPE_CHECKING:
     import pandas as pd
     import torch
 
-    from elman._compiler.bridges.portable import Portable
 
+@dataclass(frozen=True)
+class Trace:
+    """The values of some `let`s, with a row for each step of one sequence after another."""
 
-def _of_some_kinds(name: str) -> Callable[..., Any]:
-    """A method that only some kinds have. For the others it says what to use instead."""
-    return lambda self, *_, **__: self._lacks(name)
+    values: Mapping[str, Reals]
+    lengths: Integers
+    labels: Mapping[str, Any]  # columns that say which step each row is
 
 
 class Model(ABC):
-    """A trained model. Get one from `elman.train` or `elman.load`.
+    """Equations, their weights and fixed inputs, and a record of what they have learned.
 
-    Its `kind` decides which of `score`, `evaluate`, `predict`, `sample` and `forecast` it has, and
-    what they take. Ask `help` of the model itself.
+    Get one from `elman.train`, `elman.Trainer` or `elman.load`. Every kind has the methods here,
+    and adds its own for its data, such as `score` or `forecast`. Ask `help` of the model itself.
+
+    >>> model = elman.train(["b a", "d o", "b o"], hidden=4, epochs=2)
+    >>> model.kind, model.weights["R"].shape, len(model.history)
+    ('words', (4, 4), 2)
     """
 
     __module__ = "elman"
 
-    kind = ""  # such as "words"
-    _uses = ""  # what a model of this kind is for, to say so when it is asked for something else
-    _report_sections = "elman._kinds.base.figures:report_sections"  # named, since it loads slowly
-
-    score: Callable[..., pd.DataFrame] = _of_some_kinds("score")
-    score_in_parts = _of_some_kinds("score")
-    evaluate: Callable[..., dict[str, Any]] = _of_some_kinds("evaluate")
-    predict = _of_some_kinds("predict")
-    sample: Callable[..., Any] = _of_some_kinds("sample")
-    forecast: Callable[..., pd.DataFrame] = _of_some_kinds("forecast")
+    kind: ClassVar[str]  # such as "words"
+    evaluate: Callable[..., dict[str, Any]]  # every kind has it, for its own sort of data
 
     def __init__(self, trained: Trained) -> None:
-        self._trained = trained
+        self.trained = trained
+        self._cache = Cache()
 
     def __repr__(self) -> str:
         return f"<elman.Model of {self.kind}: {', '.join(self._facts())}>"
@@ -67,22 +69,22 @@ class Model(ABC):
     @property
     def network(self) -> Network | None:
         """The equations. An n-gram model has none."""
-        return self._trained.task.network if self._trained.task else None
-
-    @property
-    def symbols(self) -> list[str]:
-        """The boundary, then the inventory: the order of the weights' rows and columns."""
-        self._lacks("symbols")
+        return self.trained.wiring.network if self.trained.wiring else None
 
     @property
     def members(self) -> list[Self]:
-        """Each network as a model of its own: one, unless this is an ensemble."""
-        return [self._alone(member) for member in self._trained.members]
+        """Each network as a model of its own: one, unless this is an ensemble or a population."""
+        return list(map(self._alone, range(len(self.trained.members))))
 
     @property
-    def weights(self) -> dict[str, NDArray[np.float32]]:
-        """A copy of each parameter, by name. In an ensemble, a name starts like `seed0.`."""
-        members = self._trained.members
+    def weights(self) -> dict[str, NDArray[Any]]:
+        """A copy of each parameter, by name, with its axes as declared.
+
+        In an ensemble a name starts like `seed0.`. A population's have a first axis of members.
+        """
+        members = self.trained.members
+        if self.trained.is_population:
+            return dict(stacked_weights(members))
         return {
             scoped(scope, name): values.copy()
             for scope, member in zip(member_scopes(members), members, strict=True)
@@ -91,38 +93,117 @@ class Model(ABC):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The options that training used, with every default filled in."""
-        return deepcopy(dict(self._trained.settings))
+        """The options that training used, with every default filled in.
+
+        They also list any `lesions` or, if there are none, the figures of any fold.
+        """
+        record = self.trained.record
+        settings = {n: v for n, v in self.trained.settings.items() if not n.startswith("fold_")}
+        if record.lesions:
+            settings["lesions"] = list(record.lesions)
+        elif record.fold_score:
+            settings |= {f"fold_{name}": v for name, v in record.fold_score.measures.items()}
+        return deepcopy(settings)
 
     @property
     def history(self) -> list[dict[str, Any]]:
         """For each epoch: `seed`, `epoch`, `train_loss`, `valid_loss` and `learning_rate`."""
-        return [{"seed": m.seed, **record} for m in self._trained.members for record in m.history]
+        return [record for member in self.trained.members for record in member.records]
+
+    @property
+    def held_out(self) -> list[Any]:
+        """What training set aside to choose the epoch, as positions in the data, from 0.
+
+        They count sequences, the steps of a stream, or the lines of a text. Each of an ensemble's
+        `members` may have its own.
+        """
+        splits = self.trained.record.splits
+        return list(np.unique(np.concatenate([split.held_out for split in splits])).tolist())
+
+    @property
+    def fold(self) -> list[Any]:
+        """What the figures of `fold=` were measured on, in the form of `held_out`."""
+        return list(self.trained.record.fold.tolist())
+
+    def run(
+        self,
+        arrays: Mapping[str, ArrayLike],
+        observe: Names = None,
+        *,
+        lengths: ArrayLike | None = None,
+        seed: int = 0,
+        backend: Backend = "native",
+    ) -> dict[str, NDArray[Any]]:
+        """Runs the trained equations on arrays.
+
+        Args:
+            arrays: The inputs by name, with their axes as declared. A model from `elman.train`
+                takes `X` as [time, batch, feature], with symbols one-hot, as its exports do.
+            observe: The names of some `let`s. By default they are `prediction`, if there is a
+                readout, then `Y`, and whichever other outputs the given inputs allow.
+            lengths: The number of steps of each sequence. Beyond it, the results are zero.
+            seed: Fixes the draws of any noise.
+            backend: "reference" uses the NumPy interpreter instead of native code.
+
+        Returns:
+            An array for each name. A population's have a first axis of members.
+
+        >>> model = elman.train(["b a", "d o"], hidden=4, epochs=2)
+        >>> one_hot = np.eye(len(model.symbols))[[0, 1]]
+        >>> model.run({"X": one_hot[:, None]})["prediction"].shape
+        (2, 1, 5)
+        """
+        return self._as_function().run(arrays, observe, lengths, seed, backend)
 
     def states(self, data: Any, name: str = "Y", **reading: Any) -> pd.DataFrame:
-        """A row for each step of `data`, and a column for each unit of the `let` called `name`."""
+        """The values of one `let` at each step.
+
+        Args:
+            data: What the model's own methods take: words, sequences, a series or named arrays.
+            name: A `let` that has a value at each step of each sequence.
+            reading: The options for reading `data` or, with named arrays, `lengths`.
+
+        Returns:
+            A row for each step: columns that say which it is, then `unit_0`, `unit_1` and so on.
+            If there are several networks, each has rows of its own, marked by `seed`.
+
+        >>> model = elman.train(["b a", "d o"], hidden=2, epochs=2)
+        >>> list(model.states(["b o"]).columns)
+        ['word', 'position', 'symbol', 'unit_0', 'unit_1']
+        """
         import pandas as pd
 
-        self._trained.require_task("look into")
-        dataset, labels = self._labelled(data, reading)
+        self.trained.require_wiring("look into")
+        members = self.trained.members
+        tensor = self._state_named(name)
         tables = []
-        for member in self._trained.members:
-            values = self._states(member, dataset, name)
+        for member, trace in zip(members, self._traces(data, [tensor], reading), strict=True):
+            values = trace.values[tensor].reshape(int(trace.lengths.sum()), -1)
             units = pd.DataFrame(values, columns=[f"unit_{n}" for n in range(values.shape[1])])
-            seed = {"seed": member.seed} if len(self._trained.members) > 1 else {}
-            tables.append(pd.concat([pd.DataFrame({**seed, **labels}), units], axis=1))
+            seed = {"seed": member.seed} if len(members) > 1 else {}
+            tables.append(pd.concat([pd.DataFrame({**seed, **trace.labels}), units], axis=1))
         return pd.concat(tables, ignore_index=True)
 
     def fixed_points(
         self, held: Any = None, data: Any = None, *, starts: int | None = None, seed: int = 0
     ) -> FixedPoints:
-        """The fixed points while the input stays at `held`: a symbol, or a vector in data's units.
+        """The states that one step leaves as they are, while the input is held constant.
 
-        By default that is the boundary, a vector of zeros, or the mean of a series. The search
-        begins at so many `starts` around the states that `data`, or some training data, leads to.
+        Args:
+            held: The input: a symbol, a vector in the data's units, or one step of named arrays.
+                By default it is the boundary, zeros, or the mean of a series.
+            data: The search begins around the states that this leads to. By default it is some of
+                the training data, which a `Trainer`'s model does not keep.
+            starts: How many places to search from.
+            seed: Fixes those places.
+
+        Returns:
+            The distinct points, with their `states`, `eigenvalues` and `stability`.
+
+        >>> model = elman.train(["b a", "d o"], hidden=2, epochs=2)
+        >>> model.fixed_points("a").states["hidden"].shape
+        (1, 2)
         """
-        if len(self._trained.members) > 1:
-            raise ElmanError("Each network has its own fixed points. Ask the model's `members`.")
         return self._search(held, data, self._visited(data).starts(starts, seed))
 
     def lesion(
@@ -134,134 +215,152 @@ class Model(ABC):
         weights: str | Sequence[str] | None = None,
         seed: int = 0,
     ) -> Self:
-        """A damaged copy.
+        """A damaged copy of the model.
 
-        `units` are cut off from all that reads them, a random `share` of connections is cut, and
-        the rest get Gaussian `noise` of that deviation. `weights` confines all this to those
-        parameters, and may have `*` in it.
+        Args:
+            units: These, counted from 0, are cut off from all that reads them.
+            share: This share of the connections is cut, at random.
+            noise: The deviation of Gaussian noise that is added to the rest.
+            weights: Confines the damage to these parameters. `*` matches any characters.
+            seed: Fixes the cuts and the noise.
+
+        >>> model = elman.train(["b a", "d o"], hidden=4, epochs=2)
+        >>> int((model.lesion(share=0.5).weights["R"] == 0).sum())
+        8
         """
-        trained, random = self._trained, np.random.default_rng(seed_number(seed))
-        lesion = Lesion.of(trained.require_task("damage"), units, share, noise, weights)
-        members = [replace(m, weights=lesion.apply(m.weights, random)) for m in trained.members]
-        lesions = [*trained.settings.get("lesions", ()), {**lesion.record, "seed": int(seed)}]
-        damaged = self._changed(members, lesions=lesions)
-        damaged._trained = replace(damaged._trained, task=lesion.task)
-        return damaged
+        trained = self.trained
+        random = np.random.default_rng(seed_number(seed))
+        lesion = Lesion.of(trained.require_wiring("damage"), units, share, noise, weights)
+        members = tuple(
+            replace(m, weights=lesion.apply(m.weights, random)) for m in trained.members
+        )
+        before = None if trained.record.lesions else self.score_for_lesions()
+        record = trained.record.after({**lesion.record, "seed": int(seed)}, before)
+        return self._changed(replace(trained, wiring=lesion.wiring, members=members, record=record))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes one self-contained file. If that fails, whatever was there before still is."""
-        write_bytes(as_path("A model", path), self._as_bytes())
+        """Writes one self-contained file, which `elman.load` opens.
 
-    def to_torch(self, *, backend: Literal["torch", "native"] = "torch") -> torch.nn.Module:
-        """The network and its readout as a module, from `X` to `prediction`.
+        If that fails, whatever was at `path` before still is.
 
-        With `backend="native"`, it runs forward and backward on compiled code, on a CPU.
+        >>> elman.train(["b a", "d o"], hidden=4, epochs=2).save("tiny.safetensors")
+        """
+        write_bytes(as_path("A model", path), self.as_bytes())
+
+    def to_torch(
+        self, *, observe: Names = None, backend: Literal["torch", "native"] = "torch"
+    ) -> torch.nn.Module:
+        """The model as a PyTorch module, which takes what `run` does and returns a dict.
+
+        Args:
+            observe: The `let`s to give. By default they are the chief output, and the others that
+                need no more inputs.
+            backend: With "native", it runs forward and backward on compiled code, on a CPU.
+
+        >>> module = elman.train(["b a", "d o"], hidden=4, epochs=2).to_torch()
+        >>> module(torch.zeros(3, 1, 5))["prediction"].shape
+        torch.Size([3, 1, 5])
         """
         from elman._compiler.bridges.export import as_module
 
-        return as_module(self._portable(), backend)
+        return as_module(self._as_function().portable(observe), backend)
 
-    def to_onnx(self, path: str | os.PathLike[str]) -> None:
-        """The same as an ONNX file, with the model's symbols, classes or columns as metadata."""
+    def to_onnx(self, path: str | os.PathLike[str], *, observe: Names = None) -> None:
+        """Writes what `to_torch` gives as an ONNX file.
+
+        Its metadata has the model's symbols, classes or columns.
+
+        >>> elman.train(["b a", "d o"], hidden=4, epochs=2).to_onnx("tiny.onnx")
+        """
         from elman._compiler.bridges.export import write_onnx
 
-        write_onnx(self._portable(), as_path("An ONNX model", path))
+        write_onnx(self._as_function().portable(observe), as_path("An ONNX model", path))
 
-    # What each kind must define.
+    # What elman's other packages use.
+
+    @property
+    @abstractmethod
+    def headline(self) -> tuple[str, ...]:
+        """The names of the measures in a `Score` by which such models are compared."""
+
+    def held_out_score(self) -> Score | None:
+        """How it did on the held-out data, before any refit or lesion."""
+        return self.trained.record.score
+
+    def score_for_lesions(self) -> Score | None:
+        """How it does now on data that it holds, which shows what a lesion costs."""
+        return None
+
+    def as_bytes(self) -> bytes:
+        header, arrays = self.trained.pack()
+        kind_header, kind_arrays = self._pack()
+        header |= {"kind": self.kind, "settings": self.settings, **kind_header}
+        return archive.pack(header, arrays | kind_arrays)
+
+    @classmethod
+    @abstractmethod
+    def unpack(cls, header: archive.Header, arrays: archive.Arrays) -> Self: ...
+
+    # How a kind's data goes in and out.
 
     @abstractmethod
     def _pack(self) -> archive.Part:
         """This kind's part of the model file."""
 
-    @classmethod
     @abstractmethod
-    def _unpack(cls, trained: Trained, header: archive.Header, arrays: archive.Arrays) -> Self: ...
-
-    @abstractmethod
-    def _labelled(self, data: Any, reading: dict[str, Any]) -> tuple[Dataset, dict[str, Any]]:
-        """`data` as a packed dataset, and columns that say which step each row is."""
+    def _interface(self) -> Interface: ...
 
     @abstractmethod
-    def _excerpt(self) -> Dataset:
-        """Some of the training data, packed."""
+    def _state_named(self, name: str) -> str:
+        """The tensor that `states` shows for this name."""
 
-    # What a kind may change.
+    @abstractmethod
+    def _traces(
+        self, data: Any, names: Sequence[str], reading: Mapping[str, Any]
+    ) -> Iterable[Trace]:
+        """One for each member."""
 
-    def _export_details(self) -> tuple[dict[str, Reals], dict[str, Any]]:
-        """The scaling around the exported network, and the export's metadata."""
-        return {}, {}
-
-    def _paths(self, data: Any) -> tuple[Dataset, list[str], list[str]]:
-        """Sequences whose states are drawn, a mark for each step, and a name for each sequence."""
-        dataset = self._excerpt() if data is None else self._labelled(data, {})[0]
-        marks = ["" if step % 5 else str(step) for n in dataset.lengths for step in range(n)]
-        return dataset, marks, [f"sequence {number}" for number in range(len(dataset))]
-
-    def _visited(self, data: Any) -> dynamics.Visited:
-        self._trained.require_task("look into")
-        dataset = self._excerpt() if data is None else self._labelled(data, {})[0]
-        return dynamics.Visited.on(self._trained, dataset)
-
-    def _search(self, held: Any, data: Any, starts: dict[str, Reals]) -> FixedPoints:
-        return dynamics.search(self._trained, self._held_input(held, data), starts)
-
-    def _held_input(self, held: Any, data: Any) -> Reals:
-        """One step's input as the network sees it. With None, the kind's default."""
-        self._lacks("fixed_points")
+    @abstractmethod
+    def _held_inputs(self, held: Any, data: Any) -> Mapping[str, ArrayLike]:
+        """One step's inputs as the network sees them. With None, the kind's default."""
 
     def _labels_along(self, axis: str) -> Sequence[str]:
         """The names of the positions on an axis of the weights, if they have any."""
         return ()
 
-    def _held_out_measure(self) -> dict[str, float | None]:
-        """The figures by which a sweep compares models, under the names of their columns."""
-        losses = [m.best_loss for m in self._trained.members if m.best_loss is not None]
-        return {"valid_loss": float(np.mean(losses)) if losses else None}
-
     def _facts(self) -> list[str]:
-        task, count = self._trained.task, len(self._trained.members)
+        wiring = self.trained.wiring
+        count = len(self.trained.members)
         copies = f"{count} × " if count > 1 else ""
-        return [f"{copies}{task.parameter_count:,} parameters"] if task else []
+        return [f"{copies}{wiring.parameter_count:,} parameters"] if wiring else []
 
-    def _alone(self, member: Member) -> Self:
-        return self._changed([member], ensemble=1, seed=member.seed, best_epoch=member.best_epoch)
+    def _alone(self, number: int) -> Self:
+        trained = self.trained
+        member = trained.members[number]
+        settings = {**trained.settings, "seed": member.seed}
+        record = trained.record.of_member(number)
+        return self._changed(Trained(settings, record, trained.wiring, (member,)))
 
-    # What the kinds and the studies call.
-
-    def _changed(self, members: Sequence[Member], **settings: Any) -> Self:
-        """A copy with other weights, which is no longer the result of the run that made it."""
-        kept = {name: value for name, value in self._trained.settings.items() if name != "run"}
+    def _changed(self, trained: Trained, **settings: Any) -> Self:
+        """A copy with other networks, which is no longer the result of the run that made it."""
+        kept = {name: value for name, value in trained.settings.items() if name != "run"}
         other = copy(self)
-        other._trained = replace(self._trained, members=tuple(members), settings=kept | settings)
+        Model.__init__(other, replace(trained, settings=kept | settings))
         return other
 
-    def _as_bytes(self) -> bytes:
-        (header, arrays), (own_header, own_arrays) = self._trained.pack(self.kind), self._pack()
-        return archive.pack(header | own_header, arrays | own_arrays)
+    def _as_function(self) -> Interface:
+        self.trained.require_wiring("run or to export")
+        return self._cache.get("interface", self._interface)
 
-    def _portable(self) -> Portable:
-        from elman._kinds.task.export import portable
+    def _visited(self, data: Any) -> Visited:
+        dynamics = self.trained.require_wiring("look into").dynamics
+        if len(self.trained.members) > 1 or self.trained.is_population:
+            raise ElmanError("Each network has its own fixed points. Ask the model's `members`.")
+        (trace,) = self._traces(data, dynamics.states, {})
+        return Visited(dict(trace.values), trace.lengths)
 
-        task, (scaling, metadata) = self._trained.require_task("export"), self._export_details()
-        metadata = {"kind": self.kind, "equations": task.network.source, **metadata}
-        return portable(task, self._trained.members, scaling, metadata)
-
-    def _states(self, member: Member, dataset: Dataset, name: str = "Y") -> Reals:
-        task = self._trained.require_task("look into")
-        program = task.forward
-        known = [
-            each
-            for each in task.states
-            if program.tensors[each].axes[:2] == (program.time, program.batch)
-            and not any(map(program.is_dynamic, program.tensors[each].axes[2:]))
-        ]
-        if name not in known:
-            raise ElmanError(f"No state is called `{name}`. {suggestion(str(name), known)}")
-        values = task.compute(member.weights, dataset, task.top if name == "Y" else name)
-        return values.reshape(len(values), -1)
-
-    def _lacks(self, what: str) -> NoReturn:
-        raise ElmanError(
-            f"This is a model of {self.kind}, and `{what}` does not apply to it here. "
-            f"Use {self._uses}."
-        )
+    def _search(self, held: Any, data: Any, starts: dict[str, Reals]) -> FixedPoints:
+        wiring = self.trained.require_wiring("look into")
+        fixed = {**self.trained.members[0].weights, **wiring.constants}
+        arguments = wiring.dynamics.arguments(self._held_inputs(held, data), starts, fixed)
+        return Search(wiring.dynamics, arguments.settling(wiring.sizes)).run()

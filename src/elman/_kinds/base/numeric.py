@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from elman._common.arrays import Integers, Reals
-from elman._kinds.base.model import Model
+from elman._kinds.base.task_model import TaskModel
 from elman._kinds.base.trained import Trained
 from elman._kinds.task.task import PREDICTION, WANTED, Task
 from elman._training.dataset import HAS_TARGET, Dataset
@@ -69,7 +69,7 @@ def vector_dataset(
     return Dataset.packed(rows, lengths)
 
 
-class NumericModel(Model, ABC):
+class NumericModel(TaskModel, ABC):
     """`excerpt` is the start of the first training sequence, as the network sees it."""
 
     def __init__(self, trained: Trained, excerpt: Reals) -> None:
@@ -80,14 +80,14 @@ class NumericModel(Model, ABC):
 
     @property
     def _task(self) -> Task:
-        return self._trained.require_task()
+        return self.trained.require_task()
 
     def _unlabelled(self, rows: Reals, lengths: Integers) -> Dataset:
         return vector_dataset(rows, np.full((len(rows), self._task.spec.targets), np.nan), lengths)
 
     def _mean_prediction(self, dataset: Dataset) -> Reals:
-        each = [self._task.compute(m.weights, dataset, PREDICTION) for m in self._trained.members]
+        each = [self._task.compute(m.weights, dataset, PREDICTION) for m in self.trained.members]
         return np.asarray(np.mean(each, axis=0))
 
-    def _excerpt(self) -> Dataset:
+    def excerpt(self) -> Dataset:
         return self._unlabelled(self._first_steps, np.array([len(self._first_steps)]))

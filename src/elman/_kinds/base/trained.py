@@ -1,50 +1,61 @@
 """What a model of any kind holds, and its part of the model file (docs/model-file.md)."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
 
 from elman._common.archive import Arrays, Header, Part, expect
 from elman._common.errors import ElmanError
-from elman._kinds.task.design import Design
-from elman._kinds.task.task import Task, task_for
+from elman._kinds.base.record import Record
+from elman._kinds.task.task import Task
+from elman._kinds.task.wiring import Wiring
 from elman._training.members import Member, pack_members, unpack_members
 
 
 @dataclass(frozen=True)
 class Trained:
-    """Networks, and the settings that made them. N-grams and a Trainer's networks have no task."""
+    """Networks, what they have learned, and the options that made them. N-grams have no network."""
 
     settings: Mapping[str, Any]
-    task: Task | None = None
+    record: Record
+    wiring: Wiring | None = None
     members: tuple[Member, ...] = ()
-    summary: Mapping[str, str] = field(default_factory=dict)  # of the data, in words, by label
+    # Whether each member gives results of its own. Those of an ensemble are averaged.
+    is_population: bool = False
+
+    @property
+    def task(self) -> Task | None:
+        """The wiring, if `train` made it."""
+        return self.wiring if isinstance(self.wiring, Task) else None
+
+    def require_wiring(self, purpose: str) -> Wiring:
+        if self.wiring is None:
+            raise ElmanError(f"This is an n-gram model, which has no network to {purpose}.")
+        return self.wiring
 
     def require_task(self, purpose: str = "run") -> Task:
-        if self.task is None and self.members:
+        if not isinstance(task := self.require_wiring(purpose), Task):
             raise ElmanError(f"A Trainer's model has no readout to {purpose}. Use its `network`.")
-        if self.task is None:
-            raise ElmanError(f"This is an n-gram model, which has no network to {purpose}.")
-        return self.task
+        return task
 
-    def pack(self, kind: str) -> Part:
-        header, arrays = pack_members(self.members)
-        header |= {"kind": kind, "settings": self.settings, "network": None}
-        header |= {"summary": self.summary} if self.summary else {}
-        if self.task is None:
-            return header, arrays
-        network, own_arrays = self.task.design.pack()
-        return header | {"network": network, "format": self.task.design.format}, arrays | own_arrays
+    def pack(self) -> Part:
+        parts = [pack_members(self.members, self.is_population), self.record.pack()]
+        parts.append(self.wiring.pack() if self.wiring else ({"network": None}, {}))
+        header = {key: value for part, _ in parts for key, value in part.items()}
+        return header, {name: array for _, part in parts for name, array in part.items()}
 
     @staticmethod
-    def unpack(header: Header, arrays: Arrays) -> "Trained":
+    def unpack(
+        header: Header, arrays: Arrays, wiring: Wiring | None, dtype: DTypeLike = np.float32
+    ) -> "Trained":
         settings = expect("settings", header["settings"], dict)
-        expect("lesions", settings.get("lesions", []), [dict])
-        summary = expect("summary", header.get("summary", {}), dict)
-        expect("summary", list(summary.values()), [str])
-        if not header["network"]:
-            return Trained(settings, summary=summary)
-        task = task_for(Design.unpack(header["network"], arrays))
-        if not (members := unpack_members(task.shapes, header, arrays)):
+        record = Record.unpack(header, arrays)
+        members = unpack_members(wiring.shapes, dtype, header, arrays) if wiring else ()
+        if wiring and not members:
             raise ValueError("it has equations but no weights")
-        return Trained(settings, task, members, summary)
+        if len(record.splits) != max(1, len(members)):
+            raise ValueError("its record does not fit its networks")
+        return Trained(settings, record, wiring, members)

@@ -1,185 +1,209 @@
-"""The model that a `Trainer` gives: a network and its weights, with nothing added."""
+"""The model that a `Trainer` gives: its data goes in and out as named arrays."""
 
-from __future__ import annotations
-
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from elman._common.archive import Arrays, Header, Part, expect, under
 from elman._common.arrays import Reals
-from elman._common.errors import ElmanError
-from elman._compiler.graph.audit import nominal_sizes
-from elman._compiler.graph.dependencies import default_outputs, prune
-from elman._compiler.language.ir import NOISE_INPUTS
-from elman._compiler.network.dynamics import FixedPoints
+from elman._common.errors import ElmanError, suggestion
+from elman._common.options import refuse_unknown
+from elman._compiler.graph.dependencies import default_outputs
 from elman._compiler.network.network import Network
-from elman._compiler.runtime.bound import Backend
-from elman._kinds.base.dynamics import Visited
-from elman._kinds.base.model import Model
+from elman._compiler.runtime.arguments import check_arguments
+from elman._kinds.base.model import Model, Trace
 from elman._kinds.base.trained import Trained
-from elman._kinds.custom.data import in_float32, members_own, own_lengths
-from elman._training.dataset import Dataset
-from elman._training.members import Member, unpack_members
-
-if TYPE_CHECKING:
-    import torch
-
-_Names = str | Sequence[str] | None
-_parsed = lru_cache(maxsize=8)(Network)
+from elman._kinds.custom.data import Inputs
+from elman._kinds.custom.objective import needed_for, objective_of
+from elman._kinds.custom.wiring import CustomWiring
+from elman._kinds.task.interface import Interface
+from elman._kinds.task.named_arrays import NamedArrays, in_precision
+from elman._training.dataset import MemberData
+from elman._training.lanes import grouped, lanes_for
+from elman._training.members import Member, stacked_weights, stored_weights
+from elman._training.objective import Objective
 
 
 class CustomModel(Model):
-    """`network` carries the trained weights, so its own methods can be called with inputs alone."""
+    """A network with the weights and the fixed inputs that a `Trainer` has trained it with."""
 
     kind = "custom"
-    _uses = "`run`, and the methods of its `network`, from Python"
 
-    def __init__(self, trained: Trained, source: str, inputs: Arrays) -> None:
-        super().__init__(trained)
-        self._source, self._inputs = source, inputs
+    @property
+    def headline(self) -> tuple[str, ...]:
+        return ("loss",)
 
-    @cached_property
+    @property
     def network(self) -> Network:
-        if self._count:
+        """The equations, carrying the weights and the fixed inputs, so calls need only data."""
+        if self.trained.is_population:
             raise ElmanError("Each member has a network of its own. Ask the model's `members`.")
-        return Network(self._source, {**self._inputs, **self.weights})
+        wiring = self._wiring
+        arrays = {**in_precision(wiring.forward, wiring.constants, self._dtype), **self.weights}
+        return self._cache.get("network", lambda: Network(wiring.network.source, arrays))
 
-    @property
-    def weights(self) -> dict[str, NDArray[np.float32]]:
-        """A copy of each parameter, by name. In a population it has a first axis of members."""
-        each = [member.weights for member in self._trained.members]
-        return {n: np.array([w[n] for w in each] if self._count else each[0][n]) for n in each[0]}
+    def evaluate(self, arrays: NamedArrays, lengths: ArrayLike | None = None) -> dict[str, Any]:
+        """The loss that was trained on, with all of some sequences as one batch.
 
-    def run(
-        self,
-        arrays: Mapping[str, ArrayLike],
-        observe: _Names = None,
-        *,
-        lengths: ArrayLike | None = None,
-        seed: int = 0,
-        backend: Backend = "native",
-    ) -> dict[str, NDArray[Any]]:
-        """Like `Network.run`. By default it gives `Y` and the outputs that these inputs allow.
+        Args:
+            arrays: The inputs by name, with their axes as declared.
+            lengths: The number of steps of each sequence. One of 0 steps is left out.
 
-        A population takes its inputs as its Trainer does, and gives a first axis of members.
+        Returns:
+            The `loss`, and the number of `sequences`. A population has an array of each, by member.
+
+        >>> network = elman.Network('''axis time: time; axis batch: batch; input X[time, batch];
+        ...     param w = 3.0; let loss = sum[t, b](w * X[t, b]) / batch;''')
+        >>> elman.Trainer(network).model().evaluate({"X": np.ones((2, 5))})
+        {'sequences': 5, 'loss': 6.0}
         """
-        network = self._equations
-        arrays = in_float32(network.program, arrays)
-        if observe is None:
-            observe = [name for name, needs in self._outputs.items() if needs <= arrays.keys()]
-        observe = observe or list(self._outputs)  # which then says what is missing
-        own = members_own(network.program, arrays, self._count)
-        each_length, results = own_lengths(lengths, self._count), []
-        for number, member in enumerate(self._trained.members):
-            given = {**member.weights, **arrays, **{name: v[number] for name, v in own.items()}}
-            steps = lengths if each_length is None else each_length[number]
-            results.append(network.run(given, observe, lengths=steps, backend=backend, seed=seed))
-        if not self._count:
-            return results[0]
-        return {name: np.array([each[name] for each in results]) for name in results[0]}
-
-    def to_torch(self, *, observe: _Names = None, **options: Any) -> torch.nn.Module:
-        """A module that takes the inputs. By default it gives `Y`, and what needs no more."""
-        return self.network.to_torch(observe=observe or self._exported, **options)
-
-    def to_onnx(self, path: str | os.PathLike[str], *, observe: _Names = None) -> None:
-        """The same as an ONNX file."""
-        self.network.to_onnx(path, observe=observe or self._exported)
+        wiring = self._wiring
+        program = wiring.forward
+        loss = self.trained.settings["loss"]
+        inputs = self._checked(arrays, lengths)
+        data = inputs.data(needed_for(wiring.network, loss))
+        if not data.sizes.all():
+            raise ElmanError(f"Every sequence of member {data.sizes.argmin()} is empty.")
+        sizes = {axis: n for axis, n in inputs.common.sizes.items() if not program.is_dynamic(axis)}
+        objective = wiring.cache.get(
+            frozenset(sizes.items()), lambda: objective_of(wiring.network, loss, sizes, self._dtype)
+        )
+        losses = losses_of(self.trained.members, objective, data)
+        if self.trained.is_population:
+            return {"sequences": data.sizes, "loss": losses}
+        return {"sequences": int(data.sizes[0]), "loss": float(losses[0])}
 
     @property
-    def _count(self) -> int | None:
-        """The size of a population, or None for a lone network."""
-        return len(self._trained.members) if self._trained.settings.get("members") else None
+    def _wiring(self) -> CustomWiring:
+        return cast(CustomWiring, self.trained.wiring)
 
-    def _alone(self, member: Member) -> Self:
-        number = [each is member for each in self._trained.members].index(True)
-        settings: dict[str, Any] = {**self._trained.settings, "members": None, "seed": member.seed}
-        for name in ("learning_rate", "weight_decay"):
-            if isinstance(settings[name], list):
-                settings[name] = settings[name][number]
-        return type(self)(Trained(settings, None, (member,)), self._source, self._inputs)
+    @property
+    def _dtype(self) -> np.dtype[Any]:
+        return _dtype_of(self.trained.settings)
 
-    @cached_property
-    def _equations(self) -> Network:
-        """The network without weights. Its compiled code serves every member."""
-        return _parsed(self._source) if not self._inputs else Network(self._source, self._inputs)
+    def _checked(self, arrays: NamedArrays, lengths: ArrayLike | None) -> Inputs:
+        wiring = self._wiring
+        members = len(self.trained.members) if self.trained.is_population else None
+        fixed: Any = in_precision(wiring.forward, wiring.constants, self._dtype)
+        return Inputs.checked(
+            wiring.forward, arrays, lengths, fixed, wiring.sizes, members, self._dtype
+        )
 
-    @cached_property
-    def _outputs(self) -> dict[str, set[str]]:
-        """`Y` or what goes into the loss, then the outputs, each with the inputs that it needs."""
-        program = self._equations.program
-        own = [
+    def _interface(self) -> Interface:
+        wiring = self._wiring
+        program = wiring.forward
+        # With no `Y`, the chief outputs are those values of each example that go into the loss.
+        per_example = (
             e for e in program.equations if program.batch in program.tensors[e.target.tensor].axes
-        ]
-        of_examples = replace(program, equations=tuple(own))
-        last = [name for name in default_outputs(of_examples) if of_examples.writers[name]]
-        first = ["Y"] if "Y" in program.named("let") else last
+        )
+        before_sums = replace(program, equations=tuple(per_example))
+        last = [name for name in default_outputs(before_sums) if before_sums.writers[name]]
+        chief = ["Y"] if "Y" in program.named("let") else last
+        members = enumerate(self.trained.members)
+        return Interface(
+            wiring.network.runtime,
+            wiring.sizes,
+            [{**wiring.constants_of(number), **member.weights} for number, member in members],
+            {name: name for name in program.named("let", "local")},
+            list(dict.fromkeys([*chief, *default_outputs(program)])),
+            self._dtype,
+            self.trained.is_population,
+            {"equations": wiring.network.source},
+        )
 
-        def needs(name: str) -> set[str]:
-            inputs = prune(program, nominal_sizes(program), [name]).named("input")
-            required = {each for each in inputs if not program.tensors[each].initialiser}
-            return required - {*self._inputs, *NOISE_INPUTS}
+    def _state_named(self, name: str) -> str:
+        program = self._wiring.forward
+        lets = (program.tensors[each] for each in program.named("let", "local"))
+        timed = [tensor.name for tensor in lets if tensor.axes.count(str(program.time)) == 1]
+        if name not in timed:
+            raise ElmanError(f"No state is called `{name}`. {suggestion(str(name), timed)}")
+        return name
 
-        return {name: needs(name) for name in (*first, *default_outputs(program))}
-
-    @property
-    def _exported(self) -> list[str]:
-        least = next(iter(self._outputs.values()))
-        return [name for name, needs in self._outputs.items() if needs <= least]
-
-    def _visited(self, data: Any) -> Visited:
+    def _traces(
+        self, data: Any, names: Sequence[str], reading: Mapping[str, Any]
+    ) -> Iterator[Trace]:
         if data is None:
-            raise ElmanError("Give `data=`, some named inputs whose states the search starts from.")
-        program, states = self.network.program, {}
-        for name, values in self.run(data, self.network._dynamics.states).items():
-            axes = program.tensors[name].axes
-            slots = [axes.index(axis) for axis in (program.batch, program.time) if axis in axes]
-            paths = np.moveaxis(values, slots, range(len(slots)))
-            states[name] = paths.reshape(-1, *paths.shape[len(slots) :]).astype(np.float64)
-        steps = values.shape[slots[-1]]
-        return Visited(states, np.full(len(states[name]) // steps, steps))
+            raise ElmanError("Give `data=`, some named inputs whose states are wanted.")
+        refuse_unknown(reading, ["name", "lengths"])
+        program = self._wiring.forward
+        found = self.run(data, names, lengths=reading.get("lengths"))
+        for number, lengths in enumerate(self._checked(data, reading.get("lengths")).lengths):
+            sequence, step = np.nonzero(np.arange(lengths.max()) < lengths[:, None])
+            values = {}
+            for name, array in found.items():
+                axes = program.tensors[name].axes
+                places = {
+                    a: p for a, p in ((program.batch, sequence), (program.time, step)) if a in axes
+                }
+                paths = array[number] if self.trained.is_population else array
+                paths = np.moveaxis(paths, [axes.index(str(a)) for a in places], range(len(places)))
+                values[name] = paths[tuple(places.values())].astype(np.float64)
+            yield Trace(values, lengths, {"sequence": sequence, "step": step})
 
-    def _search(self, held: Any, data: Any, starts: dict[str, Reals]) -> FixedPoints:
-        """By default, an input that runs over time is held at zero."""
-        program, usual = self.network.program, {}
-        for name, values in data.items():
-            tensor = program.tensors[name]
-            if program.is_static(name):
-                usual[name] = values
-            elif program.time in tensor.axes and not tensor.integer:
-                sizes = zip(tensor.axes, np.shape(values), strict=True)
-                usual[name] = np.zeros([n for axis, n in sizes if not program.is_dynamic(axis)])
+    def _held_inputs(self, held: Any, data: Any) -> Mapping[str, ArrayLike]:
+        """By default an input that runs over time is held at zero, and another is as in `data`."""
         if not isinstance(held, Mapping | None):
             raise ElmanError('`held=` takes one step of the inputs by name, as in {"X": x}.')
-        return self.network.fixed_points({**usual, **(held or {})}, starts)
+        program = self._wiring.forward
+        given = {**self._wiring.constants, **data}
+        usual: dict[str, NDArray[Any]] = {}
+        for name in (given.keys() & self._wiring.dynamics.reads) - {*(held or ())}:
+            tensor = program.tensors[name]
+            values = np.asarray(given[name])
+            if program.time not in tensor.axes and program.batch in tensor.axes:
+                by_sequence = np.moveaxis(values, tensor.axes.index(program.batch), 0)
+                if (by_sequence != by_sequence[0]).any():
+                    raise ElmanError(
+                        f"The sequences differ in `{name}`, and so in their fixed points. "
+                        f'Choose one value, as in `held={{"{name}": …}}`.'
+                    )
+                usual[name] = by_sequence[0]
+            elif program.time not in tensor.axes:
+                usual[name] = values
+            elif not tensor.integer:
+                sizes = zip(tensor.axes, values.shape, strict=True)
+                usual[name] = np.zeros([n for axis, n in sizes if not program.is_dynamic(axis)])
+        return {**usual, **(held or {})}
 
-    def _facts(self) -> list[str]:
-        size = sum(values.size for values in self._trained.members[0].weights.values())
-        return [f"{f'{self._count} × ' if self._count else ''}{size:,} parameters"]
-
-    def _labelled(self, data: Any, reading: dict[str, Any]) -> tuple[Dataset, dict[str, Any]]:
-        self._lacks("states")
-
-    def _excerpt(self) -> Dataset:
-        self._lacks("this picture")
+    def _alone(self, number: int) -> Self:
+        alone = super()._alone(number)
+        settings = alone.trained.settings
+        listed = (n for n in ("learning_rate", "weight_decay") if isinstance(settings[n], list))
+        trained = replace(alone.trained, wiring=self._wiring.of_member(number))
+        return alone._changed(trained, members=None, **{n: settings[n][number] for n in listed})
 
     def _pack(self) -> Part:
-        arrays = {f"inputs/{name}": values for name, values in self._inputs.items()}
-        return {"format": 2, "equations": self._source}, arrays
+        return {}, {}
 
     @classmethod
-    def _unpack(cls, trained: Trained, header: Header, arrays: Arrays) -> Self:
-        shapes = {name: values.shape for name, values in under("weights/0/", arrays).items()}
-        members = unpack_members(shapes, header, arrays)
+    def unpack(cls, header: Header, arrays: Arrays) -> Self:
         source = expect("equations", header["equations"], str)
-        model = cls(Trained(trained.settings, None, members), source, under("inputs/", arrays))
-        program = Network(source, {**model._inputs, **members[0].weights}).program
-        if shapes.keys() != {*program.named("param")} or len(members) != (model._count or 1):
-            raise ValueError("its weights do not fit its equations")
-        return model
+        program = Network(source).sound_program()
+        first = stored_weights(arrays, 0, program.named("param"))
+        shapes = {name: values.shape for name, values in first.items()}
+        wiring = CustomWiring(source, shapes, under("inputs/", arrays))
+        trained = Trained.unpack(header, arrays, wiring, _dtype_of(header["settings"]))
+        count = trained.settings.get("members")
+        if len(trained.members) != (count or 1):
+            raise ValueError("its weights do not fit its members")
+        check_arguments(
+            program, {}, None, {**wiring.constants_of(len(trained.members) - 1), **first}
+        )
+        return cls(replace(trained, is_population=bool(count)))
+
+
+def losses_of(members: Sequence[Member], objective: Objective, data: MemberData) -> Reals:
+    """Each member's loss on its own sequences."""
+    lanes = lanes_for(objective.program, objective.sizes, len(members), None)
+    losses = np.zeros(len(members))
+    for group in grouped(np.arange(len(members)), lanes, lambda _: None):
+        weights = stacked_weights([members[number] for number in group.members])
+        losses[group.members] = objective.metric.measure(weights, data, group)
+    return losses
+
+
+def _dtype_of(settings: Mapping[str, Any]) -> np.dtype[Any]:
+    return np.dtype(np.float64 if settings.get("precision") == "float64" else np.float32)

@@ -1,19 +1,22 @@
 """A network's own loss, as an objective for the trainer."""
 
-from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
-from elman._common.arrays import Weights
+import numpy as np
+
+from elman._common.arrays import Reals, Weights
 from elman._common.cache import Cache
 from elman._common.errors import ElmanError
-from elman._compiler.backends.native import vector_lanes
 from elman._compiler.graph.audit import nominal_sizes
 from elman._compiler.graph.dependencies import prune
 from elman._compiler.graph.shares import in_shares
 from elman._compiler.language.ir import Program, Sizes
 from elman._compiler.network.network import Network
-from elman._training.dataset import Dataset
-from elman._training.forward import Forward
-from elman._training.objective import BATCH_SIZE, THREADS, Metric, Objective
+from elman._training.dataset import MemberData
+from elman._training.forward import ROWS_PER_BATCH, Forward
+from elman._training.lanes import Group
+from elman._training.objective import BATCH_SIZE, SHARES, Metric, Objective
 
 
 def needed_for(network: Network, loss: str) -> Program:
@@ -39,17 +42,30 @@ def needed_for(network: Network, loss: str) -> Program:
     return program
 
 
-def own_objective(network: Network, loss: str, sizes: Sizes) -> Objective:
+def objective_of(network: Network, loss: str, sizes: Sizes, dtype: np.dtype[Any]) -> Objective:
     """`sizes` are those of the static axes."""
     whole = network.sound_program(sizes)
     sizes = {**nominal_sizes(whole), **sizes}
-    program, cache = prune(whole, sizes, [loss]), Cache()
-    shared = in_shares(program, loss, THREADS, BATCH_SIZE)
+    # At these sizes the loss may not need a parameter, which still has its place in the state.
+    program = prune(whole, sizes, [loss, *needed_for(network, loss).named("param")])
+    shared = in_shares(program, loss, SHARES, BATCH_SIZE)
+    cache = Cache()
 
-    def measure(weights: Sequence[Weights], datasets: Sequence[Dataset], size: int) -> list[float]:
-        lanes = vector_lanes() * -(-len(weights) // vector_lanes()) if len(weights) > 1 else 1
-        forward = cache.get(("forward", lanes), lambda: Forward(program, sizes, (loss,), lanes))
-        return forward.mean_over_batches(weights, datasets, loss, size)
+    def forward(lanes: int) -> Forward:
+        return cache.get(
+            ("forward", lanes), lambda: Forward(shared or program, sizes, (loss,), lanes, dtype)
+        )
+
+    def measure(weights: Weights, data: MemberData, group: Group) -> Reals:
+        of_group = partial(_loss_of_all, forward(group.lanes), loss, data, shared is not None)
+        if shared or len(set(sizes := data.sizes[group.members])) == 1:
+            return of_group(weights, group)
+        # An empty sequence would count here, so members with unequal numbers take turns.
+        losses = np.zeros(len(group))
+        for rows in (sizes == size for size in set(sizes)):
+            alike = Group(group.members[rows], group.lanes)
+            losses[rows] = of_group({name: w[rows] for name, w in weights.items()}, alike)
+        return losses
 
     states = program.named("let", "local")
     return Objective(
@@ -61,3 +77,19 @@ def own_objective(network: Network, loss: str, sizes: Sizes) -> Objective:
         mixes_examples=shared is None,
         cache=cache,
     )
+
+
+def _loss_of_all(
+    forward: Forward, loss: str, data: MemberData, has_shares: bool, weights: Weights, group: Group
+) -> Reals:
+    """Each member's loss with all its sequences as one batch, which runs in shares if it can."""
+    dataset = data.of_group(group)
+    examples = len(dataset) // group.lanes
+    size = min(examples, -(-ROWS_PER_BATCH // dataset.steps)) if has_shares else examples
+    batches = dataset.batches(size * group.lanes)
+    arrays = {name: group.lanes_last(values[group.rows]) for name, values in weights.items()}
+    arrays[SHARES] = group.for_all(len(batches))
+    arrays[BATCH_SIZE] = np.repeat(group.pick(data.sizes)[None], len(batches), axis=0)
+    shares = forward.run(arrays, dataset, batches)[loss].reshape(len(batches), -1)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(shares.sum(axis=0, dtype=np.float64)[: len(group)])

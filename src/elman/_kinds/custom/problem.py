@@ -1,42 +1,74 @@
-"""What a `Trainer` is asked to learn: a network, its loss, its sizes and its first weights."""
+"""A network with a loss of its own, as a `Trainer` takes it: its sizes, weights and arrays."""
 
-from collections.abc import Mapping
-from math import prod
+from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 
+from elman._common.archive import checksum
 from elman._common.arrays import Weights
+from elman._common.cache import Cache
 from elman._common.errors import ElmanError
-from elman._compiler.backends.extents import require_memory
 from elman._compiler.language.ir import Position, Program, Size, Sizes, walk
 from elman._compiler.network.initial import draw
 from elman._compiler.network.network import Network
 from elman._compiler.runtime.arguments import check_arguments
-from elman._kinds.custom.data import Inputs, NamedArrays, in_float32, members_own
-from elman._kinds.custom.objective import needed_for, own_objective
-from elman._training.objective import Objective, parameter_shapes
-from elman._training.population import Datasets, lanes_for
+from elman._kinds.base.problem import Prepared, Problem
+from elman._kinds.base.record import Record, Score, Split
+from elman._kinds.base.trained import Trained
+from elman._kinds.custom.data import Inputs
+from elman._kinds.custom.journal import Journal
+from elman._kinds.custom.model import CustomModel, losses_of
+from elman._kinds.custom.objective import needed_for, objective_of
+from elman._kinds.custom.wiring import as_trained
+from elman._kinds.task.named_arrays import NamedArrays, by_member, in_precision
+from elman._training.dataset import MemberData
+from elman._training.members import Member
+from elman._training.objective import Objective
+from elman._training.parameters import Shapes, parameter_shapes
 
 
-class Problem:
+class NetworkProblem(Problem):
     """An axis of a parameter keeps the first size that it is given. Others follow the arrays."""
 
-    def __init__(
-        self, network: Network, loss: str, size: Sizes, weights: NamedArrays, members: int | None
-    ) -> None:
-        self.network, self.loss, self._members = network, loss, members
-        self.program = needed_for(network, loss)
-        self._whole = whole = network.sound_program()
-        self._objectives: dict[object, Objective] = {}
+    needs_every_member = False
 
-        given = {**in_float32(whole, network.weights), **in_float32(whole, weights)}
-        own = members_own(whole, given, members)
-        self._own = {name: v for name, v in own.items() if whole.tensors[name].kind == "param"}
-        first = check_arguments(whole, given | {n: v[0, ...] for n, v in self._own.items()}, None)
-        self._given = first.arrays
-        self.inputs = {n: v for n, v in first.arrays.items() if whole.tensors[n].kind == "input"}
+    def __init__(
+        self,
+        network: Network,
+        loss: str,
+        size: Sizes,
+        weights: NamedArrays,
+        members: int | None,
+        dtype: np.dtype[Any],
+    ) -> None:
+        self.program = needed_for(network, loss)
+        self.loss = loss
+        self._whole = whole = network.program
+        self.parameters = whole.named("param")
+        self._members = members
+        self._dtype = dtype
+        self._objectives = Cache()
+        self._latest_sizes: Sizes = {}  # of the objective that was last prepared
+        self._fitted_sizes: Sizes = {}  # and of that which was last fitted
+
+        given = {
+            **in_precision(whole, network.weights, dtype),
+            **in_precision(whole, weights, dtype),
+        }
+        each = by_member(whole, given, members)
+        self._by_member = {name: v for name, v in each.items() if name in self.parameters}
+        first = check_arguments(
+            whole, given | {n: v[0, ...] for n, v in self._by_member.items()}, None
+        )
+        self._given = {n: v for n, v in first.arrays.items() if n in self.parameters}
+        self._inputs = {n: v for n, v in first.arrays.items() if n not in self.parameters}
+        self._network = Network(network.source, self._inputs) if given else network
+        self._network.name = network.name
+        self._journal = Journal(whole, members or 1, has_gaps=bool(self._given))
 
         if not isinstance(size, Mapping):
             raise ElmanError('`size=` maps axes to sizes, as in {"unit": 64}.')
@@ -44,63 +76,129 @@ class Problem:
         for axis in (axis for name in given for axis in whole.tensors[name].axes):
             if size.get(axis, first.sizes[axis]) != first.sizes[axis]:
                 raise ElmanError(f"`size=` gives `{axis}` another size than the weights do.")
-        self._lasting = {axis for name in whole.named("param") for axis in whole.tensors[name].axes}
+        self._lasting = {axis for name in self.parameters for axis in whole.tensors[name].axes}
         self._lasting |= _sizes_in_initialisers(whole)
+        self._chosen = {axis: int(count) for axis, count in size.items()}
         self._sizes = {axis: n for axis, n in first.sizes.items() if axis in self._lasting}
-        self._sizes |= size
+        self._sizes |= self._chosen
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_objectives": {}}  # compiled code cannot be copied
-
-    def lanes(self, threads: int | None) -> int:
-        """How many members should run side by side."""
-        return lanes_for(self.program, self._sizes, self._members or 1, threads)
-
-    def first_weights(self, member: int, random: np.random.Generator) -> Weights:
+    @property
+    def sizes(self) -> Sizes:
         if unsized := sorted(self._lasting - self._sizes.keys()):
             remedy = f'Give `size={{"{unsized[0]}": N}}`, or train on some arrays first.'
             raise ElmanError(f"The axis `{unsized[0]}` has no size yet. {remedy}")
+        return self._network.axis_sizes({**self._latest_sizes, **self._sizes})
+
+    @property
+    def shapes(self) -> Shapes:
+        return parameter_shapes(self._whole, self.sizes)
+
+    def start(self, member: int, seed: int) -> tuple[Weights, Generator]:
+        starting, ordering = np.random.default_rng(seed).spawn(2)
+        tensors = self._whole.tensors
         shapes = parameter_shapes(self._whole, self._sizes)
-        require_memory(4 * sum(map(prod, shapes.values())), "The weights")
         # All are drawn, so that giving one does not change the others.
-        tensors, sizes = self._whole.tensors, self._sizes
-        drawn = {n: draw(tensors[n], shape, random, sizes=sizes) for n, shape in shapes.items()}
-        given = {**self._given, **{name: values[member] for name, values in self._own.items()}}
-        return {n: np.array(given.get(n, values), np.float32) for n, values in drawn.items()}
+        drawn = {
+            n: draw(tensors[n], shape, starting, sizes=self._sizes) for n, shape in shapes.items()
+        }
+        by_number = {name: values[member] for name, values in self._by_member.items()}
+        return {**drawn, **self._given, **by_number}, ordering
 
-    def prepare(self, arrays: NamedArrays, lengths: ArrayLike | None) -> tuple[Objective, Datasets]:
-        """The objective at these arrays' sizes, and their datasets. An error changes nothing."""
+    def prepare(
+        self, data: NamedArrays, lengths: ArrayLike | None, valid: Any, seeds: Sequence[int]
+    ) -> Prepared:
+        sizes, training = self._checked(data, lengths, self._inputs)
+        validation = None
+        if isinstance(valid, Real):
+            training, validation = self._journal.split(training, valid, seeds)
+        elif valid is not None:
+            validation = self._validation(valid, sizes, training)
+        objective = self._objective(sizes)
+        self._latest_sizes = sizes
+        self._sizes |= {axis: n for axis, n in sizes.items() if axis in self._lasting}
+        return Prepared(objective, training, validation)
+
+    def identity(self, prepared: Prepared) -> dict[str, Any]:
+        return {
+            "data": _digest(prepared.training),
+            "valid": prepared.validation and _digest(prepared.validation),
+            "network": checksum({"source": self._network.source, "loss": self.loss}, {}),
+            "sizes": dict(self._latest_sizes),
+        }
+
+    def note(self, prepared: Prepared | None, is_fit: bool) -> None:
+        if prepared and is_fit:
+            self._journal.note_fit(prepared.training, prepared.validation)
+            self._fitted_sizes = self._latest_sizes
+            return
+        self._journal.note_unrecorded()
+        if prepared:
+            self._journal.note_inputs(prepared.training)
+
+    def model(self, members: Sequence[Member], settings: Mapping[str, Any]) -> CustomModel:
+        journal = self._journal
+        scores: list[Score | None] = [None] * len(members)
+        if data := journal.unlearned:
+            losses = losses_of(members, self._objective(self._fitted_sizes), data).tolist()
+            pairs = zip(losses, data.sizes.tolist(), strict=True)
+            scores = [Score.of({"loss": loss}, count) for loss, count in pairs]
+        splits = tuple(
+            Split(p, score=score) for p, score in zip(journal.positions, scores, strict=True)
+        )
+        record = Record("sequences", splits, Score.mean(scores), has_gaps=journal.has_gaps)
+        settings = {
+            **settings,
+            "seed": members[0].seed,
+            "loss": self.loss,
+            "members": self._members,
+        }
+        wiring = as_trained(self._network, self.shapes, self._chosen, journal.inputs)
+        return CustomModel(Trained(settings, record, wiring, tuple(members), bool(self._members)))
+
+    def _checked(
+        self, arrays: NamedArrays, lengths: ArrayLike | None, fixed: Weights
+    ) -> tuple[Sizes, MemberData]:
+        """The static sizes that these arrays have, and their sequences."""
         whole = self._whole
-        given = in_float32(whole, arrays)
-        for name in whole.named("param"):
-            if name in given:
-                raise ElmanError(f"`{name}` is a parameter. Give its first value in `weights=`.")
-        inputs = Inputs.checked(whole, given, lengths, self.inputs, self._members)
-        arguments = inputs.common
-        for name, values in arguments.arrays.items():
-            for axis, count in zip(whole.tensors[name].axes, values.shape, strict=True):
-                if self._sizes.get(axis, count) != count:
-                    own = f"the trainer's `{axis}` is {self._sizes[axis]}"
-                    raise ElmanError(f"`{name}` has shape {values.shape}, but {own}.")
-        sizes = {**arguments.sizes, **self._sizes}
-        datasets = inputs.datasets(self.program, sizes)
-        static = {axis: n for axis, n in sizes.items() if not whole.is_dynamic(axis)}
-        if (key := frozenset(static.items())) not in self._objectives:
-            self._objectives[key] = own_objective(self.network, self.loss, static)
-        self._sizes |= {axis: n for axis, n in static.items() if axis in self._lasting}
-        return self._objectives[key], datasets
+        inputs = Inputs.checked(
+            whole, arrays, lengths, fixed, self._sizes, self._members, self._dtype
+        )
+        sizes = {axis: n for axis, n in inputs.common.sizes.items() if not whole.is_dynamic(axis)}
+        return sizes, inputs.data(self.program)
 
-    def held_out(self, valid: object, objective: Objective, training: Datasets) -> Datasets:
+    def _objective(self, sizes: Sizes) -> Objective:
+        key = frozenset(sizes.items())
+        return self._objectives.get(
+            key, lambda: objective_of(self._network, self.loss, sizes, self._dtype)
+        )
+
+    def _validation(self, valid: object, sizes: Sizes, training: MemberData) -> MemberData:
         """From arrays, or a pair of arrays and lengths. Static inputs default to training's."""
         arrays, lengths = valid if isinstance(valid, tuple) and len(valid) == 2 else (valid, None)
         if not isinstance(arrays, Mapping):
             raise ElmanError("`valid=` takes named arrays, those and their lengths, or a fraction.")
-        shared = training.whole.shared if self._members else training.of(0).shared
-        static = {name: values for name, values in shared.items() if self.program.is_static(name)}
-        own, datasets = self.prepare({**static, **arrays}, lengths)
-        if own is not objective:
+        shared = training.pool.shared if self._members else training.of_member(0).shared
+        static = {name: values for name, values in shared.items() if self._whole.is_static(name)}
+        found, validation = self._checked(arrays, lengths, self._inputs | static)
+        if any(found[axis] != sizes[axis] for axis in found.keys() & sizes.keys()):
             raise ElmanError("The arrays of `valid=` have other sizes than those of training.")
-        return datasets
+        if not validation.sizes.all():
+            raise ElmanError(f"`valid=` has no steps for member {validation.sizes.argmin()}.")
+        return validation
+
+
+def _digest(data: MemberData) -> str:
+    """Of all that the members learn from, and none of the padding."""
+    pool = data.pool
+    places = np.unique(pool.places)
+    arrays = {
+        **{name: rows[places] for name, rows in pool.rows.items()},
+        **pool.per_sequence,
+        **pool.shared,
+    }
+    return checksum(
+        {"steps": pool.steps}, {**arrays, "/lengths": pool.lengths, "/numbers": data.numbers}
+    )
 
 
 def _sizes_in_initialisers(program: Program) -> set[str]:

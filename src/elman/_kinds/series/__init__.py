@@ -1,12 +1,17 @@
 """Numeric series: the network reads a window of rows, and predicts each next one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Annotated, Literal, TypedDict
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 
 from elman._common.options import COLUMN, NAMES, Option, Value, choice, whole
 from elman._kinds.base.kind import Kind, NetworkOptions
 from elman._tables.options import MissingOptions, TableOptions
+
+if TYPE_CHECKING:
+    from elman._kinds.base.figures import Fact, Section
+    from elman._kinds.series.data import SeriesData
+    from elman._kinds.series.model import SeriesModel
 
 MAX_WINDOW = 10_000
 
@@ -44,4 +49,23 @@ class SeriesOptions(NetworkOptions, SeriesReadingOptions, total=False):
     ]
 
 
-KIND = Kind(SeriesOptions, "SeriesData", "SeriesModel")
+class _Series(Kind):
+    options = SeriesOptions
+
+    def data_class(self) -> type["SeriesData"]:
+        from elman._kinds.series.data import SeriesData
+
+        return SeriesData
+
+    def model_class(self) -> type["SeriesModel"]:
+        from elman._kinds.series.model import SeriesModel
+
+        return SeriesModel
+
+    def report_sections(self, model: Any, words: Any) -> Iterable["Fact | Section"]:
+        from elman._kinds.series.figures import report_sections
+
+        return report_sections(model, words)
+
+
+KIND = _Series()

@@ -1,16 +1,27 @@
 """Numeric series: windows in which each step predicts the next, with the latest part held out."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from elman._common.arrays import Reals
-from elman._common.errors import ElmanError
+from elman._common.arrays import Integers, Reals
+from elman._common.errors import ElmanError, warn
 from elman._common.options import picked
 from elman._common.progress import Reporter
 from elman._kinds.base import suitable
-from elman._kinds.base.data import TrainingData, cannot_change, held_out_note, held_out_share
+from elman._kinds.base.data import (
+    NOTHING_NEW,
+    Datasets,
+    TrainingData,
+    cannot_change,
+    held_out_note,
+    held_out_share,
+    random_streams,
+)
+from elman._kinds.base.fingerprints import Stretch, row_digests
 from elman._kinds.base.numeric import EXCERPT_STEPS, Scaling, vector_dataset
+from elman._kinds.base.record import NOTHING, Record, Score
 from elman._kinds.base.trained import Trained
 from elman._kinds.series import MAX_WINDOW, RememberedOptions, SeriesOptions, SeriesReadingOptions
 from elman._kinds.series.model import Coding, Seen, SeriesModel, Tail, changes
@@ -18,12 +29,15 @@ from elman._kinds.series.reading import Run, Series
 from elman._kinds.task.spec import TaskSpec
 from elman._training.dataset import Dataset
 from elman._training.options import Settings
-from elman._training.samplers import Sampler, Shuffled
 
-_SHARE, _FEWEST = 0.15, 10  # of each series' steps that are held out by default
+_SHARE = 0.15  # of each series' steps that are held out by default
+_FEWEST = 10
 _FEWEST_ROWS = 3
-_WINDOW, _TAIL = 32, 400
-_FEWEST_WINDOWS, _MOST_VALUES = 1_000, 20_000_000
+_WINDOW = 32
+_TAIL = 400
+_FEWEST_WINDOWS = 1_000
+_MOST_VALUES = 20_000_000
+_BASELINES = ("naive", "seasonal_naive", "autoregression")
 _STEADY = 0.05  # the deviation of changes, as a share of their mean, under which it is noise
 _STRETCH = 0.3  # the deviation of the logarithm of a window's factor
 
@@ -40,7 +54,8 @@ class SeriesData(TrainingData):
         if earlier and tuple(series.columns) != earlier.columns:
             raise cannot_change("columns")
         reporter.note(series.summary)
-        runs, share = series.runs, held_out_share(options["valid"])
+        runs = series.runs
+        share = held_out_share(options["valid"])
         if short := next((run for run in runs if len(run.values) < _FEWEST_ROWS), None):
             name = f"The series `{short.name}`" if series.series else series.origin
             raise ElmanError(
@@ -48,6 +63,12 @@ class SeriesData(TrainingData):
             )
 
         self._kept = [len(run.values) - _held_out(len(run.values), share) for run in runs]
+        if base:
+            unlimited = self._kept
+            learned = (base.extent_in(series, run).learned for run in runs)
+            self._kept = list(map(max, unlimited, learned))
+            if self._kept != unlimited and self._kept == [len(run.values) for run in runs]:
+                warn(NOTHING_NEW)
         early = [run.values[:kept] for run, kept in zip(runs, self._kept, strict=True)]
         differenced = earlier.differenced if earlier else _trends(early)
         if any(differenced):
@@ -55,10 +76,16 @@ class SeriesData(TrainingData):
             reporter.note(f"Predicting the changes of {', '.join(names)}, which drift.")
         seen = dict(earlier.series) if earlier and len(earlier.series) > 1 else {}
         for run, values in zip(runs, early, strict=True):
-            own = _scaling(values, differenced)
-            scaling = earlier.seen(run).scaling if earlier else own
-            last_time = run.times[-1].item() if series.time else None
-            seen[run.name] = Seen(scaling, last_time, run.values[-_FEWEST_ROWS:])
+            before = (
+                earlier.seen(run) if earlier else Seen(_scaling(values, differenced), None, None)
+            )
+            seen[run.name] = Seen(
+                before.scaling,
+                _later(before.last_time, run.times[-1].item()) if series.time else None,
+                _later(before.learned_time, run.times[len(values) - 1].item())
+                if series.time
+                else None,
+            )
         seasons = min(2 * (series.calendar.period or 0), MAX_WINDOW)
         self._window = options["window"] or (earlier.window if earlier else max(_WINDOW, seasons))
         naming = {"series": series.series} if series.series else {}
@@ -78,15 +105,46 @@ class SeriesData(TrainingData):
         self.note = held_out_note(self.held_out, "of the latest steps")
         everything = np.concatenate([run.values for run in runs])
         self.arrays = {"values": everything, "kept": np.array(self._kept)}
+        stretches = (
+            Stretch.of(row_digests([run.values]), kept, _FEWEST_ROWS, run.name)
+            for run, kept in zip(runs, self._kept, strict=True)
+        )
+        stretches_before = base.trained.record.stretches if base else ()
+        self.record = Record(
+            "steps", stretches=(*stretches_before, *stretches), summary={"Size": self._size()}
+        )
 
     def defaults(self, parameters: int) -> dict[str, Any]:
         epochs = suitable.within(5, 20_000 / self._window_count, 100)
         held_back = {"weight_decay": 0.1, "dropout": 0.1, "recurrent_dropout": 0.1}
         return {"epochs": epochs, "batch_size": 16, "learning_rate": 0.005, **held_back}
 
-    def split(self, random: np.random.Generator, settings: Settings) -> tuple[Sampler, Dataset]:
+    def held_out_by(self, seed: int) -> Integers:
+        lengths = np.array([len(run.values) for run in self._series.runs])
+        return lengths - self._kept if self.held_out else NOTHING
+
+    def datasets(self, seed: int, settings: Settings) -> Datasets:
+        return Datasets(self._training_windows(random_streams(seed)[0]), self._validation)
+
+    def score(self, model: SeriesModel, held_out: Integers) -> Score | None:
+        series = self._series
+        if not (result := model.errors(series, self._kept, 1, series.calendar.period)):
+            return None
+
+        def errors(prefix: str) -> dict[str, float]:
+            rows = zip(model.headline, result["by_column"], strict=True)
+            return {name: row[f"{prefix}rmse"] for name, row in rows}
+
+        found = (name for name in _BASELINES if f"{name}_rmse" in result["by_column"][0])
+        baselines = {name.replace("_", " "): errors(f"{name}_") for name in found}
+        return Score.of(errors(""), result["origins"], baselines)
+
+    @cached_property
+    def _validation(self) -> Dataset:
         # Each piece of the held-out part comes after half a window that is only read.
-        inputs, targets, half = [np.zeros((0, self.spec.inputs))], [], self._window // 2
+        inputs = [np.zeros((0, self.spec.inputs))]
+        targets = []
+        half = self._window // 2
         for rows, kept in zip(self._rows, self._kept, strict=True):
             for first in range(kept - 1, len(rows), half):
                 piece = rows[max(0, first - half) : first + half]
@@ -94,27 +152,25 @@ class SeriesData(TrainingData):
                 inputs.append(piece[:-1])
                 targets.append(np.where(is_new[:, None], piece[1:], np.nan))
         lengths = np.array(list(map(len, targets)), np.int64)
-        held_out = vector_dataset(
+        return vector_dataset(
             np.concatenate(inputs), np.concatenate([inputs[0], *targets]), lengths
         )
-        return Shuffled(self._training_windows(random), settings), held_out
 
     def model(self, trained: Trained) -> SeriesModel:
-        series, whole, end = self._series, self._series.runs[0], slice(-_TAIL, None)
+        series = self._series
+        whole = series.runs[0]
+        end = slice(-_TAIL, None)
         following = series.following(whole, min(2 * (series.calendar.period or 6), _TAIL))
         times = series.axis(whole)[end]
         run = Run(whole.name, whole.values[end], times, whole.is_observed[end])
-        held_out = min(len(whole.values) - self._kept[0], len(times) // 2)
-        tail = Tail(run, following.values, following.are_dates, series.calendar.period, held_out)
+        tail = Tail(run, following.values, following.are_dates, series.calendar.period)
         return SeriesModel(trained, self._coding, self._rows[0][:EXCERPT_STEPS], tail)
 
-    def summary(self, seed: int) -> dict[str, str]:
+    def _size(self) -> str:
         series = self._series
         ends = (end(run.times[n] for run in series.runs) for end, n in ((min, 0), (max, -1)))
         span = ", from {} to {}".format(*map(series.times.shown, ends)) if series.time else ""
-        return {
-            "Size": f"{self._steps + self.held_out:,} steps of {len(series.runs):,} series{span}"
-        }
+        return f"{self._steps + self.held_out:,} steps of {len(series.runs):,} series{span}"
 
     def _training_windows(self, random: np.random.Generator) -> Dataset:
         """Windows spread evenly over the series, each stretched by a factor of its own.
@@ -146,6 +202,10 @@ def _scaling(values: Reals, differenced: tuple[bool, ...]) -> Scaling:
     own = Scaling.of(rows)
     is_steady = np.array(differenced) & (rows.std(axis=0) < _STEADY * np.abs(own.centre))
     return Scaling(own.centre, np.where(is_steady, np.abs(own.centre), own.spread))
+
+
+def _later(earlier: float | None, time: float) -> float:
+    return time if earlier is None else max(earlier, time)
 
 
 def _held_out(rows: int, share: float | None) -> int:

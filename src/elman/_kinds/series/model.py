@@ -1,9 +1,10 @@
 """A model that continues numeric series."""
 
 import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pkgutil import resolve_name
+from functools import cached_property
 from typing import Any, Self, Unpack
 
 import numpy as np
@@ -16,6 +17,7 @@ from elman._common.checks import as_list, as_path, whole_number
 from elman._common.errors import ElmanError, log, suggestion, warn
 from elman._common.options import IdleOptionError, checked
 from elman._kinds.base.dynamics import held_vector
+from elman._kinds.base.fingerprints import Extent, Stretch, extent_in, row_digests
 from elman._kinds.base.numeric import NumericModel, Scaling
 from elman._kinds.base.trained import Trained
 from elman._kinds.series import MAX_WINDOW, RememberedOptions, SeriesReadingOptions, measures
@@ -33,8 +35,9 @@ class Seen:
     """What training kept of one series."""
 
     scaling: Scaling
-    last_time: float | None  # None with no time column
-    last_values: Reals  # [step, column]
+    # The last time that training was given, and the last that it learned. None with no times.
+    last_time: float | None
+    learned_time: float | None
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,6 @@ class Tail:
     following: NDArray[Any]  # the next times
     are_dates: bool
     period: int | None
-    held_out: int  # how many of its last steps
 
     def pack(self) -> Part:
         header = {"name": self.run.name, "are_dates": self.are_dates, "period": self.period}
@@ -90,22 +92,16 @@ class Tail:
             "times": self.run.times,
         }
         arrays["following"] = self.following
-        return {"tail": header | {"held_out": self.held_out}}, {
-            f"tail/{n}": a for n, a in arrays.items()
-        }
+        return {"tail": header}, {f"tail/{n}": a for n, a in arrays.items()}
 
     @staticmethod
     def unpack(header: Header, arrays: Arrays, width: int) -> "Tail":
-        expect(
-            "tail", header, {"name": str, "are_dates": bool, "period": int | None, "held_out": int}
-        )
+        expect("tail", header, {"name": str, "are_dates": bool, "period": int | None})
         values, observed = (
             arrays[n].reshape(len(arrays["times"]), width) for n in ("values", "observed")
         )
         run = Run(header["name"], values, arrays["times"], observed.astype(bool))
-        return Tail(
-            run, arrays["following"], header["are_dates"], header["period"], header["held_out"]
-        )
+        return Tail(run, arrays["following"], header["are_dates"], header["period"])
 
 
 class SeriesModel(NumericModel):
@@ -115,12 +111,11 @@ class SeriesModel(NumericModel):
     """
 
     kind = "series"
-    _uses = "forecast and eval"
-    _report_sections = "elman._kinds.series.figures:report_sections"
 
     def __init__(self, trained: Trained, coding: Coding, excerpt: Reals, tail: Tail | None) -> None:
         super().__init__(trained, excerpt)
-        self._coding, self._tail = coding, tail
+        self._coding = coding
+        self._tail = tail
 
     def forecast(
         self,
@@ -136,9 +131,10 @@ class SeriesModel(NumericModel):
         """
         series = self._read(data, reading)
         columns = self._forecast(series, steps)
-        if plot is not None:  # by name, since Matplotlib is slow to load
-            draw = resolve_name("elman._kinds.series.figures:save_continued")
-            draw(series, columns, as_path("A figure", plot))
+        if plot is not None:
+            from elman._kinds.series.plot import save_continued  # Matplotlib is slow to load
+
+            save_continued(series, columns, as_path("A figure", plot))
         table = pd.DataFrame(columns)
         table.attrs["read"] = series.summary
         table.attrs[DATES] = [name for name in columns if isinstance(columns[name][0], DateText)]
@@ -152,8 +148,83 @@ class SeriesModel(NumericModel):
         period: int | None = None,
         **reading: Unpack[SeriesReadingOptions],
     ) -> dict[str, Any]:
-        """Errors of forecasts from each time after training's last, beside three baselines'."""
-        return self._evaluate(self._read(data, reading), steps, period)
+        """The errors of forecasts from each time after training's last, beside three baselines'.
+
+        If `data` has no such time, they are from the steps that training held out.
+
+        Args:
+            data: The series, with enough history before the part that is new.
+            steps: How far ahead each forecast goes.
+            period: The length of a season, in steps. By default the calendar gives it.
+
+        Returns:
+            `origins`, `rmse`, `mae` and the baselines' errors, also `by_column` and `by_step`.
+
+        >>> wave = np.sin(np.arange(100) / 3)
+        >>> elman.train(wave[:80], kind="series", epochs=1).evaluate(wave)["origins"]
+        20
+        """
+        series = self._read(data, reading)
+        steps = whole_number("steps", steps, most=_MOST_STEPS)
+        period = series.calendar.period if period is None else whole_number("period", period)
+        extents = [self.extent_in(series, run) for run in series.runs]
+        lengths = [len(run.values) for run in series.runs]
+        if (given := [extent.given for extent in extents]) != lengths:
+            result = self.errors(series, given, steps, period)
+        elif result := self.errors(series, [extent.learned for extent in extents], steps, period):
+            warn(
+                f"Training saw all of {series.origin}, so the test is on the steps that it held "
+                "out, which chose its epoch."
+            )
+        else:
+            warn(f"Training saw all of {series.origin}, so its last fifth is a flattering test.")
+            result = self.errors(series, [length * 4 // 5 for length in lengths], steps, period)
+        if not result:
+            raise ElmanError(
+                f"{series.origin} is too short to test: that takes {max(2, period or 0)} rows of "
+                f"history, and then {steps} that training did not see."
+            )
+        return result
+
+    @property
+    def held_out(self) -> list[int]:
+        """For each series, how many of its latest steps were held out."""
+        return list(self.trained.record.splits[0].held_out.tolist())
+
+    # What elman's other packages use.
+
+    @property
+    def headline(self) -> tuple[str, ...]:
+        columns = self._coding.columns
+        return ("rmse",) if len(columns) == 1 else tuple(f"rmse_{name}" for name in columns)
+
+    def errors(
+        self, series: Series, firsts: Sequence[int], steps: int, period: int | None
+    ) -> dict[str, Any]:
+        """What `evaluate` gives, from these rows of each series on. Empty if there are too few."""
+        history = max(2, period or 0)
+        pairs = zip(series.runs, firsts, strict=True)
+        found = (self._misses(run, max(history, first), steps, period) for run, first in pairs)
+        if not (misses := list(filter(None, found))):
+            return {}
+        return {"steps": steps, "period": period, **measures.errors(misses, self._coding.columns)}
+
+    def extent_in(self, series: Series, run: Run) -> Extent:
+        """How many of a run's first rows training has learned, and was given."""
+        seen = self._coding.seen(run)
+        if series.time and seen.last_time is not None:
+            times = (seen.learned_time, seen.last_time)
+            return Extent(*(int(np.count_nonzero(run.times <= time)) for time in times))
+        name = run.name if len(self._coding.series) > 1 else next(iter(self._coding.series))
+        return extent_in(self._stretches[name] + self._stretches[None], row_digests([run.values]))
+
+    @cached_property
+    def _stretches(self) -> Mapping[str | None, list[Stretch]]:
+        """By series. Under None are those of series that it no longer has, which may be any."""
+        by_name: dict[str | None, list[Stretch]] = defaultdict(list)
+        for stretch in self.trained.record.stretches:
+            by_name[stretch.name if stretch.name in self._coding.series else None].append(stretch)
+        return by_name
 
     def _read(self, data: object, given: Mapping[str, Any]) -> Series:
         overrides = {name: value for name, value in given.items() if value is not None}
@@ -195,25 +266,6 @@ class SeriesModel(NumericModel):
             [coding.values(*each, rows) for each, rows in zip(origins, by_run, strict=True)]
         )
 
-    def _evaluate(self, series: Series, steps: int, period: int | None) -> dict[str, Any]:
-        steps = whole_number("steps", steps, most=_MOST_STEPS)
-        period = series.calendar.period if period is None else whole_number("period", period)
-        history = max(2, period or 0)
-        firsts = [max(history, self._rows_trained_on(series, run)) for run in series.runs]
-        if all(first == len(run.values) for first, run in zip(firsts, series.runs, strict=True)):
-            warn(f"Training saw all of {series.origin}, so its last fifth is a flattering test.")
-            firsts = [max(history, len(run.values) * 4 // 5) for run in series.runs]
-        found = (
-            self._misses(*each, steps, period) for each in zip(series.runs, firsts, strict=True)
-        )
-        misses = list(filter(None, found))
-        if not misses:
-            raise ElmanError(
-                f"{series.origin} is too short to test: that takes {history} rows of history, "
-                f"and then {steps} that training did not see."
-            )
-        return {"steps": steps, "period": period, **measures.errors(misses, self._coding.columns)}
-
     def _misses(self, run: Run, first: int, steps: int, period: int | None) -> dict[str, Reals]:
         """What each forecaster is off by, from each origin since `first`. Ours has no name."""
         origins = np.arange(first, len(run.values) - steps + 1)
@@ -225,16 +277,7 @@ class SeriesModel(NumericModel):
         guesses = {"": self._ahead([(run, origins)], steps), **guesses}
         return {name: guess - truth for name, guess in guesses.items()}
 
-    def _rows_trained_on(self, series: Series, run: Run) -> int:
-        seen = self._coding.seen(run)
-        if series.time and seen.last_time is not None:
-            return int(np.count_nonzero(run.times <= seen.last_time))
-        count = len(seen.last_values)
-        ends = np.flatnonzero((run.values == seen.last_values[-1]).all(axis=1)) + 1
-        same = (n for n in ends if np.array_equal(run.values[n - count : n], seen.last_values))
-        return int(next(same, 0))
-
-    def _labelled(self, data: Any, reading: dict[str, Any]) -> tuple[Dataset, dict[str, Any]]:
+    def _labelled(self, data: Any, reading: Mapping[str, Any]) -> tuple[Dataset, dict[str, Any]]:
         series = self._read(data, reading)
         runs = [run for run in series.runs if len(run.values) > 1]
         if not runs:
@@ -272,13 +315,15 @@ class SeriesModel(NumericModel):
             **header,
             "columns": coding.columns,
             "differenced": coding.differenced,
-            "series": [{"name": name, "last_time": s.last_time} for name, s in series.items()],
+            "series": [
+                {"name": name, "last_time": s.last_time, "learned_time": s.learned_time}
+                for name, s in series.items()
+            ],
             "window": coding.window,
             "reading": coding.reading,
         }, {
             **arrays,
             "scaling": np.array([seen.scaling.stacked for seen in series.values()]),
-            "last_values": np.array([seen.last_values for seen in series.values()]),
             "excerpt": self._first_steps,
         }
 
@@ -286,7 +331,8 @@ class SeriesModel(NumericModel):
     def _unpack(cls, trained: Trained, header: Header, arrays: Arrays) -> Self:
         columns = tuple(expect("columns", header["columns"], [str]))
         differenced = tuple(expect("differenced", header["differenced"], [bool]))
-        expect("series", header["series"], [{"name": str, "last_time": int | float | None}])
+        time = int | float | None
+        expect("series", header["series"], [{"name": str, "last_time": time, "learned_time": time}])
         reading = checked(RememberedOptions, header["reading"])
         expect(
             "reading",
@@ -295,14 +341,14 @@ class SeriesModel(NumericModel):
         )
         if not (width := trained.require_task().spec.inputs) == len(columns) == len(differenced):
             raise ValueError("its network does not fit its columns")
-        kept = zip(header["series"], arrays["scaling"], arrays["last_values"], strict=True)
+        kept = zip(header["series"], arrays["scaling"], strict=True)
         series = {
             as_label(record["name"]): Seen(
-                Scaling.unstack(scaling, width), record["last_time"], last.reshape(-1, width)
+                Scaling.unstack(scaling, width), record["last_time"], record["learned_time"]
             )
-            for record, scaling, last in kept
+            for record, scaling in kept
         }
-        if not series or not arrays["last_values"].size:
+        if not series:
             raise ValueError("it has no series")
         window = whole_number("Its window", header["window"], least=2, most=MAX_WINDOW)
         coding = Coding(dict(header["reading"]), columns, differenced, series, window)

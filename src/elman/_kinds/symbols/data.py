@@ -23,8 +23,8 @@ def word_dataset(words: Encoded) -> Dataset:
 
 
 def symbol_spec(inputs: int, targets: int, options: ReadoutOptions, base: Model | None) -> TaskSpec:
-    if base and base._trained.task:
-        return replace(base._trained.task.spec, targets=targets)
+    if base and base.trained.task:
+        return replace(base.trained.task.spec, targets=targets)
     loss = options["loss"] or "cross-entropy"
     output = options["readout"] or ("sigmoid" if loss == "squared" else "softmax")
     if output == "linear":

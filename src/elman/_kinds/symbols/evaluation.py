@@ -1,10 +1,9 @@
 """The measures of `elman eval`, from one pass over a list of words."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, islice
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,8 +14,9 @@ from elman._common.errors import ElmanError, warn
 from elman._kinds.symbols.acceptance import Items, acceptance, make_nonwords
 from elman._kinds.symbols.entries import Entries
 from elman._kinds.symbols.inventory import Encoded, Word
+from elman._kinds.symbols.likelihood import likelihood
 from elman._kinds.symbols.options import AS_FOUND
-from elman._kinds.symbols.ratings import Agreement, Ratings, spread
+from elman._kinds.symbols.ratings import Agreement, Ratings
 from elman._kinds.symbols.scoring import Scorer, Scores
 from elman._kinds.symbols.statistics import proportion
 
@@ -29,7 +29,7 @@ _Negatives: TypeAlias = Entries | tuple[str, Encoded]
 @dataclass(frozen=True)
 class Evaluation:
     score: Scorer
-    known_words: frozenset[Word]  # those that training was given
+    known_words: frozenset[Word]  # those that the model has learned
     seed: int
 
     def __call__(
@@ -76,37 +76,29 @@ class Evaluation:
         return np.concatenate([part.log_probs() for part in self.score(entries)])
 
     def _prediction(self, scores: Iterable[Scores], entries: Entries) -> dict[str, Any]:
-        words = symbols = familiar = 0
-        nats: dict[str, Any] = defaultdict(float)
-        examples: list[str] = []
-        for part in scores:
-            fine = ~np.isnan(part.log_probs())
-            words, symbols = words + int(fine.sum()), symbols + int(part.lengths @ fine)
-            for name in part.surprisal:
-                nats[name] -= part.log_probs(name)[..., fine].sum(axis=-1)
-            seen = list(compress(part.entries, map(self.known_words.__contains__, part.encoded)))
-            familiar += len(seen)
-            examples = [*dict.fromkeys([*examples, *(entry.name for entry in seen)])][:5]
+        familiar: list[str] = []
+
+        def noting_familiar() -> Iterator[Scores]:
+            for part in scores:
+                seen = compress(part.entries, map(self.known_words.__contains__, part.encoded))
+                familiar.extend(entry.name for entry in seen)
+                yield part
+
+        result = likelihood(noting_familiar())
         entries.log_summary()
-        if not words:
+        if not result["words"]:
             raise ElmanError(f"None of the {entries.count:,} words can be scored by this model.")
         if familiar:
+            examples = (f"`{word[:40]}`" for word in islice(dict.fromkeys(familiar), 5))
             warn(
-                f"{familiar:,} of the {entries.count:,} words in {entries.origin} were in the "
-                f"training data, such as {', '.join(f'`{word[:40]}`' for word in examples)}."
+                f"{len(familiar):,} of the {entries.count:,} words in {entries.origin} were in the "
+                f"training data, such as {', '.join(examples)}."
             )
-        bits = {name: total / symbols / math.log(2) for name, total in nats.items()}
-        overall, members = float(bits.pop("model")), bits.pop("members", None)
-        return {
-            "words": words,
-            "symbols": symbols,
-            "bits_per_symbol": overall,
-            "perplexity": 2**overall if overall < 1000 else math.inf,
-            "unscorable": entries.count - words,
-            "in_training": familiar,
-            **{f"{name}_bits_per_symbol": float(value) for name, value in bits.items()},
-            **({} if members is None else spread("bits_per_symbol", members)),
+        counts = {"unscorable": entries.count - result["words"], "in_training": len(familiar)}
+        first = {
+            name: result[name] for name in ("words", "symbols", "bits_per_symbol", "perplexity")
         }
+        return first | counts | result
 
     @staticmethod
     def _agreement(agreement: Agreement, groups: dict[str, NDArray[np.bool_]]) -> dict[str, Any]:

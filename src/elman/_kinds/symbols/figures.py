@@ -23,7 +23,7 @@ from elman._kinds.base.clusters import Plane, branches, means_by, nearest_neighb
 from elman._kinds.base.figures import Fact, Section, on_plane, states_of, trajectory_section
 from elman._kinds.base.model import Model
 from elman._kinds.base.trees import draw_tree, looks_of
-from elman._kinds.symbols.inventory import END, Encoded
+from elman._kinds.symbols.inventory import END
 from elman._kinds.symbols.model import LONGEST_EXAMPLE, SymbolModel
 from elman._kinds.symbols.vowels import vowel_classes
 from elman._kinds.task.task import SEEN
@@ -41,7 +41,7 @@ class _SymbolStates:
 
     @staticmethod
     def of(model: SymbolModel, groups: Mapping[str, str] | None = None) -> "_SymbolStates":
-        dataset, chosen, symbols = model._excerpt(), _commonest(model, _MOST_LEAVES), model.symbols
+        dataset, chosen, symbols = model.excerpt(), _commonest(model, _MOST_LEAVES), model.symbols
         if len(chosen) < 2:
             raise ElmanError("It takes two symbols or more to compare their states.")
         means = means_by(dataset.rows[SEEN], states_of(model, dataset))[chosen]
@@ -49,18 +49,11 @@ class _SymbolStates:
         return _SymbolStates([symbols[n] for n in chosen], means, groups)
 
 
-def report_sections(
-    model: SymbolModel, words: Any, held_out: Encoded | None = None
-) -> Iterator[Fact | Section]:
+def report_sections(model: SymbolModel, words: Any) -> Iterator[Fact | Section]:
     model._examples(words)  # a mistake in them is an error, and not a picture's caption
     count, boundary = len(model.symbols) - 1, model.symbols[END]
     listed = " ".join(map(visible, model.symbols[1 : 1 + _MOST_LEAVES]))
     yield Fact("Symbols", f"{count:,}: {listed}{' …' * (count > _MOST_LEAVES)}")
-    if model.settings.get("lesions"):
-        every = np.arange(0, len(model._words), 1 + len(model._words) // _CONTEXTS)
-        nats = model._mixture.surprisal(held_out or model._words.take(every))["model"]
-        where = "the held-out words" if held_out else "some of the training data"
-        yield Fact("After the damage", f"{nats.mean() / np.log(2):.3f} bits per symbol, on {where}")
 
     def which(most: int) -> str:
         return "each symbol" if count <= most else f"each of the {most} commonest symbols"
@@ -108,7 +101,7 @@ def components(
 def successors(model: Model, axes: Axes | None = None) -> Axes:
     """The mean probability of each next symbol after each symbol, over training's contexts."""
     model = _of_symbols(model, "successors")
-    chosen, words = [END, *_commonest(model, _MOST_SUCCESSORS)], model._words
+    chosen, words = [END, *_commonest(model, _MOST_SUCCESSORS)], model.training_words
     # The same number of contexts for each symbol, so that rare ones are measured too.
     random, seen = np.random.default_rng(0), words.stream[:-1]
     places = np.concatenate(
@@ -201,12 +194,14 @@ def _separation(states: _SymbolStates) -> str:
 
 def _of_symbols(model: Model, picture: str) -> SymbolModel:
     if not isinstance(model, SymbolModel):
-        model._lacks(picture)
+        raise ElmanError(
+            f"`{picture}` needs a model of words or text, and this one is of {model.kind}."
+        )
     return model
 
 
 def _commonest(model: SymbolModel, most: int) -> list[int]:
     """The numbers of the commonest symbols but the boundary, in the inventory's order."""
-    counts = np.bincount(model._excerpt().rows[SEEN])
+    counts = np.bincount(model.excerpt().rows[SEEN])
     ranked = [n for n in np.argsort(-counts, kind="stable").tolist() if counts[n] and n != END]
     return sorted(ranked[:most])

@@ -33,8 +33,10 @@ class Mixture:
     """A model's networks, and perhaps n-grams that get the share `mix` of each probability."""
 
     def __init__(self, trained: Trained, ngram: Ngrams | None = None, mix: float = 0.0) -> None:
-        self._task, self._members = trained.task, trained.members
-        self._ngram, self._mix = ngram, mix
+        self._task = trained.task
+        self._members = trained.members
+        self._ngram = ngram
+        self._mix = mix
 
     def surprisal(self, words: Encoded) -> dict[str, Reals]:
         """In nats, for each prediction: of the whole `model`, and of any parts that it has.

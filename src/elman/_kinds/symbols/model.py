@@ -17,12 +17,13 @@ from elman._common.checks import as_list, real_number, seed_number, whole_number
 from elman._common.errors import ElmanError, log, warn
 from elman._common.files import Snapshot
 from elman._common.options import checked, refuse_idle, split_names
-from elman._kinds.base.model import Model
+from elman._kinds.base.task_model import TaskModel
 from elman._kinds.base.trained import Trained
 from elman._kinds.symbols.data import word_dataset
 from elman._kinds.symbols.entries import Entries, WordSource
 from elman._kinds.symbols.hints import exclusion_hint, spelling_hint
 from elman._kinds.symbols.inventory import END, MAX_WORD_LENGTH, Encoded, Inventory, Word, describe
+from elman._kinds.symbols.likelihood import likelihood
 from elman._kinds.symbols.mixture import Mixture
 from elman._kinds.symbols.options import TRANSCRIPTION, ReadingOptions
 from elman._kinds.symbols.sampling import Generator, Wanted
@@ -44,15 +45,13 @@ _EXCERPT_SYMBOLS = 50_000
 _EXAMPLES, LONGEST_EXAMPLE = 3, 40
 
 
-class SymbolModel(Model, ABC):
+class SymbolModel(TaskModel, ABC):
     """Where a method takes `words`, pass a list of words, one word, a DataFrame or a path.
 
     For a model of text, read "line" for "word". `reading` stands for the options that override
     how a table is read, such as `column`.
     """
 
-    _uses = "score, eval, predict and sample"
-    _report_sections = "elman._kinds.symbols.figures:report_sections"
     _reader: ClassVar[type[Entries]]
     _inventory_class: ClassVar[type[Inventory]]
 
@@ -60,12 +59,14 @@ class SymbolModel(Model, ABC):
         self, trained: Trained, inventory: Inventory, words: Encoded, counts: Reals
     ) -> None:
         super().__init__(trained)
-        self._inventory = inventory
-        self._words, self._counts = words, counts  # from training, and how much each counted
+        self.inventory = inventory
+        self.training_words = words  # those that were held out too
+        self.counts = counts  # how much each of them counts
 
     @property
     def symbols(self) -> list[str]:
-        return list(self._inventory.symbols)
+        """The boundary, then the inventory: the order of the weights' rows and columns."""
+        return list(self.inventory.symbols)
 
     def score(
         self,
@@ -137,7 +138,7 @@ class SymbolModel(Model, ABC):
         from elman._kinds.symbols.evaluation import Evaluation  # SciPy is slow to load
         from elman._kinds.symbols.ratings import Ratings
 
-        evaluation = Evaluation(self._scorer(positions), self._known_words, seed_number(seed))
+        evaluation = Evaluation(self._scorer(positions), self.learned_words, seed_number(seed))
         rivals = _named_rivals(against)
         if ratings is None:
             trials = {"average": average, "participant": participant, "z_score": z_score}
@@ -219,7 +220,7 @@ class SymbolModel(Model, ABC):
                 like, whole_number("n", n, most=1_000), vowels, exclude, reading, random
             )
         _refuse("needs `like=`", vowels=vowels)
-        inventory, start = self._inventory, self._prefix(prefix)
+        inventory, start = self.inventory, self._prefix(prefix)
         left_out = set(self._lexicon("new=") if new else ())
         if exclude is not None:
             left_out.update(self._excluded(exclude, reading))
@@ -230,7 +231,7 @@ class SymbolModel(Model, ABC):
         wanted = Wanted.of(length, min_log_prob, max_log_prob, left_out, new, len(start))
         if max_length is None:
             asked = 0 if length is None else int(wanted.lengths[1])
-            longest = max(int(self._words.lengths.max()), asked)
+            longest = max(int(self.training_words.lengths.max()), asked)
             max_length = min(MAX_WORD_LENGTH, len(start) + max(50, 2 * longest))
         generator = Generator(
             self._mixture,
@@ -242,10 +243,20 @@ class SymbolModel(Model, ABC):
         words = generator.sample(whole_number("n", n, least=0, most=10**7), wanted)
         return [inventory.spell(word) for word in words]
 
+    # What elman's other packages use.
+
+    @property
+    def headline(self) -> tuple[str, ...]:
+        return ("bits_per_symbol",)
+
+    def evaluate_encoded(self, words: Encoded, rival: Mixture | None = None) -> dict[str, Any]:
+        """What `evaluate` gives for words that have been read already, or gives a rival."""
+        return likelihood(Scorer(self.inventory, rival or self._mixture).of_encoded(words))
+
     # A model of words has its whole lexicon, and so overrides these.
 
     @property
-    def _known_words(self) -> frozenset[Word]:
+    def learned_words(self) -> frozenset[Word]:
         return frozenset()
 
     def _lexicon(self, option: str) -> Encoded:
@@ -262,7 +273,7 @@ class SymbolModel(Model, ABC):
 
     @property
     def _mixture(self) -> Mixture:
-        return Mixture(self._trained)
+        return Mixture(self.trained)
 
     @property
     def _vowels(self) -> list[str]:
@@ -272,9 +283,9 @@ class SymbolModel(Model, ABC):
         return ElmanError(f"`{option}` needs a lexicon, which a model of {self.kind} lacks.")
 
     def _reading(self, given: Mapping[str, Any]) -> ReadingOptions:
-        kept = {n: self._trained.settings.get(n) for n in TRANSCRIPTION if given.get(n) is None}
+        kept = {n: self.trained.settings.get(n) for n in TRANSCRIPTION if given.get(n) is None}
         reading: ReadingOptions = checked(ReadingOptions, {**given, **kept})
-        usual = self._trained.settings.get("stress")
+        usual = self.trained.settings.get("stress")
         if reading["dictionary"] is not None and not any(map(STRESS.search, self.symbols)):
             usual = "drop"
         reading["stress"] = reading["stress"] or usual
@@ -290,7 +301,7 @@ class SymbolModel(Model, ABC):
         return entries
 
     def _scorer(self, positions: Positions) -> Scorer:
-        return Scorer(self._inventory, self._mixture, position_range(positions))
+        return Scorer(self.inventory, self._mixture, position_range(positions))
 
     def _tables(
         self,
@@ -320,10 +331,10 @@ class SymbolModel(Model, ABC):
         if isinstance(exclude, str) and exclude in LEXICONS:
             exclude = Snapshot(exclude, bundled(exclude))
         entries = self._entries(exclude, reading)
-        words = list(map(self._inventory.cut, entries.keep()))
-        if hint := exclusion_hint(self._inventory, words, entries.origin):
+        words = list(map(self.inventory.cut, entries.keep()))
+        if hint := exclusion_hint(self.inventory, words, entries.origin):
             warn(hint)
-        return self._inventory.encode(words)
+        return self.inventory.encode(words)
 
     def _matched(
         self,
@@ -339,11 +350,11 @@ class SymbolModel(Model, ABC):
 
         from elman._kinds.symbols.matching import COLUMNS, Matcher
 
-        covariates, inventory = self._covariates("like="), self._inventory
+        covariates, inventory = self._covariates("like="), self.inventory
         known = self._vowels if vowels is None else listed_vowels(vowels, inventory)
         if not vowel_classes(self.symbols[1:], known):
             raise ElmanError("Cannot tell this model's vowels from its consonants. Give `vowels=`.")
-        entries, taken = self._entries(like, reading), set(self._known_words)
+        entries, taken = self._entries(like, reading), set(self.training_words)
         if exclude is not None:
             taken.update(self._excluded(exclude, {"stress": reading.get("stress")}))
         templates = entries.keep()
@@ -362,7 +373,7 @@ class SymbolModel(Model, ABC):
 
     def _encoded(self, entries: Entries) -> Encoded:
         """The entries as numbers. Unlike scoring, this takes an unknown symbol for an error."""
-        inventory, words = self._inventory, []
+        inventory, words = self.inventory, []
         for entry in entries:
             words.append(inventory.cut(entry))
             if unknown := [symbol for symbol in words[-1] if symbol not in inventory.numbers]:
@@ -378,13 +389,13 @@ class SymbolModel(Model, ABC):
         """The given words, or else a few of training's that are of a usual length."""
         if words is not None:
             return self._encoded(self._entries(words, {}))
-        known = self._words
+        known = self.training_words
         usual = np.flatnonzero(np.abs(known.lengths - np.median(known.lengths)) <= 1)
         usual = usual if len(usual) else np.arange(len(known))
         chosen = np.unique(usual[np.linspace(0, len(usual) - 1, _EXAMPLES + 2).astype(int)[1:-1]])
         return known.take(chosen, np.minimum(known.lengths[chosen], LONGEST_EXAMPLE))
 
-    def _labelled(self, data: Any, reading: dict[str, Any]) -> tuple[Dataset, dict[str, Any]]:
+    def _labelled(self, data: Any, reading: Mapping[str, Any]) -> tuple[Dataset, dict[str, Any]]:
         entries = self._entries(data, reading)
         texts, words = [entry.text for entry in entries.keep()], self._encoded(entries)
         return word_dataset(words), {
@@ -393,12 +404,12 @@ class SymbolModel(Model, ABC):
             "symbol": np.array(self.symbols, object)[words.stream[:-1]],
         }
 
-    def _excerpt(self) -> Dataset:
-        every = len(self._words.stream) // _EXCERPT_SYMBOLS + 1
-        return word_dataset(self._words.take(np.arange(0, len(self._words), every)))
+    def excerpt(self) -> Dataset:
+        every = len(self.training_words.stream) // _EXCERPT_SYMBOLS + 1
+        return word_dataset(self.training_words.take(np.arange(0, len(self.training_words), every)))
 
     def _paths(self, data: Any) -> tuple[Dataset, list[str], list[str]]:
-        words, inventory = self._examples(data), self._inventory
+        words, inventory = self._examples(data), self.inventory
         marks = [inventory.symbols[number] for number in words.stream]
         return word_dataset(words), marks, list(map(inventory.spell, words))
 
@@ -413,13 +424,8 @@ class SymbolModel(Model, ABC):
     def _labels_along(self, axis: str) -> Sequence[str]:
         if axis == TARGET:
             return self.symbols
-        is_input = axis == self._trained.require_task().input_axis
-        return list(self._trained.settings.get("features", self.symbols)) if is_input else []
-
-    def _held_out_measure(self) -> dict[str, float | None]:
-        (loss,) = super()._held_out_measure().values()
-        is_in_bits = self._trained.settings.get("loss") != "squared"
-        return {"bits_per_symbol" if is_in_bits else "valid_loss": loss}
+        is_input = axis == self.trained.require_task().input_axis
+        return list(self.trained.settings.get("features", self.symbols)) if is_input else []
 
     def _facts(self) -> list[str]:
         return [f"{len(self.symbols):,} symbols", *super()._facts()]
@@ -428,11 +434,11 @@ class SymbolModel(Model, ABC):
         return {}, {"symbols": self.symbols}
 
     def _pack(self) -> Part:
-        symbols, settings = self._inventory.symbols, self._trained.settings
-        header = {"symbols": symbols, "spaced": self._inventory.is_spaced}
+        symbols, settings = self.inventory.symbols, self.trained.settings
+        header = {"symbols": symbols, "spaced": self.inventory.is_spaced}
         header |= {"order": settings.get("order"), "mix": settings.get("mix", 0.0)}
-        arrays = {"words": self._words.stream.astype(np.min_scalar_type(len(symbols)))}
-        return header, arrays | ({"counts": self._counts} if (self._counts != 1).any() else {})
+        arrays = {"words": self.training_words.stream.astype(np.min_scalar_type(len(symbols)))}
+        return header, arrays | ({"counts": self.counts} if (self.counts != 1).any() else {})
 
     @classmethod
     def _unpack(cls, trained: Trained, header: Header, arrays: Arrays) -> Self:

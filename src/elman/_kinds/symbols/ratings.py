@@ -11,6 +11,7 @@ from scipy.stats import zscore
 
 from elman._common.arrays import Integers, Reals
 from elman._common.errors import ElmanError, warn
+from elman._kinds.symbols.likelihood import spread
 from elman._kinds.symbols.scoring import Scores
 from elman._kinds.symbols.statistics import bootstrapped, pearson, reliability, spearman
 
@@ -122,13 +123,6 @@ class Agreement:
             message = "A ceiling needs two participants who rated three items in common."
             warn(message)
         return {"reliability": found, "ceiling": math.sqrt(found)}
-
-
-def spread(measure: str, by_member: Reals) -> dict[str, Any]:
-    return {
-        f"{measure}_sd": float(by_member.std(ddof=1)),
-        f"{measure}_by_member": by_member.tolist(),
-    }
 
 
 def _means(values: Reals, item_of: Integers) -> Reals:

@@ -106,6 +106,12 @@ class Scorer:
         if hint:
             warn(hint)
 
+    def of_encoded(self, words: Encoded) -> Iterator[Scores]:
+        """The scores of words that have been read already."""
+        for first in range(0, len(words), _WORDS_AT_A_TIME):
+            part = np.arange(first, min(first + _WORDS_AT_A_TIME, len(words)))
+            yield self._scored([], [], words.take(part))
+
     def tables(
         self,
         entries: Entries,

@@ -5,7 +5,6 @@ audit as any others.
 """
 
 from dataclasses import asdict, dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,13 +15,7 @@ from elman._compiler.language.ir import Sizes
 from elman._compiler.network.network import Network
 from elman._kinds.task.options import MAX_LAYERS
 from elman._kinds.task.spec import TaskSpec
-
-
-class Silence(NamedTuple):
-    """Units that no reader hears or, with `weights`, no reader that uses those parameters."""
-
-    units: tuple[int, ...]
-    weights: tuple[str, ...] | None
+from elman._kinds.task.wiring import Silence
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +33,6 @@ class Design:
         """A digest that is equal for equal designs."""
         header, arrays = self.pack()
         return checksum({**header, "sizes": repr(sorted(self.sizes.items(), key=str))}, arrays)
-
-    @property
-    def format(self) -> int:
-        """The oldest version of the model file that can hold it."""
-        return 2 if self.silences or self.network.weights else 1
 
     def pack(self) -> Part:
         header = {"equations": self.network.source, "sizes": self.sizes, "layers": self.layers}

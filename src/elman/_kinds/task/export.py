@@ -1,15 +1,15 @@
-"""Trained networks as one program, from `X` to `prediction`, for another framework."""
+"""Trained networks as one program, from `X` to `prediction`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from elman._common.arrays import Reals
-from elman._compiler.bridges.portable import Portable
 from elman._compiler.graph.compose import connect, instantiate, scoped, supply
 from elman._compiler.graph.dependencies import prune
 from elman._compiler.language.ir import Program
+from elman._compiler.runtime.runtime import Runtime
+from elman._kinds.task.interface import Interface
 from elman._kinds.task.layer import TARGET
 from elman._kinds.task.task import Task
 from elman._training.members import Member, member_scopes
@@ -27,31 +27,42 @@ _SCALE_OUT = """
 """
 
 
-def portable(
-    task: Task, members: Sequence[Member], scaling: Mapping[str, Reals], metadata: Mapping[str, Any]
-) -> Portable:
+def interface(task: Task, members: Sequence[Member], scaling: Mapping[str, Reals]) -> Interface:
     """`scaling` is empty, or has the four arrays that the templates above read."""
-    whole, own_outputs = task.opened()
-    whole = prune(whole, task.sizes, [task.result, *own_outputs.values(), task.input])
+    scopes = member_scopes(members)
+    key = ("interface", bool(scaling), *scopes)
+    runtime, outputs, usual = task.cache.get(key, lambda: _joined(task, scopes, bool(scaling)))
+    arrays = {scoped("export", name): values.astype(np.float32) for name, values in scaling.items()}
+    arrays |= task.constants
+    for scope, member in zip(scopes, members, strict=True):
+        arrays |= {scoped(scope, name): values for name, values in member.weights.items()}
+    fixed = {name: values for name, values in arrays.items() if name in runtime.program.tensors}
+    return Interface(runtime, task.sizes, [fixed], outputs, usual, np.dtype(np.float32))
+
+
+def _joined(
+    task: Task, scopes: Sequence[str], is_scaled: bool
+) -> tuple[Runtime, dict[str, str], list[str]]:
+    """The program, the tensor behind each name that it can give, and the usual names."""
+    whole, last_layers = task.opened()
+    whole = prune(whole, task.sizes, [task.result, *last_layers.values(), task.input])
     axes = dict(zip(("time", "batch", "given"), whole.tensors[task.input].axes, strict=True))
 
     def part(template: str, **links: str) -> Program:
         return instantiate(template, "export", {**axes, "target": TARGET}, links)
 
-    parts = [part(_SCALE_IN if scaling else _COPY_IN, X="X")]
-    arrays = {scoped("export", name): values.astype(np.float32) for name, values in scaling.items()}
-    for scope, member in zip(member_scopes(members), members, strict=True):
+    parts = [part(_SCALE_IN if is_scaled else _COPY_IN, X="X")]
+    for scope in scopes:
         links = {name: name for name in whole.named("input")}
         links |= {"X": scoped(scope or "export", "X"), task.input: scoped("export", "seen")}
         parts.append(instantiate(whole, scope, {}, links))
         parts.append(part(_ADD, member=scoped(scope, task.result)))
-        arrays |= {scoped(scope, name): values for name, values in member.weights.items()}
     program = connect(*parts, part(_MEAN), part(_SCALE_OUT), summed=[scoped("export", "total")])
-    program = supply(program, scoped("export", "count"), len(members))
+    program = supply(program, scoped("export", "count"), len(scopes))
 
-    outputs = {"prediction": scoped("export", "prediction" if scaling else "mean")}
-    if len(members) == 1:
-        outputs |= {name: tensor for name, tensor in own_outputs.items() if name not in outputs}
-    program = prune(program, task.sizes, outputs.values())
-    kept = {n: values for n, values in (arrays | task.constants).items() if n in program.tensors}
-    return Portable(program, task.sizes, kept, outputs, metadata)
+    usual = {"prediction": scoped("export", "prediction" if is_scaled else "mean")}
+    if len(scopes) == 1:
+        usual |= {name: tensor for name, tensor in last_layers.items() if name not in usual}
+    program = prune(program, task.sizes, usual.values())
+    states = {name: name for name in task.states if name in program.tensors}
+    return Runtime(program), states | usual, list(usual)

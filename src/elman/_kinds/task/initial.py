@@ -1,6 +1,7 @@
 """The weights that training starts from."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from elman._compiler.language.ir import Initialiser
 from elman._compiler.network.initial import draw
 from elman._compiler.network.network import Network
 from elman._kinds.task.task import Task
+from elman._training.parameters import Shapes
 
 
 def initial_weights(task: Task, random: np.random.Generator, width: float | None = None) -> Weights:
@@ -27,15 +29,24 @@ def given_weights(task: Task, network: object, given: object) -> Weights:
     """The weights that the network carries, and over them the option `initial_weights`."""
     if not isinstance(given, Mapping | None):
         raise ElmanError("`initial_weights=` maps the names of parameters to arrays or numbers.")
-    carried, weights = network.weights if isinstance(network, Network) else {}, {}
+    carried = network.weights if isinstance(network, Network) else {}
     used = {name: values for name, values in carried.items() if name in task.shapes}
-    for name, values in {**used, **(given or {})}.items():
-        if name not in task.shapes:
-            raise ElmanError(
-                f"There is no parameter `{name}`. {suggestion(str(name), task.shapes)}"
-            )
-        array, shape = finite_array(f"`initial_weights=` for `{name}`", values), task.shapes[name]
-        if array.shape not in ((), shape):
+    return checked_weights(task.shapes, {**used, **(given or {})}, np.dtype(np.float32), None)
+
+
+def checked_weights(
+    shapes: Shapes, given: Mapping[str, object], dtype: np.dtype[Any], members: int | None
+) -> Weights:
+    """Some parameters: each one number, or its whole array or, with `members`, one for each."""
+    weights = {}
+    for name, values in given.items():
+        if name not in shapes:
+            raise ElmanError(f"There is no parameter `{name}`. {suggestion(str(name), shapes)}")
+        array = finite_array(f"The array for `{name}`", values)
+        shape = shapes[name]
+        if array.shape not in ((), shape, (members, *shape)):
             raise ElmanError(f"`{name}` has shape {shape}, but was given {array.shape}.")
-        weights[name] = np.full(shape, array, np.float32)
+        if np.abs(array).max() > np.finfo(dtype).max:
+            raise ElmanError(f"The array for `{name}` has a value that is too large for {dtype}.")
+        weights[name] = np.full(array.shape or shape, array, dtype)
     return weights

@@ -1,7 +1,7 @@
 """A task, as one program: the network in layers, dropout, a readout, an output and a loss."""
 
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from elman._common.archive import Part
 from elman._common.arrays import Reals, Weights
 from elman._common.cache import Cache
 from elman._common.errors import ElmanError
@@ -22,28 +23,25 @@ from elman._compiler.graph.pieces import NotPiecewiseError, Pieces, in_pieces
 from elman._compiler.graph.recurrent_masks import mask_recurrence
 from elman._compiler.graph.schedule import knots
 from elman._compiler.graph.sources import from_table
-from elman._compiler.graph.units import Connection, connections, silence
+from elman._compiler.graph.units import silence
 from elman._compiler.language.elaborate import FEEDBACK
 from elman._compiler.language.ir import Program
 from elman._compiler.language.noise import without_noise
 from elman._kinds.task import templates
-from elman._kinds.task.design import Design, Silence
+from elman._kinds.task.design import Design
 from elman._kinds.task.layer import TARGET, Layer
 from elman._kinds.task.options import DropoutOptions
-from elman._training.dataset import HAS_TARGET, Dataset
+from elman._kinds.task.wiring import Silence, Wiring
+from elman._training.dataset import HAS_TARGET, Dataset, MemberData
 from elman._training.forward import Forward
-from elman._training.objective import (
-    SAMPLE_WEIGHT,
-    Metric,
-    Objective,
-    parameter_count,
-    parameter_shapes,
-    with_sources,
-)
+from elman._training.lanes import Group
+from elman._training.objective import SAMPLE_WEIGHT, Metric, Objective, with_sources
+from elman._training.parameters import parameter_shapes
 
 # What a dataset holds: the numbers of each symbol and the next, or else `X` and its target.
 SEEN, NEXT, WANTED = (scoped("task", name) for name in ("seen", "next", "wanted"))
-PREDICTION, LOSS = scoped("task", "output"), scoped("task", "loss")
+PREDICTION = scoped("task", "output")
+LOSS = scoped("task", "loss")
 FEATURES = scoped("task", "features")
 _SYMBOL = scoped("task", "symbol")  # with features, the one-hot choice of a row of their table
 
@@ -57,28 +55,33 @@ class _Body:
     noise: list[str]  # the inputs that dropout draws
 
 
-class Task:
+class Task(Wiring):
     """A network, stacked and sized. It sees a symbol as one-hot, or as its row of `features`."""
 
     def __init__(self, design: Design) -> None:
         self._layer = layer = Layer(design.network, design.spec, design.sizes, design.layers)
         self.design = replace(design, sizes=layer.chosen_sizes)
-        self.network, self.spec, self.layers = design.network, design.spec, design.layers
-        self.sizes, self.unit_axis = layer.sizes, layer.units[-1]
-        spec, features = design.spec, design.features
-        self.input_axis, self.has_readout = layer.feature, layer.units != (TARGET,)
+        self.network = design.network
+        self.spec = spec = design.spec
+        self.layers = design.layers
+        self.sizes = layer.sizes
+        self.input_axis = layer.feature
+        self.units_are_outputs = layer.units == (TARGET,)
+        self.has_readout = not self.units_are_outputs
+        features = design.features
         given = layer.given_inputs(design.context)
-        self.constants = {scoped("given", name): values for name, values in given.items()}
+        constants = {scoped("given", name): values for name, values in given.items()}
         for number, each in enumerate(design.silences):
             is_alive = ~np.isin(np.arange(self.sizes[self.unit_axis]), each.units)
-            self.constants[_alive(number)] = is_alive.astype(np.float32)
+            constants[_alive(number)] = is_alive.astype(np.float32)
         if features is not None:
             if not self.has_readout or layer.feature == TARGET:
                 raise ElmanError(
                     "Features need a network that leaves the symbols to a readout: "
                     "its `X` and `Y` cannot run along `target`."
                 )
-            self.constants[FEATURES] = features
+            constants[FEATURES] = features
+        self.constants = constants
 
         self.input = "X" if features is None else _SYMBOL
         self.top = scoped(_scope_of(self.layers), "Y")
@@ -92,16 +95,43 @@ class Task:
         usual = (self.surprisal, self.next_surprisal) if spec.is_one_hot else (PREDICTION,)
         self._usual_outputs = tuple(dict.fromkeys([self.error, *usual]))
 
-        self.cache, body = Cache(), self._body({})
+        self.cache = Cache()
+        body = self._body({})
         self.forward = self._pruned(self._whole(body))
         self.shapes = parameter_shapes(self.forward, self.sizes)
-        self.parameter_count = parameter_count(self.forward, self.sizes)
         named = body.program.named("let", "local")
         self.states = [name for name in named if name in self.forward.tensors]
         require_memory(4 * self.parameter_count, "The weights")
 
     def __reduce__(self) -> tuple[Callable[..., "Task"], tuple[Any, ...]]:
         return task_for, (self.design,)  # compiled code cannot be pickled
+
+    @property
+    def unit_axis(self) -> str:
+        return self._layer.units[-1]
+
+    @property
+    def body(self) -> Program:
+        """The program up to the logits."""
+        return self._body({}).program
+
+    def silenced(self, silence: Silence) -> "Task":
+        return task_for(replace(self.design, silences=(*self.design.silences, silence)))
+
+    def pack(self) -> Part:
+        header, arrays = self.design.pack()
+        return {"network": header}, arrays
+
+    @cached_property
+    def step_states(self) -> list[str]:
+        """The `let`s that have a value at each step of each sequence."""
+        program = self.forward
+        return [
+            name
+            for name in self.states
+            if program.tensors[name].axes[:2] == (program.time, program.batch)
+            and not any(map(program.is_dynamic, program.tensors[name].axes[2:]))
+        ]
 
     @cached_property
     def has_recurrent_weights(self) -> bool:
@@ -130,32 +160,30 @@ class Task:
         return None
 
     def objective(self, options: Mapping[str, Any]) -> Objective:
-        """What the trainer minimises, at the rates of dropout in `options`."""
+        """What the trainer minimises, with the `reduction` and the dropout in `options`."""
         code = code_options(DropoutOptions, options)
         objective = self.cache.get(tuple(code.items()), lambda: self._objective(code))
         rates = {scoped("task", name): options[name] for name in code}
-        return replace(objective, constants={**self.constants, **rates})
+        is_summed = options["reduction"] == "sum"
+        return replace(objective, constants={**self.constants, **rates}, is_summed=is_summed)
 
     def opened(self) -> tuple[Program, dict[str, str]]:
         """For export: the first layer keeps its optional inputs. Also the last layer's outputs."""
         outputs = {n: scoped(_scope_of(self.layers), n) for n in ("Y", *self._layer.finals)}
         return self._whole(self._body({}, is_open=True)), outputs
 
-    def connections(self, silence: Silence) -> tuple[Program, list[Connection]]:
-        """The program up to the logits, and the connections in it that `silence` would cut."""
-        program = self._body({}).program
-        return program, self._cut_by(silence, program)
-
     def part(self, template: str, scope: str, units: tuple[str, ...] = (), **links: str) -> Program:
         """A template on this network's axes."""
-        layer, program = self._layer, self._layer.program
+        layer = self._layer
+        program = layer.program
         axes = {"time": str(program.time), "batch": str(program.batch), "feature": layer.feature}
         return instantiate(
             template, scope, {**axes, "target": TARGET, "unit": units or layer.units}, links
         )
 
     def _objective(self, dropouts: Mapping[str, bool]) -> Objective:
-        body, spec = self._body(dropouts), self.spec
+        body = self._body(dropouts)
+        spec = self.spec
         total = self.part(templates.TOTAL, "task", error=self.error, weight=SAMPLE_WEIGHT)
         divisor = 1.0 if spec.loss == "squared" else math.log(2)
 
@@ -163,8 +191,10 @@ class Task:
             errors = self.compute(weights, dataset, self.error)
             return float(errors.sum() / (dataset.target_counts.sum() or 1)) / divisor
 
-        def measure(weights: Sequence[Weights], datasets: Sequence[Dataset], _: int) -> list[float]:
-            return list(map(loss, weights, datasets))
+        def measure(weights: Weights, data: MemberData, group: Group) -> Reals:
+            rows = ({name: w[row] for name, w in weights.items()} for row in range(len(group)))
+            datasets = (data.of_member(member).copied() for member in group.members)
+            return np.array(list(map(loss, rows, datasets)))
 
         guessing = math.log2(max(spec.targets, 2)) if spec.is_categorical else spec.targets
         timed = (n for n in self.states if self.forward.tensors[n].axes[:1] == (self.forward.time,))
@@ -176,9 +206,8 @@ class Task:
             constants=self.constants,
             one_hot=self._one_hot,
             noise=body.noise,
-            no_gradient=[
-                scoped("task", "shift")
-            ],  # a softmax ignores what is taken from all logits
+            # A softmax ignores what is taken from all logits.
+            no_gradient=[scoped("task", "shift")],
             states=[name for name in timed if name != body.logit or not self.has_readout],
             mixes_examples=sees_batch(self._layer.program),
         )
@@ -240,18 +269,16 @@ class Task:
         return _Body(connect(*parts), below, noise)
 
     def _silenced(self, body: _Body) -> _Body:
-        program, logit = body.program, body.logit
+        program = body.program
+        logit = body.logit
         for number, each in enumerate(self.design.silences):
             alive = _alive(number)
-            program = silence(program, self.unit_axis, self._cut_by(each, program), alive)
+            program = silence(program, self.unit_axis, each.cuts(program, self.unit_axis), alive)
             if not (each.weights or self.has_readout):  # the units are the logits
                 gate = self.part(templates.GATE, alive, net=logit, alive=alive)
-                program, logit = connect(program, gate), scoped(alive, "logit")
+                program = connect(program, gate)
+                logit = scoped(alive, "logit")
         return replace(body, program=program, logit=logit)
-
-    def _cut_by(self, silence: Silence, program: Program) -> list[Connection]:
-        found = connections(program, self.unit_axis)
-        return [c for c in found if not silence.weights or c.parameters & {*silence.weights}]
 
     def _head(self, logit: str) -> list[Program]:
         def output_and_error(scope: str, output: str, loss: str) -> list[Program]:

@@ -3,33 +3,60 @@
 import math
 import os
 from collections import Counter
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from elman._common.arrays import Integers, Reals
 from elman._common.errors import warn
 from elman._common.options import refuse_idle
 from elman._common.progress import Reporter
 from elman._kinds.base import suitable
-from elman._kinds.base.data import TrainingData, held_out_note, held_out_share, is_fraction
+from elman._kinds.base.data import (
+    NOTHING_KNOWN,
+    NOTHING_NEW,
+    Datasets,
+    TrainingData,
+    held_out_note,
+    held_out_share,
+    is_fraction,
+)
+from elman._kinds.base.fingerprints import Stretch, extent_in
+from elman._kinds.base.record import Record, Score
 from elman._kinds.base.trained import Trained
 from elman._kinds.symbols.data import symbol_rows, symbol_spec, unknown_symbols
 from elman._kinds.symbols.inventory import END, Encoded
+from elman._kinds.symbols.mixture import Mixture
 from elman._kinds.symbols.options import MAX_SYMBOLS
 from elman._kinds.text import TextOptions
 from elman._kinds.text.model import TextModel
-from elman._kinds.text.reading import UNKNOWN_TOKEN, Text, Vocabulary, vocabulary_of
+from elman._kinds.text.reading import (
+    MAX_LINE_LENGTH,
+    UNKNOWN_TOKEN,
+    Text,
+    Vocabulary,
+    vocabulary_of,
+)
 from elman._tables.options import EncodingOptions
 from elman._training.dataset import Dataset
 from elman._training.options import Settings
-from elman._training.samplers import Sampler, Streamed
 
 # By default a twentieth is held out, within these limits, and nothing of a shorter text.
-_SHARE, _FEWEST, _MOST = 0.05, 100, 50_000
-_PIECE = 1_000  # held-out text is read in pieces this long, each from a fresh state
+_SHARE = 0.05
+_FEWEST = 100
+_MOST = 50_000
+_PIECE = (
+    1_000  # to choose the epoch, held-out text is read in pieces this long, each from a fresh state
+)
 _MOST_COUNTED = 1_000_000  # tokens, for the baseline
-_EXCERPT, _EXCERPT_LINE = 10_000, 200
+_EXCERPT = 10_000
+_EXCERPT_LINE = 200
+_SHORTEST_WINDOW = 64  # of a fingerprint, which is then too long to be guessed
+_CONTEXT = (
+    1_000_000  # tokens before the held-out end, in which an earlier model's text is looked for
+)
 
 
 class TextData(TrainingData):
@@ -40,23 +67,34 @@ class TextData(TrainingData):
         if not any(isinstance(each, str | os.PathLike) for each in (source, options["valid"])):
             refuse_idle(EncodingOptions, options, (), text.origin)
         if base:
-            self._vocabulary = Vocabulary(base._inventory.symbols, base._inventory.is_spaced)
+            self._vocabulary = Vocabulary(base.inventory.symbols, base.inventory.is_spaced)
             most, counts = base.settings.get("vocabulary"), self._known_counts(text)
         else:
             by_words = options["tokens"] == "words"
             most, counts = options["vocabulary"] or MAX_SYMBOLS, text.counts(by_words)
             self._vocabulary = vocabulary_of(counts, by_words, most)
         tokens = "words" if self._vocabulary.is_spaced else "characters"
-        self.settings, symbols = {"tokens": tokens, "vocabulary": most}, self._vocabulary.symbols
+        self.settings = {"tokens": tokens, "vocabulary": most}
+        symbols = self._vocabulary.symbols
         rare = sum(counts[token] for token in counts.keys() - self._vocabulary.numbers.keys())
         reporter.note(
             f"Read {counts.total():,} {tokens} and line ends from {text.origin}; {len(symbols):,} "
             + (f"symbols, with {rare:,} read as {UNKNOWN_TOKEN}." if rare else "symbols.")
         )
         whole = text.encode(self._vocabulary, counts.total())
-        self._stream, self._held_out = self._parted(whole, options)
+        earlier = base.trained.record if base else Record("lines")
+        self._stream, self._held_out = self._parted(whole, options, earlier)
+        self._rows = symbol_rows(self._stream)
+        self._held_rows = symbol_rows(self._held_out)
         self.spec = symbol_spec(len(symbols), len(symbols), options, base)
-        self._steps, self.held_out = len(self._stream) - 1, len(self._held_out) - 1
+        self._steps = len(self._stream) - 1
+        self.held_out = len(self._held_out) - 1
+        self.record = Record(
+            "lines",
+            stretches=(*earlier.stretches, Stretch.of(whole, len(self._stream), _SHORTEST_WINDOW)),
+            has_gaps=earlier.has_gaps,
+            summary={"Size": f"{self._steps + self.held_out:,} {tokens} and line ends"},
+        )
         self.hidden = suitable.units(self._steps**0.25)
         self.note = held_out_note(self.held_out, tokens)
         self.arrays = {
@@ -79,11 +117,16 @@ class TextData(TrainingData):
             "precision": "auto",
         }
 
-    def split(self, random: np.random.Generator, settings: Settings) -> tuple[Sampler, Dataset]:
+    def held_out_by(self, seed: int) -> Integers:
+        return self._held_out_lines[1]
+
+    def datasets(self, seed: int, settings: Settings) -> Datasets:
+        training = Dataset.of_stream(
+            self._rows, settings["batch_size"], settings["update_every"] or 1
+        )
         starts = np.arange(0, self.held_out, _PIECE)
         lengths = np.minimum(_PIECE, self.held_out - starts)
-        sampler = Streamed(symbol_rows(self._stream), settings, restarts=True)
-        return sampler, Dataset(symbol_rows(self._held_out), starts, lengths)
+        return Datasets(training, Dataset(self._held_rows, starts, lengths))
 
     def model(self, trained: Trained) -> TextModel:
         excerpt = self._stream[int(np.argmax(self._stream != END)) :][:_EXCERPT]
@@ -91,14 +134,30 @@ class TextData(TrainingData):
         lines = Encoded.of(line[:_EXCERPT_LINE] for line in start if line)
         return TextModel(trained, self._vocabulary, lines, np.ones(len(lines)))
 
-    def summary(self, seed: int) -> dict[str, str]:
-        found = {"Size": f"{self._steps + self.held_out:,} {self.settings['tokens']} and line ends"}
-        if self.held_out:
-            sample = self._stream[:: 1 + self._steps // _MOST_COUNTED]
-            counts = 1 + np.bincount(sample, minlength=self.spec.targets)
-            bits = -np.log2(counts / counts.sum())[self._held_out[1:]].mean()
-            found["Baseline"] = f"{bits:.3f} bits per symbol, from the symbols' frequencies alone"
-        return found
+    def score(self, model: TextModel, held_out: Integers) -> Score | None:
+        lines = self._held_out_lines[0]
+        sample = self._stream[:: 1 + self._steps // _MOST_COUNTED]
+        counts = 1 + np.bincount(sample, minlength=self.spec.targets)
+        rival = Mixture(Trained({}, self.record), _Frequencies(np.log(counts / counts.sum())))
+        result = model.evaluate_encoded(lines)
+        baselines = {"the symbols' frequencies alone": model.evaluate_encoded(lines, rival)}
+        return (
+            Score.of(result, len(lines), baselines) if result["words"] == len(lines) > 0 else None
+        )
+
+    @cached_property
+    def _held_out_lines(self) -> tuple[Encoded, Integers]:
+        """The lines that are held out whole and are not empty, and their numbers from 0.
+
+        If there is none, the held-out end of the last line stands in for it.
+        """
+        lines = Encoded(np.append(np.int32(END), self._held_out[1:].astype(np.int32)))
+        is_kept = lines.lengths > 1
+        if self._held_out[0] != END and is_kept[1:].any():
+            is_kept[0] = False
+        chosen = np.flatnonzero(is_kept)
+        lengths = np.minimum(lines.lengths[chosen], MAX_LINE_LENGTH + 1)
+        return lines.take(chosen, lengths), self._first_line + chosen
 
     def _known_counts(self, text: Text) -> Counter[str]:
         known, counts = self._vocabulary.numbers, text.counts(self._vocabulary.is_spaced)
@@ -112,15 +171,49 @@ class TextData(TrainingData):
         return counts
 
     def _parted(
-        self, stream: NDArray[Any], options: TextOptions
+        self, stream: NDArray[Any], options: TextOptions, earlier: Record
     ) -> tuple[NDArray[Any], NDArray[Any]]:
         """What to train on, and what to hold out. Each starts with a token that is only read."""
-        steps, valid = len(stream) - 1, options["valid"]
+        valid = options["valid"]
         if valid is not None and not is_fraction(valid):
-            other = Text(valid, options["encoding"])
-            return stream, other.encode(self._vocabulary, self._known_counts(other).total())
+            text = Text(valid, options["encoding"])
+            other = text.encode(self._vocabulary, self._known_counts(text).total())
+            trained = Stretch.of(stream, len(stream), _SHORTEST_WINDOW)
+            if learned := extent_in([*earlier.stretches, trained], other).learned:
+                warn(
+                    f"{text.origin} repeats training data up to its token {learned - 1:,}, "
+                    "so only the rest is held out."
+                )
+            return stream, self._end_of(other, len(other) - max(1, learned))
+        steps = len(stream) - 1
         if (share := held_out_share(valid)) is None:
             count = min(int(_SHARE * steps), _MOST) if _SHARE * steps >= _FEWEST else 0
         else:
             count = min(int(np.ceil(share * steps)), steps - int(np.argmax(stream != END)))
-        return stream[: len(stream) - count], stream[steps - count :]
+        if count and (earlier.stretches or earlier.has_gaps):
+            end = stream[-count - _CONTEXT :]
+            new = len(end) - extent_in(earlier.stretches, end).learned
+            if earlier.has_gaps or new < (_FEWEST if share is None else 1):
+                warn(NOTHING_KNOWN if earlier.has_gaps else NOTHING_NEW)
+                new = 0
+            count = min(count, new)
+        return stream[: len(stream) - count], self._end_of(stream, count)
+
+    def _end_of(self, stream: NDArray[Any], count: int) -> NDArray[Any]:
+        self._first_line = int(np.count_nonzero(stream[1 : len(stream) - count] == END))
+        return stream[len(stream) - 1 - count :]
+
+
+class _Frequencies:
+    """Predicts each symbol by how common it is, whatever came before."""
+
+    order = 1
+
+    def __init__(self, log_chances: Reals) -> None:
+        self._log_chances = log_chances
+
+    def surprisal(self, words: Encoded) -> Reals:
+        return -self._log_chances[words.stream[1:]]
+
+    def next_logits(self, prefixes: Encoded) -> Reals:
+        return np.tile(self._log_chances, (len(prefixes), 1))

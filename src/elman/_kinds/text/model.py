@@ -11,11 +11,12 @@ class TextModel(SymbolModel):
     __doc__ = SymbolModel.__doc__
 
     kind = "text"
-    _reader, _inventory_class = Lines, Vocabulary
+    _reader = Lines
+    _inventory_class = Vocabulary
 
     @property
     def _vowels(self) -> list[str]:
-        return [] if self._inventory.is_spaced else super()._vowels
+        return [] if self.inventory.is_spaced else super()._vowels
 
     def _prefix(self, prefix: str | Sequence[str]) -> Word:
         # A line's own end is not part of it, but a prefix that has one asks for the next line.

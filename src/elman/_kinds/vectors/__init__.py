@@ -2,12 +2,16 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from elman._common.options import BOOLEAN, Option, Value, choice
 from elman._kinds.base.kind import FoldOptions, Kind, NetworkOptions
 from elman._kinds.task.options import ReadoutOptions
 from elman._training.options import StreamOptions
+
+if TYPE_CHECKING:
+    from elman._kinds.vectors.data import VectorData
+    from elman._kinds.vectors.model import VectorModel
 
 _option = partial(Option, "Vectors")
 _ARRAYS = Value(parse=None, is_per_sequence=True)
@@ -27,4 +31,19 @@ class VectorOptions(NetworkOptions, ReadoutOptions, StreamOptions, FoldOptions, 
     ]
 
 
-KIND = Kind(VectorOptions, "VectorData", "VectorModel", implied_by="targets")
+class _Vectors(Kind):
+    options = VectorOptions
+    implied_by = "targets"
+
+    def data_class(self) -> type["VectorData"]:
+        from elman._kinds.vectors.data import VectorData
+
+        return VectorData
+
+    def model_class(self) -> type["VectorModel"]:
+        from elman._kinds.vectors.model import VectorModel
+
+        return VectorModel
+
+
+KIND = _Vectors()

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -16,6 +17,7 @@ from elman._kinds.base.dynamics import held_vector
 from elman._kinds.base.numeric import NumericModel, Scaling, vector_dataset
 from elman._kinds.base.trained import Trained
 from elman._kinds.task.task import task_for
+from elman._kinds.vectors.measures import measures
 from elman._kinds.vectors.reading import Inputs, Label, Targets, read_inputs, read_targets, weighted
 from elman._kinds.vectors.scaling import scaled_columns
 from elman._training.dataset import Dataset
@@ -35,7 +37,6 @@ class VectorModel(NumericModel):
     """`inputs` are a list or an array of sequences, each [steps] or [steps, features]."""
 
     kind = "vectors"
-    _uses = "predict and evaluate, from Python"
 
     def __init__(self, trained: Trained, coding: Coding, excerpt: Reals) -> None:
         super().__init__(trained, excerpt)
@@ -84,46 +85,27 @@ class VectorModel(NumericModel):
 
     @property
     def classes(self) -> list[Any] | None:
+        """The labels, in the order of their probabilities. None unless it is a classifier."""
         return list(self._coding.classes) if self._coding.classes else None
 
+    @property
+    def headline(self) -> tuple[str, ...]:
+        return ("rmse",) if self._task.spec.output == "linear" else ("bits_per_target", "accuracy")
+
     def _evaluated(self, inputs: Inputs, targets: Targets) -> dict[str, Any]:
-        output, known = self._task.spec.output, targets.is_known
-        wanted, given = targets.rows[known], self._outputs(inputs)[known]
-        weights = targets.weights[known]
-
-        def mean(values: NDArray[Any]) -> float:
-            return float(np.average(values.reshape(len(values), -1).mean(axis=1), weights=weights))
-
-        result = {
-            "targets": len(wanted),
-            "rmse": math.sqrt(mean((given - wanted) ** 2)),
-            "mae": mean(np.abs(given - wanted)),
-        }
-        if output == "softmax" or self._coding.classes:
-            result["accuracy"] = mean(given.argmax(axis=1) == wanted.argmax(axis=1))
-        elif output == "sigmoid":
-            result["accuracy"] = mean(((given > 0.5) == (wanted > 0.5)).all(axis=1))
-        if output != "linear":
-            logs = self._log_likelihoods(inputs, targets)[known]
-            result["log_likelihood"] = float(weights @ logs)
-            result["bits_per_target"] = -mean(logs) / math.log(2)
-        return result
+        output = self._task.spec.output
+        logs = None if output == "linear" else self._log_likelihoods(inputs, targets)
+        return measures(targets, self._outputs(inputs), logs, output)
 
     def _log_likelihoods(self, inputs: Inputs, targets: Targets) -> Reals:
         """From the logits, since a probability may be too small for float32."""
-        design, members = self._task.design, self._trained.members
+        design = self._task.design
+        members = self.trained.members
         task = task_for(replace(design, spec=replace(design.spec, loss="cross-entropy")))
         rows = self._coding.inputs.apply(inputs.rows)
         dataset = vector_dataset(rows, targets.rows, inputs.lengths)
         logs = np.array([-task.compute(m.weights, dataset, task.error) for m in members], float)
         return np.asarray(np.logaddexp.reduce(logs) - math.log(len(members)))
-
-    def _held_out_measure(self) -> dict[str, float | None]:
-        settings = self._trained.settings
-        names = ("rmse",) if self._task.spec.output == "linear" else ("bits_per_target", "accuracy")
-        if "fold_targets" not in settings:
-            return super()._held_out_measure()
-        return {name: settings[f"fold_{name}"] for name in names}
 
     def _facts(self) -> list[str]:
         columns = scaled_columns(self._coding.inputs, self._coding.targets)
@@ -131,7 +113,9 @@ class VectorModel(NumericModel):
 
     def _read(self, inputs: object) -> Inputs:
         if isinstance(inputs, str | os.PathLike):
-            raise ElmanError(f"A model of vectors takes arrays. Use {self._uses}.")
+            raise ElmanError(
+                "A model of vectors takes arrays. Use predict and evaluate, from Python."
+            )
         return read_inputs(inputs, self._task.spec.inputs)
 
     def _dataset(self, inputs: Inputs) -> Dataset:
@@ -140,7 +124,7 @@ class VectorModel(NumericModel):
     def _outputs(self, inputs: Inputs) -> Reals:
         return self._coding.targets.undo(self._mean_prediction(self._dataset(inputs)))
 
-    def _labelled(self, data: Any, reading: dict[str, Any]) -> tuple[Dataset, dict[str, Any]]:
+    def _labelled(self, data: Any, reading: Mapping[str, Any]) -> tuple[Dataset, dict[str, Any]]:
         dataset = self._dataset(read := self._read(data))
         refuse_unknown(reading, ["name"])
         return dataset, {

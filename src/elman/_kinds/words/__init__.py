@@ -1,9 +1,10 @@
 """Words: each is read from a fresh state, and the network predicts its next symbol."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Literal
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from elman._common.checks import boolean
 from elman._common.options import COLUMN, Option, Value, choice, real, whole
@@ -13,6 +14,10 @@ from elman._kinds.task.options import ReadoutOptions
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from elman._kinds.base.figures import Fact, Section
+    from elman._kinds.words.data import WordData
+    from elman._kinds.words.model import WordModel
 
 KNESER_NEY, MAX_ORDER = "kneser-ney", 12
 
@@ -55,4 +60,24 @@ class WordOptions(NetworkOptions, ReadoutOptions, BaselineOptions, total=False):
     ]
 
 
-KIND = Kind(WordOptions, "WordData", "WordModel", baselines={KNESER_NEY: BaselineOptions})
+class _Words(Kind):
+    options = WordOptions
+    baselines = MappingProxyType({KNESER_NEY: BaselineOptions})
+
+    def data_class(self) -> type["WordData"]:
+        from elman._kinds.words.data import WordData
+
+        return WordData
+
+    def model_class(self) -> type["WordModel"]:
+        from elman._kinds.words.model import WordModel
+
+        return WordModel
+
+    def report_sections(self, model: Any, words: Any) -> Iterable["Fact | Section"]:
+        from elman._kinds.words.report import report_sections
+
+        return report_sections(model, words)
+
+
+KIND = _Words()

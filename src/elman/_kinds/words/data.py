@@ -2,37 +2,48 @@
 
 import os
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
+from elman._common.arrays import Integers, Reals
 from elman._common.errors import ElmanError
 from elman._common.options import picked, refuse_idle
 from elman._common.progress import Reporter
 from elman._kinds.base import suitable
-from elman._kinds.base.data import Refit, TrainingData, cannot_change, random_streams
+from elman._kinds.base.data import (
+    Datasets,
+    Refit,
+    TrainingData,
+    cannot_change,
+    no_new_fold,
+    random_streams,
+)
 from elman._kinds.base.folds import left_out
+from elman._kinds.base.record import Record, Score, Split
 from elman._kinds.base.trained import Trained
 from elman._kinds.symbols.data import symbol_spec, unknown_symbols, word_dataset
 from elman._kinds.symbols.dictionary import ENGLISH
-from elman._kinds.symbols.inventory import Encoded, Word
+from elman._kinds.symbols.inventory import Encoded, Inventory, Word
 from elman._kinds.symbols.options import TRANSCRIPTION, ReadingOptions
 from elman._kinds.symbols.vowels import listed_vowels
 from elman._kinds.words import KNESER_NEY, WordOptions
-from elman._kinds.words.baseline import choose_order
 from elman._kinds.words.features import Features, read_features
-from elman._kinds.words.held_out import SHORT_LIST, Splitter, splitter_for
+from elman._kinds.words.held_out import SHORT_LIST, Division, Earlier, Splitter, splitter_for
 from elman._kinds.words.ipa import IPA, ipa_features
 from elman._kinds.words.lexicon import IN_CONTEXT, Lexicon, read_lexicon
-from elman._kinds.words.model import WordModel
+from elman._kinds.words.model import WordModel, as_stream, as_words
 from elman._tables.segments import CONTEXTUAL
-from elman._training.dataset import Dataset
 from elman._training.options import Settings
-from elman._training.samplers import Sampler, Shuffled
 
 # A large lexicon gets only so many multiply-adds in its forward passes: a few minutes' worth.
-_LARGE_LEXICON, _MOST_WORK = 50_000, 3.6e12
+_LARGE_LEXICON = 50_000
+_MOST_WORK = 3.6e12
+_ORDER_WITHOUT_HELD_OUT = 3
 _OF_ANY_FILE = ("encoding", "quoting", "decimal", "na_values")  # a table of features takes them
 _CLOSING_SHARE = 0.1  # of the epochs and of the rate, in the refit of a long list
 
@@ -43,11 +54,14 @@ class WordData(TrainingData):
     def __init__(
         self, source: Any, options: WordOptions, base: WordModel | None, reporter: Reporter
     ) -> None:
-        order, has_ngrams = options["order"], options["mix"] or options["network"] == KNESER_NEY
+        order = options["order"]
+        is_baseline = options["network"] == KNESER_NEY
+        self.has_ngrams = has_ngrams = bool(options["mix"]) or is_baseline
         if order is not None and not has_ngrams:
             raise ElmanError(f'`order=` works only with `network="{KNESER_NEY}"` or with `mix=`.')
-        order = order or (base._order if base and has_ngrams else None)
-        self._base, reading = base, picked(ReadingOptions, options)
+        order = order or (base.order if base and has_ngrams else None)
+        self._base = base
+        reading = picked(ReadingOptions, options)
         usual = "drop" if options["dictionary"] == ENGLISH else "keep"
         reading["stress"] = options["stress"] or (base.settings["stress"] if base else usual)
         earlier = base.settings if base else {}
@@ -64,9 +78,17 @@ class WordData(TrainingData):
             **lexicon.settings,
         }
         self.settings |= {name: earlier[name] for name in (IN_CONTEXT, IPA) if name in earlier}
-        lexicon = self._without_fold(self._renumbered(lexicon, options, reporter), options["fold"])
-        self._lexicon, symbols = lexicon, len(lexicon.inventory.symbols)
-        self._splitter = splitter = splitter_for(lexicon, options["valid"], reading)
+        lexicon = self._renumbered(lexicon, options, reporter)
+        known = _known_to(base, lexicon.inventory)
+        self._lexicon, fold = self._without_fold(lexicon, options["fold"], known)
+        lexicon = self._lexicon
+        symbols = len(lexicon.inventory.symbols)
+        self._splitter = splitter = splitter_for(lexicon, options["valid"], reading, known)
+        self._dataset = word_dataset(lexicon.words)
+        self._divisions: dict[int, Division] = {}
+        idle = sorted(known.given - known.learned - set(lexicon.words)) if base else []
+        unit = "tokens" if splitter.tokens else "words"
+        self.record = Record(unit, fold=as_stream(fold), idle=as_stream(Encoded.of(idle)))
         used = {*lexicon.options, *splitter.options}
         used.update(_OF_ANY_FILE if isinstance(options["features"], str | os.PathLike) else ())
         refuse_idle(ReadingOptions, options, used, lexicon.origin)
@@ -74,8 +96,10 @@ class WordData(TrainingData):
         self.spec = symbol_spec(width, symbols, options, base)
         self._steps = round(lexicon.distinct * lexicon.words.lengths.mean())
         self.hidden = suitable.units(self._steps**0.25)
-        self.held_out, self.note = len(splitter), splitter.note
-        self.settings["refit"] = _refits(options, splitter)
+        self.held_out = len(splitter)
+        self.note = splitter.note
+        self.refits = _refits(options, splitter, is_baseline)
+        self.settings["refit"] = False  # until one has run
         if vowels := options["vowels"] or (base and base.settings.get("vowels")):
             self.settings["vowels"] = " ".join(listed_vowels(vowels, lexicon.inventory))
         self.arrays = {
@@ -85,17 +109,15 @@ class WordData(TrainingData):
             "held out": splitter.given.stream if splitter.given else np.array(splitter.forms),
             "features": np.zeros(0) if self.features is None else self.features,
         }
-        # N-grams learn from the same words as a network would.
-        self._ngrams_omit = has_ngrams and splitter.forms and not self.settings["refit"]
-        if has_ngrams:
-            parts = splitter.split(random_streams(options["seed"])[0])
-            if options["network"] == KNESER_NEY:
-                reporter.note(splitter.note.replace("when to stop", "the order"))
-            order, bits = choose_order(order, parts, symbols)
-            self.settings["kneser_ney_valid_loss"] = bits
-            if bits is not None:
-                reporter.note(f"Kneser-Ney of order {order}: held-out {bits:.3f} bits per symbol.")
-        self.settings |= {"order": order, "mix": options["mix"]}
+        self.settings |= {"order": order or (_ORDER_WITHOUT_HELD_OUT if has_ngrams else None)}
+        self.settings["mix"] = options["mix"]
+        if is_baseline:
+            reporter.note(splitter.note.replace("when to stop", "the order"))
+        if has_ngrams and self.held_out and not order:
+            record = replace(self.record, splits=(Split(self.held_out_by(options["seed"])),))
+            if best := self.model(Trained(self.settings, record)).baseline():
+                self.settings["order"] = best[0]
+                reporter.note(f"Kneser-Ney is best at order {best[0]}.")
 
     def defaults(self, parameters: int) -> dict[str, Any]:
         words = int(np.count_nonzero(self._lexicon.counts))
@@ -112,96 +134,120 @@ class WordData(TrainingData):
             "precision": "auto",
         }
 
-    def split(self, random: np.random.Generator, settings: Settings) -> tuple[Sampler, Dataset]:
-        parts = self._splitter.split(random)
-        sampler = Shuffled(word_dataset(parts.training), settings, parts.counts)
-        return sampler, word_dataset(parts.held_out)
+    def held_out_by(self, seed: int) -> Integers:
+        return as_stream(self._division(seed).held_out)
 
-    def refit(self, settings: Settings, best_epoch: int) -> Refit:
+    def datasets(self, seed: int, settings: Settings) -> Datasets:
+        division = self._division(seed)
+        training = self._dataset.take(division.is_trained)
+        return Datasets(training, word_dataset(division.held_out), division.counts)
+
+    def refit(self, settings: Settings, best_epochs: Sequence[int]) -> Refit:
         """A short list is learned afresh. For a long one that would double the time, for little."""
-        lexicon, settings = self._lexicon, settings.copy()
-        sampler = Shuffled(word_dataset(lexicon.words), settings, lexicon.counts)
-        is_afresh, epochs = lexicon.distinct < SHORT_LIST, best_epoch
+        distinct = self._lexicon.distinct
+        is_afresh = distinct < SHORT_LIST
+        rate = settings["learning_rate"]
+        epochs = list(best_epochs)
+        planned = [settings["epochs"]] * len(epochs)
         if not is_afresh:
-            settings["epochs"] = epochs = max(1, round(_CLOSING_SHARE * best_epoch))
-            settings["learning_rate"] *= _CLOSING_SHARE
+            planned = epochs = [max(1, round(_CLOSING_SHARE * best)) for best in best_epochs]
+            rate *= _CLOSING_SHARE
+        span = f"{min(epochs)}" + f" to {max(epochs)}" * (max(epochs) > min(epochs))
         note = (
-            f"Training {'afresh' if is_afresh else 'on'} for {epochs} epoch{'s' * (epochs > 1)} "
-            f"on all {lexicon.distinct:,} words, so that the held-out ones are learned too."
+            f"Training {'afresh' if is_afresh else 'on'} for {span} epoch{'s' * (max(epochs) > 1)} "
+            f"on all {distinct:,} words, so that the held-out ones are learned too."
         )
-        return Refit(sampler, settings, epochs, is_afresh, note)
+        return Refit(self._dataset, self._lexicon.counts, is_afresh, rate, planned, epochs, note)
 
     def model(self, trained: Trained) -> WordModel:
-        words, counts = self._lexicon.words, self._lexicon.counts
-        seeds = [member.seed for member in trained.members] or [trained.settings["seed"]]
-        held_out = {seed: self._splitter.split(random_streams(seed)[0]).held_out for seed in seeds}
-        if self._ngrams_omit:
-            omitted = set(held_out[seeds[0]])
-            counts = np.where([word in omitted for word in words], 0, counts)
-        if base := self._base:
-            # Its words stay known. They go on counting only in n-grams, which have no other memory.
-            earlier = base._words_in(self._lexicon.inventory)
-            totals = Counter[Word]()
-            for word, count in zip(earlier, base._counts, strict=True):
-                totals[word] += count if base._order and self.settings["order"] else 0
-            kept = sorted(totals.keys() - set(words))
-            words, counts = (
-                Encoded.of([*words, *kept]),
-                np.append(counts, [totals[w] for w in kept]),
-            )
-        return WordModel(trained, self._lexicon.inventory, words, counts, held_out)
+        return WordModel(trained, self._lexicon.inventory, *self._all_words)
 
-    def measures(self, model: WordModel) -> dict[str, Any]:
-        if self._fold is None:
-            return {}
-        nats = model._mixture.surprisal(self._fold)["model"]
-        return {"fold_bits_per_symbol": float(nats.mean() / np.log(2))}
+    def score(self, model: WordModel, held_out: Integers) -> Score | None:
+        return model.score_on(as_words(held_out))
+
+    def fold_score(self, model: WordModel) -> Score | None:
+        return self.score(model, self.record.fold)
+
+    def _division(self, seed: int) -> Division:
+        if seed not in self._divisions:
+            self._divisions[seed] = self._splitter.split(random_streams(seed)[0])
+        return self._divisions[seed]
+
+    @cached_property
+    def _all_words(self) -> tuple[Encoded, Reals]:
+        """The lexicon's words and their counts, and then any others of the earlier model."""
+        words = self._lexicon.words
+        if (base := self._base) is None:
+            return words, self._lexicon.counts
+        # Its words stay known. They go on counting only in n-grams, which have no other memory.
+        counts = base.ngram_counts if base.order and self.has_ngrams else 0 * base.counts
+        totals = Counter[Word]()
+        for word, count in zip(base._words_in(self._lexicon.inventory), counts, strict=True):
+            totals[word] += count
+        kept = sorted(totals.keys() - set(words))
+        return Encoded.of([*words, *kept]), np.append(
+            self._lexicon.counts, [totals[w] for w in kept]
+        )
 
     def _renumbered(self, lexicon: Lexicon, options: WordOptions, reporter: Reporter) -> Lexicon:
         """The lexicon in the symbols of an earlier model or of a feature table, if there is one."""
-        base, table = self._base, None
+        base = self._base
+        table = None
         if options["features"] is not None:
             boundary, *needed = lexicon.inventory.symbols
             needed += base.symbols[1:] if base else []
-            source, how = (
-                options["features"],
-                {n: v for n, v in options.items() if n in _OF_ANY_FILE},
-            )
+            source = options["features"]
+            how = {name: value for name, value in options.items() if name in _OF_ANY_FILE}
             if isinstance(source, str) and source == IPA:
-                source, how, self.settings[IPA] = ipa_features(needed), {}, True
+                source = ipa_features(needed)
+                how = {}
+                self.settings[IPA] = True
             table = read_features(source, needed, boundary, how)
             reporter.note(table.note)
         if base:
             table = _table_for(base, table)
         if table:
-            self.features, self.settings["features"] = table.vectors, list(table.names)
-        known = table.symbols if table else base._inventory.symbols if base else None
+            self.features = table.vectors
+            self.settings["features"] = list(table.names)
+        known = table.symbols if table else base.inventory.symbols if base else None
         if known and (unknown := [s for s in lexicon.inventory.symbols if s not in known]):
             raise unknown_symbols("The data", unknown)
         return lexicon.with_symbols(known) if known else lexicon
 
-    def _without_fold(self, lexicon: Lexicon, fold: object) -> Lexicon:
-        self._fold: Encoded | None = None
+    def _without_fold(
+        self, lexicon: Lexicon, fold: object, known: Earlier
+    ) -> tuple[Lexicon, Encoded]:
+        """The rest of the lexicon, and the fold's words that are new to any earlier model."""
         if fold is None:
-            return lexicon
+            return lexicon, Encoded.of([])
         is_left_out = lexicon.with_forms(left_out(fold, lexicon.distinct))
         self.settings["fold"] = fold
-        self._fold = lexicon.words.subset(is_left_out & (lexicon.counts > 0))
-        return lexicon.subset(~is_left_out)
+        words = lexicon.words.subset(is_left_out & (lexicon.counts > 0))
+        if not (new := [word for word in words if word not in known.learned]):
+            raise no_new_fold(fold)
+        return lexicon.subset(~is_left_out), Encoded.of(new)
 
 
-def _refits(options: WordOptions, splitter: Splitter) -> bool:
+def _known_to(base: WordModel | None, inventory: Inventory) -> Earlier:
+    if base is None:
+        return Earlier()
+    words = list(base._words_in(inventory))
+    is_learned = map(base.learned_words.__contains__, base.training_words)
+    return Earlier(frozenset(words), frozenset(compress(words, is_learned)))
+
+
+def _refits(options: WordOptions, splitter: Splitter, is_baseline: bool) -> bool:
     """Words that a user asked to hold out stay so, unless `refit` says otherwise."""
     if options["refit"] and splitter.given:
         raise ElmanError("`refit=` does not learn a file of `valid=`. Add its words to the data.")
     if options["refit"] is None:
-        return options["valid"] is None and splitter.forms > 0
+        return options["valid"] is None and (len(splitter) if is_baseline else splitter.forms) > 0
     return options["refit"] and len(splitter) > 0
 
 
 def _table_for(model: WordModel, given: Features | None) -> Features | None:
     """The features to train a model further with: the given ones, if its weights fit them."""
-    if (vectors := model._trained.require_task("go on training").design.features) is None:
+    if (vectors := model.trained.require_task("go on training").design.features) is None:
         if given:
             raise cannot_change("features")
         return None

@@ -1,4 +1,4 @@
-"""Choosing the words that decide when to stop."""
+"""Choosing the words that decide when to stop. None is a word that an earlier model has learned."""
 
 import math
 from collections.abc import Collection
@@ -7,25 +7,47 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from elman._common.arrays import Reals
 from elman._common.errors import ElmanError, warn
-from elman._kinds.base.data import held_out_note, held_out_share, is_fraction
+from elman._kinds.base.data import NOTHING_NEW, held_out_note, held_out_share, is_fraction
 from elman._kinds.symbols.entries import Entries
-from elman._kinds.symbols.inventory import Encoded, describe
+from elman._kinds.symbols.inventory import Encoded, Word, describe
 from elman._kinds.symbols.options import ReadingOptions
 from elman._kinds.words.lexicon import Lexicon
 
 # By default 3% of the forms are held out: enough to tell two epochs apart, and few enough to
 # miss. A small lexicon gives up to a tenth, and none if that would be too few to tell anything.
-_SHARE, _LARGEST_SHARE = 0.03, 0.1
-_FEWEST, _WANTED, _MOST = 10, 100, 1_000
+_SHARE = 0.03
+_LARGEST_SHARE = 0.1
+_FEWEST = 10
+_WANTED = 100
+_MOST = 1_000
 # In a list of fewer forms, such as a language's onsets, every form is a fact to be learned.
 SHORT_LIST = 1_000
+# What a form is to an earlier model, in the order in which forms are held out.
+_HELD_OUT_BEFORE, _NEW, _LEARNED = range(3)
 
 
 @dataclass(frozen=True)
-class Split:
-    training: Encoded
-    counts: NDArray[np.float64]  # of the training words
+class Earlier:
+    """The words that the model to go on from was given, and those of them that it has learned."""
+
+    given: frozenset[Word] = frozenset()
+    learned: frozenset[Word] = frozenset()
+
+    def standing(self, lexicon: Lexicon) -> NDArray[np.int64]:
+        """For each number of a form."""
+        standing = np.full(len(lexicon.totals), _NEW)
+        for form, word in zip(lexicon.forms, lexicon.words, strict=True) if self.given else ():
+            if word in self.given:
+                standing[form] = _LEARNED if word in self.learned else _HELD_OUT_BEFORE
+        return standing
+
+
+@dataclass(frozen=True)
+class Division:
+    is_trained: NDArray[np.bool_]  # for each row of the lexicon
+    counts: Reals  # of those rows
     held_out: Encoded
 
 
@@ -34,6 +56,7 @@ class Splitter:
     """Holds out `forms` of the lexicon's distinct words, or `tokens`, or the `given` words."""
 
     lexicon: Lexicon
+    standing: NDArray[np.int64]
     note: str
     forms: int = 0
     tokens: int = 0
@@ -43,48 +66,60 @@ class Splitter:
     def __len__(self) -> int:
         return self.forms + self.tokens if self.given is None else len(self.given)
 
-    def split(self, random: np.random.Generator) -> Split:
-        if self.tokens:
-            return self._split_tokens(random)
-        words, counts = self.lexicon.words, self.lexicon.counts
-        chosen = self.lexicon.held_out(self.forms, random)
-        held_out = words.subset(chosen & (counts > 0)) if self.given is None else self.given
-        return Split(words.subset(~chosen), counts[~chosen], held_out)
-
-    def _split_tokens(self, random: np.random.Generator) -> Split:
-        lexicon, spare = self.lexicon, _spare_tokens(self.lexicon)
-        drawn = np.minimum(random.multinomial(self.tokens, spare / spare.sum()), spare)
-        kept = 1 - drawn / np.maximum(lexicon.totals, 1)
+    def split(self, random: np.random.Generator) -> Division:
+        lexicon = self.lexicon
         forms, first_rows = np.unique(lexicon.forms, return_index=True)
-        held_out = lexicon.words.take(first_rows.repeat(drawn[forms].astype(np.int64)))
-        return Split(lexicon.words, lexicon.counts * kept[lexicon.forms], held_out)
+        if self.tokens:
+            spare = _spare_tokens(lexicon, self.standing)
+            drawn = np.minimum(random.multinomial(self.tokens, spare / spare.sum()), spare)
+            kept = 1 - drawn / np.maximum(lexicon.totals, 1)
+            held_out = lexicon.words.take(first_rows.repeat(drawn[forms].astype(np.int64)))
+            everything = np.ones(len(lexicon.words), bool)
+            return Division(everything, lexicon.counts * kept[lexicon.forms], held_out)
+        is_held = lexicon.held_out(self.forms, random, self.standing)
+        held_out = self.given or lexicon.words.take(np.sort(first_rows[is_held[first_rows]]))
+        return Division(~is_held, lexicon.counts[~is_held], held_out)
 
 
-def splitter_for(lexicon: Lexicon, valid: object, reading: ReadingOptions) -> Splitter:
-    distinct, share = lexicon.distinct, _LARGEST_SHARE
+def splitter_for(
+    lexicon: Lexicon, valid: object, reading: ReadingOptions, earlier: Earlier
+) -> Splitter:
+    distinct = lexicon.distinct
+    standing = earlier.standing(lexicon)
+    share = _LARGEST_SHARE
     if valid is None:
         count = round(min(max(_SHARE * distinct, _WANTED), _LARGEST_SHARE * distinct, _MOST))
         if count < _FEWEST:
             reason = f"Too few distinct words ({distinct}) to hold any out, so every epoch runs."
-            return Splitter(lexicon, reason)
+            return Splitter(lexicon, standing, reason)
     elif is_fraction(valid):
         share = held_out_share(valid) or 0
         count = min(max(round(share * distinct), 1), distinct - 1) if share else 0
     else:
-        return _given(lexicon, Entries(valid, reading))
-    if count and distinct < SHORT_LIST and (spare := _spare_tokens(lexicon).sum()) >= distinct:
+        return _given(lexicon, standing, Entries(valid, reading), earlier)
+    before, new, learned = np.bincount(standing[lexicon.totals > 0], minlength=3).tolist()
+    spare = _spare_tokens(lexicon, standing).sum()
+    if count and distinct < SHORT_LIST and spare >= distinct:
         tokens = min(math.ceil(share * spare), _MOST)
         note = held_out_note(tokens, f"of the {lexicon.counts.sum():,.0f} tokens")
-        return Splitter(lexicon, f"{note} Every word stays in training.", tokens=tokens)
-    return Splitter(lexicon, held_out_note(count, f"of the {distinct:,} distinct words"), count)
+        return Splitter(lexicon, standing, f"{note} Every word stays in training.", tokens=tokens)
+    if count and learned:  # most of the new words must be left to learn from
+        count = min(count, before + math.ceil(share * new))
+        if count < (_FEWEST if valid is None else 1):
+            warn(NOTHING_NEW)
+            count = 0
+    note = held_out_note(count, f"of the {distinct:,} distinct words")
+    return Splitter(lexicon, standing, note, count)
 
 
-def _spare_tokens(lexicon: Lexicon) -> NDArray[np.float64]:
+def _spare_tokens(lexicon: Lexicon, standing: NDArray[np.int64]) -> Reals:
     """For each form, the tokens that can be held out and leave at least one."""
-    return np.asarray(np.maximum(np.floor(lexicon.totals) - 1, 0))
+    return np.where(standing == _LEARNED, 0, np.maximum(np.floor(lexicon.totals) - 1, 0))
 
 
-def _given(lexicon: Lexicon, entries: Entries) -> Splitter:
+def _given(
+    lexicon: Lexicon, standing: NDArray[np.int64], entries: Entries, earlier: Earlier
+) -> Splitter:
     inventory = lexicon.inventory
     words = [inventory.cut(entry) for entry in entries]
     usable = [word for word in words if word and all(s in inventory.numbers for s in word)]
@@ -96,8 +131,12 @@ def _given(lexicon: Lexicon, entries: Entries) -> Splitter:
     if unknown:
         left = len(words) - len(usable)
         warn(f"{left:,} held-out words are left out, since training lacks {named}.")
-    held_out = inventory.encode(usable)
-    if shared := len(set(held_out) & set(lexicon.words)):
-        warn(f"{shared:,} held-out words are in the training data too.")
-    note = entries.summary(None, "they decide when to stop")
-    return Splitter(lexicon, note, given=held_out, options=entries.options)
+    learned = earlier.learned.union(lexicon.words)
+    new = [word for word in inventory.encode(usable) if word not in learned]
+    if shared := len(usable) - len(new):
+        warn(
+            f"{shared:,} words of {entries.origin} are in the training data too, "
+            "and so are not held out."
+        )
+    note = entries.summary(None, "they decide when to stop") if new else held_out_note(0, "")
+    return Splitter(lexicon, standing, note, given=Encoded.of(new), options=entries.options)

@@ -50,14 +50,18 @@ class Lexicon:
         """How many forms count for anything."""
         return len(self._counted_forms)
 
-    def held_out(self, count: int, random: np.random.Generator) -> NDArray[np.bool_]:
+    def held_out(
+        self, count: int, random: np.random.Generator, ranks: NDArray[np.int64]
+    ) -> NDArray[np.bool_]:
         """Marks the words of `count` forms, so that no homophone is on both sides.
 
-        Very frequent forms are taken last, since training would be other without them.
+        Forms of lower `ranks` go first. Among equals the very frequent go last, since training
+        would be other without them.
         """
         totals = self.totals[self._counted_forms]
         is_frequent = totals > _FREQUENT * totals.mean()
-        turns = np.lexsort((random.permutation(self.distinct), is_frequent)).argsort()
+        keys = (random.permutation(self.distinct), is_frequent, ranks[self._counted_forms])
+        turns = np.lexsort(keys).argsort()
         return self.with_forms(turns < count)
 
     def with_forms(self, chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -1,21 +1,23 @@
 """A model of words: networks, Kneser-Ney n-grams, or a mixture of the two."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import compress
-from typing import TYPE_CHECKING, Any, Self
+from itertools import chain, compress
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from elman._common.archive import Arrays, Header, Part, expect, under
-from elman._common.arrays import Reals
+from elman._common.archive import Arrays, Header, expect
+from elman._common.arrays import Integers, Reals
 from elman._common.checks import one_of, real_number, whole_number
 from elman._common.errors import ElmanError
+from elman._kinds.base.record import NOTHING, Record, Score, Split
 from elman._kinds.base.trained import Trained
 from elman._kinds.symbols.entries import Entries
-from elman._kinds.symbols.inventory import Encoded, Inventory, Word
+from elman._kinds.symbols.inventory import END, Encoded, Inventory, Word
 from elman._kinds.symbols.mixture import Mixture
 from elman._kinds.symbols.model import SymbolModel
 from elman._kinds.symbols.transcription import BOUNDARY
@@ -25,52 +27,151 @@ from elman._kinds.words.lexicon import IN_CONTEXT
 from elman._kinds.words.ngram import KneserNey
 from elman._kinds.words.successors import distance, successors
 from elman._tables.segments import plain_ipa
-from elman._training.members import Member
 
 if TYPE_CHECKING:
     from elman._kinds.symbols.covariates import Covariates
 
 _SYLLABIC = ("+syl", "+syll", "+syllabic")
+_MOST_TESTED = 1_000  # of the training words, for a lesion
+_WORTHWHILE_BITS = 0.001  # the least gain for which the order of n-grams rises
+
+
+class LesionTest(NamedTuple):
+    """Words that show what a lesion costs, each list with the model to score it."""
+
+    parts: Sequence[tuple["WordModel", Encoded]]
+    what: str
 
 
 class WordModel(SymbolModel):
     __doc__ = SymbolModel.__doc__
 
     kind = "words"
-    _report_sections = "elman._kinds.words.report:report_sections"
-    _reader, _inventory_class = Entries, Inventory
+    _reader = Entries
+    _inventory_class = Inventory
 
     def __init__(
-        self,
-        trained: Trained,
-        inventory: Inventory,
-        words: Encoded,
-        counts: Reals,
-        held_out: Mapping[int, Encoded] | None = None,
+        self, trained: Trained, inventory: Inventory, words: Encoded, counts: Reals
     ) -> None:
         if trained.settings.get(IPA):
             inventory = replace(inventory, respell=plain_ipa)
         inventory = replace(inventory, in_context=bool(trained.settings.get(IN_CONTEXT)))
         super().__init__(trained, inventory, words, counts)
-        self._held_out = held_out or {}  # by seed
 
     @property
     def held_out(self) -> list[str]:
-        """The words that decided when to stop. Each of an ensemble's `members` has its own."""
-        seeds = self._seeds
-        if self._trained.settings.get("held_out") and not self._held_out.keys() & set(seeds):
-            raise ElmanError("This model is from a release that did not keep its held-out words.")
-        words = (word for seed in seeds for word in self._held_out.get(seed, ()))
-        return list(map(self._inventory.spell, dict.fromkeys(words)))
+        """The words that decided when to stop. Each of an ensemble's `members` may have its own."""
+        record = self.trained.record
+        lists = [list(as_words(split.held_out)) for split in record.splits]
+        if self.trained.settings["held_out"] and not any(lists):
+            raise ElmanError("This model's file does not list any words that were held out.")
+        words = lists[0] if record.has_one_split else dict.fromkeys(chain.from_iterable(lists))
+        return list(map(self.inventory.spell, words))
 
     @property
-    def _seeds(self) -> list[int]:
-        return [member.seed for member in self._trained.members] or [self.settings["seed"]]
+    def fold(self) -> list[str]:
+        """The words that the figures of `fold=` were measured on."""
+        return list(map(self.inventory.spell, as_words(self.trained.record.fold)))
+
+    # What elman's other packages use.
+
+    @property
+    def order(self) -> int | None:
+        """Of the n-grams, if there are any."""
+        return self.trained.settings.get("order")
+
+    @property
+    def mix(self) -> float:
+        return float(self.trained.settings.get("mix", 0.0))
+
+    @property
+    def learned_words(self) -> frozenset[Word]:
+        record = self.trained.record
+        held_out = as_words(record.unlearned) if record.unit == "words" else ()
+        unlearned = chain(held_out, as_words(record.idle))
+        return self._cache.get(
+            "learned", lambda: frozenset(self.training_words).difference(unlearned)
+        )
+
+    def score_on(self, words: Encoded) -> Score | None:
+        result = self.evaluate_encoded(words)
+        return Score.of(result, len(words)) if result["words"] == len(words) > 0 else None
+
+    def held_out_score(self) -> Score | None:
+        record = self.trained.record
+        if record.score or record.lesions:
+            return record.score
+        return self.score_on(as_words(record.unlearned))  # as for a snapshot
+
+    def score_for_lesions(self) -> Score | None:
+        parts = self.lesion_test().parts
+        return self._cache.get("score", lambda: Score.mean([m.score_on(w) for m, w in parts]))
+
+    def lesion_test(self) -> LesionTest:
+        """Words that it has not learned, if it has any. Otherwise some that it has."""
+        record = self.trained.record
+        held_out = [as_words(split.held_out) for split in record.splits]
+        if len(record.unlearned):
+            return LesionTest([(self, held_out[0])], f"the held-out {record.unit}")
+        if len(record.fold):
+            return LesionTest([(self, as_words(record.fold))], "the words of the fold")
+        if all(held_out) and not (record.is_refitted or self.order):
+            what = f"each network's held-out {record.unit}, as a mean over the networks"
+            return LesionTest(list(zip(self.members, held_out, strict=True)), what)
+        words = self.training_words
+        sample = words.take(np.arange(0, len(words), 1 + len(words) // _MOST_TESTED))
+        return LesionTest([(self, sample)], f"{len(sample):,} training words, which it has learned")
+
+    def baseline(self, order: int | None = None) -> tuple[int, Score] | None:
+        """Kneser-Ney on this model's own splits, and its order: as given, or else the best."""
+        record = self.trained.record
+        splits = record.splits[:1] if record.has_one_split else record.splits
+
+        def score(split: Split, counts: Reals, order: int) -> Score | None:
+            settings = {**self.trained.settings, "order": order}
+            trained = Trained(settings, Record(record.unit))
+            ngrams = WordModel(trained, self.inventory, self.training_words, counts)
+            return ngrams.score_on(as_words(split.held_out))
+
+        counts = self._counts_without(splits[0])
+        if not (len(splits[0].held_out) and counts.any()):
+            return None
+        best: tuple[int, Score] | None = None
+        for each in [order] if order else range(1, MAX_ORDER + 1):
+            found = score(splits[0], counts, each)
+            if not found or (best and _bits(found) > _bits(best[1]) - _WORTHWHILE_BITS):
+                break
+            best = each, found
+        if best is None:
+            return None
+        others = (score(split, self._counts_without(split), best[0]) for split in splits[1:])
+        mean = Score.mean([best[1], *others])
+        return (best[0], mean) if mean else None
+
+    @property
+    def ngram_counts(self) -> Reals:
+        """How much each word counts in the n-grams, which learn what the first network does."""
+        first = self.trained.record.splits[0]
+        return self.counts if first.is_refitted else self._counts_without(first)
+
+    def _counts_without(self, split: Split) -> Reals:
+        held_out = Counter(as_words(split.held_out))
+        if not held_out:
+            return self.counts
+        words = list(self.training_words)
+        drawn = np.array([held_out[word] for word in words])
+        if self.trained.record.unit != "tokens":
+            return np.where(drawn, 0, self.counts)
+        totals: dict[Word, float] = defaultdict(float)
+        for word, count in zip(words, self.counts, strict=True):
+            totals[word] += count
+        return np.asarray(self.counts * (1 - drawn / np.maximum([totals[w] for w in words], 1)))
 
     @property
     def _vowels(self) -> list[str]:
         """Those that were listed, or else those that the features call syllabic, if any."""
-        settings, task = self._trained.settings, self._trained.task
+        settings = self.trained.settings
+        task = self.trained.task
         if "vowels" in settings:
             return str(settings["vowels"]).split()
         for column, name in enumerate(settings.get("features", [])):
@@ -81,41 +182,34 @@ class WordModel(SymbolModel):
     def _covariates(self, option: str) -> "Covariates":
         from elman._kinds.symbols.covariates import Covariates
 
-        is_weighted = self._trained.settings.get("weight") in ("token", "log")
-        return Covariates(self._words, self._counts if is_weighted else None, len(self.symbols))
-
-    @property
-    def _order(self) -> int | None:
-        return self._trained.settings.get("order")
+        is_weighted = self.trained.settings.get("weight") in ("token", "log")
+        return Covariates(
+            self.training_words, self.counts if is_weighted else None, len(self.symbols)
+        )
 
     @cached_property
     def _ngram(self) -> KneserNey:
-        return KneserNey(self._words, self._counts, len(self.symbols), self._order or 1)
+        return KneserNey(self.training_words, self.ngram_counts, len(self.symbols), self.order or 1)
 
     @property
     def _mixture(self) -> Mixture:
-        ngram = self._ngram if self._order else None
-        return Mixture(self._trained, ngram, self._trained.settings.get("mix", 0.0))
-
-    @cached_property
-    def _known_words(self) -> frozenset[Word]:
-        return frozenset(self._words)
+        return Mixture(self.trained, self._ngram if self.order else None, self.mix)
 
     def _words_in(self, inventory: Inventory) -> Encoded:
         """The training words, numbered by an inventory that includes this model's."""
         numbers = np.array(list(map(inventory.symbols.index, self.symbols)), np.int32)
-        return Encoded(numbers[self._words.stream])
+        return Encoded(numbers[self.training_words.stream])
 
     def _lexicon(self, option: str) -> Encoded:
-        return self._words
+        return self.training_words
 
     def _successor_measures(self) -> dict[str, float]:
         return distance(
-            self._words, self._counts, len(self.symbols), self._mixture.next_log_chances
+            self.training_words, self.counts, len(self.symbols), self._mixture.next_log_chances
         )
 
     def _attested_after(self, prefix: Word) -> dict[str, Reals]:
-        counts = successors(self._words, self._counts, prefix, len(self.symbols))
+        counts = successors(self.training_words, self.counts, prefix, len(self.symbols))
         return {"lexicon_count": counts, "lexicon_share": counts / (counts.sum() or math.nan)}
 
     def _prefix(self, prefix: str | Sequence[str]) -> Word:
@@ -125,35 +219,21 @@ class WordModel(SymbolModel):
                 raise ElmanError(f"The prefix ends with `{BOUNDARY}`, after which nothing follows.")
         return super()._prefix(prefix)
 
-    def _held_out_measure(self) -> dict[str, float | None]:
-        settings = self._trained.settings
-        if "fold_bits_per_symbol" in settings:
-            return {"bits_per_symbol": settings["fold_bits_per_symbol"]}
-        if not self._trained.task:
-            return {"bits_per_symbol": settings["kneser_ney_valid_loss"]}
-        return super()._held_out_measure()
-
     def _facts(self) -> list[str]:
-        return [*super()._facts(), *([f"Kneser-Ney of order {self._order}"] if self._order else [])]
+        return [*super()._facts(), *([f"Kneser-Ney of order {self.order}"] if self.order else [])]
 
-    def _alone(self, member: Member) -> Self:
-        return super()._alone(member)._changed([member], order=None, mix=0.0)
+    def _alone(self, number: int) -> Self:
+        alone = super()._alone(number)
+        was_refitted = bool(self.trained.settings.get("refit")) and alone.trained.record.is_refitted
+        return alone._changed(alone.trained, order=None, mix=0.0, refit=was_refitted)
 
     def _export_details(self) -> tuple[dict[str, Reals], dict[str, Any]]:
-        if self._order:
+        if self.order:
             raise ElmanError(
-                "A mixture with n-grams cannot be exported. Export one of its `members`."
+                "A mixture with n-grams cannot be run on arrays, or exported. "
+                "Ask one of its `members`."
             )
         return super()._export_details()
-
-    def _pack(self) -> Part:
-        header, arrays = super()._pack()
-        held_out = {
-            f"held out/{seed}": self._held_out[seed].stream.astype(arrays["words"].dtype)
-            for seed in self._seeds
-            if self._held_out.get(seed)
-        }
-        return header, {**arrays, **held_out}
 
     @classmethod
     def _unpack(cls, trained: Trained, header: Header, arrays: Arrays) -> Self:
@@ -164,10 +244,27 @@ class WordModel(SymbolModel):
         if (order, mix) != (trained.settings["order"], trained.settings["mix"]):
             raise ValueError("its n-grams do not fit its settings")
         model = super()._unpack(trained, header, arrays)
-        streams = {int(seed): stream for seed, stream in under("held out/", arrays).items()}
-        if any(
-            s.ndim != 1 or s.min() < 0 or s.max() >= len(model.symbols) for s in streams.values()
+        record = trained.record
+        for stream in filter(
+            len, (record.fold, record.idle, *(split.held_out for split in record.splits))
         ):
-            raise ValueError("its held-out words do not fit its symbols")
-        model._held_out = {seed: Encoded(own.astype(np.int32)) for seed, own in streams.items()}
+            if (
+                stream[0] != END
+                or stream[-1] != END
+                or not 0 <= stream.min() <= stream.max() < len(model.symbols)
+            ):
+                raise ValueError("its held-out words do not fit its symbols")
         return model
+
+
+def as_words(stream: Integers) -> Encoded:
+    """Words from a record, which has them as a stream, or has nothing."""
+    return Encoded(stream.astype(np.int32)) if len(stream) else Encoded.of([])
+
+
+def as_stream(words: Encoded) -> Integers:
+    return words.stream.astype(np.int64) if len(words) else NOTHING
+
+
+def _bits(score: Score) -> float:
+    return score.measures["bits_per_symbol"]

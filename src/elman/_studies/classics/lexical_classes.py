@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from elman._common.arrays import Reals
 from elman._kinds.base.clusters import branches, means_by, nearest_neighbours
-from elman._kinds.base.model import Model
 from elman._kinds.base.trees import draw_tree
+from elman._kinds.vectors.model import VectorModel
 from elman._studies.classics.data import NOUNS, VERBS, sentences
 from elman._studies.classics.experiment import (
     Check,
@@ -53,7 +53,9 @@ def _run(seed: int) -> Iterator[Row]:
         yield {"setting": setting, **_prediction(model, corpus, words), **_structure(model, words)}
 
 
-def _prediction(model: Model, corpus: Sequence[Sequence[str]], words: NDArray[np.int64]) -> Row:
+def _prediction(
+    model: VectorModel, corpus: Sequence[Sequence[str]], words: NDArray[np.int64]
+) -> Row:
     """The outputs' fit to the likelihoods: how often each word follows the sentence so far."""
     (outputs,), following = model.predict([_CODES[words]]), _CODES[np.roll(words, -1)]
     numbers: dict[tuple[str, ...], int] = {}
@@ -72,7 +74,7 @@ def _prediction(model: Model, corpus: Sequence[Sequence[str]], words: NDArray[np
     }
 
 
-def _structure(model: Model, words: NDArray[np.int64]) -> Row:
+def _structure(model: VectorModel, words: NDArray[np.int64]) -> Row:
     def mean_states(stream: NDArray[np.int64]) -> Reals:
         return means_by(stream, model.states([_CODES[stream]]).filter(like="unit_").to_numpy())
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from elman._common.arrays import Reals
 from elman._compiler.network.network import Network
-from elman._kinds.base.model import Model
 from elman._kinds.train import train
+from elman._kinds.vectors.model import VectorModel
 from elman._studies.classics.data import REBER, reber_strings
 from elman._studies.classics.experiment import (
     Check,
@@ -67,15 +67,15 @@ class _Strings:
             states.append(state := 0 if symbol == "B" else REBER[state][symbol])
         return np.array([[symbol in moves for symbol in _SYMBOLS] for moves in REBER])[states]
 
-    def trained(self, hidden: int, is_one_step: bool, seed: int) -> Model:
+    def trained(self, hidden: int, is_one_step: bool, seed: int) -> VectorModel:
         options: dict[str, Any] = {**CLASSIC, "network": _network(), "hidden": hidden, "seed": seed}
         places = [slice(None)] if is_one_step else list(map(slice, self.starts, self.ends))
         inputs, targets = ([rows[p] for p in places] for rows in (self.inputs, self.targets))
         options |= {"epochs": 1, "update_every": 1 if is_one_step else None}
-        model: Model = train(inputs, targets=targets, **options)
+        model: VectorModel = train(inputs, targets=targets, **options)
         return model
 
-    def outputs(self, model: Model) -> Reals:
+    def outputs(self, model: VectorModel) -> Reals:
         return np.asarray(model.predict([self.inputs])[0])
 
 

@@ -1,13 +1,13 @@
 """How the classic networks were trained, as options of `train`."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from elman._common.arrays import Reals
-from elman._kinds.base.model import Model
 from elman._kinds.run import Run
+from elman._kinds.vectors.model import VectorModel
 
 CLASSIC: dict[str, Any] = {
     "network": "elman-sigmoid",
@@ -30,7 +30,7 @@ RULES = {"one-step": 1, "BPTT-10": 10}  # the items between updates
 
 def next_item_models(
     streams: Mapping[int, Reals], passes: int, rule: str, **options: Any
-) -> list[Model]:
+) -> list[VectorModel]:
     """For each seed, a model trained to predict each next row of its stream, which wraps round.
 
     The streams are equally long, so that small networks can train side by side.
@@ -40,18 +40,20 @@ def next_item_models(
         Run([stream], regimen | {"targets": [np.roll(stream, -1, axis=0)], "seed": seed})
         for seed, stream in streams.items()
     ]
-    return Run.train_together(runs)
+    return cast(list[VectorModel], Run.train_together(runs))
 
 
-def next_item_model(stream: Reals, passes: int, rule: str, seed: int, **options: Any) -> Model:
+def next_item_model(
+    stream: Reals, passes: int, rule: str, seed: int, **options: Any
+) -> VectorModel:
     return next_item_models({seed: stream}, passes, rule, **options)[0]
 
 
-def untrained_model(stream: Reals, seed: int, **options: Any) -> Model:
+def untrained_model(stream: Reals, seed: int, **options: Any) -> VectorModel:
     """The model that `next_item_model` starts from."""
     return next_item_model(stream[:10], 1, "one-step", seed, **options, epochs=0)
 
 
-def misses(model: Model, stream: Reals) -> Reals:
+def misses(model: VectorModel, stream: Reals) -> Reals:
     """A model's errors on a stream. Row n is the error in predicting row n + 1."""
     return np.asarray(model.predict([stream[:-1]])[0] - stream[1:])

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from elman._common.arrays import Reals
-from elman._kinds.base.model import Model
+from elman._kinds.vectors.model import VectorModel
 from elman._studies.classics.data import xor_stream
 from elman._studies.classics.experiment import Check, Experiment, Results, Row, in_most
 from elman._studies.classics.regimen import misses, next_item_models
@@ -35,7 +35,7 @@ def _run(seeds: range) -> Iterator[Row]:
             yield {"seed": seed, "setting": setting, **_measured(model, tests[seed])}
 
 
-def _measured(model: Model, test: Reals) -> Row:
+def _measured(model: VectorModel, test: Reals) -> Row:
     triples = misses(model, test)[_SKIPPED - 1 :].reshape(-1, 3)  # the XOR bit comes last in each
     last = model.history[-_LAST_PASSES:]
     return {

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from html import escape
 from pathlib import Path
-from pkgutil import resolve_name
 from string import Template
 from typing import Any, cast
 
@@ -23,8 +22,10 @@ from elman._compiler.views.unrolled import unroll
 from elman._kinds.base.figures import Fact, Section, gradient_fade, hinton, learning_curve
 from elman._kinds.base.model import Model
 from elman._kinds.load import as_model
+from elman._kinds.registry import MODELS
 from elman._kinds.task.task import Task
 from elman._studies.report.summary import summary
+from elman._training.parameters import Shapes
 
 _MOST_MATRICES = 9
 _LEAST_SCALE = 0.85  # a narrower screen scrolls a picture, so that its labels stay legible
@@ -34,11 +35,12 @@ def report(
     model: Model | str | os.PathLike[str], path: str | os.PathLike[str], *, words: Any = None
 ) -> None:
     """Writes one self-contained page of `elman.figures`. `words` are the examples to follow."""
-    destination, loaded = check_page(as_path("A page", path)), as_model(model)
+    destination = check_page(as_path("A page", path))
+    loaded = as_model(model)
     title = f"A model of {loaded.kind}" if model is loaded else Path(str(model)).name
-    own = list(resolve_name(loaded._report_sections)(loaded, words))
-    facts = summary(loaded, (each for each in own if isinstance(each, Fact)))
-    parts = dict(_parts(loaded, [each for each in own if isinstance(each, Section)]))
+    of_kind = list(MODELS[loaded.kind].report_sections(loaded, words))
+    facts = summary(loaded, (each for each in of_kind if isinstance(each, Fact)))
+    parts = dict(_parts(loaded, [each for each in of_kind if isinstance(each, Section)]))
     text = Template(Path(__file__).with_name("page.html").read_text("utf-8")).substitute(
         title=escape(title),
         summary=_definitions(facts),
@@ -51,25 +53,24 @@ def report(
     write_bytes(destination, text.encode(errors="backslashreplace"))
 
 
-def _parts(model: Model, own: list[Section]) -> Iterator[tuple[str, str]]:
+def _parts(model: Model, sections: list[Section]) -> Iterator[tuple[str, str]]:
     """Each heading, and what stands under it."""
-    task, sections = model._trained.task, own
-    if model.network:
+    task = model.trained.task
+    if wiring := model.trained.wiring:
         text = (
             "The loss after each epoch. The dot marks the epoch whose weights were kept. Dropout "
             "acts only on the training data, so that loss may be the higher one."
         )
-        if len(model._trained.members) > 1:
+        if len(model.trained.members) > 1:
             text += " The pictures of states and weights show the first network."
         sections = [Section("Learning", text, [partial(learning_curve, model)]), *sections]
     if task:
         text = "How much an input moves the state some steps later. Learning reaches only as far."
         sections.append(Section("How the gradient fades", text, [partial(gradient_fade, model)]))
     yield from ((section.heading, _section(section)) for section in sections)
-    if model.network:
-        yield "Equations", _equations(model.network, task)
-    if task:
-        pictures = _section(_weights(model, task))
+    if wiring:
+        yield "Equations", _equations(wiring.network, task)
+        pictures = _section(_weights(model, wiring.shapes))
         yield "Weights", f"<details><summary>Show the matrices</summary>{pictures}</details>"
     settings = [
         Fact(name, str(value)) for name, value in model.settings.items() if value is not None
@@ -100,8 +101,8 @@ def _figure(svg: str, name: str) -> str:
     )
 
 
-def _weights(model: Model, task: Task) -> Section:
-    names = [name for name, shape in task.shapes.items() if len(shape) > 1] or list(task.shapes)
+def _weights(model: Model, shapes: Shapes) -> Section:
+    names = [name for name, shape in shapes.items() if len(shape) > 1] or list(shapes)
     text = "A square's area is a weight's size. Blue is positive, and orange negative."
     if len(names) > _MOST_MATRICES:
         text += f" These are the first {_MOST_MATRICES} of {len(names)} matrices."

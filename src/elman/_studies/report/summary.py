@@ -5,28 +5,45 @@ from statistics import fmean
 from typing import Any
 
 from elman._compiler.network.network import Network
+from elman._kinds.base import wording
 from elman._kinds.base.figures import Fact
 from elman._kinds.base.model import Model
 
 _OF_THE_DATA = ("Data", "Size", "Symbols", "Columns")
 _OF_THE_MODEL = ("Network", "N-grams", "Training")
-_RESULTS = ("Held out", "Baseline", "Damage", "After the damage", "Forecast")
+_RESULTS = ("Held out", "Baseline", "Fold", "Damage", "After the damage", "Forecast")
 _OPTIONS = """
     optimizer learning_rate momentum schedule batch_size weight_decay dropout recurrent_dropout clip
     bptt update_every freeze weight precision fold
 """
 
 
-def summary(model: Model, own: Iterable[Fact]) -> list[Fact]:
-    """The facts in a fixed order. `own` are those of the model's kind."""
-    found = {"Data": "Not recorded in this model file", **model._trained.summary}
-    found |= dict(_of_networks(model) if model.network else ()) | dict(own)
+def summary(model: Model, of_kind: Iterable[Fact]) -> list[Fact]:
+    """The facts in a fixed order. Those `of_kind` take the place of others with their labels."""
+    found = {"Data": "Not recorded in this model file", **model.trained.record.summary}
+    found |= dict(_of_networks(model) if model.trained.wiring else ())
+    found |= dict(_results(model)) | dict(of_kind)
     order = (*_OF_THE_DATA, *_OF_THE_MODEL, *_RESULTS)
     return [Fact(label, found[label]) for label in order if label in found]
 
 
+def _results(model: Model) -> Iterator[Fact]:
+    record = model.trained.record
+    score = model.held_out_score()
+    yield Fact("Held out", wording.held_out(model, score))
+    if score and score.baselines:
+        yield Fact("Baseline", wording.baselines(model, score))
+    if record.fold_score:
+        yield Fact("Fold", wording.fold(model, record.fold_score))
+    if record.lesions:
+        yield Fact("Damage", "; then ".join(map(_listed, record.lesions)))
+        yield Fact("After the damage", "Not measured. Evaluate the model on data that is new to it")
+
+
 def _of_networks(model: Model) -> Iterator[Fact]:
-    settings, members, task = model.settings, model._trained.members, model._trained.task
+    settings = model.settings
+    members = model.trained.members
+    task = model.trained.task
     parameters = sum(values.size for values in members[0].weights.values())
     seeds = f"seed {members[0].seed}"
     if len(members) > 1:
@@ -37,22 +54,15 @@ def _of_networks(model: Model) -> Iterator[Fact]:
     kept = sorted({member.best_epoch for member in members})
     text = f"Epochs: {max(len(m.history) for m in members)}, with the weights of epoch "
     text += f"{kept[0]}" + f" to {kept[-1]}" * (len(kept) > 1)
+    if losses := [member.best_loss for member in members if member.best_loss is not None]:
+        loss = f"{fmean(losses):.4g} {task.spec.loss_unit if task else ''}".strip()
+        text += f", where the {'mean ' * (len(losses) > 1)}validation loss was {loss}"
     text += ", and then a refit on all the data" * bool(settings.get("refit"))
     yield Fact("Training", f"{text}. Options: {_listed(chosen)}")
 
-    lesions = settings.get("lesions", [])
-    if losses := [member.best_loss for member in members if member.best_loss is not None]:
-        text = f"{fmean(losses):.4g} {task.spec.loss_unit if task else ''}".strip()
-        text += ", as a mean over the networks" * (len(losses) > 1)
-        yield Fact("Held out", text + ", before the damage" * bool(lesions))
-    else:
-        yield Fact("Held out", "Nothing, so how well it generalises was not measured")
-    if lesions:
-        yield Fact("Damage", "; then ".join(map(_listed, lesions)))
-
 
 def _design(model: Model) -> str:
-    if (task := model._trained.task) is None:
+    if (task := model.trained.task) is None:
         return "The equations below"
     names = {source: name for name, source in Network.bundled().items()}
     name = names.get(task.network.source, "The equations below")

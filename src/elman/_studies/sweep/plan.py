@@ -216,7 +216,7 @@ def _plain(value: Any) -> Any:
         case Network():
             return _digest(json.dumps([value.source, _plain(value.weights)]).encode())
         case Model():
-            return _digest(value._as_bytes())
+            return _digest(value.as_bytes())
         case Mapping():
             return {str(name): _plain(item) for name, item in value.items()}
         case _ if hasattr(value, "to_csv"):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from statistics import fmean
 from time import perf_counter
 from typing import Any, TypeAlias, TypeVar
 
@@ -39,7 +40,7 @@ def run(values: Values, picks: Mapping[str, int]) -> Outcome:
         row = {**_held_out(model), **_tested(model, options, testing, idle), "status": "ok"}
     except (ElmanError, MemoryError) as error:
         return failure(str(error) or "Out of memory.", perf_counter() - began)
-    return Outcome({**row, "seconds": perf_counter() - began}, model._as_bytes())
+    return Outcome({**row, "seconds": perf_counter() - began}, model.as_bytes())
 
 
 def failure(message: str, seconds: float | None = None) -> Outcome:
@@ -97,8 +98,14 @@ def _where_they_apply(
 
 
 def _held_out(model: Model) -> dict[str, Any]:
-    row: dict[str, Any] = model._held_out_measure()
-    if task := model._trained.task:
+    """The figures on any fold, or else on the held-out data, and what else tells trials apart."""
+    record = model.trained.record
+    score = record.fold_score if len(record.fold) else record.score
+    row: dict[str, Any] = {name: score and score.measures.get(name) for name in model.headline}
+    if task := model.trained.task:
+        if not (len(record.fold) or (task.spec.is_one_hot and task.spec.loss != "squared")):
+            losses = [m.best_loss for m in model.trained.members if m.best_loss is not None]
+            row["valid_loss"] = fmean(losses) if losses else None
         row |= {"parameters": task.parameter_count, "best_epoch": model.settings["best_epoch"]}
     return row
 

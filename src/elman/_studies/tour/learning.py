@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from elman._common.arrays import Reals
 from elman._compiler.network.network import Network
-from elman._kinds.base.model import Model
 from elman._kinds.base.outcomes import Diverged
 from elman._kinds.train import train
+from elman._kinds.vectors.model import VectorModel
 from elman._studies.classics.data import xor_stream
 from elman._studies.classics.regimen import CLASSIC
 from elman._studies.tour.example import Example
@@ -120,10 +120,10 @@ def _verdict(right: float) -> str:
     )
 
 
-def _after_each_pass(pieces: list[Reals], options: dict[str, Any]) -> tuple[list[Model], str]:
+def _after_each_pass(pieces: list[Reals], options: dict[str, Any]) -> tuple[list[VectorModel], str]:
     """The model before training and after each epoch, and the reason if it diverged."""
     untrained: dict[str, Any] = {**options, "epochs": 0}
-    models: list[Model] = [train(pieces, **untrained)]
+    models: list[VectorModel] = [train(pieces, **untrained)]
     try:
         train(pieces, after_epoch=models.append, **options)
     except Diverged as error:

@@ -23,7 +23,8 @@ class Batches:
     """Batch n holds the sequences `order[bounds[n]:bounds[n + 1]]`.
 
     In an array with a row for each step, sequence s has `lengths[s]` rows from `starts[s]`, which
-    lie `stride` apart. Where members run side by side, they take a batch's sequences in turn.
+    lie `stride` apart. Where members run side by side, they take a batch's sequences in turn,
+    and only there may a sequence be empty.
     """
 
     order: NDArray[np.int64]
@@ -39,6 +40,14 @@ class Batches:
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
+
+    def equals(self, other: "Batches") -> bool:
+        return self is other or self._content == other._content
+
+    @cached_property
+    def _content(self) -> tuple[object, ...]:
+        arrays = (self.order, self.bounds, self.starts, self.lengths)
+        return (self.steps, self.stride, *(array.tobytes() for array in arrays))
 
 
 def examples_in_cache(plan: Plan, steps: int) -> int:
@@ -127,14 +136,15 @@ class Job:
 
 
 def _check_batches(batches: Batches, workspace: Workspace, turns: int) -> None:
-    program, members = workspace.plan.program, workspace.plan.members
+    program = workspace.plan.program
+    members = workspace.plan.members
     steps, examples = (workspace.capacity[str(axis)] for axis in (program.time, program.batch))
     limits = (
         (batches.bounds, 0, len(batches.order)),
         (batches.counts, 0, examples * turns * members),
         (batches.order, 0, len(batches.starts) - 1),
         (batches.starts, 0, np.iinfo(np.int64).max),
-        (batches.lengths.take(batches.order, mode="clip"), 1, steps),
+        (batches.lengths.take(batches.order, mode="clip"), int(members == 1), steps),
     )
     is_outside = any(values.min() < least or values.max() > most for values, least, most in limits)
     if is_outside or batches.stride < 1 or not 0 <= batches.steps <= steps:

@@ -35,13 +35,8 @@ class Workspace:
         self._frame = np.zeros(len(self._slots), np.int64)
         self._blocks: dict[Slot, NDArray[np.uint8]] = {}
         needs = _needs(plan, capacity)
-        program = plan.program
-        given = [n for n in program.named("input", "param") if program.is_static(n)]
-        lasting: list[Slot] = [("buffer", name) for name in given if ("buffer", name) in needs]
-        # The weights and the optimiser's state lie side by side, to be saved in one copy.
-        size = CACHE_LINE * sum(_lines(needs[slot]) for slot in lasting)
-        self.lasting: NDArray[np.float32] = memory[start : start + size].view(np.float32)
-        for slot, size in ({slot: needs[slot] for slot in lasting} | needs).items():
+        self.elements: NDArray[Any] = memory.view(f"f{plan.vectors.itemsize}")  # see `places`
+        for slot, size in needs.items():
             self._blocks[slot] = memory[start : start + size]
             self._frame[self._slots[slot]] = memory.ctypes.data + start
             start += _lines(size) * CACHE_LINE
@@ -52,9 +47,9 @@ class Workspace:
 
     def fill(self, arrays: Mapping[str, ArrayLike]) -> None:
         """Copies in those arrays that the plan has a use for. They may leave room unfilled."""
-        for name in arrays.keys() & self.plan.buffers.keys():
-            corner: Any = (*map(slice, np.shape(arrays[name])), ...)
-            with np.errstate(over="ignore"):
+        with np.errstate(over="ignore"):
+            for name in arrays.keys() & self.plan.buffers.keys():
+                corner: Any = (*map(slice, np.shape(arrays[name])), ...)
                 self[name][corner] = arrays[name]
 
     def share(self, name: str, owner: "Workspace") -> None:
@@ -73,6 +68,13 @@ class Workspace:
         if name not in self._views:
             self._views[name] = self._view(name)
         return self._views[name]
+
+    def places(self, name: str) -> NDArray[np.intp]:
+        """For each element of a real tensor, its position in `elements`."""
+        view = self[name]
+        grids: Any = np.indices(view.shape, sparse=True)
+        offsets = sum(grid * stride for grid, stride in zip(grids, view.strides, strict=True))
+        return np.asarray((view.ctypes.data - self.elements.ctypes.data + offsets) // view.itemsize)
 
     def _view(self, name: str) -> NDArray[Any]:
         program, buffer = self.plan.program, self.plan.buffers[name]

@@ -89,15 +89,16 @@ class _Job:
         scope, function = self._scope, self._scope.function
         longest = Variable(self.word(JobWord.STEPS))
         with function.loop(0, count) as example:
-            own = Variable(function.integer(0))
+            # Buffers have room for one step or more, even if every member's sequence is empty.
+            steps = Variable(function.integer(1))
             with self._sequences(begin, example) as (at, sequence):
                 length = (self.array(JobWord.LENGTHS) + sequence).load()
-                own.set(own.get().at_least(length))
+                steps.set(steps.get().at_least(length))
                 if MEMBER_LENGTHS in scope.plan.buffers:
                     element = Read(MEMBER_LENGTHS, (Index("batch"), Index(MEMBER)))
                     at.address(element).store(length.cast("trunc", "i32"))
-            (scope.slot(("lengths",)).follow(I64) + example).store(own.get())
-            longest.set(longest.get().at_least(own.get()))
+            (scope.slot(("lengths",)).follow(I64) + example).store(steps.get())
+            longest.set(longest.get().at_least(steps.get()))
         scope.slot(("size", str(self._program.time))).store(longest.get())
         scope.slot(("size", self.batch_axis)).store(count)
         self.transfer_sequences(self._ports.feeds, begin, count)

@@ -1,0 +1,61 @@
+"""The one place that puts a held-out figure into words, for notes and for pages."""
+
+from collections.abc import Mapping
+
+from elman._kinds.base.model import Model
+from elman._kinds.base.record import Score
+
+_UNITS = {"bits_per_symbol": "bits per symbol", "bits_per_target": "bits per target"}
+_WHOLE = {"tokens": "words", "steps": "sequences"}  # a fold leaves out whole ones
+
+
+def figures(model: Model, measures: Mapping[str, float]) -> str:
+    """Such as "3.150 bits per symbol", or "rmse 0.1234"."""
+    shown = (name for name in model.headline if name in measures)
+    parts = [
+        f"{measures[name]:.3f} {_UNITS[name]}"
+        if name in _UNITS
+        else f"{name.replace('rmse_', 'rmse of ')} {measures[name]:.4g}"
+        for name in shown
+    ]
+    return ", ".join(parts) or "No finite figure"
+
+
+def held_out(model: Model, score: Score | None) -> str:
+    """What the model's `held_out_score` is, and what it is not."""
+    record = model.trained.record
+    if score is None:
+        has_validated = any(member.best_loss is not None for member in model.trained.members)
+        if has_validated or any(len(split.held_out) for split in record.splits):
+            return "No figure is on record for data that is known to be new to it"
+        return "Nothing" + ", so how well it generalises was not measured" * (not record.fold_score)
+    text = _measured(model, score)
+    if record.is_refitted:
+        text += f", before the refit. It has since learned these {record.unit} too"
+    elif record.lesions:
+        text += ", before the damage"
+    return text + _gaps(model)
+
+
+def fold(model: Model, score: Score) -> str:
+    record = model.trained.record
+    count = f"{score.count:,} " * bool(score.count)  # an old file may not say
+    text = f"{figures(model, score.measures)}, on {count}{_WHOLE.get(record.unit, record.unit)}"
+    text += " that had no say in training"
+    return text + ", before the damage" * bool(record.lesions) + _gaps(model)
+
+
+def baselines(model: Model, score: Score) -> str:
+    return "; ".join(f"{figures(model, each)}, by {name}" for name, each in score.baselines.items())
+
+
+def _measured(model: Model, score: Score) -> str:
+    things = f"{score.count:,} {model.trained.record.unit}"
+    if score.is_mean:
+        things += " for each network, as a mean over the networks"
+    return f"{figures(model, score.measures)}, on {things}"
+
+
+def _gaps(model: Model) -> str:
+    caveat = ". The weights have had other training too, whose data is not on record"
+    return caveat * model.trained.record.has_gaps
