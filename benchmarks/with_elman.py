@@ -9,7 +9,7 @@ from elman._compiler.backends.native import Job
 from elman._kinds.base.numeric import vector_dataset
 from elman._kinds.symbols.data import word_dataset
 from elman._training.dataset import Dataset, MemberData
-from elman._training.engine import Engine, IdleWorkers
+from elman._training.engine import Engine
 from elman._training.lanes import Group
 from elman._training.options import Settings
 from elman._training.precision import precision_for
@@ -47,7 +47,8 @@ def _training(problem):
     else:
         sampler = Shuffled(MemberData.of([word_dataset(problem.words)]), objective, work.batch)
     layout = Layout.of(problem.task.shapes, problem.task.shapes, settings, np.dtype(np.float32))
-    engine = Engine(objective, settings, layout, sampler, 1, problem.threads, IdleWorkers())
+    engine = Engine(objective, settings, layout, 1)
+    engine.serve(sampler, settings, problem.threads)
     # The first run, which is checked, takes the peers' batches. Timed runs shuffle as usual.
     shuffling = np.random.default_rng(0)
     fixed = SimpleNamespace(

@@ -158,7 +158,8 @@ def test_a_batch_that_goes_through_in_parts_gives_the_interpreters_gradient():
     trainer = elman.Trainer(network, size={"feature": 3}, threads=2, **options)
     before = trainer.weights
     trainer.step(arrays)
-    assert trainer._idle[0].room.turns > 1
+    (engine,) = trainer._engines._made.values()
+    assert engine._room.turns > 1
     expected = network.gradients(arrays | before, wrt=list(before), backend="reference")
     assert_same({name: before[name] - w for name, w in trainer.weights.items()}, expected, 1e-4)
 

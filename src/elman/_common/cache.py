@@ -17,6 +17,9 @@ class Cache:
     def __reduce__(self) -> tuple[type["Cache"], tuple[()]]:
         return Cache, ()
 
+    def has(self, key: Hashable) -> bool:
+        return key in self._made
+
     def get(self, key: Hashable, make: Callable[[], _Made]) -> _Made:
         if key not in self._made:
             with _MAKING:

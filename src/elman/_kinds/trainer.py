@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from elman._common.archive import checksum
+from elman._common.cache import Cache
 from elman._common.checks import as_list, boolean, function, seed_number, whole_number
 from elman._common.errors import ElmanError, warn
 from elman._common.locks import reserved
@@ -26,7 +27,7 @@ from elman._kinds.custom.problem import NetworkProblem
 from elman._kinds.task.initial import checked_weights
 from elman._kinds.task.named_arrays import NamedArrays
 from elman._training.checkpoint import Checkpoint
-from elman._training.engine import Engine, IdleWorkers
+from elman._training.engine import Engine
 from elman._training.fit import Fit, Watcher
 from elman._training.lanes import lanes_for
 from elman._training.options import RunOptions, Settings, resolve
@@ -126,7 +127,7 @@ class Trainer:
         if not isinstance(seeds, list):
             seeds = [seed_number(seeds + number) for number in range(self._count or 1)]
         self._seeds: list[int] = seeds
-        self._idle = IdleWorkers()
+        self._engines = Cache()
 
     @property
     def weights(self) -> dict[str, NDArray[Any]]:
@@ -143,10 +144,7 @@ class Trainer:
         if not isinstance(weights, Mapping):
             raise ElmanError('`weights` maps the names of parameters to arrays, as in {"R": r}.')
         arrays = checked_weights(self._problem.shapes, weights, self._dtype, self._count)
-        views = self._state.weights
-        for name, values in arrays.items():
-            views[name][...] = values
-        self._state.go_on()
+        self._state.set_weights(arrays)
         self._problem.note(None, is_fit=False)
 
     @property
@@ -339,9 +337,13 @@ class Trainer:
         self, prepared: Prepared, settings: Settings, sampler: Sampler, threads: int | None
     ) -> Engine:
         objective = prepared.objective
-        engine = Engine(
-            objective, settings, self._layout, sampler, self._lanes, threads, self._idle
+        # Only the latest engine is kept, since each holds the memory of its workers.
+        if not self._engines.has(id(objective)):
+            self._engines = Cache()
+        engine = self._engines.get(
+            id(objective), lambda: Engine(objective, settings, self._layout, self._lanes)
         )
+        engine.serve(sampler, settings, threads)
         self._threads_used = engine.threads
         return engine
 

@@ -158,9 +158,9 @@ class MemberData:
             pool.stride,
         )
 
-    def of_group(self, group: Group) -> Dataset:
-        """All the sequences of some members, dealt out to their lanes."""
-        return self.in_lanes(group, self.numbers[group.by_lane, : self.sizes[group.members].max()])
+    def numbers_of(self, group: Group) -> Integers:
+        """All the sequences of some members, as [lane, place]."""
+        return self.numbers[group.by_lane, : self.sizes[group.members].max()]
 
 
 def padded_table(rows: Sequence[NDArray[Any]], fill: int) -> NDArray[Any]:

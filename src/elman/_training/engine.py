@@ -34,58 +34,47 @@ _WORK_PER_THREAD = 8_000_000
 _MOST_DEFAULT_THREADS = 4
 
 
-class IdleWorkers(deque[Worker]):
-    """Workers between calls, since fresh memory is slow. A copy or a pickle of this is empty."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return IdleWorkers, ()
-
-
 class Engine:
     """The compiled step for an objective, with the threads and the memory that a sampler needs.
 
-    In `settings` the rate, the decay and the epochs may each be a list, by member. Making an engine
-    allocates nothing, and refuses a run that would not fit in memory.
+    It serves one sampler after another, and keeps its workers for as long as their batches fit.
     """
 
+    sampler: Sampler
+    settings: Settings  # in which the rate, the decay and the epochs may each be a list, by member
+    threads: int
+
     def __init__(
-        self,
-        objective: Objective,
-        settings: Settings,
-        layout: Layout,
-        sampler: Sampler,
-        lanes: int,
-        threads: int | None,
-        idle: IdleWorkers,
+        self, objective: Objective, settings: Settings, layout: Layout, lanes: int
     ) -> None:
         self.objective = objective
-        self.settings = settings
-        self.sampler = sampler
         self.step = step_for(objective, settings, lanes, layout.dtype)
+        self.is_interrupted = Event()
         self._layout = layout
-        self._idle = idle
+        self._idle: deque[Worker] = deque()
+
+    def serve(self, sampler: Sampler, settings: Settings, threads: int | None) -> None:
+        """Makes ready for a sampler. It allocates nothing, and refuses what would not fit."""
+        self.sampler = sampler
+        self.settings = settings
+        self.is_interrupted.clear()
         members = len(sampler.updates)
-        self.rates, self.decays, self.epochs = (
-            np.full(members, each)
-            for each in (settings["learning_rate"], settings["weight_decay"], settings["epochs"])
-        )
+        self.rates = np.full(members, settings["learning_rate"])
+        self.epochs = np.full(members, settings["epochs"])
         # Threads share the batches of a lone network. Otherwise they take whole groups.
         self._room = self._room_for(self._threads_in_a_batch(threads) if members == 1 else 1)
-        self._workers = min(threads or cores(), -(-members // lanes))
+        self._workers = (
+            1 if members == 1 else min(threads or cores(), -(-members // self.step.lanes))
+        )
         self.threads = self._workers * self._room.threads
-        self.is_interrupted = Event()
-        if not all(worker.step is self.step and worker.room.holds(self._room) for worker in idle):
-            idle.clear()
-        if not idle:
-            in_workers = self._workers * self._room.bytes_needed(self.step, layout)
-            require_memory(members * layout.bytes_per_member + in_workers, "Training")
+        if not (self._idle and all(worker.room.holds(self._room) for worker in self._idle)):
+            self._idle.clear()
+            in_workers = self._workers * self._room.bytes_needed(self.step, self._layout)
+            require_memory(members * self._layout.bytes_per_member + in_workers, "Training")
 
     def groups(self, members: Integers, state: State) -> list[Group]:
         """These members, in groups that can run side by side."""
-        is_streaming = state.is_streaming
-        return grouped(
-            members, self.step.lanes, lambda n: (self.sampler.layout(n), is_streaming[n])
-        )
+        return grouped(members, self.step.lanes, 2 * self.sampler.layouts + state.is_streaming)
 
     def for_each(self, work: Callable[[Group], _Result], groups: Sequence[Group]) -> list[_Result]:
         """Works on the groups in as many threads as there are. The work heeds `is_interrupted`."""
@@ -104,7 +93,9 @@ class Engine:
         worker = None
         with suppress(IndexError):  # taking it is atomic, so no two threads get the same one
             worker = self._idle.pop()
-        worker = worker or Worker(self.step, self._layout, self._room)
+        if worker is None:
+            constants = {**self.objective.constants, **optimisers.constants(self.settings)}
+            worker = Worker(self.step, self._layout, self._room, constants)
         yield Attempt(self, worker, state, group, earlier, epochs)
         self._idle.append(worker)
 
@@ -146,7 +137,7 @@ class Attempt:
         self.total = epochs * self._per_epoch
         self.done = 0
         self.losses = np.zeros((self.total, group.lanes))
-        self._targets = np.zeros_like(self.losses)
+        self._targets = np.zeros(self.losses.shape)
         self.failures: dict[int, str] = {}  # by place in the group
 
     def __iter__(self) -> Iterator[int]:
@@ -154,7 +145,7 @@ class Attempt:
         engine = self._engine
         group = self._group
         self._load()
-        randoms = [self._state.randoms[member] for member in group.members]
+        randoms = list(map(self._state.randoms.__getitem__, group.members.tolist()))
         for block in engine.sampler.blocks(group, self._epochs, randoms, engine.step.inputs):
             for latest, losses, norms in self._run(block):
                 here = slice(self.done, self.done + len(losses))
@@ -170,7 +161,7 @@ class Attempt:
     @cached_property
     def values(self) -> NDArray[Any]:
         """Each member's weights and moments after the updates, as rows of `State.values`."""
-        return self._worker.values[: len(self._group)]
+        return self._worker.unload()[: len(self._group)]
 
     def mean_losses(self) -> Reals:
         """For each member and epoch, in the metric's unit. One that has not begun gets NaN."""
@@ -188,30 +179,37 @@ class Attempt:
 
     def check_values(self) -> None:
         """Notes a failure if a last update, whose loss was finite, left a weight that is not."""
-        for row in np.flatnonzero(~np.isfinite(self.values).all(axis=1)).tolist():
-            self.failures.setdefault(row, divergence.WEIGHTS_OVERFLOWED)
+        if not (is_finite := np.isfinite(self.values)).all():
+            for row in np.flatnonzero(~is_finite.all(axis=1)).tolist():
+                self.failures.setdefault(row, divergence.WEIGHTS_OVERFLOWED)
 
     def keep(self) -> Integers:
         """Writes what the members that have not failed have learned, and gives their places."""
         state = self._state
-        rows = np.delete(np.arange(len(self._group)), list(self.failures))
+        rows = np.arange(len(self._group))
+        if self.failures:
+            rows = np.delete(rows, list(self.failures))
         members = self._group.members[rows]
         state.values[members] = self.values[rows] if self.failures else self.values
         state.updates[members] += self.done
         if self._last_block and self._engine.sampler.keeps_state and len(rows):
             self._store_carried(self._last_block, rows)
             state.is_streaming[members] = True
+        state.revision = revision = object()
+        if not self.failures:  # so the group's next attempt here need not load them again
+            self._worker.holds = revision, members.tobytes()
         return rows
 
     def _load(self) -> None:
         engine = self._engine
         group = self._group
-        for_all = {**engine.objective.constants, **optimisers.constants(engine.settings)}
         by_member = {**self._state.frozen, **engine.sampler.data.pool.shared}
-        by_member[optimisers.DECAY] = engine.decays
-        arrays = {name: group.for_all(values) for name, values in for_all.items()}
-        self._worker.fill(arrays | {name: group.pick(v) for name, v in by_member.items()}, group)
-        self._worker.values = self._state.values[group.by_lane]
+        if isinstance(decays := engine.settings["weight_decay"], list):
+            by_member[optimisers.DECAY] = np.array(decays)
+        self._worker.fill({name: group.pick(values) for name, values in by_member.items()})
+        if self._worker.holds != (self._state.revision, group.members.tobytes()):
+            self._worker.load(self._state.values, group.by_lane)
+        self._worker.holds = None
 
     def _run(self, block: Block) -> Iterator[Ran]:
         engine = self._engine
@@ -249,7 +247,7 @@ class Attempt:
 
     def _load_carried(self, block: Block) -> None:
         members = self._group.by_lane
-        for name, view, sequences in self._worker.carried(block):
+        for name, view, sequences in self._worker.carried(block.batches):
             stored = self._state.carried[name]
             if sequences is None:
                 view[...] = stored[members]
@@ -259,7 +257,7 @@ class Attempt:
     def _store_carried(self, block: Block, rows: Integers) -> None:
         members = self._group.members[rows]
         count = self._engine.sampler.stream_count
-        for name, view, sequences in self._worker.carried(block):
+        for name, view, sequences in self._worker.carried(block.batches):
             shape = view.shape[1:] if sequences is None else (count, *view.shape[2:])
             if name not in self._state.carried:
                 self._state.carried.setdefault(

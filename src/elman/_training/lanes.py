@@ -3,8 +3,6 @@
 In compiled code their arrays have a last axis of lanes. A member that runs alone has no such axis.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -45,18 +43,13 @@ class Group:
     @cached_property
     def by_lane(self) -> Integers:
         """For each lane, its member's number."""
-        return self.members[self.rows]
+        return self.members if len(self.members) == self.lanes else self.members[self.rows]
 
     def pick(self, of_all_members: NDArray[Any]) -> NDArray[Any]:
         """The group's rows of an array, laid out for compiled code."""
         if self.lanes == 1:
             return of_all_members[self.members[0], ...]
         return self.lanes_last(of_all_members[self.by_lane])
-
-    def for_all(self, values: ArrayLike) -> NDArray[Any]:
-        """The same values in every lane."""
-        array = np.asarray(values)
-        return array if self.lanes == 1 else array[..., None].repeat(self.lanes, -1)
 
     def lanes_last(self, array: NDArray[Any]) -> NDArray[Any]:
         """An array whose first axis is of lanes, laid out for compiled code."""
@@ -68,14 +61,19 @@ def lanes_first(array: NDArray[Any], lanes: int) -> NDArray[Any]:
     return array[None] if lanes == 1 else np.moveaxis(array, -1, 0)
 
 
-def grouped(members: Integers, lanes: int, key: Callable[[int], Hashable]) -> list[Group]:
-    """The fewest groups in which all members have the same key."""
-    alike = defaultdict(list)
-    for member in members.tolist():
-        alike[key(member)].append(member)
+def in_every_lane(values: ArrayLike, lanes: int) -> NDArray[Any]:
+    array = np.asarray(values)
+    return array if lanes == 1 else array[..., None].repeat(lanes, -1)
+
+
+def grouped(members: Integers, lanes: int, keys: Integers) -> list[Group]:
+    """The fewest groups in which all members have the same key. `keys` has one for every member."""
+    keys = keys[members]
+    distinct = dict.fromkeys(keys.tolist())
+    alike = [members[keys == key] for key in distinct] if len(distinct) > 1 else [members]
     return [
-        Group(np.array(numbers[first : first + lanes]), lanes)
-        for numbers in alike.values()
+        Group(numbers[first : first + lanes], lanes)
+        for numbers in alike
         for first in range(0, len(numbers), lanes)
     ]
 

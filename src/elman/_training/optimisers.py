@@ -104,8 +104,16 @@ def _update(
 
 
 def constants(settings: Settings) -> dict[str, ArrayLike]:
-    """The update's fixed inputs. They are not literals, so other values need no new compilation."""
-    return {_SHARED["momentum"]: settings["momentum"] or 0, _SHARED["clip"]: settings["clip"]}
+    """The update's fixed inputs. They are not literals, so other values need no new compilation.
+
+    A decay that differs by member is left to the caller.
+    """
+    decay = 0 if isinstance(settings["weight_decay"], list) else settings["weight_decay"]
+    return {
+        DECAY: decay,
+        _SHARED["momentum"]: settings["momentum"] or 0,
+        _SHARED["clip"]: settings["clip"],
+    }
 
 
 def rates(schedule: str, peak: Reals, updates: Integers, total: Integers) -> Reals:

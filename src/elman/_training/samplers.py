@@ -5,8 +5,9 @@ alone. Members with fewer sequences than their neighbours get empty ones, which 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -57,12 +58,13 @@ class Sampler(ABC):
         """How many places each member has in `State.carried`."""
         return len(self.data.pool) // len(self.data.numbers)
 
-    def layout(self, member: int) -> Hashable:
-        """Equal for members whose batches can run side by side.
+    @property
+    def layouts(self) -> Integers:
+        """A number for each member, which is equal for those whose batches can run side by side.
 
         Where examples are mixed an empty sequence would count, so the sizes must be equal too.
         """
-        return self.updates[member], self._objective.mixes_examples and self.data.sizes[member]
+        return self.data.sizes if self._objective.mixes_examples else self.updates
 
     @abstractmethod
     def blocks(
@@ -94,31 +96,38 @@ class Shuffled(Sampler):
         width = int(sizes.max())
         updates = int(self.updates[group.members[0]])
         # A member with fewer sequences keeps the places past its own, where they are absent.
-        places = np.tile(np.arange(width), (len(group), epochs, 1))
-        seeds = np.zeros_like(places)
-        shared_seeds = np.zeros((len(group), epochs, updates), np.int64)
+        places = np.empty((len(group), epochs, width), np.int64)
+        places[...] = np.arange(width)
+        seeds = {SEED: np.zeros(places.shape, np.int64)} if SEED in inputs else {}
+        if SHARED_SEED in inputs:
+            seeds[SHARED_SEED] = np.zeros((len(group), epochs, updates), np.int64)
         for row, (random, size) in enumerate(zip(randoms, sizes.tolist(), strict=True)):
             for epoch in range(epochs):
                 places[row, epoch, :size] = order = random.permutation(size)
                 # These are always drawn, so that the order does not depend on dropout.
-                seeds[row, epoch, :size] = random.integers(_SEEDS, size=size)[order]
-                if SHARED_SEED in inputs:
-                    shared_seeds[row, epoch] = random.integers(_SEEDS, size=updates)
+                drawn = random.integers(_SEEDS, size=size)
+                if SEED in seeds:
+                    seeds[SEED][row, epoch, :size] = drawn[order]
+                if SHARED_SEED in seeds:
+                    seeds[SHARED_SEED][row, epoch] = random.integers(_SEEDS, size=updates)
 
-        chosen = (group.by_lane[:, None], places[group.rows].reshape(group.lanes, -1))
-        numbers = self.data.numbers[chosen]
-        firsts = np.add.outer(width * np.arange(epochs), np.arange(0, width, self.batch_size))
-        bounds = np.append(firsts, epochs * width)
-        counts = np.add.reduceat(numbers != ABSENT, bounds[:-1], axis=1, dtype=np.int64)
-        targets = counts * self._mean_targets[group.by_lane, None]
-        weights = self._emphasis[chosen]
+        def by_lane(table: Integers) -> Integers:
+            return table.reshape(len(group), -1)[group.rows]
+
+        chosen = by_lane(places) + group.by_lane[:, None] * self.data.numbers.shape[1]
+        numbers = self.data.numbers.take(chosen)
+        firsts = np.arange(0, width, self.batch_size)
+        counts = np.minimum(self.batch_size, sizes[:, None, None] - firsts).repeat(epochs, axis=1)
+        targets = by_lane(counts) * self._mean_targets[group.by_lane, None]
+        bounds = np.append(np.add.outer(width * np.arange(epochs), firsts), epochs * width)
+        weights = self._emphasis.take(chosen)
         if not self._objective.is_summed:
-            weights = weights / targets.repeat(np.diff(bounds), axis=1)
-        feeds = {
-            SAMPLE_WEIGHT: weights.T.ravel(),
-            SEED: seeds[group.rows].reshape(group.lanes, -1).T.ravel(),
-            SHARED_SEED: group.lanes_last(shared_seeds[group.rows].reshape(group.lanes, -1)),
-        }
+            weights /= targets.repeat(bounds[1:] - bounds[:-1], axis=1)
+        feeds = {SAMPLE_WEIGHT: weights.T.ravel()}
+        if SEED in seeds:
+            feeds[SEED] = by_lane(seeds[SEED]).T.ravel()
+        if SHARED_SEED in seeds:
+            feeds[SHARED_SEED] = group.lanes_last(by_lane(seeds[SHARED_SEED]))
         dataset = self.data.in_lanes(group, numbers)
         yield Block(dataset, dataset.between(bounds * group.lanes), targets.T, feeds)
 
@@ -139,9 +148,10 @@ class Streamed(Sampler):
         self._density = targets.sum(axis=1) / data.lengths.sum(axis=1)
         self._laid_out: dict[bytes, list[Block]] = {}
 
-    def layout(self, member: int) -> Hashable:
+    @cached_property
+    def layouts(self) -> Integers:
         table = self.data.lengths if self._objective.mixes_examples else self._chunks
-        return bytes(table[member])
+        return np.unique(table, axis=0, return_inverse=True)[1].ravel()
 
     def blocks(
         self, group: Group, epochs: int, randoms: Sequence[Generator], inputs: Collection[str]
@@ -204,13 +214,14 @@ class OneBatch(Sampler):
     def blocks(
         self, group: Group, epochs: int, randoms: Sequence[Generator], inputs: Collection[str]
     ) -> Iterator[Block]:
-        numbers = self.data.numbers[group.by_lane, : self.data.sizes[group.members].max()]
+        numbers = self.data.numbers_of(group)
         dataset = self.data.in_lanes(group, numbers)
         batches = dataset.between(np.array([0, len(dataset)]))
         # The pool holds the same number of sequences for each member, and the empty ones too.
         streams = numbers.T.ravel() % self.stream_count
-        block = Block(dataset, batches, np.ones((1, group.lanes)), is_start=True, streams=streams)
-        return (_with_seeds(block, group, randoms, inputs) for _ in range(epochs))
+        block = Block(dataset, batches, np.ones((1, group.lanes)), {}, True, streams)
+        for _ in range(epochs):
+            yield _with_seeds(block, group, randoms, inputs)
 
 
 def _with_copies(data: MemberData) -> tuple[MemberData, Reals]:

@@ -53,18 +53,18 @@ class Layout:
         frozen = sum(map(prod, self.frozen.values()))
         return (self.width + 2 * self.weight_count + 2 * frozen) * self.dtype.itemsize
 
-    def named(self, rows: NDArray[Any]) -> dict[str, NDArray[Any]]:
-        """Views of the weights in some rows."""
+    def views(self, rows: NDArray[Any], with_moments: bool = True) -> dict[str, NDArray[Any]]:
+        """Each tensor in some rows, by name and with a first axis of rows."""
         views = {}
         start = 0
-        for name, shape in self.weights.items():
+        for name, shape in {**self.weights, **(self.moments if with_moments else {})}.items():
             views[name] = rows[:, start : start + prod(shape)].reshape(len(rows), *shape)
             start += prod(shape)
         return views
 
 
 class State:
-    """All that the next update depends on. Compiled code works on a copy, and never keeps any.
+    """All that the next update depends on. Compiled code works on a copy of it.
 
     `starts` has each member's first weights, and the generator of its order and its noise.
     """
@@ -85,6 +85,7 @@ class State:
             self.randoms.append(random)
         self._names = list(weights)  # in the order of their declarations
         self.updates = np.zeros(count, np.int64)
+        self.revision = object()  # a new one after every change to `values`
 
         # What a stream hands on, as [member, sequence, …] or, with no batch axis, [member, …].
         self.carried: dict[str, NDArray[Any]] = {}
@@ -105,15 +106,24 @@ class State:
     @property
     def weights(self) -> dict[str, NDArray[Any]]:
         """A view of each parameter."""
-        return {**self.layout.named(self.values), **self.frozen}
+        return {**self.layout.views(self.values, with_moments=False), **self.frozen}
 
     def copy_weights(self) -> dict[str, NDArray[Any]]:
         views = self.weights
         return {name: views[name].copy() for name in self._names}
 
+    def set_weights(self, weights: Weights) -> None:
+        views = self.weights
+        for name, values in weights.items():
+            views[name][...] = values
+        self.revision = object()
+        self.go_on()
+
     def weights_in(self, rows: NDArray[Any], members: Integers) -> dict[str, NDArray[Any]]:
         """Every parameter of some members, given rows like theirs in `values` or in `best`."""
-        return self.layout.named(rows) | {name: w[members] for name, w in self.frozen.items()}
+        return self.layout.views(rows, with_moments=False) | {
+            name: w[members] for name, w in self.frozen.items()
+        }
 
     def members(self) -> list[Member]:
         """Each network as it is now: at its best epoch if it has stopped, and else at its last."""
@@ -151,6 +161,8 @@ class State:
         """Ends the fit for these members, with their best weights."""
         self.values[members, : self.layout.weight_count] = self.best[members]
         self.is_stopped[members] = True
+        if len(members):
+            self.revision = object()
 
     def pack(self) -> Part:
         header = {
@@ -169,6 +181,7 @@ class State:
         self.failures = {int(member): text for member, text in header["failures"].items()}
         for name in _ARRAYS:
             getattr(self, name)[...] = arrays[name]
+        self.revision = object()
         self.history = np.array(arrays["history"])
         self.carried = {name: np.array(v) for name, v in under("carried/", arrays).items()}
 

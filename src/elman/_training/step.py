@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -99,7 +100,7 @@ class Step:
         ports = Ports(tuple(feeds), drains, summed)
         self.executable = Executable(routines, objective.sizes, dtype, ports)
 
-    @property
+    @cached_property
     def inputs(self) -> tuple[str, ...]:
         """Those that are fed with each batch, to this step or to its opening."""
         return self.executable.ports.feeds + (self.opening.inputs if self.opening else ())

@@ -3,14 +3,15 @@
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from time import perf_counter
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from elman._common.arrays import Integers
 from elman._compiler.backends.native import Batches, Job, Team
 from elman._compiler.language.ir import MEMBER_LENGTHS
-from elman._training.lanes import Group, lanes_first
+from elman._training.lanes import Group, in_every_lane, lanes_first
 from elman._training.objective import BATCH_SIZE, SHARES
 from elman._training.optimisers import SQUARED_NORM
 from elman._training.samplers import Block
@@ -21,6 +22,16 @@ _SECONDS_PER_CALL = 0.05  # Ctrl-C and the progress bar wait for native code to 
 
 # Which batches have just run and, as [batch, lane], their losses and their gradients' norms.
 Ran: TypeAlias = tuple[slice, NDArray[Any], NDArray[Any]]
+
+
+class Carried(NamedTuple):
+    """Where one thread has one tensor of a stream's state."""
+
+    name: str
+    view: NDArray[Any]  # [lane, example, …]
+    sequences: (
+        Integers | None
+    )  # [lane, example]: which of the batch each is. None with no batch axis
 
 
 @dataclass(frozen=True)
@@ -41,9 +52,9 @@ class Room:
         )
 
     def bytes_needed(self, step: Step, layout: Layout) -> int:
-        """For a worker: its workspaces, its places, and the rows that it copies out."""
+        """For a worker: its workspaces, and the rows that go in and out."""
         workspaces = self.threads * step.executable.bytes_needed(self.steps, self.examples)
-        rows = step.lanes * layout.width * (np.intp().itemsize + layout.dtype.itemsize)
+        rows = step.lanes * layout.width * layout.dtype.itemsize
         return workspaces + rows + (self.bytes_needed(step.opening, layout) if step.opening else 0)
 
 
@@ -54,10 +65,12 @@ class Worker:
     gradients; these are added in a fixed order, which keeps results reproducible.
     """
 
-    def __init__(self, step: Step, layout: Layout, room: Room) -> None:
+    def __init__(
+        self, step: Step, layout: Layout, room: Room, constants: Mapping[str, ArrayLike]
+    ) -> None:
         self.step = step
         self.room = room
-        self._opener = Worker(step.opening, layout, room) if step.opening else None
+        self._opener = Worker(step.opening, layout, room, constants) if step.opening else None
         executable = step.executable
         self._workspaces = [
             executable.workspace(room.steps, room.examples) for _ in range(room.threads)
@@ -68,28 +81,37 @@ class Worker:
         for helper in self._workspaces[1:]:
             for name in given - private:
                 helper.share(name, leader)
-        # Where each number of a row of `State.values` lies in the workspace, as [lane, column].
-        places = (leader.places(name) for name in (*layout.weights, *layout.moments))
-        self._places = np.hstack(
-            [lanes_first(p, step.lanes).reshape(step.lanes, -1) for p in places]
-        )
+        constants = {**constants, SHARES: room.threads * room.turns}
+        leader.fill({name: in_every_lane(values, step.lanes) for name, values in constants.items()})
+        # Each weight and moment, as it lies in a row of `State.values` and in the workspace.
+        self._rows = np.zeros((step.lanes, layout.width), layout.dtype)
+        self._pairs = [
+            (in_rows, lanes_first(leader[name], step.lanes))
+            for name, in_rows in layout.views(self._rows).items()
+        ]
         self._teams: dict[Hashable, tuple[Batches, NDArray[Any], Team]] = {}
+        self._found: tuple[Batches | None, list[Carried]] = None, []
         self._batches_per_call = 1
+        self.holds: object = None  # the revision of a state, and the members, that it has loaded
 
-    @property
-    def values(self) -> NDArray[Any]:
-        """A copy of each lane's weights and moments, as rows of `State.values`."""
-        return self._leader.elements.take(self._places)
+    def load(self, values: NDArray[Any], rows: Integers) -> None:
+        """Takes each lane's weights and moments from these rows of `State.values`."""
+        values.take(rows, axis=0, out=self._rows, mode="clip")
+        for in_rows, in_workspace in self._pairs:
+            in_workspace[...] = in_rows
 
-    @values.setter
-    def values(self, rows: NDArray[Any]) -> None:
-        self._leader.elements[self._places] = rows
+    def unload(self) -> NDArray[Any]:
+        """Each lane's weights and moments, in rows that serve until the next `load`."""
+        for in_rows, in_workspace in self._pairs:
+            in_rows[...] = in_workspace
+        return self._rows
 
-    def fill(self, arrays: Mapping[str, ArrayLike], group: Group) -> None:
+    def fill(self, arrays: Mapping[str, ArrayLike]) -> None:
         """Sets the inputs that are not fed with each batch, and the frozen parameters."""
-        self._leader.fill({**arrays, SHARES: group.for_all(self.room.threads * self.room.turns)})
+        if arrays:
+            self._leader.fill(arrays)
         if self._opener:
-            self._opener.fill(arrays, group)
+            self._opener.fill(arrays)
 
     def run(
         self, block: Block, feeds: Mapping[str, NDArray[Any]], group: Group, chosen: range
@@ -114,9 +136,10 @@ class Worker:
         """Runs a block that begins a stream, so that the base cases give the first state."""
         remaining = range(len(block.batches))
         if opener := self._opener:
-            opener.values = self.values
+            lanes = np.arange(self.step.lanes)
+            opener.load(self.unload(), lanes)
             (opened,) = opener.run(block, feeds, group, remaining[:1])
-            self.values = opener.values
+            self.load(opener.unload(), lanes)
             for ours, theirs in zip(self._workspaces, opener._workspaces, strict=True):
                 ours.fill({before: theirs[after] for after, before in self.step.carried.items()})
             remaining = remaining[1:]
@@ -124,27 +147,31 @@ class Worker:
         else:
             state = self.step.first_state(self.room.examples)
             for workspace in self._workspaces:
-                workspace.fill({name: group.for_all(values) for name, values in state.items()})
+                workspace.fill(
+                    {name: in_every_lane(values, group.lanes) for name, values in state.items()}
+                )
         yield from self.run(block, feeds, group, remaining)
 
-    def carried(self, block: Block) -> Iterator[tuple[str, NDArray[Any], NDArray[np.int64] | None]]:
-        """Views of a stream's state as [lane, example, …], and which sequence of `block` each is.
+    def carried(self, batches: Batches) -> list[Carried]:
+        if self._found[0] is not batches:  # a short stream has the same batches in every epoch
+            self._found = batches, list(self._carried(batches))
+        return self._found[1]
 
-        A tensor that has no batch axis has no examples, and is the same in every thread.
-        """
+    def _carried(self, batches: Batches) -> Iterator[Carried]:
         lanes = self.step.lanes
         program = self.step.executable.plan.program
-        parts = _split(block.batches, self.room.threads)
-        for workspace, part in zip(self._workspaces, parts, strict=True):
+        for workspace, part in zip(
+            self._workspaces, _split(batches, self.room.threads), strict=True
+        ):
             sequences = part.order[: part.bounds[1]].reshape(-1, lanes).T
-            for name in self.step.taken:
+            for name in self.step.taken if sequences.size else ():
                 view = lanes_first(workspace[name], lanes)
                 axes = program.tensors[name].axes
                 if program.batch in axes:
                     view = np.moveaxis(view, 1 + axes.index(program.batch), 1)
-                    yield name, view[:, : sequences.shape[1]], sequences
-                elif sequences.size:
-                    yield name, view, None
+                    yield Carried(name, view[:, : sequences.shape[1]], sequences)
+                else:
+                    yield Carried(name, view, None)
 
     def _team(self, batches: Batches, feeds: Mapping[str, NDArray[Any]], group: Group) -> Team:
         """The threads' jobs. A group's last ones serve again for equal batches, unchecked."""
@@ -155,14 +182,19 @@ class Worker:
                 for job in team.jobs:
                     job.feed({**feeds, BATCH_SIZE: sizes})
                 return team
-            is_present = batches.lengths[batches.order].reshape(-1, group.lanes) > 0
-            counts = np.add.reduceat(is_present, batches.bounds[:-1] // group.lanes, dtype=np.int64)
-            sizes = group.lanes_last(counts.T.astype(self.step.executable.dtype))
+            sizes = _sizes(batches, group) if BATCH_SIZE in self.step.inputs else batches.counts
             parts = zip(self._workspaces, _split(batches, self.room.threads), strict=True)
             fed = {**feeds, BATCH_SIZE: sizes}
             team = Team([Job(self.step.executable, *part, fed, self.room.turns) for part in parts])
         self._teams[key] = batches, sizes, team
         return team
+
+
+def _sizes(batches: Batches, group: Group) -> NDArray[Any]:
+    """How many sequences each batch has in each lane, not counting the empty ones."""
+    is_present = batches.lengths[batches.order].reshape(-1, group.lanes) > 0
+    counts = np.add.reduceat(is_present, batches.bounds[:-1] // group.lanes, dtype=np.int64)
+    return group.lanes_last(counts.T)
 
 
 def _split(batches: Batches, parts: int) -> list[Batches]:

@@ -258,7 +258,13 @@ class Program:
         return not any(map(self.is_dynamic, self.tensors[tensor].axes))
 
     def named(self, *kinds: str) -> list[str]:
-        return [name for name, tensor in self.tensors.items() if tensor.kind in kinds]
+        if kinds not in self._named:  # every call of compiled code asks
+            self._named[kinds] = [name for name, t in self.tensors.items() if t.kind in kinds]
+        return list(self._named[kinds])
+
+    @cached_property
+    def _named(self) -> dict[tuple[str, ...], list[str]]:
+        return {}
 
     def indices_on(self, axis: str | None, access: Read) -> list[Index]:
         slots = zip(self.tensors[access.tensor].axes, access.indices, strict=True)

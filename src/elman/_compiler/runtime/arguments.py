@@ -84,18 +84,21 @@ class Arguments:
             for name, array in self.arrays.items()
         }
 
-    def complete(self, program: Program) -> dict[str, NDArray[Any]]:
-        """An array for everything that `program` takes, with defaults filled in."""
-        tensors = [tensor for tensor in program.tensors.values() if tensor.is_given]
-        defaults = {
-            t.name: t.initialiser.value for t in tensors if t.kind == "input" and t.initialiser
-        }
-        if missing := [t for t in tensors if t.name not in {*self.arrays, *defaults}]:
-            raise ElmanError(f"No array was given for {', '.join(map(_declared, missing))}.")
-        return {
-            t.name: self.arrays[t.name] if t.name in self.arrays else np.array(defaults[t.name])
-            for t in tensors
-        }
+    def complete(self, program: Program, names: Iterable[str]) -> dict[str, NDArray[Any]]:
+        """An array for each of these inputs and parameters, with defaults filled in."""
+        arrays = {}
+        missing = []
+        for name in names:
+            tensor = program.tensors[name]
+            if name in self.arrays:
+                arrays[name] = self.arrays[name]
+            elif tensor.kind == "input" and tensor.initialiser:
+                arrays[name] = np.array(tensor.initialiser.value)
+            else:
+                missing.append(_declared(tensor))
+        if missing:
+            raise ElmanError(f"No array was given for {', '.join(missing)}.")
+        return arrays
 
 
 def noise_seeds(seed: int, examples: int) -> dict[str, NDArray[np.int32]]:

@@ -38,7 +38,7 @@ class Bound:
 
     def __call__(self, arguments: Arguments, backend: Backend = "native") -> Arrays:
         program = self.program
-        arrays = arguments.complete(program)
+        arrays = arguments.complete(program, program.named("input", "param"))
         require_sizes(self._axes, arguments.sizes)
         if arguments.is_ragged:
             refuse_ragged(self._without_length)

@@ -14,6 +14,7 @@ from elman._compiler.graph.examples import needing_equal_lengths
 from elman._compiler.language.ir import NOISE_INPUTS, Program, Sizes
 from elman._compiler.runtime.arguments import (
     Arguments,
+    axes_in_use,
     check_arguments,
     check_lengths,
     refuse_ragged,
@@ -86,8 +87,10 @@ class Inputs:
         batch = str(whole.batch)
         members, examples = self.lengths.shape
         arrays = self._complete(program)
-        require_sizes((axis for t in program.tensors.values() for axis in t.axes), sizes)
-        if ((self.lengths > 0) & (self.lengths < sizes[time])).any():
+        if len(sizes) < len(whole.axes):
+            require_sizes(axes_in_use(program), sizes)
+        shortest = self.lengths.min()
+        if shortest < sizes[time] and (self.lengths % sizes[time]).any():
             refuse_ragged(needing_equal_lengths(program))
 
         # Unless some of the rows are a member's own, all members read the same ones.
@@ -101,8 +104,8 @@ class Inputs:
         for name, given in arrays.items():
             axes = whole.tensors[name].axes
             values = self.by_member[name] if name in self.by_member else given[None]
-            if not whole.tensors[name].integer:
-                values = values.astype(self.common.dtype, copy=False)
+            if name not in self.common.arrays:  # a default
+                values = values.astype(self.common.dtype)
             count = copies if time in axes and batch in axes else members
             is_finite = np.isfinite(values).all()
             if values.shape != (shape := (count, *(sizes[axis] for axis in axes))):
@@ -128,10 +131,12 @@ class Inputs:
         lengths = self.lengths.ravel()
         pool = Dataset(rows, starts, lengths, per_sequence, shared, sizes[time], stride=examples)
         data = MemberData(pool, np.arange(len(pool)).reshape(members, examples))
-        return data if lengths.all() else data.where(self.lengths > 0)
+        return data if shortest else data.where(self.lengths > 0)
 
     def _complete(self, program: Program) -> dict[str, NDArray[Any]]:
         whole = self.whole
         names = [name for name in program.named("input") if name not in NOISE_INPUTS]
-        names += filter(whole.is_static, self.common.arrays)
-        return self.common.complete(Program(whole.axes, {n: whole.tensors[n] for n in names}, ()))
+        names += (
+            name for name in self.common.arrays if name not in names and whole.is_static(name)
+        )
+        return self.common.complete(whole, names)

@@ -199,7 +199,7 @@ def losses_of(members: Sequence[Member], objective: Objective, data: MemberData)
     """Each member's loss on its own sequences."""
     lanes = lanes_for(objective.program, objective.sizes, len(members), None)
     losses = np.zeros(len(members))
-    for group in grouped(np.arange(len(members)), lanes, lambda _: None):
+    for group in grouped(np.arange(len(members)), lanes, np.zeros(len(members), np.int64)):
         weights = stacked_weights([members[number] for number in group.members])
         losses[group.members] = objective.metric.measure(weights, data, group)
     return losses

@@ -15,7 +15,7 @@ from elman._compiler.language.ir import Program, Sizes
 from elman._compiler.network.network import Network
 from elman._training.dataset import MemberData
 from elman._training.forward import ROWS_PER_BATCH, Forward
-from elman._training.lanes import Group
+from elman._training.lanes import Group, in_every_lane
 from elman._training.objective import BATCH_SIZE, SHARES, Metric, Objective
 
 
@@ -83,12 +83,12 @@ def _loss_of_all(
     forward: Forward, loss: str, data: MemberData, has_shares: bool, weights: Weights, group: Group
 ) -> Reals:
     """Each member's loss with all its sequences as one batch, which runs in shares if it can."""
-    dataset = data.of_group(group)
+    dataset = data.in_lanes(group, data.numbers_of(group))
     examples = len(dataset) // group.lanes
     size = min(examples, -(-ROWS_PER_BATCH // dataset.steps)) if has_shares else examples
     batches = dataset.batches(size * group.lanes)
     arrays = {name: group.lanes_last(values[group.rows]) for name, values in weights.items()}
-    arrays[SHARES] = group.for_all(len(batches))
+    arrays[SHARES] = in_every_lane(len(batches), group.lanes)
     arrays[BATCH_SIZE] = np.repeat(group.pick(data.sizes)[None], len(batches), axis=0)
     shares = forward.run(arrays, dataset, batches)[loss].reshape(len(batches), -1)
     with np.errstate(invalid="ignore"):

@@ -42,7 +42,8 @@ class Batches:
         return len(self.bounds) - 1
 
     def equals(self, other: "Batches") -> bool:
-        return self is other or self._content == other._content
+        """Whether they are the same or, if there is one batch, alike. More are seldom alike."""
+        return self is other or (len(self) == 1 and self._content == other._content)
 
     @cached_property
     def _content(self) -> tuple[object, ...]:
@@ -50,6 +51,7 @@ class Batches:
         return (self.steps, self.stride, *(array.tobytes() for array in arrays))
 
 
+@lru_cache(maxsize=16)
 def examples_in_cache(plan: Plan, steps: int) -> int:
     """How many examples to run at a time, so that the backward pass finds them in the cache.
 

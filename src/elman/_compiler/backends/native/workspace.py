@@ -35,7 +35,6 @@ class Workspace:
         self._frame = np.zeros(len(self._slots), np.int64)
         self._blocks: dict[Slot, NDArray[np.uint8]] = {}
         needs = _needs(plan, capacity)
-        self.elements: NDArray[Any] = memory.view(f"f{plan.vectors.itemsize}")  # see `places`
         for slot, size in needs.items():
             self._blocks[slot] = memory[start : start + size]
             self._frame[self._slots[slot]] = memory.ctypes.data + start
@@ -68,13 +67,6 @@ class Workspace:
         if name not in self._views:
             self._views[name] = self._view(name)
         return self._views[name]
-
-    def places(self, name: str) -> NDArray[np.intp]:
-        """For each element of a real tensor, its position in `elements`."""
-        view = self[name]
-        grids: Any = np.indices(view.shape, sparse=True)
-        offsets = sum(grid * stride for grid, stride in zip(grids, view.strides, strict=True))
-        return np.asarray((view.ctypes.data - self.elements.ctypes.data + offsets) // view.itemsize)
 
     def _view(self, name: str) -> NDArray[Any]:
         program, buffer = self.plan.program, self.plan.buffers[name]
