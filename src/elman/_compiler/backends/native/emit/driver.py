@@ -23,11 +23,13 @@ from elman._compiler.backends.native.plan.lower import Plan
 from elman._compiler.language.ir import MEMBER, MEMBER_LENGTHS, Index, Read
 
 _MOST_UNROLLED = 4
+_MOST_INLINED = 256  # numbers in all of a plan's rows. A kernel then costs less than its call
 
 
 def emit_module(plan: Plan, ports: Ports | None) -> str:
     """Exports `run(frame)` or, with ports, `drive(frame, job, first, stop, team, rank)`."""
-    module = Module(8 * plan.vectors.target.vector_bytes)
+    is_tiny = sum(buffer.row_size for buffer in plan.buffers.values()) <= _MOST_INLINED
+    module = Module(8 * plan.vectors.target.vector_bytes, is_inlined=is_tiny and bool(ports))
     routines = [routine_function(module, plan, blocks) for blocks in plan.routines]
     name, parameters = ("drive", [PTR, PTR, I64, I64, I64, I64]) if ports else ("run", [PTR])
     entry = module.exported(name, parameters)
@@ -79,10 +81,10 @@ class _Job:
         self.batch_axis = str(self._program.batch)
 
     def word(self, word: JobWord) -> Value:
-        return (self.words + word).load()
+        return (self.words + word).load_fixed()
 
     def array(self, word: JobWord) -> Pointer:
-        return (self.words + word).follow(I64)
+        return (self.words + word).follow_fixed(I64)
 
     def take(self, begin: Value, count: Value) -> None:
         """Makes `count` examples, from `begin` in the order, the batch of the workspace."""
@@ -145,7 +147,7 @@ class _Job:
             else:
                 free.append(over)
         word = self.words + (JobWord.PORTS + (*ports.feeds, *ports.drains).index(name))
-        array = word.follow(at.base(name).element)
+        array = word.follow_fixed(at.base(name).element)
         # A short row is copied by straight code, since a loop would cost more than its work.
         extents = [place.extent(over) for over in free]
         is_short = prod(map(len, extents)) <= _MOST_UNROLLED

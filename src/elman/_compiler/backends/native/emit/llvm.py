@@ -161,6 +161,11 @@ class Pointer:
         loaded = Type(self.element.element, lanes)
         return self.address.function.emit(loaded, f"load {loaded}, {self.address}, align 4")
 
+    def load_fixed(self) -> Value:
+        """Loads what no native code ever writes, so a loop with stores need not load it again."""
+        text = f"load {self.element}, {self.address}, align 4, !invariant.load !{{}}"
+        return self.address.function.emit(self.element, text)
+
     def store(self, value: Value) -> None:
         self.address.function.emit(VOID, f"store {value}, {self.address}, align 4")
 
@@ -180,6 +185,10 @@ class Pointer:
     def follow(self, element: Type) -> Pointer:
         """Loads the pointer that is stored at this address."""
         return Pointer(Pointer(self.address, PTR).load(), element)
+
+    def follow_fixed(self, element: Type) -> Pointer:
+        """Like `follow`, for a pointer that no native code ever writes."""
+        return Pointer(Pointer(self.address, PTR).load_fixed(), element)
 
 
 class Variable:
@@ -293,11 +302,12 @@ class Function:
 
 
 class Module:
-    def __init__(self, vector_bits: int) -> None:
+    def __init__(self, vector_bits: int, is_inlined: bool = False) -> None:
         self.declarations: dict[str, str] = {}
         self.shared: dict[Hashable, Function] = {}
         self._functions: list[Function] = []
         self._vector_bits = vector_bits
+        self._inlining = "alwaysinline" if is_inlined else "noinline"
 
     def exported(self, name: str, parameters: Sequence[Type]) -> Function:
         return self._add(name, parameters, is_exported=True)
@@ -313,5 +323,7 @@ class Module:
         # "no-builtins" stops loops from turning into calls to the C library. Kept apart,
         # functions compile faster and have the registers to themselves.
         widths = (f'"{k}-vector-width"="{self._vector_bits}"' for k in ("prefer", "min-legal"))
-        attributes = f'attributes #0 = {{ nounwind noinline "no-builtins" {" ".join(widths)} }}'
+        attributes = (
+            f'attributes #0 = {{ nounwind {self._inlining} "no-builtins" {" ".join(widths)} }}'
+        )
         return "\n\n".join([*map(str, self._functions), *self.declarations.values(), attributes])

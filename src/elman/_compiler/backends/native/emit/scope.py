@@ -82,14 +82,15 @@ class Scope:
         element = I32 if self.plan.program.tensors[name].integer else self.real
         if name in self.buffers:
             return Pointer(self.buffers[name], element)
-        return self.slot(("buffer", name)).follow(element)
+        return self.slot(("buffer", name)).follow_fixed(element)
 
     def address(self, access: Read) -> Pointer:
         buffer, program = self.plan.buffers[access.tensor], self.plan.program
         pointer, row = self.base(access.tensor), None
         for slot in buffer.dynamic:
             axis = program.tensors[access.tensor].axes[slot]
-            at, room = self.index(access.indices[slot]), self.slot(("capacity", axis)).load()
+            at = self.index(access.indices[slot])
+            room = self.slot(("capacity", axis)).load_fixed()
             if axis == program.time:
                 at += buffer.margin.before
                 room += buffer.margin.total
