@@ -20,12 +20,12 @@ from elman._kinds.symbols.entries import Entries
 from elman._kinds.symbols.inventory import END, Encoded, Inventory, Word
 from elman._kinds.symbols.mixture import Mixture
 from elman._kinds.symbols.model import SymbolModel
+from elman._kinds.symbols.successors import distance, successors
 from elman._kinds.symbols.transcription import BOUNDARY
 from elman._kinds.words import MAX_ORDER
 from elman._kinds.words.ipa import IPA
 from elman._kinds.words.lexicon import IN_CONTEXT
 from elman._kinds.words.ngram import KneserNey
-from elman._kinds.words.successors import distance, successors
 from elman._tables.segments import plain_ipa
 
 if TYPE_CHECKING:
