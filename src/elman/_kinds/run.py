@@ -88,7 +88,7 @@ class Run:
         )
         datasets = [self._data.datasets(seed, self._settings) for seed in self._seeds]
         trained = self._refitted(with_scores(self._data, self._fit(self._seeds, datasets).trained))
-        return self._finished(replace(trained, settings={**trained.settings, "run": run}))
+        return self._finished(trained.with_settings(run=run))
 
     @staticmethod
     def train_together(runs: Sequence["Run"]) -> list[Model]:
@@ -260,9 +260,7 @@ class Run:
 def _marked_refitted(trained: Trained, are_refitted: Sequence[bool]) -> Trained:
     pairs = zip(trained.record.splits, are_refitted, strict=True)
     record = replace(trained.record, splits=tuple(replace(s, is_refitted=r) for s, r in pairs))
-    return replace(
-        trained, record=record, settings={**trained.settings, "refit": record.is_refitted}
-    )
+    return replace(trained, record=record).with_settings(refit=record.is_refitted)
 
 
 def _dropouts(

@@ -74,7 +74,7 @@ class Model(ABC):
     @property
     def members(self) -> list[Self]:
         """Each network as a model of its own: one, unless this is an ensemble or a population."""
-        return list(map(self._alone, range(len(self.trained.members))))
+        return [self._changed(self._member(n)) for n in range(len(self.trained.members))]
 
     @property
     def weights(self) -> dict[str, NDArray[Any]]:
@@ -334,18 +334,20 @@ class Model(ABC):
         copies = f"{count} × " if count > 1 else ""
         return [f"{copies}{wiring.parameter_count:,} parameters"] if wiring else []
 
-    def _alone(self, number: int) -> Self:
+    def _member(self, number: int) -> Trained:
+        """One of the networks, alone."""
         trained = self.trained
         member = trained.members[number]
-        settings = {**trained.settings, "seed": member.seed}
-        record = trained.record.of_member(number)
-        return self._changed(Trained(settings, record, trained.wiring, (member,)))
+        alone = Trained(
+            trained.settings, trained.record.of_member(number), trained.wiring, (member,)
+        )
+        return alone.with_settings(seed=member.seed)
 
-    def _changed(self, trained: Trained, **settings: Any) -> Self:
+    def _changed(self, trained: Trained) -> Self:
         """A copy with other networks, which is no longer the result of the run that made it."""
-        kept = {name: value for name, value in trained.settings.items() if name != "run"}
+        settings = {name: value for name, value in trained.settings.items() if name != "run"}
         other = copy(self)
-        Model.__init__(other, replace(trained, settings=kept | settings))
+        Model.__init__(other, replace(trained, settings=settings))
         return other
 
     def _as_function(self) -> Interface:

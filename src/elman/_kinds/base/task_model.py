@@ -83,7 +83,6 @@ class TaskModel(Model, ABC):
     def _held_inputs(self, held: Any, data: Any) -> Mapping[str, ArrayLike]:
         return {self.trained.require_task().input: self._held_input(held, data)}
 
-    def _alone(self, number: int) -> Self:
-        alone = super()._alone(number)
-        (member,) = alone.trained.members
-        return alone._changed(alone.trained, ensemble=1, best_epoch=member.best_epoch)
+    def _member(self, number: int) -> Trained:
+        alone = super()._member(number)
+        return alone.with_settings(ensemble=1, best_epoch=alone.members[0].best_epoch)

@@ -1,7 +1,7 @@
 """What a model of any kind holds, and its part of the model file (docs/model-file.md)."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,9 @@ class Trained:
     def task(self) -> Task | None:
         """The wiring, if `train` made it."""
         return self.wiring if isinstance(self.wiring, Task) else None
+
+    def with_settings(self, **settings: Any) -> "Trained":
+        return replace(self, settings={**self.settings, **settings})
 
     def require_wiring(self, purpose: str) -> Wiring:
         if self.wiring is None:

@@ -168,12 +168,11 @@ class CustomModel(Model):
                 usual[name] = np.zeros([n for axis, n in sizes if not program.is_dynamic(axis)])
         return {**usual, **(held or {})}
 
-    def _alone(self, number: int) -> Self:
-        alone = super()._alone(number)
-        settings = alone.trained.settings
+    def _member(self, number: int) -> Trained:
+        alone = replace(super()._member(number), wiring=self._wiring.of_member(number))
+        settings = alone.settings
         listed = (n for n in ("learning_rate", "weight_decay") if isinstance(settings[n], list))
-        trained = replace(alone.trained, wiring=self._wiring.of_member(number))
-        return alone._changed(trained, members=None, **{n: settings[n][number] for n in listed})
+        return alone.with_settings(members=None, **{n: settings[n][number] for n in listed})
 
     def _pack(self) -> Part:
         return {}, {}

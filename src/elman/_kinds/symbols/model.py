@@ -28,6 +28,7 @@ from elman._kinds.symbols.mixture import Mixture
 from elman._kinds.symbols.options import TRANSCRIPTION, ReadingOptions
 from elman._kinds.symbols.sampling import Generator, Wanted
 from elman._kinds.symbols.scoring import Columns, Scorer, position_range
+from elman._kinds.symbols.successors import distance
 from elman._kinds.symbols.vowels import known_vowels, listed_vowels, vowel_classes
 from elman._kinds.task.layer import TARGET
 from elman._tables.segments import STRESS
@@ -52,6 +53,7 @@ class SymbolModel(TaskModel, ABC):
     how a table is read, such as `column`.
     """
 
+    _has_lexicon: ClassVar[bool]  # or else `training_words` is only an excerpt
     _reader: ClassVar[type[Entries]]
     _inventory_class: ClassVar[type[Inventory]]
 
@@ -161,7 +163,12 @@ class SymbolModel(TaskModel, ABC):
                 entries.numbers(ratings, "ratings"), average, people, z_score, scores
             )
         result = evaluation(entries, rated, by, nonwords)
-        return result | self._successor_measures() if successors else result
+        if successors:
+            lexicon = self._lexicon("successors=")
+            result |= distance(
+                lexicon, self.counts, len(self.symbols), self._mixture.next_log_chances
+            )
+        return result
 
     def predict(self, prefix: str | Sequence[str] = "") -> pd.DataFrame:
         """Each `symbol` that may follow `prefix` and its `probability`, the likeliest first.
@@ -259,15 +266,6 @@ class SymbolModel(TaskModel, ABC):
     def learned_words(self) -> frozenset[Word]:
         return frozenset()
 
-    def _lexicon(self, option: str) -> Encoded:
-        raise self._needs_lexicon(option)
-
-    def _covariates(self, option: str) -> Covariates:
-        raise self._needs_lexicon(option)
-
-    def _successor_measures(self) -> dict[str, float]:
-        raise self._needs_lexicon("successors=")
-
     def _attested_after(self, prefix: Word) -> dict[str, Reals]:
         return {}
 
@@ -279,8 +277,19 @@ class SymbolModel(TaskModel, ABC):
     def _vowels(self) -> list[str]:
         return known_vowels(self.symbols[1:])
 
-    def _needs_lexicon(self, option: str) -> ElmanError:
-        return ElmanError(f"`{option}` needs a lexicon, which a model of {self.kind} lacks.")
+    def _lexicon(self, option: str) -> Encoded:
+        """All the training words, for an option that needs them."""
+        if not self._has_lexicon:
+            raise ElmanError(f"`{option}` needs a lexicon, which a model of {self.kind} lacks.")
+        return self.training_words
+
+    def _covariates(self, option: str) -> Covariates:
+        from elman._kinds.symbols.covariates import Covariates
+
+        is_weighted = self.trained.settings.get("weight") in ("token", "log")
+        return Covariates(
+            self._lexicon(option), self.counts if is_weighted else None, len(self.symbols)
+        )
 
     def _reading(self, given: Mapping[str, Any]) -> ReadingOptions:
         kept = {n: self.trained.settings.get(n) for n in TRANSCRIPTION if given.get(n) is None}

@@ -11,6 +11,7 @@ class TextModel(SymbolModel):
     __doc__ = SymbolModel.__doc__
 
     kind = "text"
+    _has_lexicon = False
     _reader = Lines
     _inventory_class = Vocabulary
 

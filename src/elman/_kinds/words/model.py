@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, compress
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -20,16 +20,13 @@ from elman._kinds.symbols.entries import Entries
 from elman._kinds.symbols.inventory import END, Encoded, Inventory, Word
 from elman._kinds.symbols.mixture import Mixture
 from elman._kinds.symbols.model import SymbolModel
-from elman._kinds.symbols.successors import distance, successors
+from elman._kinds.symbols.successors import successors
 from elman._kinds.symbols.transcription import BOUNDARY
 from elman._kinds.words import MAX_ORDER
 from elman._kinds.words.ipa import IPA
 from elman._kinds.words.lexicon import IN_CONTEXT
 from elman._kinds.words.ngram import KneserNey
 from elman._tables.segments import plain_ipa
-
-if TYPE_CHECKING:
-    from elman._kinds.symbols.covariates import Covariates
 
 _SYLLABIC = ("+syl", "+syll", "+syllabic")
 _MOST_TESTED = 1_000  # of the training words, for a lesion
@@ -47,6 +44,7 @@ class WordModel(SymbolModel):
     __doc__ = SymbolModel.__doc__
 
     kind = "words"
+    _has_lexicon = True
     _reader = Entries
     _inventory_class = Inventory
 
@@ -179,14 +177,6 @@ class WordModel(SymbolModel):
                 return list(compress(self.symbols, task.design.features[:, column]))
         return super()._vowels
 
-    def _covariates(self, option: str) -> "Covariates":
-        from elman._kinds.symbols.covariates import Covariates
-
-        is_weighted = self.trained.settings.get("weight") in ("token", "log")
-        return Covariates(
-            self.training_words, self.counts if is_weighted else None, len(self.symbols)
-        )
-
     @cached_property
     def _ngram(self) -> KneserNey:
         return KneserNey(self.training_words, self.ngram_counts, len(self.symbols), self.order or 1)
@@ -199,14 +189,6 @@ class WordModel(SymbolModel):
         """The training words, numbered by an inventory that includes this model's."""
         numbers = np.array(list(map(inventory.symbols.index, self.symbols)), np.int32)
         return Encoded(numbers[self.training_words.stream])
-
-    def _lexicon(self, option: str) -> Encoded:
-        return self.training_words
-
-    def _successor_measures(self) -> dict[str, float]:
-        return distance(
-            self.training_words, self.counts, len(self.symbols), self._mixture.next_log_chances
-        )
 
     def _attested_after(self, prefix: Word) -> dict[str, Reals]:
         counts = successors(self.training_words, self.counts, prefix, len(self.symbols))
@@ -222,10 +204,10 @@ class WordModel(SymbolModel):
     def _facts(self) -> list[str]:
         return [*super()._facts(), *([f"Kneser-Ney of order {self.order}"] if self.order else [])]
 
-    def _alone(self, number: int) -> Self:
-        alone = super()._alone(number)
-        was_refitted = bool(self.trained.settings.get("refit")) and alone.trained.record.is_refitted
-        return alone._changed(alone.trained, order=None, mix=0.0, refit=was_refitted)
+    def _member(self, number: int) -> Trained:
+        alone = super()._member(number)
+        was_refitted = bool(alone.settings.get("refit")) and alone.record.is_refitted
+        return alone.with_settings(order=None, mix=0.0, refit=was_refitted)
 
     def _export_details(self) -> tuple[dict[str, Reals], dict[str, Any]]:
         if self.order:
