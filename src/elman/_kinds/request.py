@@ -34,7 +34,8 @@ class Request:
             is_left = name in OPTIONS and OPTIONS[name].is_inherited and keywords.get(name) is None
             if is_left and is_given(OPTIONS[name], value):
                 given[name] = value
-        kind, network = _kind(given.pop("kind", None), given, base), given.get("network")
+        kind = _kind(given.pop("kind", None), given, base)
+        network = given.get("network")
         own = KINDS[kind]
         baseline = own.baselines.get(network) if isinstance(network, str) else None
         _refuse_foreign(kind, given, baseline)
@@ -44,7 +45,8 @@ class Request:
 
 def _resumes_a_model(given: Mapping[str, Any]) -> bool:
     """Whether `resume` names a model to train further, rather than one that the run replaces."""
-    model, checkpoint = given.get("resume"), given.get("checkpoint")
+    model = given.get("resume")
+    checkpoint = given.get("checkpoint")
     if not (isinstance(model, str | os.PathLike) and Path(model).exists()):
         return False
     if checkpoint is None or not (path := as_path("A checkpoint", checkpoint)).exists():

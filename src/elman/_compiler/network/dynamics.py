@@ -71,7 +71,8 @@ class Dynamics:
             raise ElmanError(f"Fixed points need a cell that runs in pieces: {error}.") from None
         if not step.depths:
             raise ElmanError(f"{name} has no recurrent state, and so no fixed points.")
-        self.states, self._dependent = list(step.depths), step.dependent
+        self.states = list(step.depths)
+        self._dependent = step.dependent
         self._given = without_noise(program).named("input", "param")
         self.outputs = [state_out(state) for state in self.states]
         self.program = step.program
@@ -131,9 +132,11 @@ class Dynamics:
 
     def _rows(self, name: str, given: ArrayLike) -> NDArray[Any]:
         """An array as [start or 1, *static axes], whether or not it has time and batch."""
-        program, tensor = self.program, self.program.tensors[name]
+        program = self.program
+        tensor = program.tensors[name]
         values = np.asarray(given) if tensor.integer else finite_array(f"`{name}`", given)
-        axes, shape = list(tensor.axes), values.shape
+        axes = list(tensor.axes)
+        shape = values.shape
         static = [axis for axis in axes if not program.is_dynamic(axis)]
         if values.ndim == len(axes) and (name not in self.states or program.batch in axes):
             if program.time in axes and shape[axes.index(program.time)] != 1:
@@ -155,7 +158,8 @@ class Search:
     """The search from some starts. A point is a vector of all the states, end to end."""
 
     def __init__(self, dynamics: Dynamics, arguments: Arguments) -> None:
-        self._dynamics, self._arguments = dynamics, arguments
+        self._dynamics = dynamics
+        self._arguments = arguments
         lagged = [earlier(*each) for each in dynamics.lagged]
         self._forward = dynamics.runtime.values(dynamics.outputs, arguments)
         self._backward = dynamics.runtime.pullback(dynamics.outputs, lagged, arguments)
@@ -194,7 +198,8 @@ class Search:
         inputs = flattened({**own, "": np.zeros(len(points))})
         # At a multiple root, Newton's step falls short of the distance by that multiple.
         margins = _SAME * newton.scale(points) + 10 * errors
-        left, kept = np.argsort(errors, kind="stable")[: np.isfinite(errors).sum()], []
+        left = np.argsort(errors, kind="stable")[: np.isfinite(errors).sum()]
+        kept = []
         while len(left):
             kept.append(best := left[0])
             is_apart = np.abs(points[left] - points[best]).max(axis=1) > margins[left]
@@ -205,7 +210,9 @@ class Search:
         return {n: points[:, self._units[n]].reshape(-1, *s) for n, s in self._shapes.items()}
 
     def _call(self, bound: Bound, points: Reals, numbers: Integers, cotangents: Arrays) -> Reals:
-        dynamics, program, states = self._dynamics, self._dynamics.program, self._states(points)
+        dynamics = self._dynamics
+        program = dynamics.program
+        states = self._states(points)
         rows = {n: v[numbers] if len(v) > 1 else v for n, v in self._arguments.arrays.items()}
         rows |= {earlier(name, lag): states[name] for name, lag in dynamics.lagged}
         arrays = {name: dynamics.laid_out(name, values) for name, values in rows.items()}

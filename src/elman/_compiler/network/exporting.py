@@ -50,7 +50,8 @@ def portable(
 
 def with_first_weights(network: Portable, seed: int) -> Portable:
     """The network with first weights, as training draws them, for parameters that have none."""
-    arrays, random = dict(network.weights), np.random.default_rng(seed)
+    arrays = dict(network.weights)
+    random = np.random.default_rng(seed)
     dtype = np.result_type(np.float32, *(a for a in arrays.values() if a.dtype.kind == "f"))
     for name in _unfilled(network):
         tensor = network.program.tensors[name]

@@ -10,10 +10,13 @@ from elman._common.arrays import Integers, Reals
 # Takes points as [n, size], and the number of the start that each came from.
 _Function: TypeAlias = Callable[[Reals, Integers], Reals]
 
-_MOST_STEPS, _MOST_HALVINGS, _SETTLING_STEPS = 60, 10, 200
+_MOST_STEPS = 60
+_MOST_HALVINGS = 10
+_SETTLING_STEPS = 200
 # These are shares of a point's `scale`. Where the dynamics only slow down, as behind a gate that
 # closes, the residual vanishes too, but Newton's step does not.
-_LARGEST_RESIDUAL, _LARGEST_ERROR = 1e-12, 1e-3
+_LARGEST_RESIDUAL = 1e-12
+_LARGEST_ERROR = 1e-3
 _SHIFT = 1e-11  # keeps the system regular on a line attractor, where an eigenvalue is exactly 1
 
 
@@ -41,7 +44,8 @@ def solve(
 def _newton(
     step: _Function, jacobian: _Function, starts: Reals, numbers: Integers
 ) -> tuple[Reals, Reals]:
-    points, errors = starts.copy(), np.full(len(starts), np.nan)
+    points = starts.copy()
+    errors = np.full(len(starts), np.nan)
     residuals = step(points, numbers) - points
     live = np.flatnonzero(np.isfinite(residuals).all(axis=1))
     for _ in range(_MOST_STEPS):
@@ -52,7 +56,8 @@ def _newton(
             moves = np.linalg.solve(matrices, residuals[live, :, None])[..., 0]
         except np.linalg.LinAlgError:
             moves = (np.linalg.pinv(np.nan_to_num(matrices)) @ residuals[live, :, None])[..., 0]
-        reach, scales = np.abs(moves).max(axis=1), scale(points[live])
+        reach = np.abs(moves).max(axis=1)
+        scales = scale(points[live])
         is_still = np.abs(residuals[live]).max(axis=1) <= _LARGEST_RESIDUAL * scales
         is_found = is_still & (reach <= _LARGEST_ERROR * scales)
         errors[live[is_found]] = reach[is_found]
@@ -68,7 +73,9 @@ def _newton(
             new = step(tried, numbers[waiting]) - tried
             before, after = (np.linalg.norm(each, axis=1) for each in (residuals[waiting], new))
             helps = after < 0.999 * before
-            points[waiting[helps]], residuals[waiting[helps]] = tried[helps], new[helps]
-            waiting, moves = waiting[~helps], moves[~helps] / 2
+            points[waiting[helps]] = tried[helps]
+            residuals[waiting[helps]] = new[helps]
+            waiting = waiting[~helps]
+            moves = moves[~helps] / 2
         live = np.setdiff1d(live, waiting)
     return points, errors

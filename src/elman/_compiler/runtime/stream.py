@@ -90,11 +90,13 @@ class Stream:
         self, arguments: Arguments, start: int, size: int
     ) -> tuple[Arguments, NDArray[np.int64] | slice]:
         """The arguments for some steps of the unfinished examples, and which those are."""
-        first, later = self._pieces.first, self._pieces.later
+        first = self._pieces.first
+        later = self._pieces.later
         live = np.flatnonzero(arguments.lengths > start) if arguments.is_ragged else slice(None)
         size = min(size, arguments.sizes[str(first.time)] - start)
         lengths = np.minimum(arguments.lengths[live] - start, size)
-        tensors, arrays = {**first.tensors, **later.tensors}, dict(arguments.arrays)
+        tensors = {**first.tensors, **later.tensors}
+        arrays = dict(arguments.arrays)
         for name in arrays.keys() & tensors.keys():
             if any(map(later.is_dynamic, tensors[name].axes)):
                 window = self._window(tensors[name].axes, slice(start, start + size), live)
@@ -127,7 +129,8 @@ class Stream:
                     f"The state `{name}` has shape {array.shape}, and this piece needs {shape}."
                 )
         if self._counts_steps:
-            steps, shape = np.asarray(state[_STEPS]), tuple(filter(None, arguments.lengths.shape))
+            steps = np.asarray(state[_STEPS])
+            shape = tuple(filter(None, arguments.lengths.shape))
             if steps.dtype.kind not in "iu" or steps.shape != shape:
                 raise ElmanError(f"The state `{_STEPS}` must hold whole numbers, in shape {shape}.")
             arrays |= {EXAMPLE_STEPS: steps, SHARED_STEPS: np.asarray(steps.max())}

@@ -24,10 +24,12 @@ _DEFAULT_NETWORK = "elman"
 
 def new_task(options: ArchitectureOptions, data: TrainingData) -> Task:
     name = _DEFAULT_NETWORK if options["network"] is None else options["network"]
-    network, sizes = _network(name), _sizes(options)
+    network = _network(name)
+    sizes = _sizes(options)
     if isinstance(name, str) and name in bundled_networks():
         sizes.setdefault("unit", min(data.hidden, network.axis_sizes({})["unit"]))
-    sizes, layers = {**_sizes_of_weights(network), **sizes}, options["layers"] or 1
+    sizes = {**_sizes_of_weights(network), **sizes}
+    layers = options["layers"] or 1
     task = task_for(
         Design(_for_training(network), data.spec, sizes, layers, data.features, _context(options))
     )
@@ -73,7 +75,8 @@ def _is_same(given: Network, own: Network) -> bool:
 
 def _for_training(network: Network) -> Network:
     """The network with the arrays that it carries for inputs. Its parameters are a model's own."""
-    program, inputs = network.sound_program(), {}
+    program = network.sound_program()
+    inputs = {}
     for name, values in network.weights.items():
         tensor = program.tensors[name]
         is_shared = tensor.axes[:1] == (program.batch,) and (values == values[:1]).all()
@@ -104,7 +107,8 @@ _bundled = cache(Network.load)
 
 
 def _sizes(options: ArchitectureOptions) -> dict[str, int]:
-    given, hidden = options["size"], options["hidden"]
+    given = options["size"]
+    hidden = options["hidden"]
     if not isinstance(given, Mapping | None):
         raise ElmanError(
             f'`size=` maps axes to sizes, as in {{"unit": 64}}, and cannot be {given!r}.'

@@ -30,12 +30,15 @@ def fixed_points(
     paths = model._visited(data)
     found = model._search(held, data, paths.starts(starts, seed))
     visited = flattened(paths.states)
-    axes, plane = axes or new_axes(5.6, 5.4), Plane.of(visited)
+    axes = axes or new_axes(5.6, 5.4)
+    plane = Plane.of(visited)
     for path in np.split(plane.project(visited[:_MOST_STEPS]), np.cumsum(paths.lengths)):
         if len(path):
             axes.plot(*path.T, ".-", color="0.75", markersize=3, linewidth=0.6, zorder=1)
-    points, stability = plane.project(flattened(found.states)), np.array(found.stability)
-    marks, labels = [], []
+    points = plane.project(flattened(found.states))
+    stability = np.array(found.stability)
+    marks = []
+    labels = []
     for name, count in Counter(found.stability).items():
         is_shown = stability == name
         style = min(int(found.unstable[is_shown][0]), len(_MARKERS) - 1)

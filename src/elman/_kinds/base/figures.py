@@ -126,7 +126,9 @@ def trajectories(model: Model, words: Any = None, axes: Axes | None = None) -> A
     plane = Plane.of(states_of(model, model.excerpt()))
     axes = axes or new_axes(5.6, 5)
     dataset, marks, names = model._paths(words)
-    points, lines, colours = plane.project(states_of(model, dataset)), [], {}
+    points = plane.project(states_of(model, dataset))
+    lines = []
+    colours = {}
     for start, length in zip(dataset.starts, np.minimum(dataset.lengths, _MOST_STEPS), strict=True):
         path = points[start : start + length]
         lines += axes.plot(*path.T, "o-", markersize=3, linewidth=1)

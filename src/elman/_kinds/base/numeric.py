@@ -26,7 +26,8 @@ class Scaling:
         """The scaling of these rows. With `leave_small`, a column within ±1 stays as it is."""
         if leave_small and -1 <= rows.min() <= rows.max() <= 1:
             return Scaling.none(rows.shape[1])
-        centre, spread = rows.mean(axis=0), rows.std(axis=0)
+        centre = rows.mean(axis=0)
+        spread = rows.std(axis=0)
         is_left = leave_small & (np.abs(rows).max(axis=0) <= 1)
         is_constant = spread <= 1e-14 * np.abs(centre)
         return Scaling(np.where(is_left, 0, centre), np.where(is_left | is_constant, 1, spread))

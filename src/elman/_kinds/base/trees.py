@@ -21,7 +21,8 @@ def looks_of(groups: Mapping[str, str]) -> dict[str, tuple[str, str]]:
 def draw_tree(
     axes: Axes, points: NDArray[np.float64], labels: Sequence[str], groups: Mapping[str, str]
 ) -> None:
-    tree, looks = dendrogram(ward(points), no_plot=True), looks_of(groups)
+    tree = dendrogram(ward(points), no_plot=True)
+    looks = looks_of(groups)
     for places, distances in zip(tree["icoord"], tree["dcoord"], strict=True):
         axes.plot(distances, np.array(places) / 10 - 0.5, color="0.35", linewidth=1)
     leaves = [labels[number] for number in tree["leaves"] or ()]

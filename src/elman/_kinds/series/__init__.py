@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 MAX_WINDOW = 10_000
 
-_option, _layout = partial(Option, "Series"), partial(Option, "Reading series")
+_option = partial(Option, "Series")
+_layout = partial(Option, "Reading series")
 _TIME = Value("NAME,...|columns|none")
 
 

@@ -178,9 +178,11 @@ class SeriesData(TrainingData):
         A short series shows few amplitudes, and a network would learn them by heart. This way it
         has to take the amplitude from what it has just read.
         """
-        inputs, targets = [], []
+        inputs = []
+        targets = []
         for rows, kept, run in zip(self._rows, self._kept, self._series.runs, strict=True):
-            part, steps = rows[: kept - 1], min(self._window, kept - 2)
+            part = rows[: kept - 1]
+            steps = min(self._window, kept - 2)
             share = max(1, round(self._window_count * kept / self._steps))
             starts = np.linspace(len(part) - steps - 1, 0, share).round().astype(np.int64)
             no_change = self._coding.seen(run).scaling.apply(np.zeros(part.shape[1]))

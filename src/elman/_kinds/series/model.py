@@ -236,7 +236,8 @@ class SeriesModel(NumericModel):
         return series
 
     def _forecast(self, series: Series, steps: int) -> dict[str, list[Any]]:
-        steps, runs = whole_number("steps", steps, most=_MOST_STEPS), series.runs
+        steps = whole_number("steps", steps, most=_MOST_STEPS)
+        runs = series.runs
         ahead = np.concatenate(self._ahead([(r, np.array([len(r.values)])) for r in runs], steps))
         later = (series.following(run, steps) for run in runs)
         names = [run.name for run in runs for _ in range(steps)]
@@ -248,7 +249,8 @@ class SeriesModel(NumericModel):
 
     def _ahead(self, origins: Sequence[tuple[Run, Integers]], steps: int) -> Reals:
         """Forecasts as [origin, step, column]. An origin is how many rows of its run are known."""
-        coding, window = self._coding, self._coding.window
+        coding = self._coding
+        window = coding.window
         known = np.concatenate([own for _, own in origins])
         if known.min() < 2:
             raise ElmanError("A forecast needs two rows or more of each series to go on from.")
@@ -290,7 +292,8 @@ class SeriesModel(NumericModel):
         }
 
     def _held_input(self, held: Any, data: Any) -> Reals:
-        coding, row = self._coding, held_vector(held, len(self._coding.columns))
+        coding = self._coding
+        row = held_vector(held, len(coding.columns))
         if held is None:
             return row
         runs = [] if data is None else self._read(data, {}).runs
@@ -309,7 +312,8 @@ class SeriesModel(NumericModel):
         return {}, {**layout, "scaling": scaling}
 
     def _pack(self) -> Part:
-        coding, series = self._coding, self._coding.series
+        coding = self._coding
+        series = coding.series
         header, arrays = self._tail.pack() if self._tail else ({}, {})
         return {
             **header,

@@ -26,7 +26,8 @@ def save_continued(series: Series, table: Mapping[str, Sequence[Any]], path: Pat
     steps = len(table[series.columns[0]]) // len(series.runs)
     figure = Figure(figsize=(8, 1 + 2.4 * len(panels)), layout="constrained")
     for place, ((number, run), (column, name)) in enumerate(panels, 1):
-        axes, later = figure.add_subplot(len(panels), 1, place), series.following(run, steps)
+        axes = figure.add_subplot(len(panels), 1, place)
+        later = series.following(run, steps)
         times = np.append(series.axis(run), later.values)
         values = np.append(run.values[:, column], table[name][number * steps :][:steps])
         draw_continued(axes, times.astype("M8[us]") if later.are_dates else times, values, steps)

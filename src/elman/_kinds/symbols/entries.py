@@ -60,7 +60,8 @@ class Entries:
     def __init__(
         self, source: object, reading: ReadingOptions, origin: str = "the list", unit: str = "item"
     ) -> None:
-        self._reading, self.count = reading, 0
+        self._reading = reading
+        self.count = 0
         self.table: Table | None = None
         self._kept: list[Entry] | None = None
         self.is_looked_up = reading["dictionary"] is not None and "dictionary" in self._own_options
@@ -71,12 +72,15 @@ class Entries:
             )
             choose = spelling_column if self.is_looked_up else word_column
             self.column = choose(table, reading["column"])
-            self.origin, unit, self.changes = table.origin, table.unit, table.changes
+            self.origin = table.origin
+            unit = table.unit
+            self.changes = table.changes
         elif isinstance(source, Iterable) and not isinstance(source, bytes):
             # A set's order changes from one process to the next, and no seed would fix it.
             is_set = isinstance(source, set | frozenset)
             self._items = sorted(source, key=str) if is_set else source
-            self.origin, self.changes = origin, Changes(origin, unit)
+            self.origin = origin
+            self.changes = Changes(origin, unit)
         else:
             raise ElmanError(
                 f"Pass the words as a list, a DataFrame or a path, not as {type(source).__name__}."
@@ -195,7 +199,8 @@ class Entries:
             log.info(self.summary())
 
     def summary(self, distinct: int | None = None, *details: str) -> str:
-        table, where = self.table, self.origin
+        table = self.table
+        where = self.origin
         if table is not None:
             where += f" ({table.form})" if table.form else ""
             where += f", {table.label(self.column)}" if len(table.used) > 1 else ""

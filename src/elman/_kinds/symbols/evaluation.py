@@ -63,7 +63,8 @@ class Evaluation:
 
         def among(chosen: NDArray[np.bool_]) -> dict[str, Any]:
             own = credits[chosen & is_usable]
-            ties, left_out = int((own % 1 > 0).sum()), int((chosen & ~is_usable).sum())
+            ties = int((own % 1 > 0).sum())
+            left_out = int((chosen & ~is_usable).sum())
             accuracy = proportion("accuracy", own)
             return {"pairs": len(own), **accuracy, "ties": ties, "unscorable": left_out}
 
@@ -123,7 +124,8 @@ class Evaluation:
         return result | {"items": agreement.items()}
 
     def _nonwords(self, negatives: _Negatives, scores: Sequence[Scores]) -> Items:
-        words, inventory = _scorable(scores), self.score.inventory
+        words = _scorable(scores)
+        inventory = self.score.inventory
         real = self.known_words.union(words)
         if isinstance(negatives, Entries):
             scored = list(self.score(negatives))

@@ -28,7 +28,9 @@ from elman._kinds.symbols.model import LONGEST_EXAMPLE, SymbolModel
 from elman._kinds.symbols.vowels import vowel_classes
 from elman._kinds.task.task import SEEN
 
-_MOST_LEAVES, _MOST_SUCCESSORS, _CONTEXTS = 60, 48, 3_000
+_MOST_LEAVES = 60
+_MOST_SUCCESSORS = 48
+_CONTEXTS = 3_000
 
 
 @dataclass(frozen=True)
@@ -41,17 +43,19 @@ class _SymbolStates:
 
     @staticmethod
     def of(model: SymbolModel, groups: Mapping[str, str] | None = None) -> "_SymbolStates":
-        dataset, chosen, symbols = model.excerpt(), _commonest(model, _MOST_LEAVES), model.symbols
+        dataset = model.excerpt()
+        chosen = _commonest(model, _MOST_LEAVES)
         if len(chosen) < 2:
             raise ElmanError("It takes two symbols or more to compare their states.")
         means = means_by(dataset.rows[SEEN], states_of(model, dataset))[chosen]
         groups = vowel_classes(model.symbols[1:], model._vowels) if groups is None else groups
-        return _SymbolStates([symbols[n] for n in chosen], means, groups)
+        return _SymbolStates([model.symbols[n] for n in chosen], means, groups)
 
 
 def report_sections(model: SymbolModel, words: Any) -> Iterator[Fact | Section]:
     model._examples(words)  # a mistake in them is an error, and not a picture's caption
-    count, boundary = len(model.symbols) - 1, model.symbols[END]
+    count = len(model.symbols) - 1
+    boundary = model.symbols[END]
     listed = " ".join(map(visible, model.symbols[1 : 1 + _MOST_LEAVES]))
     yield Fact("Symbols", f"{count:,}: {listed}{' …' * (count > _MOST_LEAVES)}")
 
@@ -68,7 +72,8 @@ def report_sections(model: SymbolModel, words: Any) -> Iterator[Fact | Section]:
             pictures = [partial(draw, states, None) for draw in (_tree, _components)]
             text = f"{text} {_separation(states)}"
         except ElmanError as error:
-            text, pictures = str(error), []
+            text = str(error)
+            pictures = []
         yield Section("How it represents the symbols", text, pictures)
         yield trajectory_section(model, words)
     text = (
@@ -101,9 +106,11 @@ def components(
 def successors(model: Model, axes: Axes | None = None) -> Axes:
     """The mean probability of each next symbol after each symbol, over training's contexts."""
     model = _of_symbols(model, "successors")
-    chosen, words = [END, *_commonest(model, _MOST_SUCCESSORS)], model.training_words
+    chosen = [END, *_commonest(model, _MOST_SUCCESSORS)]
+    words = model.training_words
     # The same number of contexts for each symbol, so that rare ones are measured too.
-    random, seen = np.random.default_rng(0), words.stream[:-1]
+    random = np.random.default_rng(0)
+    seen = words.stream[:-1]
     places = np.concatenate(
         [random.permutation(np.flatnonzero(seen == n))[: _CONTEXTS // len(chosen)] for n in chosen]
     )
@@ -112,7 +119,8 @@ def successors(model: Model, axes: Axes | None = None) -> Axes:
     predicted = np.exp(model._mixture.next_log_chances(prefixes))[:, chosen]
     chances = means_by(seen[places], predicted)[chosen]
     side = 2 + 0.115 * max(20, len(chosen))
-    axes, labels = axes or new_axes(side + 0.8, side), [visible(model.symbols[n]) for n in chosen]
+    axes = axes or new_axes(side + 0.8, side)
+    labels = [visible(model.symbols[n]) for n in chosen]
     image = axes.imshow(chances, cmap="Blues", norm=PowerNorm(0.5, vmin=0), interpolation="none")
     axes.figure.colorbar(image, ax=axes, label="Probability", shrink=0.6)
     axes.set_xticks(
@@ -127,17 +135,18 @@ def successors(model: Model, axes: Axes | None = None) -> Axes:
 def surprisal(model: Model, words: Any = None, axes: Axes | None = None) -> Axes:
     """How unexpected each symbol of each word is, and its end."""
     model = _of_symbols(model, "surprisal")
-    encoded, symbols = model._examples(words), model.symbols
+    encoded = model._examples(words)
     bits = model._mixture.surprisal(encoded)["model"] / np.log(2)
     word = np.repeat(np.arange(len(encoded)), encoded.lengths)
     # An example of our choosing may have been cut short, and then it has no end to show.
     is_cut = (encoded.lengths >= LONGEST_EXAMPLE) & (words is None)
     is_real = ~is_cut[word] | (encoded.depths < encoded.lengths[word] - 1)
-    bits, word = bits[is_real], word[is_real]
+    bits = bits[is_real]
+    word = word[is_real]
     places = np.arange(len(bits)) + word
     axes = axes or new_axes(min(14, max(5.6, 0.24 * len(bits))), 3.8)
     axes.bar(places, bits, color=[COLOURS[number % len(COLOURS)] for number in word])
-    labels = [visible(symbols[number]) for number in encoded.stream[1:][is_real]]
+    labels = [visible(model.symbols[number]) for number in encoded.stream[1:][is_real]]
     axes.set_xticks(places, labels, fontsize=8, rotation=90 * (max(map(len, labels)) > 2))
     axes.set(ylabel="Surprisal, in bits", xlabel="Each symbol in turn")
     return axes
@@ -152,8 +161,13 @@ def _tree(states: _SymbolStates, axes: Axes | None) -> Axes:
 
 @figure_function
 def _components(states: _SymbolStates, axes: Axes | None) -> Axes:
-    axes, plane, groups = axes or new_axes(5.6, 5), Plane.of(states.means), states.groups
-    looks, marks, points, colours = looks_of(groups), {}, plane.project(states.means), []
+    axes = axes or new_axes(5.6, 5)
+    plane = Plane.of(states.means)
+    groups = states.groups
+    looks = looks_of(groups)
+    marks = {}
+    points = plane.project(states.means)
+    colours = []
     for symbol, point in zip(states.symbols, points, strict=True):
         colour, marker = looks.get(groups.get(symbol, ""), ("0.3", "."))
         (marks[groups.get(symbol)],) = axes.plot(*point, marker, color=colour, markersize=4)

@@ -49,7 +49,8 @@ def exclusion_hint(inventory: Inventory, words: Sequence[list[str]], origin: str
         return ""
     unknown = list(dict.fromkeys(s for word in foreign[:_SAMPLE] for s in word if s not in known))
     if not unknown:
-        cause, remedy = "are empty or not in the dictionary", "Give their phones"
+        cause = "are empty or not in the dictionary"
+        remedy = "Give their phones"
     else:
         cause = f"have symbols that the model lacks, such as {describe(unknown[0])}"
         remedy = "Write them in the model's symbols, or look spellings up with `dictionary=`"

@@ -62,7 +62,8 @@ class Encoded:
         return len(self.starts)
 
     def __iter__(self) -> Iterator[Word]:
-        numbers, edges = self.stream.tolist(), self._boundaries.tolist()
+        numbers = self.stream.tolist()
+        edges = self._boundaries.tolist()
         return (tuple(numbers[a + 1 : b]) for a, b in pairwise(edges))
 
     def subset(self, chosen: NDArray[np.bool_]) -> "Encoded":
@@ -113,7 +114,8 @@ class Inventory:
             pieces = [s if s in self.numbers else known.get(respell(s), s) for s in pieces]
         if entry.is_cut or self._longest == 1:
             return pieces
-        symbols, start = [], 0
+        symbols = []
+        start = 0
         while start < len(pieces):
             stops = range(min(start + self._longest, len(pieces)), start + 1, -1)
             stop = next((s for s in stops if "".join(pieces[start:s]) in self.numbers), start + 1)

@@ -20,7 +20,8 @@ COLUMNS = ["template", "word", "log_prob", "log_prob_gap", "neighbours", "neighb
 # Draws seldom have many neighbours, so a round with None edits the best words so far instead.
 _ROUNDS = (1.0, 0.7, 1.5, None, None, 2.5, None, None)
 _MOST_EDITED = 12
-_DRAWS, _DRAWS_FOR_EACH_WORD = 1_000, 20
+_DRAWS = 1_000
+_DRAWS_FOR_EACH_WORD = 20
 _LOG_PROB_UNIT = 0.3  # a gap of so much is as bad as one of a neighbour
 _CLOSE_ENOUGH = 0.5  # in those units
 _MOST_COMPARED = 300  # of a round's draws, those nearest in probability have neighbours counted

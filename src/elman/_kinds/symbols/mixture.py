@@ -58,7 +58,8 @@ class Mixture:
 
     def next_log_chances(self, prefixes: Encoded) -> Reals:
         """The log-probability of each symbol after each prefix, as [prefix, symbol]."""
-        task, dataset = self._task, word_dataset(prefixes)
+        task = self._task
+        dataset = word_dataset(prefixes)
         nats = [
             task.compute(m.weights, dataset, task.next_surprisal) for m in self._members if task
         ]
@@ -75,11 +76,14 @@ class Mixture:
 
     def entropy(self, words: Encoded) -> Reals:
         """In nats, for each prediction: of the distribution that it is made from."""
-        nats, read, starts = np.empty(len(words.stream) - 1), self.reader(), words.starts
+        nats = np.empty(len(words.stream) - 1)
+        read = self.reader()
+        starts = words.starts
         lengths = words.lengths
         for depth in range(int(lengths.max(initial=0))):
             parents = np.flatnonzero(lengths > depth)
-            starts, lengths = starts[parents], lengths[parents]
+            starts = starts[parents]
+            lengths = lengths[parents]
             log_chances = read(Prefixes(words.stream, starts, depth + 1, parents))
             nats[starts + depth] = -(np.exp(log_chances) * np.nan_to_num(log_chances)).sum(axis=1)
         return nats

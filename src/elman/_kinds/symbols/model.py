@@ -43,7 +43,8 @@ if TYPE_CHECKING:
 Positions: TypeAlias = int | str | Sequence[int] | None
 
 _EXCERPT_SYMBOLS = 50_000
-_EXAMPLES, LONGEST_EXAMPLE = 3, 40
+_EXAMPLES = 3
+LONGEST_EXAMPLE = 40
 
 
 class SymbolModel(TaskModel, ABC):
@@ -227,7 +228,7 @@ class SymbolModel(TaskModel, ABC):
                 like, whole_number("n", n, most=1_000), vowels, exclude, reading, random
             )
         _refuse("needs `like=`", vowels=vowels)
-        inventory, start = self.inventory, self._prefix(prefix)
+        start = self._prefix(prefix)
         left_out = set(self._lexicon("new=") if new else ())
         if exclude is not None:
             left_out.update(self._excluded(exclude, reading))
@@ -248,7 +249,7 @@ class SymbolModel(TaskModel, ABC):
             max_length=whole_number("max_length", max_length, max(1, len(start)), MAX_WORD_LENGTH),
         )
         words = generator.sample(whole_number("n", n, least=0, most=10**7), wanted)
-        return [inventory.spell(word) for word in words]
+        return [self.inventory.spell(word) for word in words]
 
     # What elman's other packages use.
 
@@ -359,11 +360,13 @@ class SymbolModel(TaskModel, ABC):
 
         from elman._kinds.symbols.matching import COLUMNS, Matcher
 
-        covariates, inventory = self._covariates("like="), self.inventory
+        covariates = self._covariates("like=")
+        inventory = self.inventory
         known = self._vowels if vowels is None else listed_vowels(vowels, inventory)
         if not vowel_classes(self.symbols[1:], known):
             raise ElmanError("Cannot tell this model's vowels from its consonants. Give `vowels=`.")
-        entries, taken = self._entries(like, reading), set(self.training_words)
+        entries = self._entries(like, reading)
+        taken = set(self.training_words)
         if exclude is not None:
             taken.update(self._excluded(exclude, {"stress": reading.get("stress")}))
         templates = entries.keep()
@@ -382,7 +385,8 @@ class SymbolModel(TaskModel, ABC):
 
     def _encoded(self, entries: Entries) -> Encoded:
         """The entries as numbers. Unlike scoring, this takes an unknown symbol for an error."""
-        inventory, words = self.inventory, []
+        inventory = self.inventory
+        words = []
         for entry in entries:
             words.append(inventory.cut(entry))
             if unknown := [symbol for symbol in words[-1] if symbol not in inventory.numbers]:
@@ -406,7 +410,8 @@ class SymbolModel(TaskModel, ABC):
 
     def _labelled(self, data: Any, reading: Mapping[str, Any]) -> tuple[Dataset, dict[str, Any]]:
         entries = self._entries(data, reading)
-        texts, words = [entry.text for entry in entries.keep()], self._encoded(entries)
+        texts = [entry.text for entry in entries.keep()]
+        words = self._encoded(entries)
         return word_dataset(words), {
             "word": np.repeat(np.array(texts, object), words.lengths),
             "position": words.depths,
@@ -418,7 +423,8 @@ class SymbolModel(TaskModel, ABC):
         return word_dataset(self.training_words.take(np.arange(0, len(self.training_words), every)))
 
     def _paths(self, data: Any) -> tuple[Dataset, list[str], list[str]]:
-        words, inventory = self._examples(data), self.inventory
+        words = self._examples(data)
+        inventory = self.inventory
         marks = [inventory.symbols[number] for number in words.stream]
         return word_dataset(words), marks, list(map(inventory.spell, words))
 
@@ -443,7 +449,8 @@ class SymbolModel(TaskModel, ABC):
         return {}, {"symbols": self.symbols}
 
     def _pack(self) -> Part:
-        symbols, settings = self.inventory.symbols, self.trained.settings
+        symbols = self.inventory.symbols
+        settings = self.trained.settings
         header = {"symbols": symbols, "spaced": self.inventory.is_spaced}
         header |= {"order": settings.get("order"), "mix": settings.get("mix", 0.0)}
         arrays = {"words": self.training_words.stream.astype(np.min_scalar_type(len(symbols)))}
@@ -454,7 +461,8 @@ class SymbolModel(TaskModel, ABC):
         inventory = cls._inventory_class(
             tuple(expect("symbols", header["symbols"], [str])), bool(header["spaced"])
         )
-        symbols, stream = len(inventory.symbols), arrays["words"].astype(np.int32)
+        symbols = len(inventory.symbols)
+        stream = arrays["words"].astype(np.int32)
         if len(set(inventory.symbols) - {""}) != symbols:
             raise ValueError("its symbols are not distinct")
         if stream.ndim != 1 or stream[0] != END or stream[-1] != END:

@@ -18,7 +18,10 @@ from elman._training.forward import Forward
 
 _PREFIXES_PER_BATCH = 96
 # Sharing prefixes costs a copy of the state for each step, and a little Python for each position.
-_LEAST_PARAMETERS, _LEAST_WORDS, _MOST_SYMBOLS, _MOST_MEAN_LENGTH = 30_000, 2_000, 500, 30
+_LEAST_PARAMETERS = 30_000
+_LEAST_WORDS = 2_000
+_MOST_SYMBOLS = 500
+_MOST_MEAN_LENGTH = 30
 _MOST_SHARE_OF_STEPS = 0.8
 
 
@@ -44,14 +47,16 @@ class PrefixReader:
     """Reads ever longer prefixes. A network that cannot run in pieces reads each from its start."""
 
     def __init__(self, task: Task, weights: Weights) -> None:
-        self._task, self._arrays = task, {**weights, **task.constants}
+        self._task = task
+        self._arrays = {**weights, **task.constants}
         self._state: Mapping[str, NDArray[Any]] = {}
         self._length = 0
         self._workspace: Any = None
 
     def surprisal(self, prefixes: Prefixes) -> NDArray[Any]:
         """In nats, of each symbol after each prefix, as [prefix, symbol]."""
-        task, pieces = self._task, self._task.pieces
+        task = self._task
+        pieces = task.pieces
         is_continued = pieces is not None and self._length >= pieces.shortest_first
         self._length = prefixes.length
         if is_continued:
@@ -66,7 +71,8 @@ class PrefixReader:
         return results[task.next_surprisal]
 
     def _next_step(self, prefixes: Prefixes) -> Mapping[str, NDArray[Any]]:
-        executable, count = self._compiled("later").executable, len(prefixes.starts)
+        executable = self._compiled("later").executable
+        count = len(prefixes.starts)
         if self._workspace is None:
             self._workspace = executable.workspace(1, _PREFIXES_PER_BATCH)
             self._workspace.fill(self._arrays)
@@ -82,7 +88,8 @@ class PrefixReader:
         return job.drains
 
     def _compiled(self, piece: str) -> Forward:
-        task, pieces = self._task, self._task.pieces
+        task = self._task
+        pieces = task.pieces
         if pieces is None:
             raise ValueError("this network cannot run in pieces")
         outputs = (task.next_surprisal, *map(state_out, pieces.carried))
@@ -97,7 +104,9 @@ class Trie:
         self._stream = stream = words.stream
         # For each length: its prefixes, the places of its predictions, and the prefix of each.
         self._levels: list[tuple[Prefixes, Integers, Integers]] = []
-        starts, lengths, nodes = words.starts, words.lengths, np.zeros(len(words), np.int64)
+        starts = words.starts
+        lengths = words.lengths
+        nodes = np.zeros(len(words), np.int64)
         for depth in range(int(lengths.max())):
             starts, lengths, nodes = (each[lengths > depth] for each in (starts, lengths, nodes))
             keys = nodes * symbols + stream[starts + depth]
@@ -107,7 +116,8 @@ class Trie:
 
     @staticmethod
     def if_it_pays(words: Encoded, task: Task) -> "Trie | None":
-        steps, symbols = len(words.stream) - 1, task.spec.targets
+        steps = len(words.stream) - 1
+        symbols = task.spec.targets
         is_large = task.parameter_count >= _LEAST_PARAMETERS and len(words) >= _LEAST_WORDS
         is_narrow = symbols <= _MOST_SYMBOLS and steps <= _MOST_MEAN_LENGTH * len(words)
         if not (is_large and is_narrow and task.pieces):

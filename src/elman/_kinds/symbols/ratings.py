@@ -58,7 +58,8 @@ class Agreement:
     """A model's scores beside the ratings of the same rows."""
 
     def __init__(self, scores: Sequence[Scores], ratings: Ratings, seed: int) -> None:
-        self._ratings, self._seed = ratings, seed
+        self._ratings = ratings
+        self._seed = seed
         self._log_probs = {
             name: np.concatenate([part.log_probs(name) for part in scores], axis=-1)
             for name in scores[0].surprisal
@@ -79,12 +80,11 @@ class Agreement:
 
     def among(self, chosen: NDArray[np.bool_]) -> dict[str, Any]:
         """The measures over the items of some rows."""
-        rows, seed = np.flatnonzero(chosen & self.is_usable), self._seed
+        rows = np.flatnonzero(chosen & self.is_usable)
+        seed = self._seed
         firsts, item_of = self._grouped(rows)
-        scores, ratings = (
-            self._log_probs["model"][firsts],
-            _means(self._ratings.values[rows], item_of),
-        )
+        scores = self._log_probs["model"][firsts]
+        ratings = _means(self._ratings.values[rows], item_of)
         result: dict[str, Any] = {"rated": len(firsts)}
         for suffix, own in (("", scores), ("_per_symbol", scores / self._lengths[firsts])):
             result |= bootstrapped(f"spearman{suffix}", spearman, (own, ratings), seed)

@@ -79,7 +79,8 @@ class Generator:
                 kept = [word for word in dict.fromkeys(kept) if word not in seen]
                 seen.update(kept)
             found += kept[: count - len(found)]
-            drawn, fruitless = drawn + size, 0 if kept else fruitless + size
+            drawn += size
+            fruitless = 0 if kept else fruitless + size
         if cut := sum(len(word) >= self.max_length for word in found):
             message = f"{cut:,} of {count:,} words were cut off at {self.max_length} symbols."
             warn(message)
@@ -87,7 +88,8 @@ class Generator:
 
     def of_shape(self, count: int, allowed: NDArray[np.bool_]) -> list[Word]:
         """Draws whose symbols are among those `allowed`, as [position, symbol]."""
-        rows, read = np.full((count, len(allowed) + 1), END, np.int32), self.mixture.reader()
+        rows = np.full((count, len(allowed) + 1), END, np.int32)
+        read = self.mixture.reader()
         every = np.arange(count)
         for length, own in enumerate(allowed, 1):
             logits = read(Prefixes(rows.ravel(), every * rows.shape[1], length, every))
@@ -99,17 +101,20 @@ class Generator:
         words = [w for w in words if shortest <= len(w) <= longest and w not in wanted.left_out]
         if not words or wanted.log_probs == (-math.inf, math.inf):
             return words
-        (least, most), log_probs = wanted.log_probs, self.mixture.log_probs(words)
+        least, most = wanted.log_probs
+        log_probs = self.mixture.log_probs(words)
         return [
             word for word, value in zip(words, log_probs, strict=True) if least <= value <= most
         ]
 
     def _draw(self, count: int, longest: float) -> list[Word]:
         """Independent draws. One that outgrows `longest` is of no use, and is not finished."""
-        first, most = len(self.prefix) + 1, int(min(self.max_length, longest + 1))
+        first = len(self.prefix) + 1
+        most = int(min(self.max_length, longest + 1))
         rows = np.full((count, max(first, most + 1)), END, np.int32)  # a boundary, then the symbols
         rows[:, 1:first] = self.prefix
-        lengths, read = np.full(count, len(self.prefix)), self.mixture.reader()
+        lengths = np.full(count, len(self.prefix))
+        read = self.mixture.reader()
         unfinished = parents = np.arange(count)
         for length in range(first, most + 1):
             logits = read(Prefixes(rows.ravel(), unfinished * rows.shape[1], length, parents))

@@ -85,7 +85,8 @@ class Scorer:
     def __call__(self, entries: Entries) -> Iterator[Scores]:
         """A score for every entry, in order. Then one warning names what could not be scored."""
         causes: dict[str, str] = {}
-        failed, hint = 0, None
+        failed = 0
+        hint = None
         for part in self._in_parts(iter(entries)):
             failures = np.flatnonzero(np.isnan(part.log_probs()))
             failed += len(failures)
@@ -150,7 +151,9 @@ class Scorer:
         return bits
 
     def _causes(self, part: Scores, row: int) -> list[str]:
-        word, spelling, known = part.words[row], part.entries[row].spelling, self.inventory.numbers
+        word = part.words[row]
+        spelling = part.entries[row].spelling
+        known = self.inventory.numbers
         if not word:
             return [f"`{spelling[:40]}` is not in the dictionary" if spelling else "an empty word"]
         if unknown := [symbol for symbol in word if symbol not in known]:
@@ -173,7 +176,8 @@ class Scorer:
     def _scored(self, part: list[Entry], words: list[list[str]], encoded: Encoded) -> Scores:
         has_unknown = np.logical_or.reduceat(encoded.stream == UNKNOWN, encoded.starts)
         scorable = ~has_unknown & (encoded.lengths > 1)
-        places, surprisal = np.repeat(scorable, encoded.lengths), {}
+        places = np.repeat(scorable, encoded.lengths)
+        surprisal = {}
         for name, nats in self.mixture.surprisal(encoded.subset(scorable)).items():
             surprisal[name] = np.full((*nats.shape[:-1], len(places)), np.nan)
             surprisal[name][..., places] = np.where(np.isfinite(nats), nats, np.nan)

@@ -10,7 +10,8 @@ from scipy import stats
 
 from elman._common.arrays import Reals
 
-_RESAMPLES, _SPLITS = 2_000, 200
+_RESAMPLES = 2_000
+_SPLITS = 200
 _NUMBERS_AT_A_TIME = 2_000_000
 _FEWEST_ITEMS = 3
 
@@ -29,7 +30,8 @@ def bootstrapped(
     name: str, statistic: Callable[..., Reals], columns: tuple[Reals, ...], seed: int
 ) -> dict[str, float]:
     """A statistic of some items, and its percentile interval. A seed fixes the resamples."""
-    count, low, high = len(columns[0]), math.nan, math.nan
+    count = len(columns[0])
+    low = high = math.nan
     value = float(statistic(*columns, axis=-1)) if count >= _FEWEST_ITEMS else math.nan
     if not math.isnan(value):
         options: dict[str, Any] = {"paired": True, "method": "percentile", "rng": seed}
@@ -42,7 +44,8 @@ def bootstrapped(
 
 def proportion(name: str, credits: Reals) -> dict[str, float]:
     """The mean of scores from 0 to 1, and Clopper and Pearson's interval."""
-    won, lost = float(credits.sum()), float((1 - credits).sum())
+    won = float(credits.sum())
+    lost = float((1 - credits).sum())
     return {
         name: won / len(credits) if len(credits) else math.nan,
         f"{name}_low": float(stats.beta.ppf(0.025, won, lost + 1)) if won else 0.0,
@@ -55,7 +58,8 @@ def reliability(sums: Reals, counts: Reals, seed: int) -> float:
 
     Both arrays are [rater, item].
     """
-    random, found = np.random.default_rng(seed), []
+    random = np.random.default_rng(seed)
+    found = []
     for _ in range(_SPLITS):
         halves = random.permutation(len(sums)) % 2 == np.arange(2)[:, None]
         shared = (halves @ counts).all(axis=0)

@@ -28,9 +28,13 @@ def distance(
     log_chances: Callable[[Encoded], NDArray[np.float64]],
 ) -> dict[str, float]:
     """Means over all of the lexicon's left contexts, each counted as often as it occurs."""
-    words, weights = words.subset(weights > 0), weights[weights > 0]
+    words = words.subset(weights > 0)
+    weights = weights[weights > 0]
     contexts = np.zeros(len(words), np.int64)  # equal for words that have begun alike
-    alive, depth, count, sums = np.arange(len(words)), 0, 0, np.zeros(2)
+    alive = np.arange(len(words))
+    depth = 0
+    count = 0
+    sums = np.zeros(2)
     while len(alive):
         following = words.stream[words.starts[alive] + depth + 1]
         _, firsts, contexts = np.unique(contexts, return_index=True, return_inverse=True)
@@ -42,9 +46,11 @@ def distance(
             np.add.at(counts, (contexts[here] - first, following[here]), weights[alive[here]])
             predicted = np.exp(log_chances(words.take(examples, np.full(len(examples), depth + 1))))
             sums += _compare(predicted, counts) @ counts.sum(axis=1)
-        count, depth = count + len(firsts), depth + 1
+        count += len(firsts)
+        depth += 1
         goes_on = words.lengths[alive] > depth
-        alive, contexts = alive[goes_on], (contexts * symbols + following)[goes_on]
+        alive = alive[goes_on]
+        contexts = (contexts * symbols + following)[goes_on]
     euclidean, cosine = (sums / (weights @ words.lengths)).tolist()
     return {"contexts": count, "successor_distance": euclidean, "successor_cosine": cosine}
 

@@ -21,11 +21,11 @@ class Transcription:
     """How a source writes its words. Its methods take the number of the row, for their notes."""
 
     def __init__(self, reading: ReadingOptions, changes: Changes, source: str) -> None:
-        self._reading, self._changes, self._source = reading, changes, source
-        self.separator, self._boundary = (
-            reading["separator"] or NONE,
-            reading["boundary"] or BOUNDARY,
-        )
+        self._reading = reading
+        self._changes = changes
+        self._source = source
+        self.separator = reading["separator"] or NONE
+        self._boundary = reading["boundary"] or BOUNDARY
         pairs = (pair.rpartition("=") for pair in str(reading["replace"] or "").split())
         self._replacements = {old: new for old, _, new in pairs}
         longest_first = sorted(self._replacements, key=len, reverse=True)
@@ -40,7 +40,8 @@ class Transcription:
 
     def symbols(self, raw: str, number: int) -> tuple[str, bool]:
         """The word without any marks around it, and whether only its spaces divide its symbols."""
-        text, spacing = self.clean(raw, number), self._reading["spacing"]
+        text = self.clean(raw, number)
+        spacing = self._reading["spacing"]
         if len(text) > 2 and text[0] + text[-1] in ("//", "[]"):
             self._changes.note("removed the slashes or brackets around the word", number)
             text = text[1:-1].strip()

@@ -9,7 +9,8 @@ from elman._compiler.runtime.runtime import Runtime
 from elman._kinds.task.task import SEEN, Task
 from elman._training.dataset import Dataset
 
-_SEQUENCES, _STEPS = 64, 30
+_SEQUENCES = 64
+_STEPS = 30
 
 
 def gradient_by_distance(task: Task, weights: Weights, dataset: Dataset) -> Reals:

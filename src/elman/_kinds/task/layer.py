@@ -28,10 +28,12 @@ class Layer:
     """A network, checked for training at some sizes. `program` is the part that `Y` needs."""
 
     def __init__(self, network: Network, spec: TaskSpec, sizes: Sizes, layers: int) -> None:
-        self._network, self._is_stacked = network, layers > 1
+        self._network = network
+        self._is_stacked = layers > 1
         self._declared = declared = network.sound_program()
         self._check_declarations()
-        self.feature, self.units = declared.tensors["X"].axes[2], declared.tensors["Y"].axes[2:]
+        self.feature = declared.tensors["X"].axes[2]
+        self.units = declared.tensors["Y"].axes[2:]
         if self.feature == TARGET and spec.inputs != spec.targets:
             self._refuse(f"its `X` runs along `{TARGET}`, but inputs and targets differ in size")
         by_data = {self.feature: spec.inputs, TARGET: spec.targets}
@@ -57,7 +59,8 @@ class Layer:
     @cached_property
     def finals(self) -> list[str]:
         """The outputs, such as `Y_h`, that belong to an example and need no more than `Y`."""
-        declared, given = self._declared, {*self.program.named("input", "param")}
+        declared = self._declared
+        given = {*self.program.named("input", "param")}
         return [
             name
             for name in default_outputs(declared)
@@ -83,7 +86,8 @@ class Layer:
         for name, values in self._network.weights.items():
             axes = self._declared.tensors[name].axes
             if axes[:1] == (self._declared.batch,):
-                axes, values = axes[1:], values[0, ...]
+                axes = axes[1:]
+                values = values[0, ...]
             if values.shape != (shape := tuple(self.sizes.get(axis) for axis in axes)):
                 self._refuse(f"its array for `{name}` has shape {values.shape}, and needs {shape}")
             if self._is_stacked and self.feature in axes:
@@ -144,7 +148,8 @@ class Layer:
                     f"the parameter `{name}` cannot be sized by time or batch", tensor.span
                 )
         if is_causal and (ahead := lookahead(program, sizes, "Y")):
-            head, access = ahead.equation.origin.head, ahead.access
+            head = ahead.equation.origin.head
+            access = ahead.access
             how = f"reads {show(access)}" if access else "depends on where the sequence ends"
             cause = f"it can see what it is to predict, because {show(head)} {how}"
             self._refuse(f"{cause}. Read only step t and those before it", (access or head).span)

@@ -242,7 +242,8 @@ class Task(Wiring):
         below = ""
         for number in range(1, self.layers + 1):
             scope = _scope_of(number)
-            layer, masks = self._stacked(scope, below, is_open), dict[str, tuple[str, ...]]()
+            layer = self._stacked(scope, below, is_open)
+            masks = dict[str, tuple[str, ...]]()
             if not dropouts:  # outside training, where the network's own noise is off as well
                 layer = without_noise(layer)
             if dropouts.get("recurrent_dropout"):
@@ -300,7 +301,8 @@ class Task(Wiring):
         layer = self._layer
         program = layer.with_finals if is_open or self._reads_both_ends else layer.program
         for name in program.named("input"):
-            default, given = program.tensors[name].initialiser, scoped("given", name)
+            default = program.tensors[name].initialiser
+            given = scoped("given", name)
             if given in self.constants:
                 program = supply(program, name, given, is_shared=not program.is_static(name))
             elif name not in ("X", FEEDBACK) and default and (below or not is_open):

@@ -28,7 +28,8 @@ FEATURE_READOUT = """
     let logit[t, b, v] = sum[f](features[v, f] * score[t, b, f]);
 """
 
-_LOGIT, _WANTED = "input logit[time, batch, target];", "input wanted[time, batch, target];"
+_LOGIT = "input logit[time, batch, target];"
+_WANTED = "input wanted[time, batch, target];"
 OUTPUTS = {
     "softmax": f"""{_LOGIT}
         let shift[t, b] = max[v](logit[t, b, v]);

@@ -68,10 +68,12 @@ class TextData(TrainingData):
             refuse_idle(EncodingOptions, options, (), text.origin)
         if base:
             self._vocabulary = Vocabulary(base.inventory.symbols, base.inventory.is_spaced)
-            most, counts = base.settings.get("vocabulary"), self._known_counts(text)
+            most = base.settings.get("vocabulary")
+            counts = self._known_counts(text)
         else:
             by_words = options["tokens"] == "words"
-            most, counts = options["vocabulary"] or MAX_SYMBOLS, text.counts(by_words)
+            most = options["vocabulary"] or MAX_SYMBOLS
+            counts = text.counts(by_words)
             self._vocabulary = vocabulary_of(counts, by_words, most)
         tokens = "words" if self._vocabulary.is_spaced else "characters"
         self.settings = {"tokens": tokens, "vocabulary": most}
@@ -160,7 +162,8 @@ class TextData(TrainingData):
         return lines.take(chosen, lengths), self._first_line + chosen
 
     def _known_counts(self, text: Text) -> Counter[str]:
-        known, counts = self._vocabulary.numbers, text.counts(self._vocabulary.is_spaced)
+        known = self._vocabulary.numbers
+        counts = text.counts(self._vocabulary.is_spaced)
         if unknown := [token for token, _ in counts.most_common() if token not in known]:
             if UNKNOWN_TOKEN not in known:
                 raise unknown_symbols(text.origin, unknown)

@@ -20,7 +20,8 @@ from elman._kinds.symbols.inventory import END, Encoded, Inventory
 from elman._kinds.symbols.options import ReadingOptions
 from elman._tables.sources import read_source
 
-LINE_END, UNKNOWN_TOKEN = "<eol>", "<unk>"
+LINE_END = "<eol>"
+UNKNOWN_TOKEN = "<unk>"
 MAX_LINE_LENGTH = 100_000  # of a line that is scored; training takes any
 
 _BLOCK = 2**18  # characters
@@ -66,12 +67,14 @@ class Text:
         if hasattr(source, "columns") or not all(isinstance(line, str) for line in lines):
             raise ElmanError("A text is a path, or a list of strings that are its lines.")
         joined = "\n".join(line.removesuffix("\n") for line in lines)
-        self._content, self.origin = joined.encode(errors="surrogatepass"), "the list"
+        self._content = joined.encode(errors="surrogatepass")
+        self.origin = "the list"
         self._encoding = "UTF-8"
 
     def blocks(self) -> Iterator[str]:
         """The text in NFC, with \\n after every line, in blocks that split no word."""
-        rest, last = "", "\n"
+        rest = ""
+        last = "\n"
         for piece in decode_in_blocks(self._content, self.origin, self._encoding, _BLOCK):
             rest += piece
             match = _LAST_BREAK.match(rest)
@@ -97,7 +100,8 @@ class Text:
         """A line end, then all `length` tokens, in as few bytes as they need."""
         numbers = vocabulary.numbers
         unknown = numbers.get(UNKNOWN_TOKEN, 0)
-        stream, filled = np.zeros(1 + length, np.min_scalar_type(len(numbers))), 1
+        stream = np.zeros(1 + length, np.min_scalar_type(len(numbers)))
+        filled = 1
         by_point = np.full(0x110000, unknown, stream.dtype)
         by_point[[ord(s) for s in numbers if len(s) == 1]] = [
             number for symbol, number in numbers.items() if len(symbol) == 1
@@ -130,7 +134,8 @@ class Lines(Entries):
         self._own_options = ("encoding",) if self._is_file else ()
         if self._is_file:
             text = Text(source, reading["encoding"])
-            source, origin = _lines(text), text.origin
+            source = _lines(text)
+            origin = text.origin
         super().__init__(source, reading, origin, "line" if self._is_file else "item")
 
     def _read(self) -> Iterator[Entry]:

@@ -47,7 +47,8 @@ class VectorModel(NumericModel):
 
         A classifier gives labels or, with `probabilities`, one for each of `classes`.
         """
-        classes, read = self._coding.classes, self._read(inputs)
+        classes = self._coding.classes
+        read = self._read(inputs)
         if probabilities and not classes:
             raise ElmanError("This model has no classes to give the probabilities of.")
         rows: NDArray[Any] = self._outputs(read)
@@ -67,7 +68,8 @@ class VectorModel(NumericModel):
         Unless the readout is linear, there are also `accuracy`, `log_likelihood` (of all the
         targets, in nats) and `bits_per_target`.
         """
-        spec, read = self._task.spec, self._read(inputs)
+        spec = self._task.spec
+        read = self._read(inputs)
         wanted = read_targets(targets, read, spec.aim, self._coding.classes or False)
         if wanted.rows.shape[1] != spec.targets:
             raise ElmanError(f"A target has {wanted.rows.shape[1]} values, not {spec.targets}.")
@@ -136,7 +138,8 @@ class VectorModel(NumericModel):
         return self._coding.inputs.apply(held_vector(held, self._task.spec.inputs))
 
     def _export_details(self) -> tuple[dict[str, Reals], dict[str, Any]]:
-        inputs, targets = self._coding.inputs, self._coding.targets
+        inputs = self._coding.inputs
+        targets = self._coding.targets
         scaling = {"input_centre": inputs.centre, "input_spread": inputs.spread}
         scaling |= {"centre": targets.centre, "spread": targets.spread}
         return scaling, {"classes": self.classes} if self.classes else {}
@@ -150,7 +153,8 @@ class VectorModel(NumericModel):
 
     @classmethod
     def _unpack(cls, trained: Trained, header: Header, arrays: Arrays) -> Self:
-        spec, classes = trained.require_task().spec, header["classes"]
+        spec = trained.require_task().spec
+        classes = header["classes"]
         expect("classes", classes or [], [str | int | float])
         if classes and len(classes) != spec.targets:
             raise ValueError("its network does not fit its classes")

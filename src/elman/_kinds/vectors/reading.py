@@ -67,7 +67,8 @@ def read_targets(
     data: object, inputs: Inputs, per: str | None, classes: Sequence[Label] | bool | None
 ) -> Targets:
     """The targets. `classes` lists their classes, says if they have any, or is None to guess."""
-    items, lengths = _listed("The targets", data), inputs.lengths
+    items = _listed("The targets", data)
+    lengths = inputs.lengths
     if len(items) != len(lengths):
         raise ElmanError(
             f"There are {len(items):,} targets for {len(lengths):,} input sequences. Give each "
@@ -100,7 +101,8 @@ def weighted(targets: Targets, inputs: Inputs, given: object) -> Targets:
     """The targets with the caller's weights: one for each target, or for each sequence."""
     if given is None:
         return targets
-    items, lengths = _listed("The weights of the targets", given), inputs.lengths
+    items = _listed("The weights of the targets", given)
+    lengths = inputs.lengths
     if len(items) != len(lengths):
         counts = f"{len(items):,} entries for {len(lengths):,} sequences"
         raise ElmanError(f"`target_weights=` has {counts}.")
@@ -150,7 +152,8 @@ def _classes(values: NDArray[Any]) -> tuple[Label, ...]:
 
 
 def _one_hot(values: NDArray[Any], classes: tuple[Label, ...]) -> Reals:
-    numbers, rows = {c: n for n, c in enumerate(classes)}, np.zeros((len(values), len(classes)))
+    numbers = {c: n for n, c in enumerate(classes)}
+    rows = np.zeros((len(values), len(classes)))
     for row, value in zip(rows, values.tolist(), strict=True):
         if value in numbers:
             row[numbers[value]] = 1

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from elman._kinds.words.data import WordData
     from elman._kinds.words.model import WordModel
 
-KNESER_NEY, MAX_ORDER = "kneser-ney", 12
+KNESER_NEY = "kneser-ney"
+MAX_ORDER = 12
 
 _option = partial(Option, "Words")
 SYMBOLS = Value("'A E ...'", check=lambda _, given: symbol_list(given))

@@ -38,7 +38,8 @@ def read_features(
         raise ElmanError(f"`features=` is a path or a DataFrame, not {type(source).__name__}.")
     reading = checked(ReadingOptions, {**given, "header": True, "boundary": boundary})
     table = Table(source, reading, has_comments=boundary == BOUNDARY)
-    rows, wanted = list(table), set(needed)
+    rows = list(table)
+    wanted = set(needed)
     if rows and (last := str(rows[-1][1][0]).strip()).casefold() == "total" and last not in wanted:
         table.changes.note("left out a total", rows.pop()[0])
     texts = {n: [str(cells[n]) for _, cells in rows] for n in table.used}
@@ -68,7 +69,8 @@ def read_features(
         raise ElmanError(f"{table.origin} has no feature that tells two phones apart.")
 
     vectors = np.zeros((1 + len(kept), 2 + len(names)), np.float32)
-    vectors[0, 0], vectors[1:, 1] = 1, 1
+    vectors[0, 0] = 1
+    vectors[1:, 1] = 1
     vectors[1:, 2:] = np.column_stack([elements[name] for name in names])
     _warn_of_twins(list(by_phone), vectors[1:], wanted)
     phrases = [

@@ -20,7 +20,8 @@ def weigh(
     reader: Entries, entries: list[Entry], forms: NDArray[np.int64], weight: str, wanted: object
 ) -> tuple[NDArray[np.float64], list[str]]:
     """A weight for each entry, and notes that say how it came about."""
-    meaning, table = _MEANINGS[weight], reader.table
+    meaning = _MEANINGS[weight]
+    table = reader.table
     columns = frequency_columns(table, reader.column) if table else []
     rows_of_form = np.bincount(forms)
     has_repeats = len(rows_of_form) < len(forms)
@@ -36,9 +37,11 @@ def weigh(
     if wanted is not None:
         columns = [reader.require_table("`frequency=`").find(wanted)]
     if table and columns:
-        counts, source = _counts(table, columns, reader, entries), table.label(columns[0])
+        counts = _counts(table, columns, reader, entries)
+        source = table.label(columns[0])
     elif has_repeats:
-        counts, source = np.ones(len(forms)), "the rows that it has"
+        counts = np.ones(len(forms))
+        source = "the rows that it has"
     else:
         raise ElmanError(
             f'`weight="{weight}"` needs frequencies, but {reader.origin} has no column of '

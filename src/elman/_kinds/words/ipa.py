@@ -32,7 +32,8 @@ def ipa_features(symbols: Iterable[str]) -> Snapshot:
             f"{', '.join(map(describe, unknown[:10]))}. "
             + ('Give `stress="drop"`.' if has_stress else "Respell them, or give a table.")
         )
-    names, rows = _panphon().names, []
+    names = _panphon().names
+    rows = []
     for phone in phones:
         values = (dict.fromkeys(_SIGNS[part[name]] for part in parts[phone]) for name in names)
         rows.append([phone, *map(",".join, values)])
@@ -42,7 +43,8 @@ def ipa_features(symbols: Iterable[str]) -> Snapshot:
 
 def _parts(phone: str) -> list[Any]:
     """PanPhon's segments for a phone, or none if any of it is unknown."""
-    table, plain = _panphon(), plain_ipa(phone)
+    table = _panphon()
+    plain = plain_ipa(phone)
     tied = (plain[:place] + TIE + plain[place:] for place in range(1, len(plain)))
     whole = next(filter(table.seg_known, tied), plain)
     segments = table.ipa_segs(whole)

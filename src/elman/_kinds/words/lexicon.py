@@ -69,7 +69,9 @@ class Lexicon:
         return np.isin(self.forms, self._counted_forms[chosen])
 
     def subset(self, chosen: NDArray[np.bool_]) -> "Lexicon":
-        words, counts, forms = self.words.subset(chosen), self.counts[chosen], self.forms[chosen]
+        words = self.words.subset(chosen)
+        counts = self.counts[chosen]
+        forms = self.forms[chosen]
         return replace(self, words=words, counts=counts, forms=forms)
 
     def with_symbols(self, symbols: tuple[str, ...]) -> "Lexicon":
@@ -127,8 +129,10 @@ def read_lexicon(
     weights, weighting = weigh(reader, entries, forms, weight, frequency)
     spacing = "with symbols between spaces" if is_spaced else "unspaced"
     notes = [reader.summary(len(numbers), spacing), *_inventory_notes(counts), *weighting]
-    encoded, origin = inventory.encode(words), reader.origin
-    return Lexicon(inventory, encoded, weights, forms, notes, origin, reader.options, settings)
+    encoded = inventory.encode(words)
+    return Lexicon(
+        inventory, encoded, weights, forms, notes, reader.origin, reader.options, settings
+    )
 
 
 def _cut(entry: Entry, is_spaced: bool, in_context: bool) -> list[str]:

@@ -35,8 +35,10 @@ class KneserNey:
     """The n-grams of some words. A word of weight 3 counts as three copies of it."""
 
     def __init__(self, words: Encoded, weights: Reals, symbols: int, order: int) -> None:
-        self._symbols, self.order = symbols, order
-        words, weights = words.subset(weights > 0), weights[weights > 0]
+        self._symbols = symbols
+        self.order = order
+        words = words.subset(weights > 0)
+        weights = weights[weights > 0]
         occurrences = np.repeat(weights, words.lengths)
 
         # For each level, the keys of its grams, and the gram at each prediction.

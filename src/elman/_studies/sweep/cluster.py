@@ -22,7 +22,8 @@ from elman._studies.sweep.workers import WorkerLostError
 
 _SECONDS_TO_CONNECT = 10
 _SECONDS_BETWEEN_POLLS = 0.5
-_RUN, _RELEASE = f"{remote.__name__}:run", f"{remote.__name__}:RELEASE"
+_RUN = f"{remote.__name__}:run"
+_RELEASE = f"{remote.__name__}:RELEASE"
 
 
 class Cluster:
@@ -30,7 +31,9 @@ class Cluster:
 
     def __init__(self, values: Values, address: Any, jobs: int | None) -> None:
         self._dask = dask = require("distributed", "dask", "A sweep on a cluster")
-        self._address, self._jobs, self._polled = address, jobs, -float("inf")
+        self._address = address
+        self._jobs = jobs
+        self._polled = -float("inf")
         self._threads: int | None = None  # of all workers, at the last poll
         self._checked: set[str] = set()  # the addresses of workers with the right release
         self._running: dict[Future[Outcome], Any] = {}  # Dask's future behind each of ours
@@ -102,7 +105,8 @@ class Cluster:
                 f"The cluster has no workers {'left' if self._threads else 'yet'}. "
                 f"Waiting for some, since {time.strftime('%H:%M:%S')}."
             )
-        self._threads, self._polled = sum(workers.values()), time.monotonic()
+        self._threads = sum(workers.values())
+        self._polled = time.monotonic()
 
     def _check_scheduler(self) -> None:
         try:

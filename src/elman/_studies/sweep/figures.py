@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 
 from elman._common.plots import COLOURS, styled
 
-_MOST_SETTINGS, _MOST_MEASURES = 60, 4
+_MOST_SETTINGS = 60
+_MOST_MEASURES = 4
 
 
 @styled()
@@ -22,7 +23,8 @@ def spreads(
     title = "Each trial, and the mean with its 95% interval"
     if len(groups) > _MOST_SETTINGS:
         title += f", for the first {_MOST_SETTINGS} settings"
-    groups, summary = groups[:_MOST_SETTINGS], summary[:_MOST_SETTINGS]
+    groups = groups[:_MOST_SETTINGS]
+    summary = summary[:_MOST_SETTINGS]
     measures = measures[:_MOST_MEASURES]
     labels = [", ".join(f"{n} {str(v)[-30:]}" for n, v in s.items()) or "all" for s, _ in groups]
     width = 1 + 0.08 * max(map(len, labels)) + 4 * max(1, len(measures))
@@ -34,7 +36,8 @@ def spreads(
             heights = place + np.linspace(-0.25, 0.25, len(trials) + 2)[1:-1]
             axes.plot(trials[measure].to_numpy(float), heights, ".", color=COLOURS[0], alpha=0.45)
         places = np.arange(len(groups))
-        low, high = summary[f"{measure}_low"], summary[f"{measure}_high"]
+        low = summary[f"{measure}_low"]
+        high = summary[f"{measure}_high"]
         axes.hlines(places, low, high, COLOURS[1], linewidth=2.5)
         axes.plot(summary[measure], places, "|", color=COLOURS[1], markersize=14, markeredgewidth=2)
         axes.set_yticks(places, [""] * len(labels) if number else labels)

@@ -117,7 +117,8 @@ class Plan:
 
     def _for_sets(self, option: str, given: Any, sets: _Named) -> _Named:
         """The values of an option like `targets`. A dict by data set pairs one with each."""
-        named, names = named_values(given, sets[0][1]), [name for name, _ in sets]
+        named = named_values(given, sets[0][1])
+        names = [name for name, _ in sets]
         if not (isinstance(given, Mapping) and all(names)):
             return named
         if set(names) != (by_name := dict(named)).keys():

@@ -61,7 +61,8 @@ def sweep(
     seed_list = list(map(seed_number, as_list(seeds_of(seeds, options.pop("seed", None)))))
     repeats = {"fold": options.pop("fold", None), "seed": seed_list}
     given = {n: v for n, v in {**options, **testing, **repeats}.items() if v is not None}
-    plan, reporter = Plan(data, given), Reporter(progress)
+    plan = Plan(data, given)
+    reporter = Reporter(progress)
     jobs = None if jobs is None else whole_number("jobs", jobs, most=100_000)
     for sample in plan.samples():
         is_variant = any(n for name, n in sample.picks.items() if name not in ("data", *testing))
@@ -92,7 +93,10 @@ def _workers(values: trial.Values, trials: int, jobs: int | None, scheduler: Any
 
 class _Study:
     def __init__(self, plan: Plan, folder: Folder, reporter: Reporter) -> None:
-        self._plan, self._folder, self._reporter, self._trials = plan, folder, reporter, list(plan)
+        self._plan = plan
+        self._folder = folder
+        self._reporter = reporter
+        self._trials = list(plan)
         self._rows = {each.key: row for each in self._trials if (row := folder.row(each))}
 
     @property
@@ -105,7 +109,8 @@ class _Study:
         return table_of([self._plan.labels(each) | self._rows[each.key] for each in done])
 
     def run(self, workers: Workers) -> None:
-        total, due = len(self._trials), monotonic() + _SECONDS_BETWEEN_TABLES
+        total = len(self._trials)
+        due = monotonic() + _SECONDS_BETWEEN_TABLES
         self._reporter.note(f"{total:,} trials, of which {len(self._rows):,} are done already.")
         try:
             with self._reporter.showing_bar():

@@ -32,7 +32,9 @@ class Workers(Protocol):
 
 def outcomes(workers: Workers, trials: Iterable[Trial]) -> Iterator[tuple[Trial, Outcome | None]]:
     """Each trial with its outcome, as they finish. None means that its worker died each time."""
-    waiting, running, deaths = deque(trials), dict[Future[Outcome], Trial](), Counter[str]()
+    waiting = deque(trials)
+    running = dict[Future[Outcome], Trial]()
+    deaths = Counter[str]()
     while waiting or running:
         room = workers.room
         # A trial under suspicion runs alone, so that it takes no other down with it.
@@ -56,7 +58,9 @@ def outcomes(workers: Workers, trials: Iterable[Trial]) -> Iterator[tuple[Trial,
 
 class Local:
     def __init__(self, values: Values, jobs: int) -> None:
-        self._values, self._jobs, self.room = values, jobs, 2 * jobs
+        self._values = values
+        self._jobs = jobs
+        self.room = 2 * jobs
         self._pool = self._new_pool()
 
     def submit(self, picks: Mapping[str, int]) -> Future[Outcome]:

@@ -69,9 +69,13 @@ class Workspace:
         return self._views[name]
 
     def _view(self, name: str) -> NDArray[Any]:
-        program, buffer = self.plan.program, self.plan.buffers[name]
-        axes, dtype = program.tensors[name].axes, _dtype(self.plan, buffer)
-        strides, size, origin = dict(buffer.strides), buffer.row_size, 0
+        program = self.plan.program
+        buffer = self.plan.buffers[name]
+        axes = program.tensors[name].axes
+        dtype = _dtype(self.plan, buffer)
+        strides = dict(buffer.strides)
+        size = buffer.row_size
+        origin = 0
         for slot, count in reversed(_row_counts(self.plan, self.capacity, buffer).items()):
             strides[slot] = size
             origin += size * buffer.margin.before * (axes[slot] == program.time)
@@ -90,7 +94,8 @@ class Workspaces:
     """A plan's workspaces. Fresh memory costs a page fault for every 4 KB, so the last is kept."""
 
     def __init__(self, plan: Plan) -> None:
-        self._plan, self._spare = plan, deque[Workspace](maxlen=1)
+        self._plan = plan
+        self._spare = deque[Workspace](maxlen=1)
 
     @contextmanager
     def borrowed(self, capacity: Sizes) -> Iterator[Workspace]:
