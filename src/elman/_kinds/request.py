@@ -36,10 +36,9 @@ class Request:
                 given[name] = value
         kind = _kind(given.pop("kind", None), given, base)
         network = given.get("network")
-        own = KINDS[kind]
-        baseline = own.baselines.get(network) if isinstance(network, str) else None
+        baseline = KINDS[kind].baselines.get(network) if isinstance(network, str) else None
         _refuse_foreign(kind, given, baseline)
-        options = checked(own.options, given)
+        options = checked(KINDS[kind].options, given)
         return Request(kind, {**given, "kind": kind}, options, base, baseline is not None)
 
 

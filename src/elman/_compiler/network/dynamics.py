@@ -126,9 +126,9 @@ class Dynamics:
         dynamic = [slot for slot, axis in enumerate(axes) if self.program.is_dynamic(axis)]
         if self.along not in axes:
             return np.expand_dims(rows[0], dynamic)
-        own = axes.index(self.along)
-        others = [1 + slot - (slot > own) for slot in dynamic if slot != own]
-        return np.moveaxis(np.expand_dims(rows, others), 0, own)
+        point_slot = axes.index(self.along)
+        others = [1 + slot - (slot > point_slot) for slot in dynamic if slot != point_slot]
+        return np.moveaxis(np.expand_dims(rows, others), 0, point_slot)
 
     def _rows(self, name: str, given: ArrayLike) -> NDArray[Any]:
         """An array as [start or 1, *static axes], whether or not it has time and batch."""
@@ -194,8 +194,8 @@ class Search:
     def _distinct(self, points: Reals, errors: Reals) -> Integers:
         """The start that came nearest to each point. Points under different inputs are distinct."""
         arrays = self._arguments.arrays
-        own = {n: rows for n, rows in arrays.items() if len(rows) > 1 and n not in self._shapes}
-        inputs = flattened({**own, "": np.zeros(len(points))})
+        varying = {n: rows for n, rows in arrays.items() if len(rows) > 1 and n not in self._shapes}
+        inputs = flattened({**varying, "": np.zeros(len(points))})
         # At a multiple root, Newton's step falls short of the distance by that multiple.
         margins = _SAME * newton.scale(points) + 10 * errors
         left = np.argsort(errors, kind="stable")[: np.isfinite(errors).sum()]

@@ -67,10 +67,10 @@ def same_task(
     return renewed
 
 
-def _is_same(given: Network, own: Network) -> bool:
+def _is_same(given: Network, earlier: Network) -> bool:
     arrays = given.weights.items()
-    are_same = all(np.array_equal(values, own.weights.get(name, ())) for name, values in arrays)
-    return given.source == own.source and are_same
+    are_same = all(np.array_equal(values, earlier.weights.get(name, ())) for name, values in arrays)
+    return given.source == earlier.source and are_same
 
 
 def _for_training(network: Network) -> Network:

@@ -201,9 +201,9 @@ def _scaling(values: Reals, differenced: tuple[bool, ...]) -> Scaling:
     A stretched window would otherwise put them hundreds of deviations away.
     """
     rows = changes(values, differenced)
-    own = Scaling.of(rows)
-    is_steady = np.array(differenced) & (rows.std(axis=0) < _STEADY * np.abs(own.centre))
-    return Scaling(own.centre, np.where(is_steady, np.abs(own.centre), own.spread))
+    usual = Scaling.of(rows)
+    is_steady = np.array(differenced) & (rows.std(axis=0) < _STEADY * np.abs(usual.centre))
+    return Scaling(usual.centre, np.where(is_steady, np.abs(usual.centre), usual.spread))
 
 
 def _later(earlier: float | None, time: float) -> float:

@@ -251,10 +251,10 @@ class SeriesModel(NumericModel):
         """Forecasts as [origin, step, column]. An origin is how many rows of its run are known."""
         coding = self._coding
         window = coding.window
-        known = np.concatenate([own for _, own in origins])
+        known = np.concatenate([run_origins for _, run_origins in origins])
         if known.min() < 2:
             raise ElmanError("A forecast needs two rows or more of each series to go on from.")
-        recent = np.concatenate([coding.recent(run, own) for run, own in origins])
+        recent = np.concatenate([coding.recent(run, run_origins) for run, run_origins in origins])
         timeline = np.pad(recent, [(0, 0), (0, steps), (0, 0)])
         for step in range(steps):
             lengths = np.minimum(known - 1 + step, window)
@@ -262,7 +262,8 @@ class SeriesModel(NumericModel):
             dataset = self._unlabelled(timeline[:, step : step + window][is_known], lengths)
             timeline[:, window + step] = self._mean_prediction(dataset)[np.cumsum(lengths) - 1]
         by_run = np.split(
-            timeline[:, window:], np.cumsum([len(own) for _, own in origins[:-1]], dtype=int)
+            timeline[:, window:],
+            np.cumsum([len(run_origins) for _, run_origins in origins[:-1]], dtype=int),
         )
         return np.concatenate(
             [coding.values(*each, rows) for each, rows in zip(origins, by_run, strict=True)]

@@ -39,8 +39,8 @@ def read_dictionary(source: Any, quoting: bool | None = None) -> Dictionary:
     found: Dictionary = {}
     for _, cells in table:
         if transcription := str(cells[phones]).strip():
-            own = found.setdefault(headword(_VARIANT.sub("", str(cells[spellings]))), [])
-            own += [transcription] if transcription not in own else []
+            variants = found.setdefault(headword(_VARIANT.sub("", str(cells[spellings]))), [])
+            variants += [transcription] if transcription not in variants else []
     return found
 
 

@@ -55,7 +55,7 @@ class Entries:
     """
 
     noun = "word"
-    _own_options: tuple[str, ...] = ("spacing", "stress", "dictionary", *TRANSCRIPTION)
+    _reader_options: tuple[str, ...] = ("spacing", "stress", "dictionary", *TRANSCRIPTION)
 
     def __init__(
         self, source: object, reading: ReadingOptions, origin: str = "the list", unit: str = "item"
@@ -64,7 +64,9 @@ class Entries:
         self.count = 0
         self.table: Table | None = None
         self._kept: list[Entry] | None = None
-        self.is_looked_up = reading["dictionary"] is not None and "dictionary" in self._own_options
+        self.is_looked_up = (
+            reading["dictionary"] is not None and "dictionary" in self._reader_options
+        )
         if is_tabular(source):
             has_comments = reading["boundary"] in (None, BOUNDARY)
             self.table = table = Table(
@@ -104,10 +106,10 @@ class Entries:
     def options(self) -> set[str]:
         """The options for reading that bear on this source."""
         if (table := self.table) is None:
-            return {*self._own_options, *(["quoting"] if self.is_looked_up else [])}
+            return {*self._reader_options, *(["quoting"] if self.is_looked_up else [])}
         names = {str(self.column + 1), *map(table.name, table.used)}
         has_column = len(table.used) > 1 or str(self._reading["column"]) in names
-        return {*self._own_options, *table.options, *(["column"] if has_column else [])}
+        return {*self._reader_options, *table.options, *(["column"] if has_column else [])}
 
     def keep(self) -> list[Entry]:
         """Reads them all, so that they can be gone through again."""

@@ -62,11 +62,11 @@ class Evaluation:
         credits = is_best[0] / np.maximum(is_best.sum(axis=0), 1)
 
         def among(chosen: NDArray[np.bool_]) -> dict[str, Any]:
-            own = credits[chosen & is_usable]
-            ties = int((own % 1 > 0).sum())
+            counted = credits[chosen & is_usable]
+            ties = int((counted % 1 > 0).sum())
             left_out = int((chosen & ~is_usable).sum())
-            accuracy = proportion("accuracy", own)
-            return {"pairs": len(own), **accuracy, "ties": ties, "unscorable": left_out}
+            accuracy = proportion("accuracy", counted)
+            return {"pairs": len(counted), **accuracy, "ties": ties, "unscorable": left_out}
 
         result = among(np.ones(len(credits), bool))
         return result | (

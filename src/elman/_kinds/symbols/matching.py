@@ -87,8 +87,8 @@ class Matcher:
             nearest = np.argsort(np.abs(log_probs - log_prob))[: _MOST_COMPARED + count]
             words = [new[n] for n in nearest]
             densities = self.covariates.neighbours(words).tolist()
-            for word, own, density in zip(words, log_probs[nearest], densities, strict=True):
-                found[word] = {"log_prob": own, "log_prob_gap": own - log_prob}
+            for word, score, density in zip(words, log_probs[nearest], densities, strict=True):
+                found[word] = {"log_prob": score, "log_prob_gap": score - log_prob}
                 found[word] |= {"neighbours": density, "neighbours_gap": density - neighbours}
             ranked = sorted(found, key=lambda word: _mismatch(found[word]))
             if len(ranked) >= count and _mismatch(found[ranked[count - 1]]) <= _CLOSE_ENOUGH:

@@ -44,13 +44,15 @@ class Ratings:
         names, raters = np.unique(participants, return_inverse=True)
         values = values.copy()
         for rater, name in enumerate(names) if z_score else ():
-            own = (raters == rater) & ~np.isnan(values)
-            if len(set(values[own])) == 1:
+            is_by_rater = (raters == rater) & ~np.isnan(values)
+            if len(set(values[is_by_rater])) == 1:
                 message = (
                     f"Participant {name} gave only one value, has no z-scores and is left out."
                 )
                 warn(message)
-            values[own] = zscore(values[own], ddof=1) if len(set(values[own])) > 1 else np.nan
+            values[is_by_rater] = (
+                zscore(values[is_by_rater], ddof=1) if len(set(values[is_by_rater])) > 1 else np.nan
+            )
         return Ratings(values, True, raters, rivals)
 
 
@@ -86,9 +88,9 @@ class Agreement:
         scores = self._log_probs["model"][firsts]
         ratings = _means(self._ratings.values[rows], item_of)
         result: dict[str, Any] = {"rated": len(firsts)}
-        for suffix, own in (("", scores), ("_per_symbol", scores / self._lengths[firsts])):
-            result |= bootstrapped(f"spearman{suffix}", spearman, (own, ratings), seed)
-            result |= bootstrapped(f"pearson{suffix}", pearson, (own, ratings), seed)
+        for suffix, predictor in (("", scores), ("_per_symbol", scores / self._lengths[firsts])):
+            result |= bootstrapped(f"spearman{suffix}", spearman, (predictor, ratings), seed)
+            result |= bootstrapped(f"pearson{suffix}", pearson, (predictor, ratings), seed)
         if "members" in self._log_probs and not math.isnan(result["spearman"]):
             result |= spread("spearman", spearman(self._log_probs["members"][:, firsts], ratings))
         if self._ratings.is_averaged:
@@ -140,9 +142,9 @@ def _comparison(ours: Reals, theirs: Reals, ratings: Reals, seed: int) -> dict[s
         return spearman(ours, ratings, axis) - spearman(theirs, ratings, axis)
 
     columns = ours, theirs, ratings = tuple(c[~np.isnan(theirs)] for c in (ours, theirs, ratings))
-    own = float(spearman(theirs, ratings)) if len(theirs) > 2 else math.nan
+    their_spearman = float(spearman(theirs, ratings)) if len(theirs) > 2 else math.nan
     return {
         "rated": len(ours),
-        "spearman": own,
+        "spearman": their_spearman,
         **bootstrapped("difference", difference, columns, seed),
     }

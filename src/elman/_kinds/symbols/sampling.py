@@ -91,9 +91,9 @@ class Generator:
         rows = np.full((count, len(allowed) + 1), END, np.int32)
         read = self.mixture.reader()
         every = np.arange(count)
-        for length, own in enumerate(allowed, 1):
+        for length, is_allowed in enumerate(allowed, 1):
             logits = read(Prefixes(rows.ravel(), every * rows.shape[1], length, every))
-            rows[:, length] = self._choose(np.where(own, logits, -np.inf))
+            rows[:, length] = self._choose(np.where(is_allowed, logits, -np.inf))
         return list(map(tuple, rows[:, 1:].tolist()))
 
     def _within(self, words: list[Word], wanted: Wanted) -> list[Word]:

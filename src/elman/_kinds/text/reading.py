@@ -131,7 +131,7 @@ class Lines(Entries):
 
     def __init__(self, source: object, reading: ReadingOptions, origin: str = "the list") -> None:
         self._is_file = isinstance(source, str | os.PathLike) and reading["column"] is None
-        self._own_options = ("encoding",) if self._is_file else ()
+        self._reader_options = ("encoding",) if self._is_file else ()
         if self._is_file:
             text = Text(source, reading["encoding"])
             source = _lines(text)

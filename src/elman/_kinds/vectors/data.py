@@ -234,10 +234,10 @@ def _scalings(
     inputs: Inputs, targets: Targets, spec: TaskSpec, standardise: bool, base: VectorModel | None
 ) -> tuple[Scaling, Scaling]:
     if base:
-        own = base._coding.inputs, base._coding.targets
-        if not standardise and scaled_columns(*own):
+        inherited = base._coding.inputs, base._coding.targets
+        if not standardise and scaled_columns(*inherited):
             raise cannot_change("standardise")
-        return own
+        return inherited
     if not standardise:
         return Scaling.none(spec.inputs), Scaling.none(spec.targets)
     # Other readouts have targets within ±1, which stay as they are.

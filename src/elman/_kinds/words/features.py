@@ -114,8 +114,8 @@ def _by_phone(table: Table, phones: list[str], rows: list[Row], naming: int) -> 
 def _is_label(table: Table, column: int, rows: list[Row]) -> bool:
     """Whether each phone has a value of its own here, as a spelling or an example would."""
     values = {as_label(cells[column]) for _, cells in rows}
-    is_own = len(values) > max(3, 0.8 * len(rows))
-    return is_own and table.kinds[column] != "number"
+    mostly_distinct = len(values) > max(3, 0.8 * len(rows))
+    return mostly_distinct and table.kinds[column] != "number"
 
 
 def _elements(table: Table, column: int, rows: list[Row]) -> dict[str, NDArray[np.float64]]:
