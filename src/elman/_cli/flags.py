@@ -1,6 +1,5 @@
 """The flags that commands share. Most are made from the keywords of `elman.train`."""
 
-import inspect
 import logging
 import sys
 from collections.abc import Callable, Collection, Mapping
@@ -20,11 +19,7 @@ _Command = TypeVar("_Command", bound=Callable[..., None])
 
 
 _QUIET = click.Option(["-q", "--quiet"], is_flag=True, help="Show no notes or progress.")
-_KEYWORDS: Mapping[str, Option] = {
-    name: parameter.annotation.__metadata__[0]
-    for name, parameter in inspect.signature(elman.train).parameters.items()
-    if parameter.kind is parameter.KEYWORD_ONLY
-}
+_KEYWORDS: Mapping[str, Option] = vars(elman.train)["declared_options"]
 
 # The keywords for training, and those for reading each sort of file.
 TRAINING = frozenset(_KEYWORDS)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import inspect
+import textwrap
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack, overload
 
-from elman._kinds.registry import OPTIONS, SCHEMAS
+from elman._kinds.registry import OPTIONS
 
 if TYPE_CHECKING:
     from elman._kinds.base.model import Model
@@ -41,13 +42,49 @@ def train(
 
 
 def train(data: Any, **options: Any) -> Model:
-    """Trains a network on words, on running text, on numeric series, or with `targets` on vectors.
+    """Trains a recurrent network on words, running text, numeric series or arrays.
 
-    `data` is a path, "english", a list, a DataFrame or an array. The options are those of
-    `elman train`, and any left as None is chosen to suit the data. `progress` shows notes and a
-    bar on standard error; by default only on a terminal or in a notebook.
+    Only `data` is needed. Sizes, epochs and rates are chosen to suit it, and if there is enough,
+    some is held out to choose the best epoch. To train on a loss of your own, use `Trainer`.
 
-    Raises `Diverged` or, on Ctrl-C, `Interrupted`. Both carry the best model so far.
+    Args:
+        data: What to learn, which depends on `kind`.
+            "words", the default: a list of words, a DataFrame, a path, or "english" for the
+            bundled lexicon. A word is a string such as "b o l a", or a list of symbols.
+            "text": a list of lines, or a path.
+            "series": a DataFrame, a path, or an array as [step] or [step, column].
+            "vectors", which `targets=` implies: a list or an array of sequences, each [step] or
+            [step, feature]. A sequence has one target, or one for each step.
+        options: The keywords, which `help(elman.train)` lists by topic. They are those of the
+            command `elman train`, with `_` for `-`. Begin with `network` (such as "elman", "gru"
+            or "lstm"), `hidden`, `epochs` and `seed`. One that would do nothing is an error.
+
+    Returns:
+        A `Model`, whose `settings` show what was chosen. Ask `help` of it for its methods.
+
+    Raises:
+        Diverged: Training blew up. The exception's `model` is the best so far.
+        Interrupted: Ctrl-C was pressed. This has the `model` too.
+
+    A model of words or text can score, predict and sample:
+
+    >>> model = elman.train(["b a", "d o"], hidden=4, epochs=2)
+    >>> list(model.score(["b o", "d a"]).columns)
+    ['word', 'log_prob', 'bits_per_symbol']
+    >>> model.save("tiny.safetensors")
+
+    A model of series can forecast:
+
+    >>> wave = np.sin(np.arange(80) / 3)
+    >>> len(elman.train(wave, kind="series", epochs=1).forecast(wave, steps=3))
+    3
+
+    A model of vectors predicts numbers or classes:
+
+    >>> inputs = np.random.default_rng(0).normal(size=(8, 5, 2))  # [sequence, step, feature]
+    >>> model = elman.train(inputs, targets=inputs.sum(axis=2), hidden=4, epochs=2)
+    >>> model.predict(inputs).shape
+    (8, 5)
     """
     from elman._kinds.run import Run
 
@@ -55,14 +92,29 @@ def train(data: Any, **options: Any) -> Model:
 
 
 def _signature() -> inspect.Signature:
-    """Every keyword with its declaration, for `help`, for notebooks and for the command's flags."""
-    hints = {name: hint for schema in SCHEMAS for name, hint in schema.__annotations__.items()}
+    """Every keyword, for `help` and for notebooks. Annotations would fill pages, so it has none."""
     keywords = [
-        inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY, default=o.default, annotation=hints[n])
-        for n, o in OPTIONS.items()
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option.default)
+        for name, option in OPTIONS.items()
     ]
     data = inspect.Parameter("data", inspect.Parameter.POSITIONAL_OR_KEYWORD)
     return inspect.Signature([data, *keywords], return_annotation="Model")
 
 
+def _keywords_by_topic() -> str:
+    """The end of the docstring: each keyword's help, any choices, and any default."""
+    topics: dict[str, list[str]] = {}
+    for name, option in OPTIONS.items():
+        text = f"{name}: {option.help}"
+        if "|" in (forms := option.value.metavar or ""):
+            text += f" ({forms})"
+        if option.default is not None:
+            text += f" Default: {option.default!r}."
+        lines = textwrap.wrap(text, 96, initial_indent=" " * 4, subsequent_indent=" " * 8)
+        topics.setdefault(option.topic, []).extend(lines)
+    return "\n\n".join("\n".join([f"{topic}:", *lines]) for topic, lines in topics.items())
+
+
+train.__doc__ = f"{inspect.getdoc(train)}\n\nThese are all the keywords.\n\n{_keywords_by_topic()}"
 vars(train)["__signature__"] = _signature()
+vars(train)["declared_options"] = OPTIONS  # from which the command makes its flags
