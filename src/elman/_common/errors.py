@@ -11,7 +11,14 @@ log = logging.getLogger("elman")
 
 
 class ElmanError(Exception):
-    """Something that the caller can put right. The message names the cause."""
+    """Something that the caller can put right. The message names the cause.
+
+    >>> try:
+    ...     elman.train(["b a", "d o"], hiden=4)
+    ... except elman.ElmanError as error:
+    ...     print(error)
+    There is no option `hiden=` here. Did you mean `hidden`?
+    """
 
     __module__ = "elman"
 

@@ -260,12 +260,34 @@ class Trainer:
         return self.model()
 
     def reset(self) -> None:
-        """Ends the streams of `step`, so that its next call starts from the base cases."""
+        """Ends the streams of `step`, so that its next call starts from the base cases.
+
+        >>> network = elman.Network('''axis time: time; axis batch: batch; input X[time, batch];
+        ...     param w = 1.0; let count[-1, b] = 0.0;
+        ...     let count[t in 0..time, b] = count[t - 1, b] + X[t, b];
+        ...     let loss = sum[t, b](w * count[t, b]) / batch;''')
+        >>> trainer = elman.Trainer(network, update_every=1)
+        >>> one = {"X": np.ones((1, 1))}
+        >>> round(trainer.step(one)), round(trainer.step(one))
+        (1, 2)
+        >>> trainer.reset()
+        >>> round(trainer.step(one))
+        1
+        """
         if "_state" in vars(self):
             self._state.reset_streams()
 
     def model(self) -> CustomModel:
-        """The network with a copy of its weights as they are now, and its fixed inputs."""
+        """The network as it is now, to run, look into or save.
+
+        Returns:
+            A model with the fixed inputs and a copy of the weights, which later updates leave be.
+
+        >>> network = elman.Network('''axis time: time; axis batch: batch; input X[time, batch];
+        ...     param w = 3.0; let loss = sum[t, b](w * X[t, b]) / batch;''')
+        >>> float(elman.Trainer(network).model().weights["w"])
+        3.0
+        """
         settings = {n: v for n, v in self._resolved().items() if n in self._option_names}
         settings["freeze"] = list(self._settings["freeze"] or ())
         settings["threads"] = self._threads_used

@@ -32,7 +32,19 @@ class Span:
 
 @dataclass(frozen=True)
 class Finding:
-    """An error or warning from `Network.audit`. `str(finding)` shows it under its source line."""
+    """An error or warning from `Network.audit`. `str(finding)` shows it under its source line.
+
+    Attributes:
+        code: The sort of mistake, such as "syntax", "undefined-read" or "transposed".
+        severity: "error" or "warning". A network with an error cannot be run.
+        line, column: Where it is in the source, counted from 1.
+        message: The cause, and how to put it right.
+        excerpt: The source line, with carets under the place.
+
+    >>> (finding,) = elman.Network("let y = x;").audit()
+    >>> finding.severity, finding.code, finding.line, finding.column
+    ('error', 'unknown-name', 1, 9)
+    """
 
     __module__ = "elman"
 

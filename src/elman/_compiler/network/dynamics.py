@@ -32,21 +32,38 @@ _SAME = 1e-6  # points, or moduli of eigenvalues, that are nearer than this are 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class FixedPoints:
-    """Distinct fixed points, the most stable first. Each array has a row for each point."""
+    """Distinct fixed points, the most stable first. `len` counts them.
+
+    Get them from the method `fixed_points` of a model or a network.
+
+    Attributes:
+        states: Each state as [point, unit], by name.
+        eigenvalues: Of one step's Jacobian, as [point, state size], the largest modulus first.
+        residuals: For each point, the most that one step moves any unit.
+        start: For each point, the number of a start that led to it, from 0.
+
+    >>> arrays = {"X": [0.0], "W": [[1.0]], "R": [[0.5]], "bias": [0.0]}
+    >>> found = elman.Network.load("elman").fixed_points(arrays, {"hidden": [[1.0]]})
+    >>> len(found), found.stability, found.eigenvalues.real.round(3).tolist()
+    (1, ['stable'], [[0.5]])
+    """
 
     states: dict[str, Reals]
-    eigenvalues: NDArray[np.complex128]  # of one step's Jacobian, the largest modulus first
-    residuals: Reals  # the most that one step moves any unit
-    start: Integers  # the number of a start that led here
+    eigenvalues: NDArray[np.complex128]
+    residuals: Reals
+    start: Integers
 
     @property
     def unstable(self) -> Integers:
-        """The number of unstable directions: eigenvalues outside the unit circle."""
+        """For each point, how many of its eigenvalues lie outside the unit circle."""
         return np.asarray((np.abs(self.eigenvalues) > 1 + _SAME).sum(axis=1))
 
     @property
     def stability(self) -> list[str]:
-        """Such as "stable" or "2 unstable directions". On a line attractor it is "marginal"."""
+        """For each point, "stable", "marginal" or such as "2 unstable directions".
+
+        The points of a line attractor are marginal.
+        """
         names = {0: "marginal", 1: "1 unstable direction"}
         return [
             "stable" if abs(largest) < 1 - _SAME else names.get(n, f"{n} unstable directions")

@@ -18,7 +18,20 @@ if TYPE_CHECKING:
 
 
 def from_torch(module: torch.nn.Module) -> Network:
-    """An `nn.RNN`, `nn.GRU` or `nn.LSTM` as equations that carry a copy of its weights."""
+    """Turns one of PyTorch's recurrent layers into equations.
+
+    Args:
+        module: An `nn.RNN`, `nn.GRU` or `nn.LSTM`, with any layers and directions, but with no
+            `proj_size`. Dropout is off, as after `eval()`.
+
+    Returns:
+        A `Network` that carries a copy of the weights. It takes `X` as the module takes a batch,
+        and gives `Y`, `Y_h` and, for an LSTM, `Y_c`.
+
+    >>> network = elman.from_torch(torch.nn.GRU(3, 4))
+    >>> network.run({"X": np.zeros((5, 2, 3), np.float32)})["Y"].shape
+    (5, 2, 4)
+    """
     require("torch", "torch", "from_torch")
     from elman._compiler.bridges.from_torch import equations_of
 
@@ -29,9 +42,24 @@ def from_torch(module: torch.nn.Module) -> Network:
 def from_onnx(
     path: str | os.PathLike[str] | onnx.ModelProto, weights: Mapping[str, ArrayLike] | None = None
 ) -> Network:
-    """A graph of one or more stacked RNN, GRU or LSTM nodes as equations that carry its weights.
+    """Turns an ONNX graph of one or more stacked RNN, GRU or LSTM nodes into equations.
 
-    `weights` gives those that the graph leaves as inputs, by their names there.
+    Args:
+        path: A file, or a model that `onnx` has loaded. The graph must compute nothing more, so
+            export the recurrent layers without their embedding or readout.
+        weights: Arrays for those weights that the graph leaves as inputs, by their names there.
+
+    Returns:
+        A `Network` that carries the weights. It takes `X`, which is [time, batch, feature] in
+        ONNX's usual layout, and gives `Y`, `Y_h` and, for an LSTM, `Y_c`.
+
+    >>> import onnx
+    >>> graph = onnx.parser.parse_model('''<ir_version: 8, opset_import: ["": 17]>
+    ...     rnn (float[T, B, 3] X, float[1, 4, 3] W, float[1, 4, 4] R) => (float[T, 1, B, 4] Y)
+    ...     { Y = RNN <hidden_size = 4> (X, W, R) }''')
+    >>> network = elman.from_onnx(graph, {"W": np.ones((1, 4, 3)), "R": np.ones((1, 4, 4))})
+    >>> network.run({"X": np.zeros((5, 2, 3))})["Y"].shape
+    (5, 2, 4)
     """
     is_loaded = isinstance(path, require("onnx", "onnx", "from_onnx").ModelProto)
     from elman._compiler.bridges.from_onnx import equations_of

@@ -39,8 +39,20 @@ if TYPE_CHECKING:
 class Network:
     """A network's equations, ready to be audited, run and differentiated.
 
-    Mistakes in `source` do not raise here: `audit` lists them, and running raises. `weights` are
-    arrays for it to carry, which stand in for any that a call leaves out.
+    To train one, pass it to `elman.train` as `network=`, or to `elman.Trainer`.
+
+    Args:
+        source: The text of the equations. Mistakes in it do not raise here: `audit` lists them,
+            and running raises. For a file or a bundled network, use `Network.load`.
+        weights: Arrays by name, with their axes as declared. They stand in for any that a call
+            leaves out.
+
+    >>> network = elman.Network('''
+    ...     axis time: time; input X[time]; param decay;
+    ...     let Y[-1] = 0.0;
+    ...     let Y[t in 0..time] = decay * Y[t - 1] + X[t];''', weights={"decay": 0.5})
+    >>> network.run({"X": [8.0, 0.0, 0.0]}, "Y")["Y"].tolist()
+    [8.0, 4.0, 2.0]
     """
 
     __module__ = "elman"
@@ -64,7 +76,17 @@ class Network:
 
     @classmethod
     def load(cls, name: str | os.PathLike[str]) -> Network:
-        """A bundled network, such as "gru", or the one in a file."""
+        """Reads a bundled network, or the one in a file.
+
+        Args:
+            name: One of the names in `Network.bundled()`, such as "gru", or a path.
+
+        Returns:
+            The network, with no weights.
+
+        >>> elman.Network.load("gru").audit()
+        []
+        """
         if not isinstance(name, str | os.PathLike):
             raise ElmanError(f"A network is a bundled name or a path, not {type(name).__name__}.")
         bundled = bundled_networks()
@@ -80,11 +102,19 @@ class Network:
 
     @staticmethod
     def bundled() -> dict[str, str]:
-        """The source of each network that comes with elman, by name."""
+        """The networks that come with elman.
+
+        Returns:
+            The source of each, by name. Print one to start your own from it.
+
+        >>> {"elman", "gru", "lstm"} <= elman.Network.bundled().keys()
+        True
+        """
         return {name: path.read_text("utf-8") for name, path in bundled_networks().items()}
 
     @property
     def source(self) -> str:
+        """The text of the equations."""
         return self._source
 
     @property
@@ -96,7 +126,16 @@ class Network:
         return Network, (self._source, self._weights or None)  # compiled code cannot be pickled
 
     def audit(self) -> list[Finding]:
-        """Every error and warning, from the source alone, in order of position."""
+        """Looks for mistakes in the source, without running it.
+
+        Returns:
+            A `Finding` for every error and warning, in order of position.
+
+        >>> network = elman.Network('''axis time: time; input X[time];
+        ...     let Y[t] = Y[t - 1] + X[t];''')
+        >>> [finding.code for finding in network.audit()]
+        ['undefined-read']
+        """
         return [problem.located(self._source) for problem in self._problems]
 
     def run(
@@ -108,11 +147,25 @@ class Network:
         backend: Backend = "native",
         seed: int = 0,
     ) -> dict[str, NDArray[Any]]:
-        """The values of the `let`s named in `observe`; by default, of those that nothing reads.
+        """Computes the equations. The first call at new sizes compiles them.
 
-        `arrays` holds the inputs and parameters by name, all float32 or all float64. `lengths`
-        gives each example's number of steps; beyond it, inputs are ignored and outputs are zero.
-        `seed` fixes the draws of any noise.
+        Args:
+            arrays: The inputs and parameters by name, with their axes as declared, and all float32
+                or all float64. A bundled network takes `X` as [time, batch, feature].
+            observe: The names of some `let`s. By default they are those that nothing reads.
+            lengths: The number of steps of each sequence, as [batch]. Beyond it, inputs are
+                ignored and outputs are zero.
+            backend: "reference" uses the NumPy interpreter instead of native code.
+            seed: Fixes the draws of any noise.
+
+        Returns:
+            An array for each name, with its axes as declared. A bundled network gives `Y` as
+            [time, batch, unit], and the last state `Y_h` as [batch, unit].
+
+        >>> weights = {"W": np.ones((4, 3)), "R": np.eye(4), "bias": np.zeros(4)}
+        >>> outputs = elman.Network.load("elman").run({"X": np.ones((5, 2, 3)), **weights})
+        >>> outputs["Y"].shape, outputs["Y_h"].shape
+        ((5, 2, 4), (2, 4))
         """
         names = self._observed(observe)
         return self.runtime.run(names, self._arguments(arrays, lengths, backend, seed), backend)
@@ -127,10 +180,24 @@ class Network:
         backend: Backend = "native",
         seed: int = 0,
     ) -> tuple[dict[str, NDArray[Any]], dict[str, NDArray[Any]]]:
-        """Runs one piece of a stream, and returns its outputs and the state to pass to the next.
+        """Runs one piece of a long sequence, and goes on from where the last piece ended.
 
-        The state holds the last steps of each `let` that is read at a delay, and takes the place
-        of the base cases. Outputs with no time axis cover the whole stream so far.
+        Args:
+            arrays: As for `run`, with only this piece's steps.
+            state: What the last call returned, or None for the first piece. It holds the last
+                steps of each `let` that is read at a delay, and takes the place of the base cases.
+            observe, lengths, backend, seed: As for `run`.
+
+        Returns:
+            The outputs by name, and the state to pass to the next call. Outputs with no time axis
+            cover the whole sequence so far.
+
+        >>> network = elman.Network('''axis time: time; input X[time];
+        ...     let Y[-1] = 0.0; let Y[t in 0..time] = Y[t - 1] + X[t];''')
+        >>> first, state = network.advance({"X": [1.0, 2.0]}, observe="Y")
+        >>> second, state = network.advance({"X": [3.0, 4.0]}, state, observe="Y")
+        >>> first["Y"].tolist(), second["Y"].tolist()
+        ([1.0, 3.0], [6.0, 10.0])
         """
         names = self._observed(observe)
         arguments = self._arguments(arrays, lengths, backend, seed)
@@ -150,10 +217,25 @@ class Network:
         backend: Backend = "native",
         seed: int = 0,
     ) -> dict[str, NDArray[Any]]:
-        """The gradient of the scalar `of` with respect to every parameter and input, by name.
+        """The gradient of one number, by backpropagation through time.
 
-        With `bptt=k`, gradients flow back only within chunks of k steps; 1 is Elman's rule.
-        With `wrt`, only the arrays that it names are differentiated.
+        Args:
+            arrays: The inputs and parameters by name, as for `run`.
+            of: The `let` to differentiate. It has no axes.
+            bptt: Gradients flow back only within chunks of so many steps. 1 is Elman's rule, and
+                by default nothing is cut.
+            wrt: The names to differentiate with respect to. By default they are every parameter
+                and every input of real numbers.
+            lengths, backend, seed: As for `run`.
+
+        Returns:
+            For each name, a gradient with the shape of its array.
+
+        >>> network = elman.Network('''axis time: time; input X[time]; param w;
+        ...     let loss = sum[t](w * X[t]);''')
+        >>> gradients = network.gradients({"X": [1.0, 2.0], "w": 5.0})
+        >>> gradients["w"].tolist(), gradients["X"].tolist()
+        (3.0, [5.0, 5.0])
         """
         program = self.sound_program()
         if axes := program.tensors[self.let_named(of)].axes:
@@ -176,10 +258,22 @@ class Network:
         backend: Backend = "native",
         seed: int = 0,
     ) -> NDArray[Any]:
-        """For each example, the derivatives of the `let` `of` by the input or parameter `wrt`.
+        """For each sequence, the derivative of every element of one array by those of another.
 
-        The shape is [batch, *the other axes of `of`, *the other axes of `wrt`]. If `of` has no
-        batch axis, it is [*the axes of `of`, *the axes of `wrt`].
+        Args:
+            arrays: The inputs and parameters by name, as for `run`.
+            of: The `let` to differentiate. Each of its elements costs a backward pass.
+            wrt: The input or parameter to differentiate with respect to.
+            lengths, backend, seed: As for `run`.
+
+        Returns:
+            An array of shape [batch, *the other axes of `of`, *the other axes of `wrt`]. If `of`
+            has no batch axis, it is [*the axes of `of`, *the axes of `wrt`].
+
+        >>> weights = {"W": np.ones((4, 3)), "R": np.eye(4), "bias": np.zeros(4)}
+        >>> network = elman.Network.load("elman")
+        >>> network.jacobian({"X": np.ones((5, 2, 3)), **weights}, of="Y_h", wrt="start").shape
+        (2, 4, 4)
         """
         self.sound_program()
         jacobian = Jacobian(self.runtime, self.let_named(of), self._given(wrt), backend)
@@ -190,8 +284,19 @@ class Network:
     ) -> FixedPoints:
         """The states that one step leaves as they are, stable or not, solved for in float64.
 
-        The inputs in `arrays` are held at one step, and need no time or batch axis. `starts` has
-        the states to search from, as [n, unit] by name.
+        Args:
+            arrays: The parameters, and one step of the inputs, at which they are held. An input
+                needs no time or batch axis.
+            starts: The places to search from: each state as [start, unit], by name. A search can
+                miss points, so see whether more starts find more.
+
+        Returns:
+            The distinct points, with their `states`, `eigenvalues` and `stability`.
+
+        >>> arrays = {"X": [0.0], "W": [[1.0]], "R": [[2.0]], "bias": [0.0]}
+        >>> starts = {"hidden": [[-1.0], [0.1], [1.0]]}
+        >>> elman.Network.load("elman").fixed_points(arrays, starts).stability
+        ['stable', 'stable', '1 unstable direction']
         """
         arguments = self._dynamics.arguments(arrays, starts, self._weights)
         self.sound_program(
@@ -211,7 +316,21 @@ class Network:
         cell: str | None = None,
         gradients: bool = False,
     ) -> Check:
-        """What `elman check` reports with these options. Errors in the source do not raise."""
+        """Audits and describes the network, as `elman check` does. Its errors do not raise.
+
+        Args:
+            size: The sizes at which to check the bounds, such as {"unit": 64}.
+            observe: Also says what a run keeps in memory to give these `let`s.
+            cell: Also lists what this one element reads, such as "hidden[7,3,10]".
+            gradients: Also derives the equations of backpropagation, as `values["gradients"]`.
+
+        Returns:
+            A report to print. Its `values` has the same as a dict, and `passed` means no error.
+
+        >>> report = elman.Network.load("elman").check(size={"feature": 3, "unit": 4})
+        >>> report.passed, report.values["findings"], report.values["outputs"]
+        (True, [], ('Y', 'Y_h'))
+        """
         from elman._compiler.views.check import Check
 
         sizes = self.axis_sizes(size or {})
@@ -223,7 +342,14 @@ class Network:
         return result
 
     def describe(self) -> str:
-        """What `elman check` says: the axes, the edges, the order and the number of parameters."""
+        """The summary that `elman check` prints.
+
+        Returns:
+            Text that lists the axes, the edges, the order and the number of parameters.
+
+        >>> "hidden[t - 1, b, k] via R[h, k]" in elman.Network.load("elman").describe()
+        True
+        """
         # Views load on use, so that scoring starts sooner.
         from elman._compiler.views.summary import summarise
 
@@ -231,7 +357,13 @@ class Network:
         return str(summarise(program, nominal_sizes(program), default_outputs(program)))
 
     def draw(self, path: str | os.PathLike[str]) -> None:
-        """Draws the graph over a few steps, with any findings marked, as .svg or as .dot."""
+        """Draws the graph over a few steps, with any findings marked.
+
+        Args:
+            path: The file to write, whose name ends in .svg, or in .dot for Graphviz.
+
+        >>> elman.Network.load("elman").draw("elman.svg")
+        """
         from elman._compiler.views.dot import as_dot
         from elman._compiler.views.svg import as_svg
         from elman._compiler.views.unrolled import unroll
@@ -252,10 +384,23 @@ class Network:
         seed: int = 0,
         backend: Literal["torch", "native"] = "torch",
     ) -> torch.nn.Module:
-        """A module that takes the inputs, and returns the observed `let`s by name.
+        """The network as a PyTorch module, which can be trained there.
 
-        A parameter that has no array starts as in training, at the sizes in `size`. With
-        `backend="native"`, the module runs forward and backward on compiled code, on a CPU.
+        Args:
+            weights: Arrays by name, besides those that the network carries. A parameter that has
+                none starts as in training.
+            observe: The `let`s to give. By default they are those that nothing reads.
+            size: The sizes of axes that no array gives, such as {"unit": 64}.
+            seed: Fixes the first weights.
+            backend: With "native", it runs forward and backward on compiled code, on a CPU.
+
+        Returns:
+            A module that takes the inputs in order or by name, and optionally `lengths`. It
+            returns a dict with a tensor for each observed name.
+
+        >>> module = elman.Network.load("gru").to_torch(size={"feature": 3, "unit": 4})
+        >>> module(torch.zeros(5, 2, 3))["Y"].shape
+        torch.Size([5, 2, 4])
         """
         from elman._compiler.bridges.export import as_module
         from elman._compiler.network.exporting import with_first_weights
@@ -271,7 +416,18 @@ class Network:
         observe: str | Sequence[str] | None = None,
         size: Mapping[str, int] | None = None,
     ) -> None:
-        """Writes an ONNX file, in float32. A parameter that has no array becomes an input."""
+        """Writes an ONNX file, in float32, that runs at any length and batch size.
+
+        Args:
+            path: The file to write.
+            weights: Arrays by name, besides those that the network carries. A parameter that has
+                none becomes an input.
+            observe: The `let`s to give. By default they are those that nothing reads.
+            size: The sizes of axes that no array gives, such as {"unit": 64}.
+
+        >>> weights = {"W": np.ones((4, 3)), "R": np.eye(4), "bias": np.zeros(4)}
+        >>> elman.Network.load("elman").to_onnx("elman.onnx", weights)
+        """
         from elman._compiler.bridges.export import write_onnx
         from elman._compiler.network.exporting import with_free_sizes
 

@@ -13,7 +13,16 @@ from elman._compiler.views.summary import section, summarise
 
 
 class Check:
-    """Print it for the report. `values` has the same as a dict, and `passed` means no error."""
+    """What `Network.check` reports. Print it to read it.
+
+    Attributes:
+        passed: Whether the network has no errors. It may have warnings.
+        values: The report as a dict, as `elman check --json` prints it.
+
+    >>> report = elman.Network("let y = x;").check()
+    >>> report.passed, report.values["findings"][0]["code"]
+    (False, 'unknown-name')
+    """
 
     def __init__(self, name: str, findings: Sequence[Finding]) -> None:
         errors = sum(finding.severity == "error" for finding in findings)

@@ -26,7 +26,20 @@ def fixed_points(
     starts: int | None = None,
     seed: int = 0,
 ) -> Axes:
-    """What `model.fixed_points` finds, among the state's paths, on their principal components."""
+    """Draws the fixed points among the state's paths, on their first two principal components.
+
+    Args:
+        model: A model of one network. For an ensemble, pass one of its `members`.
+        held, data, starts, seed: As for `model.fixed_points`.
+        axes: The Matplotlib axes to draw on. By default it makes a new figure.
+
+    Returns:
+        The axes.
+
+    >>> model = elman.train(["b a", "d o"], hidden=2, epochs=2)
+    >>> elman.figures.fixed_points(model, "a").get_xlabel().startswith("Component 1")
+    True
+    """
     paths = model._visited(data)
     found = model._search(held, data, paths.starts(starts, seed))
     visited = flattened(paths.states)

@@ -81,7 +81,21 @@ def states_of(model: Model, dataset: Dataset) -> Reals:
 
 @figure_function
 def learning_curve(model: Model, axes: Axes | None = None) -> Axes:
-    """The training and validation loss of each network, with a dot at the epoch that was kept."""
+    """Draws each network's training and validation loss, with a dot at the epoch that was kept.
+
+    Args:
+        model: A model of any kind that has a network.
+        axes: The Matplotlib axes to draw on. By default it makes a new figure.
+
+    Returns:
+        The axes.
+
+    >>> model = elman.train(["b a", "d o"], hidden=4, epochs=2)
+    >>> axes = elman.figures.learning_curve(model)
+    >>> axes.get_xlabel()
+    'Epoch'
+    >>> axes.figure.savefig("loss.svg")
+    """
     model.trained.require_wiring("have learned")
     task = model.trained.task
     axes = axes or new_axes(5.6, 3.8)
@@ -102,7 +116,19 @@ def learning_curve(model: Model, axes: Axes | None = None) -> Axes:
 
 @figure_function
 def gradient_fade(model: Model, axes: Axes | None = None) -> Axes:
-    """How much an earlier input moves the state, beside how much the latest does."""
+    """Draws how much an earlier input moves the state, beside how much the latest does.
+
+    Args:
+        model: A network from `elman.train`. It is measured on some of its training data.
+        axes: The Matplotlib axes to draw on. By default it makes a new figure.
+
+    Returns:
+        The axes.
+
+    >>> model = elman.train(["b a", "d o"], hidden=4, epochs=2)
+    >>> elman.figures.gradient_fade(model).get_xlabel()
+    'Steps back'
+    """
     model = _from_train(model)
     task = model.trained.require_task("look into")
     axes = axes or new_axes(5.6, 3.8)
@@ -118,9 +144,21 @@ def gradient_fade(model: Model, axes: Axes | None = None) -> Axes:
 
 @figure_function
 def trajectories(model: Model, words: Any = None, axes: Axes | None = None) -> Axes:
-    """The path of the state through each word, on the principal components of all states.
+    """Draws the state's path through each word, on the first two principal components of states.
 
-    For a model of vectors or series, `words` is what `states` takes.
+    Args:
+        model: A network from `elman.train`.
+        words: The words to follow or, for vectors or series, what `model.states` takes. By default
+            they come from the training data.
+        axes: The Matplotlib axes to draw on. By default it makes a new figure.
+
+    Returns:
+        The axes.
+
+    >>> model = elman.train(["b a", "d o"], hidden=4, epochs=2)
+    >>> axes = elman.figures.trajectories(model, ["b o", "d a"])
+    >>> len(axes.get_legend().get_texts())
+    2
     """
     model = _from_train(model)
     plane = Plane.of(states_of(model, model.excerpt()))
@@ -149,7 +187,21 @@ def trajectories(model: Model, words: Any = None, axes: Axes | None = None) -> A
 
 @figure_function
 def hinton(model: Model, name: str = "readout.weight", axes: Axes | None = None) -> Axes:
-    """One parameter. A square's area is a weight's size: blue if positive, orange if negative."""
+    """Draws one parameter as squares, blue if positive and orange if negative. Area shows size.
+
+    Args:
+        model: A model of any kind that has a network.
+        name: The parameter, such as "R". Its first 64 rows and columns are drawn.
+        axes: The Matplotlib axes to draw on. By default it makes a new figure.
+
+    Returns:
+        The axes.
+
+    >>> model = elman.train(["b a", "d o"], hidden=4, epochs=2)
+    >>> axes = elman.figures.hinton(model, "W")
+    >>> axes.get_ylabel(), axes.get_xlabel()
+    ('unit', 'feature')
+    """
     wiring = model.trained.require_wiring("look into")
     if name not in wiring.shapes:
         raise ElmanError(f"There is no parameter `{name}`. {suggestion(name, wiring.shapes)}")

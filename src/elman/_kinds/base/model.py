@@ -224,6 +224,9 @@ class Model(ABC):
             weights: Confines the damage to these parameters. `*` matches any characters.
             seed: Fixes the cuts and the noise.
 
+        Returns:
+            A model of the same kind, whose `settings` list the damage under `lesions`.
+
         >>> model = elman.train(["b a", "d o"], hidden=4, epochs=2)
         >>> int((model.lesion(share=0.5).weights["R"] == 0).sum())
         8
@@ -241,7 +244,8 @@ class Model(ABC):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes one self-contained file, which `elman.load` opens.
 
-        If that fails, whatever was at `path` before still is.
+        Args:
+            path: The file to write. If that fails, whatever was there before still is.
 
         >>> elman.train(["b a", "d o"], hidden=4, epochs=2).save("tiny.safetensors")
         """
@@ -257,6 +261,9 @@ class Model(ABC):
                 need no more inputs.
             backend: With "native", it runs forward and backward on compiled code, on a CPU.
 
+        Returns:
+            A module whose parameters are a copy of the weights.
+
         >>> module = elman.train(["b a", "d o"], hidden=4, epochs=2).to_torch()
         >>> module(torch.zeros(3, 1, 5))["prediction"].shape
         torch.Size([3, 1, 5])
@@ -268,7 +275,9 @@ class Model(ABC):
     def to_onnx(self, path: str | os.PathLike[str], *, observe: Names = None) -> None:
         """Writes what `to_torch` gives as an ONNX file.
 
-        Its metadata has the model's symbols, classes or columns.
+        Args:
+            path: The file to write. Its metadata has the model's symbols, classes or columns.
+            observe: The `let`s to give, as for `to_torch`.
 
         >>> elman.train(["b a", "d o"], hidden=4, epochs=2).to_onnx("tiny.onnx")
         """

@@ -5,7 +5,18 @@ from elman._kinds.base.model import Model
 
 
 class Diverged(ElmanError):
-    """Training blew up. `model` has the best finite weights from before that."""
+    """Training blew up, most often because the learning rate is too high.
+
+    Attributes:
+        model: The model with the best finite weights from before that.
+
+    >>> try:
+    ...     elman.train(["b a", "d o"], hidden=4, epochs=2, learning_rate=1e30)
+    ... except elman.Diverged as error:
+    ...     model = error.model
+    >>> bool(np.isfinite(model.weights["R"]).all())
+    True
+    """
 
     __module__ = "elman"
 
@@ -18,7 +29,19 @@ class Diverged(ElmanError):
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C during training. `model` is the best so far."""
+    """Ctrl-C during training. After a stop in a notebook, it is `sys.last_value`.
+
+    Attributes:
+        model: The best model so far.
+
+    >>> def press_ctrl_c(model):
+    ...     raise KeyboardInterrupt
+    >>> try:
+    ...     elman.train(["b a", "d o"], hidden=4, epochs=2, after_epoch=press_ctrl_c)
+    ... except elman.Interrupted as stop:
+    ...     print(len(stop.model.history))
+    1
+    """
 
     __module__ = "elman"
 

@@ -28,7 +28,16 @@ from elman._training.objective import Objective
 
 
 class CustomModel(Model):
-    """A network with the weights and the fixed inputs that a `Trainer` has trained it with."""
+    """A network with the weights and the fixed inputs that a `Trainer` has trained it with.
+
+    Its data goes in and out as arrays by name, with their axes as declared.
+
+    >>> network = elman.Network('''axis time: time; axis batch: batch; input X[time, batch];
+    ...     param w = 3.0; let loss = sum[t, b](w * X[t, b]) / batch;''')
+    >>> model = elman.Trainer(network).model()
+    >>> float(model.run({"X": np.ones((2, 5))}, "loss")["loss"])
+    6.0
+    """
 
     kind = "custom"
 

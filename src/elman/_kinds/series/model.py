@@ -105,9 +105,14 @@ class Tail:
 
 
 class SeriesModel(NumericModel):
-    """`data` is a path, a DataFrame or an array with training's columns, up to the present.
+    """A model that continues numeric series.
 
-    `reading` overrides how it is read, as `time`, `series`, `date_format` and `missing` do.
+    Get one from `elman.train` with `kind="series"`, or from `elman.load`.
+
+    >>> wave = np.sin(np.arange(80) / 3)
+    >>> model = elman.train(wave, kind="series", epochs=1)
+    >>> model.held_out, len(model.forecast(wave))
+    ([12], 1)
     """
 
     kind = "series"
@@ -125,9 +130,22 @@ class SeriesModel(NumericModel):
         plot: str | os.PathLike[str] | None = None,
         **reading: Unpack[SeriesReadingOptions],
     ) -> pd.DataFrame:
-        """The next `steps` rows of each series, in its own units, with the times continued.
+        """Continues each series, by feeding each prediction back in.
 
-        `plot` is a file in which to draw the series and their continuation.
+        Args:
+            data: The series up to the present, with training's columns: a DataFrame, a path, or
+                an array as [step] or [step, column].
+            steps: How many rows to add.
+            plot: A file in which to draw the series and their continuation: .svg, .pdf or .png.
+            reading: Overrides how `data` is read, as `time`, `date_format` and `missing` do.
+
+        Returns:
+            `steps` rows for each series: its name if a column gives one, the next times, and the
+            values in the data's units.
+
+        >>> wave = np.sin(np.arange(80) / 3)
+        >>> elman.train(wave, kind="series", epochs=1).forecast(wave, steps=3).shape
+        (3, 2)
         """
         series = self._read(data, reading)
         columns = self._forecast(series, steps)
@@ -156,6 +174,7 @@ class SeriesModel(NumericModel):
             data: The series, with enough history before the part that is new.
             steps: How far ahead each forecast goes.
             period: The length of a season, in steps. By default the calendar gives it.
+            reading: Overrides how `data` is read, as for `forecast`.
 
         Returns:
             `origins`, `rmse`, `mae` and the baselines' errors, also `by_column` and `by_step`.

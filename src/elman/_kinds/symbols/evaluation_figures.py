@@ -26,7 +26,17 @@ _ERRORS = {"words_rejected": "-", "nonwords_accepted": "--"}
 
 @styled()
 def plot_evaluation(results: _Results, path: str | os.PathLike[str]) -> None:
-    """Draws the correlations and errors that `evaluate` found, given by the name of each model."""
+    """Draws the correlations and errors that `evaluate` found, for one model or several.
+
+    Args:
+        results: What each model's `evaluate` gave, by a name for the legend. All must have been
+            given the same of `ratings=`, `pairs=` and `negatives=`, and at least one.
+        path: The file to write: .svg, .pdf or .png.
+
+    >>> model = elman.train(["b a", "d o"], hidden=4, epochs=2)
+    >>> result = model.evaluate(["b o", "d a"], negatives=["o b", "a d"])
+    >>> elman.plot_evaluation({"tiny": result}, "errors.svg")
+    """
     first = next(iter(results.values()), {})
     panels: list[Callable[[_Results, Axes], None]] = [_items] * ("items" in first)
     panels += [partial(_intervals, *each) for each in _INTERVALS if each[0] in first]

@@ -88,9 +88,20 @@ def report_sections(model: SymbolModel, words: Any) -> Iterator[Fact | Section]:
 def cluster_tree(
     model: Model, axes: Axes | None = None, *, groups: Mapping[str, str] | None = None
 ) -> Axes:
-    """Ward's tree of the mean state after each of the commonest symbols.
+    """Draws Ward's tree of the mean state after each of the 60 commonest symbols.
 
-    `groups` gives symbols a group to be marked by. By default these are vowel and consonant.
+    Args:
+        model: A network that was trained on words or text.
+        groups: A group for each symbol, by which it is marked. By default: vowel or consonant.
+        axes: The Matplotlib axes to draw on. By default it makes a new figure.
+
+    Returns:
+        The axes.
+
+    >>> model = elman.train(["b a", "d o"], hidden=4, epochs=2)
+    >>> axes = elman.figures.cluster_tree(model)
+    >>> sorted(label.get_text() for label in axes.get_yticklabels())
+    ['a', 'b', 'd', 'o']
     """
     return _tree(_SymbolStates.of(_of_symbols(model, "cluster_tree"), groups), axes)
 
@@ -98,13 +109,39 @@ def cluster_tree(
 def components(
     model: Model, axes: Axes | None = None, *, groups: Mapping[str, str] | None = None
 ) -> Axes:
-    """The same mean states, on their first two principal components."""
+    """Draws the mean states of `cluster_tree` on their first two principal components.
+
+    Args:
+        model: A network that was trained on words or text.
+        groups: A group for each symbol, by which it is marked. By default: vowel or consonant.
+        axes: The Matplotlib axes to draw on. By default it makes a new figure.
+
+    Returns:
+        The axes.
+
+    >>> model = elman.train(["b a", "d o"], hidden=4, epochs=2)
+    >>> axes = elman.figures.components(model, groups={"b": "lips", "d": "tongue"})
+    >>> axes.get_ylabel().startswith("Component 2")
+    True
+    """
     return _components(_SymbolStates.of(_of_symbols(model, "components"), groups), axes)
 
 
 @figure_function
 def successors(model: Model, axes: Axes | None = None) -> Axes:
-    """The mean probability of each next symbol after each symbol, over training's contexts."""
+    """Draws the mean probability of each next symbol after each symbol, in the training data.
+
+    Args:
+        model: A model of words or text. The boundary and its 48 commonest symbols are drawn.
+        axes: The Matplotlib axes to draw on. By default it makes a new figure.
+
+    Returns:
+        The axes.
+
+    >>> model = elman.train(["b a", "d o"], hidden=4, epochs=2)
+    >>> elman.figures.successors(model).images[0].get_array().shape
+    (5, 5)
+    """
     model = _of_symbols(model, "successors")
     chosen = [END, *_commonest(model, _MOST_SUCCESSORS)]
     words = model.training_words
@@ -133,7 +170,21 @@ def successors(model: Model, axes: Axes | None = None) -> Axes:
 
 @figure_function
 def surprisal(model: Model, words: Any = None, axes: Axes | None = None) -> Axes:
-    """How unexpected each symbol of each word is, and its end."""
+    """Draws a bar for how unexpected each symbol of each word is, and its end, in bits.
+
+    Args:
+        model: A model of words or text.
+        words: What `model.score` takes. By default they are a few of the training words.
+        axes: The Matplotlib axes to draw on. By default it makes a new figure.
+
+    Returns:
+        The axes.
+
+    >>> model = elman.train(["b a", "d o"], hidden=4, epochs=2)
+    >>> axes = elman.figures.surprisal(model, ["b o"])
+    >>> [label.get_text() for label in axes.get_xticklabels()]
+    ['b', 'o', '#']
+    """
     model = _of_symbols(model, "surprisal")
     encoded = model._examples(words)
     bits = model._mixture.surprisal(encoded)["model"] / np.log(2)

@@ -48,11 +48,7 @@ LONGEST_EXAMPLE = 40
 
 
 class SymbolModel(TaskModel, ABC):
-    """Where a method takes `words`, pass a list of words, one word, a DataFrame or a path.
-
-    For a model of text, read "line" for "word". `reading` stands for the options that override
-    how a table is read, such as `column`.
-    """
+    """The methods that models of words and of text share."""
 
     _has_lexicon: ClassVar[bool]  # or else `training_words` is only an excerpt
     _reader: ClassVar[type[Entries]]
@@ -81,12 +77,30 @@ class SymbolModel(TaskModel, ABC):
         positions: Positions = None,
         **reading: Unpack[ReadingOptions],
     ) -> pd.DataFrame:
-        """A row for each word: `word`, `log_prob` (natural log), `bits_per_symbol`, other cells.
+        """How probable the model finds each word or, for a model of text, each line.
 
-        With `per_symbol`, a row for each symbol and word end: `word`, `position`, `symbol`,
-        `surprisal` in bits and, if asked for, `entropy`. `covariates` adds measures from the
-        lexicon. `positions`, such as (1, 2), scores only a part of each word. A word with an
-        unknown symbol gets NaN, and a warning names it.
+        Args:
+            words: A list of words, one word, a DataFrame or a path. A string is a path only if it
+                has a dot or a slash, and that file exists.
+            per_symbol: Gives a row for each symbol and each word's end instead, with `word`,
+                `position` (from 1), `symbol`, and `surprisal` in bits.
+            entropy: With `per_symbol`, adds `item`, the word's number, and `entropy`: how
+                uncertain the model was before that symbol, in bits.
+            covariates: Adds measures from the training words, such as `length` and `neighbours`.
+            positions: Scores only this position or range, such as (1, 2). The end of a word of n
+                symbols is position n + 1.
+            reading: The options for reading a table, such as `column`, as for `elman.train`.
+
+        Returns:
+            A row for each word, in order: `word`, `log_prob` (a natural logarithm),
+            `bits_per_symbol`, and then a table's other columns. The word's end counts as a symbol.
+            A word with an unknown symbol gets NaN, and a warning names it.
+
+        >>> model = elman.train(["b a", "d o"], hidden=4, epochs=2)
+        >>> list(model.score(["b o", "d a"]).columns)
+        ['word', 'log_prob', 'bits_per_symbol']
+        >>> model.score("b o", per_symbol=True)["symbol"].tolist()
+        ['b', 'o', '#']
         """
         import pandas as pd
 
@@ -107,9 +121,18 @@ class SymbolModel(TaskModel, ABC):
         positions: Positions = None,
         **reading: Unpack[ReadingOptions],
     ) -> Iterator[dict[str, list[Any]]]:
-        """The table of `score` as dicts of columns, a few thousand words at a time.
+        """The table of `score`, a part at a time, for a list that is too long for memory.
 
-        Unless `typed`, the cells of a file's other columns stay the text that they were.
+        Args:
+            words, per_symbol, entropy, covariates, positions, reading: As for `score`.
+            typed: If False, the cells of a file's other columns stay the text that they were.
+
+        Returns:
+            An iterator of dicts. Each has a list for each column, for a few thousand words.
+
+        >>> model = elman.train(["b a", "d o"], hidden=4, epochs=2)
+        >>> [part["word"] for part in model.score_in_parts(["b o", "d a"])]
+        [['b o', 'd a']]
         """
         entries = self._entries(words, reading)
         return self._tables(entries, per_symbol, typed, entropy, covariates, positions)
@@ -131,12 +154,38 @@ class SymbolModel(TaskModel, ABC):
         seed: int = 0,
         **reading: Unpack[ReadingOptions],
     ) -> dict[str, Any]:
-        """`words`, `symbols`, `bits_per_symbol`, and the other measures of `elman eval`.
+        """Measures how well the model predicts some words, or people's judgements of them.
 
-        `ratings`, `by` and `participant` name a column, or give a value for each row. With
-        `average` or `participant`, rows are trials. `against` names columns of rival scores, or
-        maps names to scores or models. `pairs` names the columns of a good word and of bad ones.
-        `negatives` are non-words, or "random" or "edit" to have some made.
+        Args:
+            words: A list of words, one word, a DataFrame or a path. For text, they are lines.
+            ratings: A column's name, or a number for each row, to correlate with `log_prob`. It
+                adds `spearman` and `pearson`, each with a 95% interval from `_low` to `_high`.
+            by: A column's name, or a label for each row. The measures of `ratings` or `pairs` are
+                also given for each group, under `groups`.
+            average: Takes the rows as trials, and uses each word's mean rating.
+            participant: A column's name, or a label for each row. It also takes the rows as
+                trials, and adds `reliability` and `ceiling`.
+            z_score: Standardises each participant's ratings before they are averaged.
+            against: Other predictors of the ratings to compare with: names of columns, or a dict
+                from names to scores or models. Put a minus before a column of penalties.
+            pairs: The column of good words, then one or more of bad ones. The result is then the
+                `accuracy`: the share of rows in which the good word is the likeliest.
+            negatives: Non-words, or "random" or "edit" to have some made. It adds the
+                `equal_error_rate` of telling them from the words, and its `threshold`.
+            successors: Compares the predictions with what really follows in the training words.
+                It adds `successor_distance` and `successor_cosine`.
+            positions: Scores only this position or range, as for `score`.
+            seed: Fixes whatever is drawn at random: resamples and non-words.
+            reading: The options for reading a table, such as `column`, as for `elman.train`.
+
+        Returns:
+            A dict with `bits_per_symbol`, `perplexity`, and what the options add. It counts the
+            `words` and `symbols` scored, and the words that are `unscorable` or `in_training`.
+
+        >>> model = elman.train(["b a", "d o"], hidden=4, epochs=2)
+        >>> result = model.evaluate(["b o", "d a"])
+        >>> result["words"], result["symbols"], result["in_training"]
+        (2, 6, 0)
         """
         from elman._kinds.symbols.evaluation import Evaluation  # SciPy is slow to load
         from elman._kinds.symbols.ratings import Ratings
@@ -172,9 +221,20 @@ class SymbolModel(TaskModel, ABC):
         return result
 
     def predict(self, prefix: str | Sequence[str] = "") -> pd.DataFrame:
-        """Each `symbol` that may follow `prefix` and its `probability`, the likeliest first.
+        """The probability of each symbol that may come next.
 
-        For words, `lexicon_count` and `lexicon_share` say how often it follows in training.
+        Args:
+            prefix: The symbols so far, as a string or a list. By default there are none.
+
+        Returns:
+            A row for each `symbol` with its `probability`, the likeliest first. `#` is the end of
+            a word, and `<eol>` of a line. For words, `lexicon_count` and `lexicon_share` say how
+            often the symbol follows that prefix in the training data.
+
+        >>> model = elman.train(["b a", "d o"], hidden=4, epochs=2)
+        >>> table = model.predict("b")
+        >>> sorted(table["symbol"]), round(float(table["probability"].sum()), 3)
+        (['#', 'a', 'b', 'd', 'o'], 1.0)
         """
         import pandas as pd
 
@@ -206,13 +266,33 @@ class SymbolModel(TaskModel, ABC):
         vowels: str | Sequence[str] | None = None,
         **reading: Unpack[ReadingOptions],
     ) -> list[str] | pd.DataFrame:
-        """`n` independent draws or, with `new`, distinct words that training was not given.
+        """Draws words from the model or, for a model of text, lines.
 
-        Draws are kept only if they have `length` symbols (a number, or the least and the most),
-        a `log_prob` within the limits, and are not among the words of `exclude`.
+        Args:
+            n: How many to draw.
+            prefix: Every word starts with these symbols.
+            temperature: Divides the logits. At 0, each next symbol is the likeliest one.
+            seed: Makes the draws repeatable.
+            new: Keeps only distinct words that training was not given.
+            length: Keeps only words of so many symbols: a number, or the least and the most.
+            min_log_prob, max_log_prob: Keep only words whose `log_prob` is within these limits.
+            exclude: Words to leave out, as `score` takes them, or "english".
+            max_length: Cuts words off at so many symbols, with a warning. By default it is twice
+                the longest training word, and at least 50.
+            like: Words that each get `n` pseudowords. These have the word's pattern of consonants
+                and vowels, and are near it in `log_prob` and in its number of neighbours. The
+                options for the prefix, the temperature, lengths and limits do not go with it.
+            vowels: For `like`, which symbols are vowels, if the model cannot tell.
+            reading: The options for reading `like` or `exclude`, as for `elman.train`.
 
-        With `like`, a table of `n` pseudowords for each of those words. They have its pattern of
-        consonants and `vowels`, and are near it in `log_prob` and in neighbours.
+        Returns:
+            A list of strings. With `like`, it is a table with `template`, `word`, `log_prob` and
+            `neighbours`, the gaps from the template's, and the `reason` why a row has no word.
+
+        >>> model = elman.train(["b a", "d o"], hidden=4, epochs=2)
+        >>> words = model.sample(3, prefix="b", length=2, seed=0)
+        >>> len(words), all(word.startswith("b ") for word in words)
+        (3, True)
         """
         random = np.random.default_rng(None if seed is None else seed_number(seed))
         if like is not None:

@@ -8,7 +8,15 @@ from elman._kinds.text.reading import Lines, Vocabulary
 
 
 class TextModel(SymbolModel):
-    __doc__ = SymbolModel.__doc__
+    """A model of running text, which predicts each next character or word.
+
+    Its methods treat a line as those of a model of words treat a word, so read "line" for "word"
+    in them. Each line is read from a fresh state.
+
+    >>> model = elman.train(["ba", "do"], kind="text", hidden=4, epochs=2)
+    >>> model.score("bo", per_symbol=True)["symbol"].tolist()
+    ['b', 'o', '<eol>']
+    """
 
     kind = "text"
     _has_lexicon = False

@@ -34,7 +34,15 @@ class Coding:
 
 
 class VectorModel(NumericModel):
-    """`inputs` are a list or an array of sequences, each [steps] or [steps, features]."""
+    """A model from sequences of vectors to numbers or classes.
+
+    Get one from `elman.train` with `targets=`, or from `elman.load`.
+
+    >>> inputs = np.random.default_rng(0).normal(size=(8, 5, 2))
+    >>> model = elman.train(inputs, targets=["up", "down"] * 4, hidden=4, epochs=2)
+    >>> model.classes, model.predict(inputs, probabilities=True).shape
+    (['down', 'up'], (8, 2))
+    """
 
     kind = "vectors"
 
@@ -43,9 +51,23 @@ class VectorModel(NumericModel):
         self._coding = coding
 
     def predict(self, inputs: Any, *, probabilities: bool = False) -> Any:
-        """Predictions in the form of training's targets: an array or, if lengths differ, a list.
+        """Predicts the targets of some sequences, in the units or labels of training's.
 
-        A classifier gives labels or, with `probabilities`, one for each of `classes`.
+        Args:
+            inputs: A list or an array of sequences, each [step] or [step, feature].
+            probabilities: A classifier gives the probability of each of `classes`, not a label.
+
+        Returns:
+            An array as [sequence, step], or as [sequence] if each had one target in training.
+            Targets that are vectors, and probabilities, add a last axis. If the steps have
+            targets and the lengths differ, it is a list with an array for each sequence.
+
+        >>> inputs = np.random.default_rng(0).normal(size=(8, 5, 2))
+        >>> model = elman.train(inputs, targets=inputs.sum(axis=2), hidden=4, epochs=2)
+        >>> model.predict(inputs).shape
+        (8, 5)
+        >>> [each.shape for each in model.predict([inputs[0], inputs[1, :3]])]
+        [(5,), (3,)]
         """
         classes = self._coding.classes
         read = self._read(inputs)
@@ -63,10 +85,22 @@ class VectorModel(NumericModel):
         return rows.reshape(len(read.lengths), -1, *rows.shape[1:])
 
     def evaluate(self, inputs: Any, targets: Any, target_weights: Any = None) -> dict[str, Any]:
-        """The number of `targets`, `rmse` and `mae`.
+        """Measures how near the predictions are to some targets.
 
-        Unless the readout is linear, there are also `accuracy`, `log_likelihood` (of all the
-        targets, in nats) and `bits_per_target`.
+        Args:
+            inputs: A list or an array of sequences, each [step] or [step, feature].
+            targets: In the form of training's. NaN or None marks a step that has no target.
+            target_weights: How much each counts: a number for each target, or for each sequence.
+
+        Returns:
+            The number of `targets`, `rmse` and `mae`. Unless the readout is linear, there are also
+            `accuracy`, `log_likelihood` (of all the targets, in nats) and `bits_per_target`.
+
+        >>> inputs = np.random.default_rng(0).normal(size=(8, 5, 2))
+        >>> model = elman.train(inputs, targets=inputs.sum(axis=2), hidden=4, epochs=2)
+        >>> result = model.evaluate(inputs, inputs.sum(axis=2))
+        >>> list(result), result["targets"]
+        (['targets', 'rmse', 'mae'], 40)
         """
         spec = self._task.spec
         read = self._read(inputs)

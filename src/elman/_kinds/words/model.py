@@ -41,7 +41,14 @@ class LesionTest(NamedTuple):
 
 
 class WordModel(SymbolModel):
-    __doc__ = SymbolModel.__doc__
+    """A model that gives each word a probability, by predicting one symbol after another.
+
+    Get one from `elman.train` or `elman.load`. Begin with `score`, `predict` and `sample`.
+
+    >>> model = elman.train(["b a", "d o"], hidden=4, epochs=2)
+    >>> model.kind, model.symbols
+    ('words', ['#', 'a', 'b', 'd', 'o'])
+    """
 
     kind = "words"
     _has_lexicon = True

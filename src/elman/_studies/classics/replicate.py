@@ -22,7 +22,16 @@ NAMES = ("xor", "letters", "word-boundaries", "lexical-classes", "reber", "memor
 
 
 class Replication:
-    """An experiment's verdicts and every seed's figures. Print it, or read `values` unrounded."""
+    """What `elman.replicate` found. Print it for every seed's results and each verdict.
+
+    Attributes:
+        passed: Whether every check passed.
+        values: The same as a dict, unrounded, with `checks`, `remarks` and `results`.
+
+    >>> result = elman.replicate("word-boundaries", seeds=1)
+    >>> result.passed == all(check["passed"] for check in result.values["checks"])
+    True
+    """
 
     def __init__(self, name: str, results: Results) -> None:
         self._experiment, self._results = experiment_named(name), results
@@ -54,13 +63,27 @@ class Replication:
 
     @styled()
     def figure(self) -> Figure:
+        """Draws the experiment's results.
+
+        Returns:
+            A new Matplotlib figure.
+
+        >>> figure = elman.replicate("word-boundaries", seeds=1).figure()
+        >>> figure.savefig("boundaries.png", dpi=50)
+        """
         figure = Figure(figsize=(8, 4.4), layout="constrained")
         figure.suptitle(self._experiment.title)
         self._experiment.draw(self._results, figure)
         return figure
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the figure, as .svg, .pdf or .png."""
+        """Writes the figure.
+
+        Args:
+            path: The file to write: .svg, .pdf or .png.
+
+        >>> elman.replicate("word-boundaries", seeds=1).save("boundaries.svg")
+        """
         save(self.figure(), as_path("A figure", path))
 
     def _tables(self) -> list[str]:
@@ -78,9 +101,19 @@ class Replication:
 
 
 def replicate(name: str, *, seeds: int | None = None, progress: bool | None = None) -> Replication:
-    """Runs a classic experiment with the seeds 0 to `seeds - 1`, on all cores.
+    """Runs a classic experiment with many seeds, on all cores, and checks its claims.
 
-    The names are xor, letters, word-boundaries, lexical-classes, reber and memory-span.
+    Args:
+        name: "xor", "letters", "word-boundaries", "lexical-classes", "reber" or "memory-span".
+        seeds: How many seeds to run, from 0 up. By default it is 10 or 20, by the experiment.
+        progress: Whether to show a bar; by default, on a terminal or in a notebook.
+
+    Returns:
+        A result to print, with `passed`, `values`, `figure()` and `save(path)`.
+
+    >>> result = elman.replicate("word-boundaries", seeds=1)
+    >>> result.values["name"], result.values["seeds"]
+    ('word-boundaries', 1)
     """
     experiment, reporter, rows = experiment_named(name), Reporter(progress), list[Row]()
     count = experiment.seeds if seeds is None else whole_number("seeds", seeds, most=1_000)

@@ -34,7 +34,17 @@ _LEAST_SCALE = 0.85  # a narrower screen scrolls a picture, so that its labels s
 def report(
     model: Model | str | os.PathLike[str], path: str | os.PathLike[str], *, words: Any = None
 ) -> None:
-    """Writes one self-contained page of `elman.figures`. `words` are the examples to follow."""
+    """Writes one self-contained web page about a model: a summary, `figures` and the equations.
+
+    Args:
+        model: A model of any kind, or the path of one.
+        path: The file to write, whose name ends in .html.
+        words: For a model of words or text, the examples that the pictures follow. By default they
+            are a few of the training words.
+
+    >>> model = elman.train(["b a", "d o"], hidden=4, epochs=2)
+    >>> elman.report(model, "report.html", words=["b o"])
+    """
     destination = check_page(as_path("A page", path))
     loaded = as_model(model)
     title = f"A model of {loaded.kind}" if model is loaded else Path(str(model)).name

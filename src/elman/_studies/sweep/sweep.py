@@ -38,15 +38,35 @@ def sweep(
     progress: bool | None = None,
     **options: Any,
 ) -> pd.DataFrame:
-    """Trains a model for each data set, combination of `options`, fold and seed.
+    """Trains a model for each data set, combination of options, fold and seed, in parallel.
 
-    `options` are those of `train`; a list holds several values to try. `data` is what `train`
-    takes, a list of paths, or a dict of data sets by name, whose `targets` may be a dict with the
-    same names. `scheduler` is a Dask scheduler's
-    address, or a client. Trials that `folder` already has are not run again.
+    Each of those is a trial. One that fails has a row that says why, and the rest go on.
 
-    Returns the table of FOLDER/results.csv, with a row for each trial. Its
-    `attrs["summary"]` lists the rows of summary.csv.
+    Args:
+        data: What `train` takes, a list of paths, or a dict of data sets by name. With a dict,
+            `targets` may be a dict with the same names.
+        folder: Where to write the models, results.csv, summary.csv and plot.svg. Trials that it
+            already has are not run again.
+        seeds: How many seeds to run, from 0 up, or a list of them.
+        folds: Cross-validates: each trial leaves out one of so many parts, and is scored on it.
+        test: Data on which to evaluate each model: a path, or one for each data set. For arrays it
+            is a tuple of inputs and targets.
+        ratings: The name of a column of ratings, to correlate with each model's scores.
+        rated: The file that has that column, if `test` does not.
+        by: The name of a column that splits the ratings into groups.
+        jobs: How many trials run at a time. By default they fill the cores, or the cluster.
+        scheduler: A Dask scheduler's address, or a client, on whose cluster to run them.
+        progress: Whether to show notes and a bar; by default, on a terminal or in a notebook.
+        options: Those of `train`. A list holds several values to try, and a tuple is one value.
+
+    Returns:
+        The table of results.csv, with a row for each trial: the options varied, `seed`, the
+        measures, `status`, and the file of its `model`. `attrs["summary"]` lists the rows of
+        summary.csv.
+
+    >>> results = elman.sweep(["b a", "d o"], "study", hidden=[2, 4], epochs=2, jobs=1)
+    >>> results[["hidden", "seed", "status"]].values.tolist()
+    [[2, 0, 'ok'], [4, 0, 'ok']]
     """
     if refused := {"checkpoint", "resume"} & options.keys():
         raise ElmanError(f"`{min(refused)}=` is for train. A sweep resumes when it is run again.")

@@ -24,7 +24,15 @@ _MOST_DRAWN_UNITS = 8
 
 
 class Tour:
-    """A worked example. Print it for the arithmetic; `values` has the numbers, `save` a page."""
+    """The worked example of `elman.explain`. Print it for the arithmetic, or show it in a notebook.
+
+    Attributes:
+        values: Every number, unrounded, in plain lists. `steps` has the forward pass, and
+            `one_step` and `full_bptt` each have `gradients` and `updated_weights`.
+
+    >>> list(elman.explain().values["full_bptt"]["gradients"])
+    ['W_ih', 'W_hh', 'b_h', 'W_ho', 'b_o']
+    """
 
     def __init__(self, example: Example) -> None:
         self._example, self.values = example, example.values()
@@ -37,6 +45,13 @@ class Tour:
         return "\n\n".join(parts)
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes one self-contained web page that steps through the example, for up to 8 units.
+
+        Args:
+            path: The file to write, whose name ends in .html.
+
+        >>> elman.explain().save("tour.html")
+        """
         write_bytes(check_page(as_path("A page", path)), self._page().encode())
 
     def _repr_html_(self) -> str:
@@ -68,10 +83,28 @@ def explain(
     weights: Mapping[str, ArrayLike] | None = None,
     seed: int | None = None,
 ) -> Tour:
-    """Works through a small Elman network: forward, backward by both rules, and one update.
+    """Works through a small Elman network with one input and one output, showing every number.
 
-    One target is for the last step. `weights` sets whole arrays, as in {"b_h": 0}, or single
-    weights, as in {"W_hh[0,1]": 0.3}. A `seed`, or another size than 4, draws the rest at random.
+    It goes forward, then backward both by Elman's one-step rule and by backpropagation through
+    time, and makes one update.
+
+    Args:
+        inputs: A number for each step, up to 100.
+        targets: One number, for the last step, or one for each step.
+        hidden: The number of hidden units, up to 32. By default it is 4, or the size of `W_hh`.
+        activation: Of the hidden units. The output is a sigmoid.
+        learning_rate: The rate of the update.
+        initial_context: The state before the first step: one number, or one for each unit.
+        weights: Sets whole arrays, as in {"b_h": 0}, or single weights, as in {"W_hh[0,1]": 0.3}.
+            The matrices `W_ih`, `W_hh` and `W_ho` are [to, from]. The biases are `b_h` and `b_o`.
+        seed: Draws the other weights at random, as does any size but 4.
+
+    Returns:
+        A tour to print. Its `values` has the numbers, and `save(path)` writes a web page.
+
+    >>> tour = elman.explain(inputs=[1, 0, 1], targets=1)
+    >>> tour.values["parameters"], tour.values["steps"][0]["input_contrib"]
+    (29, [0.5, 0.3, 0.8, 0.2])
     """
     weights = weights or {}
     given = finite_array("inputs", inputs).ravel()
