@@ -71,7 +71,7 @@ class TableOptions(EncodingOptions, MissingOptions, total=False):
     decimal: Annotated[
         Literal[".", ","] | None, reading_option("The decimal mark.", choice(".", ","))
     ]
-    sheet: Annotated[str | None, reading_option("Of a workbook.", Value("NAME"))]
+    sheet: Annotated[str | None, reading_option("The sheet of a workbook.", Value("NAME"))]
     skip: Annotated[int | None, reading_option("How many lines stand above the table.", whole(0))]
     footer: Annotated[int | None, reading_option("How many rows at its end are no data.", whole(0))]
     where: Annotated[str | None, reading_option("Read only these rows.", _WHERE)]

@@ -55,7 +55,9 @@ _dropout = partial(Option, "Learning", value=real(below=1), shapes_code=bool)
 
 class DropoutOptions(TypedDict, total=False):
     dropout: Annotated[float | None, _dropout("The share of each layer's output to drop.")]
-    recurrent_dropout: Annotated[float | None, _dropout("And of the state that weights read back.")]
+    recurrent_dropout: Annotated[
+        float | None, _dropout("The share to drop of the state that weights read back.")
+    ]
 
 
 class ReadoutOptions(TypedDict, total=False):
