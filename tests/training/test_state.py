@@ -280,3 +280,28 @@ def test_a_population_that_cannot_fit_is_refused_before_it_is_made():
     for call in (lambda: trainer.step({"X": np.ones((2, 2, 1))}), trainer.model):
         with pytest.raises(elman.ElmanError, match=r"would need [\d,]{6} GiB"):
             call()
+
+
+@pytest.mark.filterwarnings("ignore:Training of member 15")
+def test_a_loss_that_rises_and_falls_again_is_judged_alike_whoever_else_runs_or_watches():
+    network = elman.Network(
+        f"{HEAD} param w = 0.0; let loss = sum[t, b]((w * X[t, b] - 1) ^ 2) / 8;"
+    )
+    data = {"X": np.ones((2, 4))}
+    models = [
+        elman.Trainer(network, learning_rate=5).fit(data, 200, after_epoch=lambda _: None),
+        elman.Trainer(network, members=16, learning_rate=[5] * 15 + [1e30]).fit(data, 200),
+        elman.Trainer(network, members=2, learning_rate=5).fit(data, [200, 3]),
+    ]
+    assert [model.members[0].weights["w"] for model in models] == pytest.approx([1] * 3, abs=1e-3)
+
+
+def test_a_stream_may_end_with_fewer_sequences_than_threads():
+    arrays = arrays_for(STARTED, size=3)
+    one, two = (trainer_for(STARTED, update_every=4, threads=n).fit(arrays, 2, 2) for n in (1, 2))
+    assert_same(two.weights, one.weights, 1e-5)
+    timed = elman.Network(
+        f"{HEAD} input m[time]; param w; let loss = sum[t, b](m[t] * w * X[t, b]);"
+    )
+    with pytest.raises(elman.ElmanError, match="`m` runs over time and has no batch axis"):
+        elman.Trainer(timed, update_every=2).fit({"X": np.ones((4, 2)), "m": np.ones(4)})

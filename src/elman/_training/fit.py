@@ -1,6 +1,6 @@
 """The one loop over epochs: validation, early stopping, the best weights, and checkpoints."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -48,6 +48,7 @@ class Fit:
         state.mark_best(everyone)
         # An epoch's own loss says nothing of its last update, so a few sequences are scored afresh.
         self._probe = _probe(engine)
+        self._periods = self._epochs_between_checks()
         self._first_losses = np.zeros(len(state))
         for group in engine.groups(everyone, state):
             weights = state.weights_in(state.best[group.members], group.members)
@@ -64,12 +65,10 @@ class Fit:
         """Trains until every member has stopped or, with `needs_all`, until one has diverged."""
         engine = self._engine
         state = self._state
-        most = 1 if watch else self._epochs_at_once()
         try:
             self._stop_finished()
             while len(running := np.flatnonzero(~state.is_stopped)):
-                left = engine.epochs[running] - self._done(running)
-                self._advance_all(running, min(most, int(left.min())))
+                self._advance_all(running, is_watched=watch is not None)
                 if state.failures and (needs_all or state.is_stopped[running].all()):
                     break
                 self._report()
@@ -86,31 +85,47 @@ class Fit:
     def _done(self, members: Integers) -> Integers:
         return np.asarray(self._state.epochs[members] - self._earlier[members])
 
-    def _epochs_at_once(self) -> int:
-        """How many epochs may run with nothing looked at between them."""
-        if self._held_out:
-            return 1
+    def _epochs_between_checks(self) -> Integers:
+        """For each member, from its own data alone. A loss may rise in between, and fall again."""
         sampler = self._engine.sampler
-        work = sampler.batch_size * sampler.mean_steps * max(1, self._state.layout.weight_count)
-        affordable = max(_FEWEST_UPDATES_UNCHECKED, int(_WORK_UNCHECKED / work))
-        return max(1, min(_MOST_UPDATES_UNCHECKED, affordable) // int(sampler.updates.max()))
+        if self._held_out:
+            return np.ones_like(sampler.updates)
+        work = sampler.data.lengths.sum(axis=1) * max(1, self._state.layout.weight_count)
+        affordable = np.maximum(
+            _FEWEST_UPDATES_UNCHECKED // sampler.updates, _WORK_UNCHECKED // work
+        )
+        return np.asarray(
+            np.minimum(_MOST_UPDATES_UNCHECKED // sampler.updates, affordable).clip(1)
+        )
 
-    def _advance_all(self, running: Integers, epochs: int) -> None:
-        self._state.make_room(epochs)
-        groups = self._engine.groups(running, self._state)
-        done = int(self._done(running)[0])
+    def _advance_all(self, running: Integers, is_watched: bool) -> None:
+        """Takes each member to its next check or, if it is watched, through one epoch."""
+        engine = self._engine
+        done = self._state.epochs - self._earlier
+        until_check = np.minimum(self._periods - done % self._periods, engine.epochs - done)
+        counts = np.ones_like(done) if is_watched else until_check
+        self._state.make_room(int(counts[running].max()))
+        alike = (running[until_check[running] == n] for n in np.unique(until_check[running]))
+        groups = [group for members in alike for group in engine.groups(members, self._state)]
         shares = dict.fromkeys(groups, 0.0)  # of each group's updates that have run
 
         def show(group: Group, attempt: Attempt) -> None:
             shares[group] = attempt.done / attempt.total
             losses = attempt.mean_losses()[0]
-            position = done + epochs * sum(shares.values()) / len(groups)
+            first = group.members[0]
+            position = done[first] + counts[first] * sum(shares.values()) / len(groups)
             latest = losses[~np.isnan(losses)][-1:].sum()
-            self._reporter.advance(position, int(self._engine.epochs.max()), latest)
+            self._reporter.advance(position, int(engine.epochs.max()), latest)
 
-        self._engine.for_each(lambda group: self._advance(group, epochs, show), groups)
+        def advance(group: Group) -> None:
+            first = group.members[0]
+            self._advance(group, int(counts[first]), counts[first] == until_check[first], show)
 
-    def _advance(self, group: Group, epochs: int, show: Callable[[Group, Attempt], None]) -> None:
+        engine.for_each(advance, groups)
+
+    def _advance(
+        self, group: Group, epochs: int, is_check: bool, show: Callable[[Group, Attempt], None]
+    ) -> None:
         engine = self._engine
         state = self._state
         if engine.is_interrupted.is_set():
@@ -125,26 +140,34 @@ class Fit:
                         raise KeyboardInterrupt
                     if self._reporter.is_shown:
                         show(group, attempt)
-                valid_losses = self._examine(attempt, group)
+                valid_losses, rises = self._examine(attempt, group)
             except KeyboardInterrupt:
                 self._keep_unfinished(attempt, group)
                 raise
-            # One epoch at a time shows when it went wrong, and keeps what came before.
-            tries_again = epochs > 1 and bool(attempt.failures)
-            if not tries_again:
-                self._record(attempt, group, valid_losses)
-        for row in range(len(group)) if tries_again else attempt.failures:
+            if is_check:
+                attempt.failures = rises | attempt.failures
+            self._record(attempt, group, valid_losses, rises.keys())
+        for row in attempt.failures:
             generators[row].state = before[row]
-        for _ in range(epochs if tries_again else 0):
-            if len(running := group.members[~state.is_stopped[group.members]]):
-                self._advance(Group(running, group.lanes), 1, lambda *_: None)
+        failed = group.members[sorted(attempt.failures)]
+        if epochs == 1:
+            for member, row in zip(failed.tolist(), sorted(attempt.failures), strict=True):
+                number = state.epochs[member] + 1
+                state.failures[member] = f"diverged in epoch {number}: {attempt.failures[row]}"
+            state.stop(failed)
+            return
+        # One epoch at a time shows when it went wrong, and keeps what came before.
+        for _ in range(epochs):
+            if len(failed := failed[~state.is_stopped[failed]]):
+                self._advance(Group(failed, group.lanes), 1, True, lambda *_: None)
 
-    def _examine(self, attempt: Attempt, group: Group) -> Reals:
-        """The validation losses, or NaN. Whatever has gone wrong goes among the failures."""
+    def _examine(self, attempt: Attempt, group: Group) -> tuple[Reals, dict[int, str]]:
+        """The validation losses, or NaN; and by place in the group, any loss that has gone wild."""
         valid_losses = np.full(len(group), np.nan)
+        rises: dict[int, str] = {}
         attempt.check_values()
         if len(attempt.failures) == len(group):
-            return valid_losses
+            return valid_losses, rises
         metric = self._metric
         weights = self._state.weights_in(attempt.values, group.members)
         first = self._first_losses[group.members]
@@ -156,24 +179,22 @@ class Fit:
             has_risen = divergence.has_risen(metric, probed, first)
             for row in np.flatnonzero(is_suspect).tolist():
                 if has_risen[row]:
-                    attempt.failures.setdefault(
-                        row, divergence.rise(metric, first[row], probed[row])
-                    )
+                    rises[row] = divergence.rise(metric, first[row], probed[row])
                 elif self._held_out and not np.isfinite(valid_losses[row]):
-                    attempt.failures.setdefault(row, divergence.VALIDATION_OVERFLOWED)
-        return valid_losses
+                    rises[row] = divergence.VALIDATION_OVERFLOWED
+        return valid_losses, rises
 
-    def _record(self, attempt: Attempt, group: Group, valid_losses: Reals) -> None:
+    def _record(
+        self, attempt: Attempt, group: Group, valid_losses: Reals, risen: Collection[int]
+    ) -> None:
         state = self._state
-        for row, cause in attempt.failures.items():
-            member = int(group.members[row])
-            state.failures[member] = f"diverged in epoch {state.epochs[member] + 1}: {cause}"
-            state.stop(group.members[[row]])
         rows = attempt.keep()
         members = group.members[rows]
         is_better = ~self._has_best_loss(members) | (
             valid_losses[rows] < state.best_losses(members)
         )
+        if risen:
+            is_better &= ~np.isin(rows, list(risen))
         columns = np.broadcast_arrays(
             attempt.mean_losses(), valid_losses[:, None], attempt.last_rates()
         )
@@ -216,7 +237,7 @@ class Fit:
         state = self._state
         running = np.flatnonzero(~state.is_stopped)
         losses = state.history[running, state.epochs[running] - 1]
-        done = int(self._done(running)[0])
+        done = int(self._done(running).min())
         self._reporter.epoch(
             done,
             int(self._engine.epochs.max()),

@@ -91,7 +91,7 @@ def unpack_members(
         for name, values in weights.items():
             if values.shape != shapes[name] or values.dtype != dtype:
                 raise ValueError(f"{name} does not fit the equations")
-        if not min(1, record["epochs"]) <= record["best_epoch"] <= record["epochs"]:
+        if not 0 <= record["best_epoch"] <= record["epochs"]:
             raise ValueError("its best epoch is not in its history")
         epochs = history[ends[number] : ends[number + 1]]
         members.append(Member(record["seed"], weights, epochs, record["best_epoch"]))

@@ -15,6 +15,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from elman._common.arrays import Integers, Reals
+from elman._common.errors import ElmanError
 from elman._compiler.backends.native import Batches
 from elman._compiler.language.ir import SHARED_SEED
 from elman._training.dataset import ABSENT, Dataset, MemberData, padded_table
@@ -140,6 +141,13 @@ class Streamed(Sampler):
         self.batch_size = min(batch_size, data.numbers.shape[1])
         self.longest = min(chunk, max(int(data.lengths.max()), data.pool.steps))
         self.keeps_state = data.wraps
+        program = objective.program
+        for name in data.pool.shared.keys() & program.tensors.keys():
+            if program.time in program.tensors[name].axes:
+                raise ElmanError(
+                    f"`{name}` runs over time and has no batch axis, so `fit` cannot cut it into "
+                    "the chunks of `update_every=`. Give it a batch axis."
+                )
         self._span = max(1, _STEPS_PER_BLOCK // (batch_size * chunk)) * chunk
         self._firsts = np.arange(0, data.numbers.shape[1], self.batch_size)
         self._chunks = -(-np.maximum.reduceat(data.lengths, self._firsts, axis=1) // self.longest)

@@ -148,7 +148,8 @@ def _check_batches(batches: Batches, workspace: Workspace, turns: int) -> None:
         (batches.starts, 0, np.iinfo(np.int64).max),
         (batches.lengths.take(batches.order, mode="clip"), int(members == 1), steps),
     )
-    is_outside = any(values.min() < least or values.max() > most for values, least, most in limits)
+    # A thread's share of a small batch may be empty.
+    is_outside = any(len(v) and (v.min() < least or v.max() > most) for v, least, most in limits)
     if is_outside or batches.stride < 1 or not 0 <= batches.steps <= steps:
         raise ValueError("the batches do not fit their arrays or the workspace")
 
