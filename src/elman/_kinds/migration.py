@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elman._common.archive import Arrays, Header, Part, expect
-from elman._kinds.base.fingerprints import Stretch, row_digests
-from elman._kinds.base.record import NOTHING, Record, Score, Split
+from elman._kinds.base.fingerprints import Stretch, value_digests
+from elman._kinds.base.record import NOTHING, Gap, Record, Score, Split
 from elman._tables.table import as_label
 
 _EPOCH = {"train_loss": float, "valid_loss": float | None, "learning_rate": float}
@@ -32,15 +32,18 @@ def migrated(old: Header, old_arrays: Arrays) -> Part:
         record = _of_words(old, old_arrays)
     else:
         splits = (Split(),) * len(members)
-        record = Record(_UNITS[old["kind"]], splits, has_gaps=old["kind"] != "series")
+        record = Record(_UNITS[old["kind"]], splits, gap=Gap.OLD_FILE)
     if old["kind"] == "series":
         record = replace(record, stretches=_ends_of_series(old, old_arrays))
     if measures := {
         n.removeprefix("fold_"): v for n, v in settings.items() if n.startswith("fold_")
     }:
         record = replace(record, fold_score=Score.of(measures, measures.get("targets", 0)))
+    if old["kind"] == "words" and "refit" in settings:
+        settings = {**settings, "refit": settings["refit"] and record.is_refitted}
     lesions = tuple(expect("lesions", settings.get("lesions", []), [dict]))
     header, arrays = replace(record, lesions=lesions, summary=old.get("summary", {})).pack()
+    header["settings"] = settings
     header["members"] = [{**member, "epochs": len(member["history"])} for member in members]
     if old["kind"] == "series":
         header["series"] = [{**each, "learned_time": each["last_time"]} for each in old["series"]]
@@ -61,8 +64,11 @@ def _of_words(old: Header, arrays: Arrays) -> Record:
     splits = []
     for member in old["members"] or [{"seed": settings["seed"], "history": []}]:
         held_out = _words_in(arrays.get(f"held out/{member['seed']}", NOTHING))
-        is_refitted = bool(settings.get("refit"))
+        # The setting said that a refit was planned, and n-grams had theirs from the start.
+        is_refitted = bool(settings.get("refit") and (old["order"] or _has_finished(old, member)))
+        was_learned = False
         if not all(word in counts for word in held_out):  # they came from a file of their own
+            was_learned = any(word in counts for word in held_out)
             held_out = [word for word in held_out if word not in counts]
         elif held_out and could_be_tokens:
             unit = "tokens"
@@ -74,13 +80,22 @@ def _of_words(old: Header, arrays: Arrays) -> Record:
         if member["history"]:
             is_in_bits = (settings["loss"], settings["readout"]) == ("cross-entropy", "softmax")
             bits = member["history"][member["best_epoch"] - 1]["valid_loss"] if is_in_bits else None
-        is_measured = bits is not None and (member["history"] or not old["members"])
+        is_measured = (
+            bits is not None and not was_learned and (member["history"] or not old["members"])
+        )
         score = Score({"bits_per_symbol": bits}, settings["held_out"]) if is_measured else None
         splits.append(Split(stream if held_out else NOTHING, is_refitted, score))
     # The figure that was stored for a mixture, or for networks with one split, is not the whole's.
     record = Record(unit, tuple(splits))
     is_of_parts = (old["members"] and old["order"]) or (len(splits) > 1 and len(record.unlearned))
     return record if is_of_parts else replace(record, score=Score.mean([s.score for s in splits]))
+
+
+def _has_finished(old: Header, member: Header) -> bool:
+    """False for a snapshot, which has no summary, and for a run that was stopped."""
+    done = len(member["history"])
+    is_stale = done - member["best_epoch"] >= old["settings"]["patience"]
+    return "summary" in old and done > 0 and (is_stale or done == old["settings"]["epochs"])
 
 
 def _words_in(stream: NDArray[Any]) -> list[tuple[int, ...]]:
@@ -95,7 +110,7 @@ def _ends_of_series(old: Header, arrays: Arrays) -> tuple[Stretch, ...]:
     }
     if "tail" in old:
         ends[old["tail"]["name"]] = arrays["tail/values"]
-    steps = {name: row_digests([rows.astype(np.float64)]) for name, rows in ends.items()}
+    steps = {name: value_digests(rows) for name, rows in ends.items()}
     return tuple(
         replace(Stretch.of(rows, len(rows), 3, as_label(name)), is_whole=False)
         for name, rows in steps.items()

@@ -20,7 +20,7 @@ from elman._kinds.base.data import Datasets, Refit, TrainingData, random_streams
 from elman._kinds.base.measuring import with_fold_scores, with_scores
 from elman._kinds.base.model import Model
 from elman._kinds.base.outcomes import Diverged, Interrupted
-from elman._kinds.base.record import Record, Split
+from elman._kinds.base.record import Gap, Record, Split
 from elman._kinds.base.task_problem import TaskProblem
 from elman._kinds.base.trained import Trained
 from elman._kinds.identity import digest, identity
@@ -53,6 +53,7 @@ class Run:
             Path(source).name if isinstance(source, str | os.PathLike) else "Given in Python"
         )
         self._seeds = [options["seed"]]
+        self._starts_from_arrays = False
         self._is_stopped: set[int] = set()  # the seeds that `after_epoch` has stopped
         if request.is_baseline:
             return
@@ -104,10 +105,12 @@ class Run:
         patterns = options["freeze"]
         frozen = () if patterns is None else matching("freeze", patterns, task.shapes)
         self._settings = resolve({**options, "freeze": frozen}, defaults)
-        if options["patience"] is not None and not self._data.held_out:
+        # Going on from a model, the data has warned if nothing in it was new.
+        if options["patience"] is not None and not (self._data.held_out or self._base):
             raise ElmanError(f"`patience=` needs held-out data. {self._data.note}")
         self._dropouts = _dropouts(options, defaults, task)
         self._given_weights = given_weights(task, options["network"], options["initial_weights"])
+        self._starts_from_arrays = any(np.ptp(w) for w in self._given_weights.values())
         earlier = len(self._base.members) if self._base else None
         count = options["ensemble"] or earlier or 1
         if earlier and count != earlier:
@@ -236,7 +239,10 @@ class Run:
     def _record(self) -> Record:
         record = self._data.record
         splits = tuple(Split(self._data.held_out_by(seed)) for seed in self._seeds)
-        return replace(record, splits=splits, summary={"Data": self._origin, **record.summary})
+        gap = record.gap or (Gap.GIVEN_WEIGHTS if self._starts_from_arrays else Gap.NONE)
+        return replace(
+            record, splits=splits, gap=gap, summary={"Data": self._origin, **record.summary}
+        )
 
     def _model(self, members: Sequence[Member], used: Mapping[str, Any]) -> Model:
         """`used` has the trainer's settings."""

@@ -100,7 +100,12 @@ class Trainer:
         if not isinstance(network, Problem):
             network = network if isinstance(network, Network) else Network.load(network)
             network = NetworkProblem(
-                network, loss, size or {}, weights or {}, self._count, self._dtype
+                network,
+                loss,
+                {} if size is None else size,
+                {} if weights is None else weights,
+                self._count,
+                self._dtype,
             )
         self._problem = problem = network
         given = {
@@ -240,7 +245,7 @@ class Trainer:
         path = checked(RunOptions, {"checkpoint": checkpoint})["checkpoint"]
         if boolean("resume", resume) and path is None:
             raise ElmanError("`resume=` needs `checkpoint=`, the file to take up.")
-        if patience is not None and not valid:
+        if patience is not None and (valid is None or (isinstance(valid, Real) and not valid)):
             raise ElmanError("`patience=` needs held-out data. Give `valid=`.")
         if after_epoch is not None:
             function("after_epoch", after_epoch)

@@ -273,3 +273,36 @@ def test_vectors_that_were_held_out_or_in_the_fold_stay_so():
             start_from=elman.train(INPUTS, targets=TARGETS, valid=0, **SMALL),
             **options | {"fold": "1/5"},
         )
+
+
+def test_a_series_is_known_again_after_an_edit_or_in_another_form():
+    y = np.random.default_rng(0).normal(size=400)
+    model = elman.train({"year": range(300), "y": y[:300]}, kind="series", hidden=3, epochs=0)
+    for values in (np.delete(y, 150), np.insert(y, 150, 0), y.astype(np.float32)):
+        renumbered = {"year": 1000 + np.arange(len(values)), "y": values}
+        assert model.evaluate(renumbered)["origins"] == 100
+
+
+@pytest.mark.parametrize("lines", [LINES[:90] + LINES[91:], sorted(LINES)], ids=["cut", "sorted"])
+def test_a_text_is_known_again_in_another_order(lines):
+    old = elman.train(LINES, kind="text", valid=0, hidden=3, epochs=1)
+    with pytest.warns(UserWarning, match="has learned this data"):
+        assert elman.train(lines, start_from=old, epochs=1, patience=1).held_out == []
+    with pytest.warns(UserWarning, match="repeats training data"):
+        assert elman.train(lines, kind="text", valid=LINES[::10], epochs=0).held_out == []
+
+
+def test_given_weights_may_have_learned_anything():
+    model = elman.train(WORDS, initial_weights={"R": np.eye(4)}, fold="1/5", **SMALL)
+    assert all("may have learned" in facts(model)[label] for label in ("Held out", "Fold"))
+    assert "may" not in facts(elman.train(WORDS, initial_weights={"R": 0}, **SMALL))["Held out"]
+
+
+def test_an_old_file_of_vectors_can_stop_early_but_has_no_held_out_figure():
+    old = elman.load(FORMATS / "2" / "vectors.safetensors")
+    assert figure(facts(old)["Held out"]) == pytest.approx(old.history[-1]["valid_loss"], rel=1e-3)
+    options = {"targets": [target > 0 for target in TARGETS], "start_from": old, "epochs": 1}
+    with pytest.warns(UserWarning, match="does not say what it has learned"):
+        assert elman.train(INPUTS, **options).held_out == []
+    later = elman.train(INPUTS, valid=0.1, **options)
+    assert len(later.held_out) == 20 and later.held_out_score() is None

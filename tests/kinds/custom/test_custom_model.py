@@ -146,3 +146,22 @@ def test_a_large_population_is_saved_with_all_its_history(tmp_path):
     header_bytes = int.from_bytes((tmp_path / "model").read_bytes()[:8], "little")
     assert header_bytes < 200 * 200  # so 100,000 members fit in the 100 MB that a header may have
     assert elman.load(tmp_path / "model").history == model.history
+
+
+def test_a_trainer_that_goes_on_from_a_models_network_knows_what_it_has_learned(tmp_path):
+    data = np.random.default_rng(0).normal(size=(3, 40))
+    elman.Trainer(LEAKY).fit({"X": data[:, :30]}, 1).save(tmp_path / "model")
+    trainer = elman.Trainer(elman.load(tmp_path / "model").network)
+    model = trainer.fit({"X": data, "gain": np.full(40, 0.5)}, 1, valid=0.2)
+    assert len(model.held_out) == 8 and min(model.held_out) >= 30
+    assert facts(model)["Held out"].endswith("on 8 sequences")
+
+
+def test_an_input_over_time_keeps_its_one_value_or_else_its_default():
+    network = elman.Network(f"""{HEAD} input gain[time] = 0.5; input G[time, batch] = 0.5;
+        param w = 1.0; let Y[t, b] = gain[t] * G[t, b] * w * X[t, b];
+        let loss = sum[t, b]((Y[t, b] - X[t, b]) ^ 2);""")
+    for given, expected in ((3 * X, 6), (X.cumsum(axis=0), 1)):
+        trainer = elman.Trainer(network, learning_rate=1e-30)
+        trainer.step({"X": X, "gain": np.full(3, 2), "G": given})
+        assert trainer.model().run({"X": X})["Y"][0, 0] == expected

@@ -24,7 +24,7 @@ NOTHING_NEW = (
 )
 NOTHING_KNOWN = (
     "The earlier model's file does not say what it has learned, so nothing is held out and every "
-    "epoch runs."
+    "epoch runs. If this data is new to it, give `valid=`."
 )
 
 
@@ -127,5 +127,5 @@ def cannot_change(*options: str) -> ElmanError:
 def no_new_fold(fold: object) -> ElmanError:
     return ElmanError(
         f"`fold=` cannot test on fold {fold}: none of it is known to be new to the earlier model. "
-        "Start from a model that was trained with the same `fold=`."
+        "Start from a model that this release has trained with the same `fold=`."
     )

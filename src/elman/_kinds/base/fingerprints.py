@@ -3,6 +3,7 @@
 All arithmetic here is on 64-bit words, and wraps round.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
@@ -33,6 +34,12 @@ def row_digests(arrays: Iterable[NDArray[Any]]) -> Digests:
     return digests
 
 
+def value_digests(rows: NDArray[Any]) -> Digests:
+    """One for each row of reals, which is the same whichever precision they come in."""
+    with np.errstate(over="ignore"):
+        return row_digests([rows.astype(np.float32)])
+
+
 def sequence_digests(dataset: Dataset) -> Digests:
     """One for each sequence, whatever its padding and its place among the others."""
     # Members of a population often have the very same sequences.
@@ -46,8 +53,9 @@ def sequence_digests(dataset: Dataset) -> Digests:
     totals = np.append(np.uint64(0), np.cumsum(terms))
     ends = np.cumsum(distinct.lengths)
     digests = (totals[ends] - totals[ends - distinct.lengths])[copies]
-    # An input that is left to its default is one number, broadcast, and tells no sequence apart.
-    given = (rows for _, rows in sorted(dataset.per_sequence.items()) if rows.strides[0])
+    # An input that all sequences share, as a default is, tells none apart.
+    inputs = (rows for _, rows in sorted(dataset.per_sequence.items()))
+    given = (rows for rows in inputs if rows.strides[0] and (rows != rows[0]).any())
     return row_digests([digests, *given])
 
 
@@ -62,8 +70,8 @@ class Extent(NamedTuple):
 class Stretch:
     """A run of steps that training was given, as the digests of some windows on it.
 
-    Where it occurs in other data is decided by a vote of the windows, since in counts or in sparse
-    data any one of them also occurs by chance.
+    In counts or in sparse data any one window also occurs by chance. So it is found in other data
+    where two windows that each occur just once agree, or else by a vote of them all.
     """
 
     name: str
@@ -91,7 +99,7 @@ class Stretch:
         ]
         return Stretch(name, np.array(digests, np.uint64), learned, total)
 
-    def extent_in(self, steps: NDArray[Any]) -> Extent:
+    def extent_in(self, steps: NDArray[Any], by_vote: bool) -> Extent:
         count = len(steps)
         totals = np.append(np.uint64(0), np.cumsum(steps.astype(np.uint64) * _powers(count)))
         inverses = _powers(count, pow(_BASE, -1, 2**64)) * np.uint64(_BASE)
@@ -100,23 +108,39 @@ class Stretch:
             digests = (totals[length:] - totals[:-length]) * inverses[: count - length + 1]
             for start, _, digest in self.windows[self.windows[:, 1] == length]:
                 found.append((int(start), length, np.flatnonzero(digests == digest)))
-        # A vote is for a shift: the place among `steps` of the stretch's first step.
+        # A shift is the place among `steps` of the stretch's first step. An edit changes it.
+        starts = defaultdict(list)
+        for start, length, places in found:
+            if len(places) == 1 and length >= _SHORTEST_BLOCK:
+                starts[int(places[0]) - start].append((start, start + length))
+        # Windows that overlap are no second witness.
+        shifts = [s for s, seen in starts.items() if max(seen)[0] >= min(end for _, end in seen)]
+        # The part that comes last in the stretch says where it ends.
+        shifts = sorted(shifts, key=lambda shift: max(starts[shift]))[-1:]
+        if by_vote:
+            shifts += self._elected(found, count)
+        if not shifts:
+            return Extent(0, 0)
+        return Extent(
+            *(min(max(max(shifts) + end, 0), count) for end in (self.learned, self.given))
+        )
+
+    def _elected(self, found: Sequence[tuple[int, int, Any]], count: int) -> list[int]:
+        """The shift, if any, at which most of the windows that fit in `count` steps are found."""
         shifts = np.unique(np.concatenate([[0], *(places - start for start, _, places in found)]))
         votes = np.zeros(len(shifts), np.int64)
         for start, length, places in found:
             fits = (shifts + start >= 0) & (shifts + start + length <= count)
             votes -= fits * (_COST_OF_A_MISS * length)
             votes[np.searchsorted(shifts, places - start)] += (1 + _COST_OF_A_MISS) * length
-        if votes.max() <= 0:
-            return Extent(0, 0)
         # Data that repeats itself fits at several shifts. It most likely starts as the old did.
-        shift = int(shifts[votes == votes.max()][0 if self.is_whole else -1])
-        return Extent(*(min(max(shift + end, 0), count) for end in (self.learned, self.given)))
+        best = shifts[votes == votes.max()][0 if self.is_whole else -1]
+        return [int(best)] if votes.max() > 0 else []
 
 
-def extent_in(stretches: Sequence[Stretch], steps: NDArray[Any]) -> Extent:
-    """How far any of the stretches reaches."""
-    extents = [Extent(0, 0), *(stretch.extent_in(steps) for stretch in stretches)]
+def extent_in(stretches: Sequence[Stretch], steps: NDArray[Any], by_vote: bool = True) -> Extent:
+    """How far any of the stretches reaches. Without `by_vote`, data that repeats itself is new."""
+    extents = [Extent(0, 0), *(stretch.extent_in(steps, by_vote) for stretch in stretches)]
     return Extent(max(each.learned for each in extents), max(each.given for each in extents))
 
 

@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 from elman._kinds.base.data import TrainingData
-from elman._kinds.base.record import Score
+from elman._kinds.base.record import Gap, Score
 from elman._kinds.base.trained import Trained
 
 
 def with_scores(data: TrainingData, trained: Trained) -> Trained:
     """With the figures on the held-out data. Take them before a refit learns it."""
     record = trained.record
-    if not data.held_out:
+    if not data.held_out or record.gap == Gap.OLD_FILE:
         return trained
     model = data.model(trained)
     if not trained.members:

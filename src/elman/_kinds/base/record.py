@@ -6,6 +6,7 @@ only if it is a `Score` from here, or was measured on data that the record shows
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from enum import StrEnum
 from functools import cached_property
 from itertools import pairwise
 from math import isfinite
@@ -19,6 +20,15 @@ from elman._common.arrays import Integers
 from elman._kinds.base.fingerprints import Digests, Stretch
 
 NOTHING: Integers = np.zeros(0, np.int64)
+
+
+class Gap(StrEnum):
+    """Why the weights may have learned data that the record does not list."""
+
+    NONE = ""
+    GIVEN_WEIGHTS = "given weights"
+    STEPS = "steps"  # of a `Trainer`, which keeps no track of their data
+    OLD_FILE = "old file"  # of format 1 or 2
 
 
 @dataclass(frozen=True)
@@ -82,7 +92,7 @@ class Record:
     # in the order that `Split.held_out` counts them.
     sequences: Digests = field(default_factory=lambda: np.zeros(0, np.uint64))
     stretches: tuple[Stretch, ...] = ()
-    has_gaps: bool = False  # the weights have also had training that is not on record
+    gap: Gap = Gap.NONE
     lesions: tuple[Mapping[str, Any], ...] = ()
     before_lesions: Score | None = None  # on the data that shows what they have cost
     summary: Mapping[str, str] = field(default_factory=dict)  # of the data, in words, for display
@@ -131,7 +141,7 @@ class Record:
                 score=self.score, fold_score=self.fold_score, before_lesions=self.before_lesions
             ),
             "stretches": [{**vars(each), "windows": len(each.windows)} for each in self.stretches],
-            "has_gaps": self.has_gaps,
+            "gap": self.gap.value,
             "lesions": list(self.lesions),
         }
         arrays = {
@@ -148,7 +158,7 @@ class Record:
     @staticmethod
     def unpack(header: Header, arrays: Arrays) -> "Record":
         stretch = {"name": str, "windows": int, "learned": int, "given": int, "is_whole": bool}
-        form = {"unit": str, "has_gaps": bool, "lesions": [dict], "stretches": [stretch]}
+        form = {"unit": str, "gap": str, "lesions": [dict], "stretches": [stretch]}
         form["splits"] = [{"held_out": int, "is_refitted": bool}]
         found = expect("record", header["record"], form)
         expect("summary", list(header["summary"].values()), [str])
@@ -171,7 +181,7 @@ class Record:
                 Stretch(**{**each, "windows": part.astype(np.uint64)})
                 for each, part in zip(found["stretches"], windows, strict=True)
             ),
-            has_gaps=found["has_gaps"],
+            gap=Gap(found["gap"]),
             lesions=tuple(found["lesions"]),
             before_lesions=_score(found, "before_lesions"),
             summary=header["summary"],

@@ -1,12 +1,17 @@
 """The one place that puts a held-out figure into words, for notes and for pages."""
 
 from collections.abc import Mapping
+from statistics import fmean
 
 from elman._kinds.base.model import Model
-from elman._kinds.base.record import Score
+from elman._kinds.base.record import Gap, Score
 
 _UNITS = {"bits_per_symbol": "bits per symbol", "bits_per_target": "bits per target"}
 _WHOLE = {"tokens": "words", "steps": "sequences"}  # a fold leaves out whole ones
+_CAVEATS = {
+    Gap.GIVEN_WEIGHTS: ". It started from given weights, which may have learned these",
+    Gap.STEPS: ". It has also learned from calls of `step`, which may have had these",
+}
 
 
 def figures(model: Model, measures: Mapping[str, float]) -> str:
@@ -25,16 +30,21 @@ def held_out(model: Model, score: Score | None) -> str:
     """What the model's `held_out_score` is, and what it is not."""
     record = model.trained.record
     if score is None:
-        has_validated = any(member.best_loss is not None for member in model.trained.members)
-        if has_validated or any(len(split.held_out) for split in record.splits):
+        losses = [m.best_loss for m in model.trained.members if m.best_loss is not None]
+        if losses and record.gap == Gap.OLD_FILE:
+            task = model.trained.task
+            loss = f"{fmean(losses):.4g} {task.spec.loss_unit if task else ''}".strip()
+            caveat = "an earlier release's file does not say what was learned"
+            return f"{loss} as the validation loss, though {caveat}"
+        if losses or any(len(split.held_out) for split in record.splits):
             return "No figure is on record for data that is known to be new to it"
         return "Nothing" + ", so how well it generalises was not measured" * (not record.fold_score)
     text = _measured(model, score)
     if record.is_refitted:
-        text += f", before the refit. It has since learned these {record.unit} too"
+        text += _refitted(model)
     elif record.lesions:
         text += ", before the damage"
-    return text + _gaps(model)
+    return text + _CAVEATS.get(record.gap, "")
 
 
 def fold(model: Model, score: Score) -> str:
@@ -42,7 +52,7 @@ def fold(model: Model, score: Score) -> str:
     count = f"{score.count:,} " * bool(score.count)  # an old file may not say
     text = f"{figures(model, score.measures)}, on {count}{_WHOLE.get(record.unit, record.unit)}"
     text += " that had no say in training"
-    return text + ", before the damage" * bool(record.lesions) + _gaps(model)
+    return text + ", before the damage" * bool(record.lesions) + _CAVEATS.get(record.gap, "")
 
 
 def baselines(model: Model, score: Score) -> str:
@@ -56,6 +66,8 @@ def _measured(model: Model, score: Score) -> str:
     return f"{figures(model, score.measures)}, on {things}"
 
 
-def _gaps(model: Model) -> str:
-    caveat = ". The weights have had other training too, whose data is not on record"
-    return caveat * model.trained.record.has_gaps
+def _refitted(model: Model) -> str:
+    record = model.trained.record
+    if all(split.is_refitted for split in record.splits):
+        return f", before the refit. It has since learned these {record.unit} too"
+    return f", before the refit. Some of its networks have since learned their {record.unit} too"

@@ -11,22 +11,22 @@ from elman._common.checks import real_number
 from elman._common.errors import ElmanError, warn
 from elman._compiler.language.ir import Program
 from elman._kinds.base.fingerprints import Digests, sequence_digests
-from elman._kinds.base.record import NOTHING
+from elman._kinds.base.record import NOTHING, Gap, Record
 from elman._training.dataset import ABSENT, MemberData
 
 
 class Journal:
     """Only `fit` leaves a record of its sequences: `step` may be given new ones without end."""
 
-    def __init__(self, program: Program, members: int, has_gaps: bool) -> None:
+    def __init__(self, program: Program, members: int, earlier: Record) -> None:
         self._program = program
-        self._learned: list[Digests] = [np.zeros(0, np.uint64)] * members
-        self.has_gaps = has_gaps
+        self._learned: list[Digests] = [earlier.sequences] * members
+        self.gap = earlier.gap
         # The latest fit's validation sequences that are new to every fit, while its weights stand.
         self.unlearned: MemberData | None = None
         self.positions: list[Integers] = [NOTHING] * members  # of those, if they were a fraction
-        # For each input with no time axis: the one value that it has had, or else None. A static
-        # one's has a first axis of members. One for each sequence has a single number.
+        # For each input: the one value that it has had, or else None. A static one's has a first
+        # axis of members. Any other's is a single number. Those that are data are left out.
         self.inputs: dict[str, NDArray[Any] | None] = {}
 
     def split(
@@ -66,9 +66,14 @@ class Journal:
             examples = len(training.pool) // len(training.numbers)
             self.positions = [row[row != ABSENT] % examples for row in validation.numbers]
 
-    def note_unrecorded(self) -> None:
+    @property
+    def learned(self) -> Digests:
+        """By any member."""
+        return np.unique(np.concatenate(self._learned))
+
+    def note_unrecorded(self, gap: Gap) -> None:
         """The weights change by a step, or are set."""
-        self.has_gaps = True
+        self.gap = self.gap or gap
         self._forget_validation()
 
     def note_inputs(self, data: MemberData) -> None:
@@ -79,6 +84,11 @@ class Journal:
         for name, rows in pool.per_sequence.items():
             rows = rows[pool.lengths > 0] if rows.strides[0] else rows[:1]
             values[name] = rows.ravel()[:1] if (rows == rows.flat[0]).all() else None
+        for name, array in {**pool.rows, **pool.shared}.items():
+            has_default = self._program.tensors[name].initialiser is not None
+            if name not in values and has_default and self.inputs.get(name, ()) is not None:
+                live = array[pool.places] if name in pool.rows else array
+                values[name] = live.ravel()[:1] if (live == live.flat[0]).all() else None
         for name, value in values.items():
             if name not in self.inputs:
                 # All members share an array that was broadcast.

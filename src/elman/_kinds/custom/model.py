@@ -15,6 +15,7 @@ from elman._compiler.graph.dependencies import default_outputs
 from elman._compiler.network.network import Network
 from elman._compiler.runtime.arguments import check_arguments
 from elman._kinds.base.model import Model, Trace
+from elman._kinds.base.record import Record
 from elman._kinds.base.trained import Trained
 from elman._kinds.custom.data import Inputs
 from elman._kinds.custom.objective import needed_for, objective_of
@@ -25,6 +26,17 @@ from elman._training.dataset import MemberData
 from elman._training.lanes import grouped, lanes_for
 from elman._training.members import Member, stacked_weights, stored_weights
 from elman._training.objective import Objective
+
+
+class TrainedNetwork(Network):
+    """A model's `network`. A `Trainer` that goes on from it knows what its weights have learned."""
+
+    def __init__(self, source: str, weights: NamedArrays, record: Record) -> None:
+        super().__init__(source, weights)
+        self.record = record
+
+    def __reduce__(self) -> tuple[type[Network], tuple[Any, ...]]:
+        return TrainedNetwork, (self.source, self.weights, self.record)
 
 
 class CustomModel(Model):
@@ -52,7 +64,9 @@ class CustomModel(Model):
             raise ElmanError("Each member has a network of its own. Ask the model's `members`.")
         wiring = self._wiring
         arrays = {**in_precision(wiring.forward, wiring.constants, self._dtype), **self.weights}
-        return self._cache.get("network", lambda: Network(wiring.network.source, arrays))
+        return self._cache.get(
+            "network", lambda: TrainedNetwork(wiring.network.source, arrays, self.trained.record)
+        )
 
     def evaluate(self, arrays: NamedArrays, lengths: ArrayLike | None = None) -> dict[str, Any]:
         """The loss that was trained on, with all of some sequences as one batch.

@@ -17,11 +17,11 @@ from elman._compiler.network.initial import draw
 from elman._compiler.network.network import Network
 from elman._compiler.runtime.arguments import check_arguments
 from elman._kinds.base.problem import Prepared, Problem
-from elman._kinds.base.record import Record, Score, Split
+from elman._kinds.base.record import Gap, Record, Score, Split
 from elman._kinds.base.trained import Trained
 from elman._kinds.custom.data import Inputs
 from elman._kinds.custom.journal import Journal
-from elman._kinds.custom.model import CustomModel, losses_of
+from elman._kinds.custom.model import CustomModel, TrainedNetwork, losses_of
 from elman._kinds.custom.objective import needed_for, objective_of
 from elman._kinds.custom.wiring import as_trained
 from elman._kinds.task.named_arrays import NamedArrays, by_member, in_precision
@@ -68,7 +68,11 @@ class NetworkProblem(Problem):
         self._inputs = {n: v for n, v in first.arrays.items() if n not in self.parameters}
         self._network = Network(network.source, self._inputs) if given else network
         self._network.name = network.name
-        self._journal = Journal(whole, members or 1, has_gaps=bool(self._given))
+        earlier = network.record if isinstance(network, TrainedNetwork) else Record("sequences")
+        self._journal = Journal(whole, members or 1, earlier)
+        is_explained = isinstance(network, TrainedNetwork) and not weights
+        if not is_explained and any(np.ptp(values) for values in self._given.values()):
+            self._journal.note_unrecorded(Gap.GIVEN_WEIGHTS)
 
         if not isinstance(size, Mapping):
             raise ElmanError('`size=` maps axes to sizes, as in {"unit": 64}.')
@@ -131,7 +135,7 @@ class NetworkProblem(Problem):
             self._journal.note_fit(prepared.training, prepared.validation)
             self._fitted_sizes = self._latest_sizes
             return
-        self._journal.note_unrecorded()
+        self._journal.note_unrecorded(Gap.STEPS if prepared else Gap.GIVEN_WEIGHTS)
         if prepared:
             self._journal.note_inputs(prepared.training)
 
@@ -145,7 +149,9 @@ class NetworkProblem(Problem):
         splits = tuple(
             Split(p, score=score) for p, score in zip(journal.positions, scores, strict=True)
         )
-        record = Record("sequences", splits, Score.mean(scores), has_gaps=journal.has_gaps)
+        record = Record(
+            "sequences", splits, Score.mean(scores), sequences=journal.learned, gap=journal.gap
+        )
         settings = {
             **settings,
             "seed": members[0].seed,

@@ -52,10 +52,16 @@ class CustomWiring(Wiring):
 
     @property
     def unit_axis(self) -> str:
-        """The axis called `unit`, or else the only one that the recurrent states run along."""
+        """The axis called `unit`, or else the only one that its values at each step run along."""
         if "unit" in self.sizes:
             return "unit"
-        axes = {a for state in self.dynamics.states for a in self.forward.tensors[state].axes}
+        program = self.forward
+        axes = {
+            a
+            for t in program.tensors.values()
+            if program.time in t.axes and not t.is_given
+            for a in t.axes
+        }
         if len(static := axes & self.sizes.keys()) != 1:
             raise ElmanError("Cannot tell which axis `units=` counts along. Call it `unit`.")
         return static.pop()
@@ -96,6 +102,8 @@ def as_trained(
         default = tensor.initialiser.value if tensor.initialiser else None
         if value is not None and default is not None and (value == value.dtype.type(default)).all():
             continue
+        if value is None and program.time in tensor.axes:
+            continue  # it is data, and its default says what no data means
         if value is not None and program.is_static(name):
             constants[name] = value[0, ...] if (value == value[:1]).all() else value
         elif name in network.weights and value is None and not program.is_static(name):

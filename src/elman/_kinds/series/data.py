@@ -19,9 +19,9 @@ from elman._kinds.base.data import (
     held_out_share,
     random_streams,
 )
-from elman._kinds.base.fingerprints import Stretch, row_digests
+from elman._kinds.base.fingerprints import Stretch, value_digests
 from elman._kinds.base.numeric import EXCERPT_STEPS, Scaling, vector_dataset
-from elman._kinds.base.record import NOTHING, Record, Score
+from elman._kinds.base.record import NOTHING, Gap, Record, Score
 from elman._kinds.base.trained import Trained
 from elman._kinds.series import MAX_WINDOW, RememberedOptions, SeriesOptions, SeriesReadingOptions
 from elman._kinds.series.model import Coding, Seen, SeriesModel, Tail, changes
@@ -106,12 +106,17 @@ class SeriesData(TrainingData):
         everything = np.concatenate([run.values for run in runs])
         self.arrays = {"values": everything, "kept": np.array(self._kept)}
         stretches = (
-            Stretch.of(row_digests([run.values]), kept, _FEWEST_ROWS, run.name)
+            Stretch.of(value_digests(run.values), kept, _FEWEST_ROWS, run.name)
             for run, kept in zip(runs, self._kept, strict=True)
         )
-        stretches_before = base.trained.record.stretches if base else ()
+        known = base.trained.record if base else Record("steps")
+        # An old file of series does say where its training ended.
+        gap = Gap.NONE if known.gap == Gap.OLD_FILE else known.gap
         self.record = Record(
-            "steps", stretches=(*stretches_before, *stretches), summary={"Size": self._size()}
+            "steps",
+            stretches=(*known.stretches, *stretches),
+            summary={"Size": self._size()},
+            gap=gap,
         )
 
     def defaults(self, parameters: int) -> dict[str, Any]:

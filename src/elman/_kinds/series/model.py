@@ -17,7 +17,7 @@ from elman._common.checks import as_list, as_path, whole_number
 from elman._common.errors import ElmanError, log, suggestion, warn
 from elman._common.options import IdleOptionError, checked
 from elman._kinds.base.dynamics import held_vector
-from elman._kinds.base.fingerprints import Extent, Stretch, extent_in, row_digests
+from elman._kinds.base.fingerprints import Extent, Stretch, extent_in, value_digests
 from elman._kinds.base.numeric import NumericModel, Scaling
 from elman._kinds.base.trained import Trained
 from elman._kinds.series import MAX_WINDOW, RememberedOptions, SeriesReadingOptions, measures
@@ -231,11 +231,16 @@ class SeriesModel(NumericModel):
     def extent_in(self, series: Series, run: Run) -> Extent:
         """How many of a run's first rows training has learned, and was given."""
         seen = self._coding.seen(run)
-        if series.time and seen.last_time is not None:
-            times = (seen.learned_time, seen.last_time)
-            return Extent(*(int(np.count_nonzero(run.times <= time)) for time in times))
         name = run.name if len(self._coding.series) > 1 else next(iter(self._coding.series))
-        return extent_in(self._stretches[name] + self._stretches[None], row_digests([run.values]))
+        stretches = self._stretches[name] + self._stretches[None]
+        is_timed = bool(series.time) and seen.last_time is not None
+        by_values = extent_in(stretches, value_digests(run.values), by_vote=not is_timed)
+        if not is_timed:
+            return by_values
+        by_times = (
+            int(np.count_nonzero(run.times <= t)) for t in (seen.learned_time, seen.last_time)
+        )
+        return Extent(*map(max, by_values, by_times))
 
     @cached_property
     def _stretches(self) -> Mapping[str | None, list[Stretch]]:

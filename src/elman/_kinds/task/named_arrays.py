@@ -19,7 +19,7 @@ def in_precision(
 ) -> dict[str, ArrayLike]:
     """The arrays with every real one in this precision, whatever numbers it came as."""
     if not isinstance(arrays, Mapping):
-        raise ElmanError('Pass the arrays by name, as in {"X": x, "Z": z}.')
+        raise ElmanError('Pass the arrays by name, from Python, as in {"X": x, "Z": z}.')
     converted = dict(arrays)
     for name in arrays.keys() & program.tensors.keys():
         is_converted = isinstance(array := arrays[name], np.ndarray) and array.dtype == dtype

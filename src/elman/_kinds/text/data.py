@@ -24,7 +24,7 @@ from elman._kinds.base.data import (
     is_fraction,
 )
 from elman._kinds.base.fingerprints import Stretch, extent_in
-from elman._kinds.base.record import Record, Score
+from elman._kinds.base.record import Gap, Record, Score
 from elman._kinds.base.trained import Trained
 from elman._kinds.symbols.data import symbol_rows, symbol_spec, unknown_symbols
 from elman._kinds.symbols.inventory import END, Encoded
@@ -39,6 +39,7 @@ from elman._kinds.text.reading import (
     Vocabulary,
     vocabulary_of,
 )
+from elman._kinds.text.repeats import are_learned, kept, line_digests
 from elman._tables.options import EncodingOptions
 from elman._training.dataset import Dataset
 from elman._training.options import Settings
@@ -94,7 +95,8 @@ class TextData(TrainingData):
         self.record = Record(
             "lines",
             stretches=(*earlier.stretches, Stretch.of(whole, len(self._stream), _SHORTEST_WINDOW)),
-            has_gaps=earlier.has_gaps,
+            sequences=kept(np.append(earlier.sequences, line_digests(self._stream))),
+            gap=earlier.gap,
             summary={"Size": f"{self._steps + self.held_out:,} {tokens} and line ends"},
         )
         self.hidden = suitable.units(self._steps**0.25)
@@ -182,7 +184,13 @@ class TextData(TrainingData):
             text = Text(valid, options["encoding"])
             other = text.encode(self._vocabulary, self._known_counts(text).total())
             trained = Stretch.of(stream, len(stream), _SHORTEST_WINDOW)
-            if learned := extent_in([*earlier.stretches, trained], other).learned:
+            learned = extent_in([*earlier.stretches, trained], other).learned
+            lines = line_digests(stream)
+            if are_learned(
+                line_digests(other[learned:]), kept(np.append(earlier.sequences, lines)), lines
+            ):
+                learned = len(other)
+            if learned:
                 warn(
                     f"{text.origin} repeats training data up to its token {learned - 1:,}, "
                     "so only the rest is held out."
@@ -193,13 +201,17 @@ class TextData(TrainingData):
             count = min(int(_SHARE * steps), _MOST) if _SHARE * steps >= _FEWEST else 0
         else:
             count = min(int(np.ceil(share * steps)), steps - int(np.argmax(stream != END)))
-        if count and (earlier.stretches or earlier.has_gaps):
+        if count and earlier.gap == Gap.OLD_FILE and share is None:
+            warn(NOTHING_KNOWN)
+            count = 0
+        if count and earlier.stretches:
             end = stream[-count - _CONTEXT :]
-            new = len(end) - extent_in(earlier.stretches, end).learned
-            if earlier.has_gaps or new < (_FEWEST if share is None else 1):
-                warn(NOTHING_KNOWN if earlier.has_gaps else NOTHING_NEW)
-                new = 0
-            count = min(count, new)
+            count = min(count, len(end) - extent_in(earlier.stretches, end).learned)
+            lines = line_digests(stream[len(stream) - 1 - count :])
+            is_short = count < (_FEWEST if share is None else 1)
+            if is_short or are_learned(lines, earlier.sequences, line_digests(end)):
+                warn(NOTHING_NEW)
+                count = 0
         return stream[: len(stream) - count], self._end_of(stream, count)
 
     def _end_of(self, stream: NDArray[Any], count: int) -> NDArray[Any]:

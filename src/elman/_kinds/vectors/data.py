@@ -31,7 +31,7 @@ from elman._kinds.base.fingerprints import (
 )
 from elman._kinds.base.folds import left_out
 from elman._kinds.base.numeric import EXCERPT_STEPS, Scaling, vector_dataset
-from elman._kinds.base.record import NOTHING, Record, Score
+from elman._kinds.base.record import NOTHING, Gap, Record, Score
 from elman._kinds.base.trained import Trained
 from elman._kinds.task.spec import TaskSpec
 from elman._kinds.vectors import VectorOptions
@@ -72,8 +72,14 @@ class VectorData(TrainingData):
         self._is_stream = self.wraps = options["update_every"] is not None
         earlier = base.trained.record if base else Record("sequences")
         digests = sequence_digests(Dataset.packed(_as_digested(inputs, targets), inputs.lengths))
-        is_new = ~np.isin(digests, earlier.learned_sequences) & (not earlier.has_gaps)
-        is_kept, fold = self._fold_of(inputs, targets, options["fold"], is_new)
+        is_new = ~np.isin(digests, earlier.learned_sequences)
+        if earlier.unit == "steps" and not self._is_stream:  # it may have learned them as a stream
+            steps = row_digests(_as_digested(inputs, targets).values())
+            is_new &= (
+                inputs.last_rows - inputs.lengths + 1 >= extent_in(earlier.stretches, steps).learned
+            )
+        is_known = earlier.gap != Gap.OLD_FILE
+        is_kept, fold = self._fold_of(inputs, targets, options["fold"], is_new & is_known)
         self._positions = np.flatnonzero(is_kept)  # in the caller's data
         self._is_new = is_new[is_kept]
         self._inputs, self._targets = inputs, targets = _taken(inputs, targets, is_kept)
@@ -98,7 +104,7 @@ class VectorData(TrainingData):
             fold=fold,
             sequences=np.append(digests * is_kept, np.unique(earlier.learned_sequences)),
             stretches=stretches,
-            has_gaps=earlier.has_gaps,
+            gap=earlier.gap,
             summary={"Size": size},
         )
         aim = f"{self.spec.targets:,} {'classes' if targets.classes else 'values'}"
@@ -188,24 +194,25 @@ class VectorData(TrainingData):
         fewest = _FEWEST if share is None else 1
         if share is None:
             share = _SHARE if _SHARE * count >= _FEWEST else 0
+            if share and earlier.gap == Gap.OLD_FILE:
+                warn(NOTHING_KNOWN)
+                share = 0
         wanted = min(math.ceil(share * count), count - 1)
         new = int(self._is_new.sum())
         # Most of the new sequences must be left to learn from, unless they were held out before.
         most = count if new == count else min(new, len(earlier.unlearned) + math.ceil(share * new))
-        self._hold_out(wanted, most, fewest, earlier, f"of the {count:,} sequences")
+        self._hold_out(wanted, most, fewest, f"of the {count:,} sequences")
 
     def _hold_out_end(self, share: float | None, steps: Digests, earlier: Record) -> None:
         wanted = min(math.ceil((share or 0) * self._steps), self._steps - 1)
         ends = np.cumsum(self._inputs.lengths)[~self._is_new]
         learned = max(ends.max(initial=0), extent_in(earlier.stretches, steps).learned)
-        self._hold_out(
-            wanted, self._steps - int(learned), 1, earlier, f"of the {self._steps:,} steps"
-        )
+        self._hold_out(wanted, self._steps - int(learned), 1, f"of the {self._steps:,} steps")
 
-    def _hold_out(self, wanted: int, most: int, fewest: int, earlier: Record, what: str) -> None:
+    def _hold_out(self, wanted: int, most: int, fewest: int, what: str) -> None:
         self.held_out = min(wanted, most)
         if wanted and most < min(wanted, fewest):
-            warn(NOTHING_KNOWN if earlier.has_gaps else NOTHING_NEW)
+            warn(NOTHING_NEW)
             self.held_out = 0
         self.note = held_out_note(self.held_out, what)
 

@@ -24,7 +24,7 @@ from elman._kinds.base.data import (
     random_streams,
 )
 from elman._kinds.base.folds import left_out
-from elman._kinds.base.record import Record, Score, Split
+from elman._kinds.base.record import Gap, Record, Score, Split
 from elman._kinds.base.trained import Trained
 from elman._kinds.symbols.data import symbol_spec, unknown_symbols, word_dataset
 from elman._kinds.symbols.dictionary import ENGLISH
@@ -88,7 +88,8 @@ class WordData(TrainingData):
         self._divisions: dict[int, Division] = {}
         idle = sorted(known.given - known.learned - set(lexicon.words)) if base else []
         unit = "tokens" if splitter.tokens else "words"
-        self.record = Record(unit, fold=as_stream(fold), idle=as_stream(Encoded.of(idle)))
+        gap = base.trained.record.gap if base else Gap.NONE
+        self.record = Record(unit, fold=as_stream(fold), idle=as_stream(Encoded.of(idle)), gap=gap)
         used = {*lexicon.options, *splitter.options}
         used.update(_OF_ANY_FILE if isinstance(options["features"], str | os.PathLike) else ())
         refuse_idle(ReadingOptions, options, used, lexicon.origin)

@@ -57,7 +57,9 @@ def _of_networks(model: Model) -> Iterator[Fact]:
     if losses := [member.best_loss for member in members if member.best_loss is not None]:
         loss = f"{fmean(losses):.4g} {task.spec.loss_unit if task else ''}".strip()
         text += f", where the {'mean ' * (len(losses) > 1)}validation loss was {loss}"
-    text += ", and then a refit on all the data" * bool(settings.get("refit"))
+    if settings.get("refit"):
+        is_whole = all(split.is_refitted for split in model.trained.record.splits)
+        text += f", and then a refit{'' if is_whole else ' of some networks'} on all the data"
     yield Fact("Training", f"{text}. Options: {_listed(chosen)}")
 
 
