@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import re
 
 import openpyxl
 import pandas as pd
@@ -12,8 +13,9 @@ import elman
 from elman._common.options import checked
 from elman._kinds.symbols.options import ReadingOptions
 from elman._kinds.words.lexicon import read_lexicon
+from elman._tables.table import Table
 from elman._tables.writing import save_table
-from support import WORDS, run_elman, spaced
+from support import WORDS, advice, run_elman, spaced
 
 COUNTS = [12.5, 1200, 3, 40, 7, 1, 65, 2]
 ROWS = [(word.replace(" ", ""), word, count) for word, count in zip(WORDS, COUNTS, strict=True)]
@@ -50,6 +52,8 @@ SAVED = {
     "pandas's index": table("{n},{1},{2}", ",word,count\n"),
     "R's quotes": table('"{n}","{1}",{2}', '"","word","count"\n'),
     "R's row names": table("{n}\t{1}\t{2}", "word\tcount\n"),
+    "R's write.table": table('"{n}" "{1}" {2}', '"word" "count"\n'),
+    "R's, with text last": table('{2} "{1}"', '"count" "word"\n'),
     "slashes": table("{0}\t/{0}/\t{2}", "spelling\tIPA\tfreq\n"),
     "Excel's Unicode text": table("{1}\t{2}", "word\tcount\r\n", "\r\n").encode("utf-16"),
     "thousands": table("{1},{2}", "word,count\n").replace("1200", '"1,200"'),
@@ -176,3 +180,73 @@ def test_a_table_has_one_encoding_whatever_it_holds(tmp_path):
 
 def test_skipped_lines_may_hold_anything(tmp_path):
     assert spaced(read(tmp_path, '"Nouns" of 2020\n' + SAVED["csv"], skip=1)) == WORDS
+
+
+SUSPECTS = ["1-Mar", "MAR1", "Sept 2", "$5", "(5)", "5 pm", " " * 300 + "=1+1", "-ing", "'-ing"]
+HARMLESS = ["'tis", "P01", "marker1", "may", "e2"]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx"])
+def test_a_written_table_is_read_back(tmp_path, suffix):
+    path = tmp_path / f"t{suffix}"
+    notes = [note.strip() for note in SUSPECTS + HARMLESS]
+    save_table(path, [{"word": ["pa"] * len(notes), "-x": notes}])
+    found = Table(path, checked(ReadingOptions, {}))
+    assert (found.headings, [cells[1] for _, cells in found]) == (["word", "-x"], notes)
+
+
+def test_only_what_a_spreadsheet_would_change_is_guarded(tmp_path):
+    save_table(tmp_path / "t.csv", [{"note": SUSPECTS + HARMLESS}])
+    _, *rows = (tmp_path / "t.csv").read_text("utf-8").splitlines()
+    assert rows == [f"'{note}" for note in SUSPECTS] + HARMLESS
+
+
+def test_an_apostrophe_in_a_file_of_ones_own_is_a_symbol(tmp_path):
+    assert spaced(read(tmp_path, "word,count\n'-a,3\n'1,2\n")) == ["' - a", "' 1"]
+
+
+@pytest.mark.parametrize("ids", [["2E3", "101", "102"], ["1.1", "1.10", "1.2"]])
+def test_other_columns_are_passed_on_as_typed(model, model_path, tmp_path, ids):
+    rows = [[n, "b o", size] for n, size in zip(ids, ["1.50", "-2e-05", "NA"], strict=True)]
+    pd.DataFrame(rows, columns=["id", "word", "size"]).to_csv(tmp_path / "in.csv", index=False)
+    scores = model.score(tmp_path / "in.csv")
+    assert (scores["id"].tolist(), scores["size"].tolist()[:2]) == (ids, [1.5, -2e-05])
+    run_elman("score", model_path, "in.csv", "-o", "out.csv", cwd=tmp_path)
+    _, *written = csv.reader((tmp_path / "out.csv").read_text("utf-8").splitlines())
+    assert [row[3:] for row in written] == [[row[0], row[2]] for row in rows]
+
+
+RATED = [f"2021-03-01 10:0{n}:00,{word},{n % 5 + 1}" for n, word in enumerate(WORDS)]
+QUALTRICS = ['Start Date,Item shown,"How good is it, from 1 to 7?"', "{start},{word},{QID1}"]
+
+
+@pytest.mark.parametrize("is_spaced", [True, False])
+@pytest.mark.parametrize(
+    ("above", "below", "named"),
+    [(QUALTRICS, [], "line 2.*headings"), ([], ["END OF FILE"], "line 10.*closing note")],
+)
+def test_rows_about_the_data_are_not_rated(model, tmp_path, above, below, named, is_spaced):
+    rows = RATED if is_spaced else [re.sub("(?<=[a-z]) ", "", row) for row in RATED]
+    (clean := tmp_path / "clean.csv").write_text("\n".join(["Date,word,rating", *rows]))
+    (path := tmp_path / "r.csv").write_text("\n".join(["Date,word,rating", *above, *rows, *below]))
+    with pytest.warns(UserWarning, match=named):
+        assert model.evaluate(path, ratings="rating") == model.evaluate(clean, ratings="rating")
+
+
+@pytest.mark.parametrize("row", ["bola", "bola,", "bola,no answer"])
+def test_a_word_with_no_rating_keeps_its_row(model, tmp_path, row):
+    rows = [f"{word.replace(' ', '')},{n % 5}" for n, word in enumerate(WORDS)]
+    (path := tmp_path / "r.csv").write_text("\n".join(["word,rating", row, *rows, row]))
+    assert len(model.score(path)) == len(WORDS) + 2
+
+
+@pytest.mark.parametrize("codes", [[77], [-9], [-99, -98]])
+def test_a_code_for_no_rating_is_refused(model, codes):
+    def result(first, **options):
+        ratings = [*first, *[1, 2, 3, 4, 5, 6, 7, 3][len(first) :]]
+        frame = pd.DataFrame({"word": WORDS, "rating": ratings})
+        return model.evaluate(frame, ratings="rating", **options)
+
+    with pytest.raises(elman.ElmanError, match=f"row 1, column `rating`: {codes[0]}") as refusal:
+        result(codes)
+    assert result(codes, **advice(refusal.value)[0]) == result([None] * len(codes))

@@ -30,7 +30,7 @@ def score(model: str, file: str, output: Path | None, as_json: bool, **options: 
     FILE is a list or a table of words, or lines of text; - is standard input.
     """
     check_output(output, model, file, options["dictionary"])
-    typed = as_json or bool(output)
+    typed = as_json or (output is not None and output.suffix.lower() == ".xlsx")
     parts = _model_for("score", model).score_in_parts(
         source(file), typed=typed, **flags.given(options)
     )

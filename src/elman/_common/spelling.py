@@ -5,11 +5,11 @@ sets `FLAGS`, and they then read --by and --missing interpolate.
 """
 
 import re
+import shlex
 from collections.abc import Mapping
 from contextvars import ContextVar
 
 FLAGS: ContextVar[Mapping[str, str] | None] = ContextVar("flags", default=None)  # by keyword
-_NEEDS_QUOTES = set(" *?#|$;&<>()")  # in a shell
 
 
 def spelled(message: str) -> str:
@@ -24,10 +24,6 @@ def spelled(message: str) -> str:
             return flags[keyword].replace("--", "--no-")
         if value in ("", "True"):
             return flags[keyword]
-        return (
-            f"{flags[keyword]} {value!r}"
-            if _NEEDS_QUOTES & set(value)
-            else f"{flags[keyword]} {value}"
-        )
+        return f"{flags[keyword]} {shlex.quote(value)}"
 
     return re.sub(r"`(\w+)=([^`\n]*)`", as_flag, message)

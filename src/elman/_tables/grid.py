@@ -1,22 +1,26 @@
 """Any source of rows (a text file, a workbook, a DataFrame) as numbered rows of cells."""
 
+import codecs
 import csv
 import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
 from operator import itemgetter
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from elman._common.errors import ElmanError
 from elman._common.files import decode
 from elman._tables.changes import Changes
-from elman._tables.numbers import as_number, is_lost
+from elman._tables.numbers import any_number, is_lost, is_steady
 from elman._tables.options import DELIMITERS, TableOptions
 from elman._tables.sources import read_source
+from elman._tables.writing import unguarded
 
 # A cell of a text file is a string. Elsewhere it keeps its type, and an empty one is "".
 Row: TypeAlias = tuple[int, Sequence[Any]]
@@ -39,6 +43,7 @@ _COUNT_FIRST = re.compile(r"\d[\d.,]* +[^\d\s].*")
 _SPELLING_FIRST = re.compile(r"\w{4,} +\S{1,3}( \S{1,3})+")
 _BACKSLASHES = re.compile(r"\d+(\\[^\\]*){2,}|([^\\]*\\){5,}[^\\]*")  # as in CELEX
 _BAR_AND_NUMBER = re.compile(r"([^|]*\|)+ ?\d[\d.,]*|\d+\|.*")
+_QUOTED = re.compile(r'(?=.*")(("[^" ][^"]*"|[^\s",;]+)( |$)){2,}')  # as R's write.table has
 _NUMBERS = re.compile(r"[-+.\d]\S*( +\S+)+")
 
 
@@ -78,7 +83,10 @@ def open_grid(source: Any, reading: TableOptions, of_numbers: bool) -> Grid:
         cells, form = read_sheet(content, origin, reading["sheet"])
         changes = Changes(origin, "row")
         return Grid(origin, "row", iter(cells.items()), changes, form, options=_OF_WORKBOOKS)
-    return _of_text(decode(content, origin, reading["encoding"]), origin, reading, of_numbers)
+    grid = _of_text(decode(content, origin, reading["encoding"]), origin, reading, of_numbers)
+    if re.match(codecs.BOM_UTF8 + rb"[^\n]*\r\n", content) and b"'" in content:  # as elman writes
+        return replace(grid, rows=((n, list(map(unguarded, cells))) for n, cells in grid.rows))
+    return grid
 
 
 def _of_frame(frame: Any) -> Grid:
@@ -100,11 +108,16 @@ def _of_text(text: str, origin: str, reading: TableOptions, of_numbers: bool) ->
     sample = list(islice(lines, SAMPLE_ROWS))
     pattern = _spaced_columns(sample)
     quoting = reading["quoting"] is not False
+    is_quoted = quoting and _mostly(_QUOTED, sample)
     form = ""
-    if (delimiter := reading["delimiter"]) is None:
+    if (delimiter := reading["delimiter"]) is None and is_quoted:
+        delimiter = " "
+    elif delimiter is None:
         evenness = {mark: _evenness(sample, mark, quoting) for mark in "\t;,"}
         delimiter = max(evenness, key=evenness.__getitem__)
-        if 2 * evenness[delimiter][0] <= len(sample):  # one column, by those marks
+        if of_numbers and delimiter == "," and _has_decimal_commas(sample, origin, reading):
+            delimiter = ""
+        elif 2 * evenness[delimiter][0] <= len(sample):  # one column, by those marks
             if of_numbers:
                 delimiter = " " if _are_aligned(sample) else delimiter
             elif _mostly(_DICTIONARY, sample):
@@ -113,13 +126,29 @@ def _of_text(text: str, origin: str, reading: TableOptions, of_numbers: bool) ->
                 form = "CMUdict's format"
             else:
                 _refuse_other_columns(text, origin, sample)
-    if delimiter == " ":
+    if delimiter == " " and not is_quoted:
         rows = _aligned(text) if of_numbers else _at_a_space(text, pattern)
     else:
         rows = _split(text, origin, delimiter, quoting, reading["skip"] or 0)
     name = next((name for name in DELIMITERS if DELIMITERS[name] == delimiter), f"`{delimiter}`")
     form = form or f"{name}-separated"
     return Grid(origin, "line", rows, Changes(origin, "line"), form, delimiter)
+
+
+def _has_decimal_commas(sample: list[str], origin: str, reading: TableOptions) -> bool:
+    """Whether lines such as `13,5` are one number each."""
+    numbers = [line for line in sample if any_number(line) is not None]
+    others = [line for line in sample if line not in numbers and line[0] != "#"]
+    if reading["decimal"] == "." or len(others) >= len(numbers) or "," in "".join(others[-1:]):
+        return False
+    if reading["decimal"] or others or not all("," in line for line in numbers):
+        return True
+    if is_steady(np.array([any_number(line.partition(",")[0]) for line in numbers], float)):
+        return False
+    raise ElmanError(
+        f"{origin}: `{numbers[0]}` may be one number or two, as may every line. "
+        'Give `decimal=","` for one, or `delimiter="comma"` for two.'
+    )
 
 
 def _refuse_other_columns(text: str, origin: str, sample: list[str]) -> None:
@@ -187,7 +216,7 @@ def _broken_quoting(origin: str, number: int, cause: str) -> ElmanError:
 def _are_aligned(sample: list[str]) -> bool:
     """Whether most lines are several numbers, and not one with its thousands set apart."""
     return _mostly(_NUMBERS, [line for line in sample if line[0] != "#"]) and not all(
-        as_number(line, ".") is not None or as_number(line, ",") is not None for line in sample[1:]
+        any_number(line) is not None for line in sample[1:]
     )
 
 

@@ -7,8 +7,10 @@ from itertools import pairwise, takewhile, zip_longest
 from statistics import median_low
 from typing import Literal, TypeAlias
 
+import numpy as np
+
 from elman._tables.grid import Row
-from elman._tables.numbers import as_number, is_missing
+from elman._tables.numbers import any_number, are_years, is_missing, is_steady
 from elman._tables.segments import segment
 
 # "phones" is a transcription: `p a t a` or `/pata/`. A "symbol" alone might be one too.
@@ -44,6 +46,28 @@ def may_be_a_word(comment: str) -> bool:
 def column_kinds(rows: Sequence[Row]) -> list[Kind]:
     columns = zip_longest(*(cells for _, cells in rows), fillvalue="")
     return [_column_kind(column) for column in columns]
+
+
+def count_notes(rows: Sequence[Row], of_numbers: bool) -> int:
+    """How many first rows are words about the data, unlike the later half of the rows."""
+    data = rows[len(rows) // 2 :]
+    kinds = column_kinds(data)
+    shapes = {shape for _, cells in data for shape in _shapes(cells)}
+    not_prose = {n for n, shape in shapes if "0" in shape or kinds[n] == "phones"}
+
+    def is_note(row: Row) -> bool:
+        found = {n: kind for n, kind in enumerate(map(_cell_kind, row[1])) if kind != "empty"}
+        has_phones = any(found.get(n) == kind == "phones" for n, kind in enumerate(kinds))
+        if "number" in found.values() or has_phones or shapes & _shapes(row[1]):
+            return False
+        if of_numbers:
+            return any(re.search(r"[^\W\d]", str(row[1][n])) for n in found)
+        # A word with a mistyped number, or with none, must keep its row.
+        misfits = sum(found.get(n) == "text" for n in not_prose)
+        is_sentence = len(found) == misfits == 1 < len(kinds) and " " in str(row[1][0]).strip()
+        return misfits > 1 or is_sentence
+
+    return len(list(takewhile(is_note, rows[: len(rows) // 2])))
 
 
 class Top:
@@ -102,6 +126,8 @@ class Top:
         first, others = str(self._rows[position][0]), self._rows[position + 1 :]
         if self._kinds[0] == "index" and not first:  # as pandas and R head an index
             return True
+        if others and _counts_across(self._rows[position]) > _counts_across(others[0]):
+            return True
         if self._kinds == ["phones"] and set(first) <= {c for row in others for c in str(row[0])}:
             return False  # a word that was typed without its spaces
         misfits = {("text", "number"), ("symbol", "number"), ("text", "phones")}
@@ -114,6 +140,23 @@ def is_among(heading: str, names: str) -> bool:
     }
 
 
+def _counts_across(cells: Sequence[object]) -> int:
+    """2 for a row of years, 1 for a long row that counts steadily, and otherwise 0."""
+    values = np.array([any_number(cell) for cell in cells], float)
+    values = values[np.isfinite(values)]
+    return 2 if are_years(values) else len(values) > 5 and is_steady(values)
+
+
+def _shapes(cells: Sequence[object]) -> set[tuple[int, str]]:
+    """Each filled cell with its place, such that all dates of one format are alike."""
+
+    def shape(text: str) -> str:
+        numbered = re.sub(r"\d+", "0", text)
+        return re.sub(r"[^\W\d]+", "a", numbered) if "0" in numbered else text
+
+    return {(n, shape(str(cell))) for n, cell in enumerate(cells) if not is_missing(cell)}
+
+
 def _filled(cells: Sequence[object]) -> int:
     return sum(bool(str(cell).strip()) for cell in cells)
 
@@ -122,7 +165,7 @@ def _cell_kind(cell: object) -> Kind:
     text = str(cell).strip()
     if is_missing(text):
         return "empty"
-    if any(as_number(cell, mark) is not None for mark in ".,"):
+    if any_number(cell) is not None:
         return "number"
     if len(text) > 2 and text[0] + text[-1] in ("//", "[]"):
         return "phones"
@@ -136,7 +179,7 @@ def _column_kind(cells: Sequence[object]) -> Kind:
     counts = Counter(map(_cell_kind, cells))
     half = (len(cells) - counts["empty"]) / 2
     if counts["number"] > half:
-        values = [as_number(cell, ".") or 0 for cell in cells]
+        values = [any_number(cell) or 0 for cell in cells]
         counts_up = len(values) > 1 and all(b == a + 1 for a, b in pairwise(values))
         return "index" if counts_up else "number"
     if counts["phones"] and counts["phones"] + counts["symbol"] > half:

@@ -4,17 +4,20 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from numbers import Real
+from typing import Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
+from elman._common.arrays import Reals
 from elman._common.errors import ElmanError
+from elman._common.missing import likely_codes
+
+Quantity: TypeAlias = Literal["counts", "ratings", "values"]
 
 UNCALCULATED = "#UNCALCULATED!"  # stands for a formula that was saved without its result
 _SPREADSHEET_ERRORS = {"#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NULL!", UNCALCULATED}
 _CURRENCY = re.compile(r"^([-+]?)[$€£¥₹] ?| ?[$€£¥₹]$")
-_NINES = re.compile(r"-?9{2,}(\.9*)?0?")
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "."}
+_MISSING = {"", "na", "<na>", "n/a", "#n/a", "nan", "null", "none", "-", "--", "?", ".", "..", ":"}
 _FORMS = {
     mark: re.compile(
         rf"[-+]?((\d+|[1-9]\d{{0,2}}([{group} '’]\d{{3}})+)([{mark}]\d*)?"
@@ -23,8 +26,8 @@ _FORMS = {
     )
     for mark, group in (".,", ",.")
 }
-_PLAIN = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d\d?)?", re.ASCII)
-_GROUPED = re.compile(r"-?\d+\.\d{3}")
+# What a spreadsheet keeps of a number: no zeros in front, and 15 digits.
+PLAIN = re.compile(r"-?(0|[1-9]\d{0,14})([.,]\d+)?([eE][-+]?\d\d?)?", re.ASCII)
 
 
 def is_missing(cell: object) -> bool:
@@ -48,15 +51,6 @@ def lost_cell(place: str, cell: object) -> ElmanError:
     )
 
 
-def likely_code(values: NDArray[np.float64]) -> str | None:
-    """A number such as -99.99 that lies far from all others, and so may stand for a missing one."""
-    known = np.unique(values[~np.isnan(values)])
-    for end, rest in ((known[0], known[1:]), (known[-1], known[:-1])) if len(known) > 2 else ():
-        if _NINES.fullmatch(text := f"{end:.12g}") and np.abs(rest - end).min() > np.ptp(rest):
-            return text
-    return None
-
-
 def as_number(cell: object, mark: str) -> float | None:
     """The value of a cell if `mark` is the decimal mark. NaN if it is missing."""
     if isinstance(cell, Real) and not isinstance(cell, bool):
@@ -67,31 +61,81 @@ def as_number(cell: object, mark: str) -> float | None:
     return float(re.sub(rf"[^-+\deE{mark}]", "", text).replace(",", "."))
 
 
-def plain_number(text: str, mark: str) -> float | str | None:
-    """Text as a number. `007` stays text, as does a number too long for a spreadsheet to keep."""
-    if is_missing(text):
-        return None
-    plain = text.strip().replace(mark, ".")
-    if not _PLAIN.fullmatch(plain) or (mark == "," and _GROUPED.fullmatch(text.strip())):
-        return text
-    return int(plain) if plain.lstrip("-").isdecimal() else float(plain)
+def any_number(cell: object) -> float | None:
+    """The value of a cell by either decimal mark, which is enough to judge a column's shape."""
+    return as_number(cell, ",") if (value := as_number(cell, ".")) is None else value
+
+
+def is_steady(values: Reals) -> bool:
+    """Whether three or more numbers count up or down, apart from rounding or a few gaps."""
+    if len(values) < 3 or not (step := np.median(steps := np.diff(values))):
+        return False
+    if np.abs(values - np.linspace(values[0], values[-1], len(values))).max() < abs(step) / 10:
+        return True
+    share = 0.5 if _are_in_our_era(values) else 1 if (values % 1).any() else 0.8
+    return bool(np.isclose(steps, step).mean() > share)
+
+
+def are_years(values: Reals) -> bool:
+    return is_steady(np.unique(values)) and _are_in_our_era(values)
+
+
+def _are_in_our_era(values: Reals) -> bool:
+    return bool(values.min() >= 1500 and values.max() <= 2200)
+
+
+def is_coded(cell: object, codes: str) -> bool:
+    """Whether a cell is one of `codes`, or a phrase of several of them, such as `no data`."""
+    return bool(codes) and f" {' '.join(str(cell).split())} " in f" {codes} "
 
 
 def column_of_numbers(
-    cells: Sequence[object], place: Callable[[int], str], marks: str, preferred: str | None
-) -> NDArray[np.float64]:
-    """The cells as numbers, NaN where missing. One decimal mark of `marks` must suit them all."""
+    cells: Sequence[object],
+    place: Callable[[int], str],
+    codes: str,
+    quantity: Quantity,
+    marks: str = ".",
+    preferred: str | None = None,
+) -> Reals:
+    """The cells as numbers, with NaN for those that are missing or are among `codes`."""
+    cells = ["" if is_coded(cell, codes) else cell for cell in cells]
+    values = _by_one_mark(cells, place, codes, marks, preferred)
+    values[np.isin(values, np.array(list(map(any_number, codes.split())), float))] = np.nan
+    is_checked = quantity != "counts" and not is_coded("none", codes)
+    if is_checked and (found := " ".join(likely_codes(values, quantity == "ratings"))):
+        row = int(np.isclose(values, float(found.split()[0])).argmax())
+        raise ElmanError(
+            f"{place(row)}: {found.replace(' ', ' or ')} lies far from the other values. If it "
+            f"means missing, give {_also(codes, found)}. If not, give {_also(codes, 'none')}."
+        )
+    return values
+
+
+def _also(codes: str, more: str) -> str:
+    return f'`na_values="{" ".join(filter(None, (codes, more)))}"`'
+
+
+def _by_one_mark(
+    cells: Sequence[object],
+    place: Callable[[int], str],
+    codes: str,
+    marks: str,
+    preferred: str | None,
+) -> Reals:
+    """One decimal mark of `marks` must suit all the cells."""
     readings = {mark: [as_number(cell, mark) for cell in cells] for mark in marks}
     whole = {m: np.array(values, float) for m, values in readings.items() if None not in values}
     if not whole:
         row = max(values.index(None) for values in readings.values())
         if is_lost(cells[row]):
             raise lost_cell(place(row), cells[row])
-        cell = str(cells[row]).strip()[:40]
-        cause = f'is not a number. Correct it or, if it means missing, give `na_values="{cell}"`'
-        if any(as_number(cell, mark) is not None for mark in ".,"):
+        cell = " ".join(str(cells[row]).split())
+        cause = "is not a number. Correct it"
+        if any_number(cell) is not None:
             cause = "does not have the column's decimal mark. Correct or empty it"
-        raise ElmanError(f"{place(row)}: `{cell}` {cause}.")
+        elif not re.search(r"\d", cell) and len(cell) <= 40:  # `<0.5` is not missing
+            cause += f" or, if it means missing, give {_also(codes, cell)}"
+        raise ElmanError(f"{place(row)}: `{cell[:40]}` {cause}.")
     first, *others = [whole[preferred]] if preferred in whole else whole.values()
     if others and (differing := np.flatnonzero((first != others[0]) & ~np.isnan(first))).size:
         row = int(differing[0])

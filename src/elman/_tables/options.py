@@ -33,7 +33,7 @@ def _check_encoding(_: str, value: str) -> str:
 
 
 def _check_codes(_: str, given: object) -> str:
-    return " ".join(map(str, as_list(given)))
+    return " ".join(word for code in as_list(given) for word in str(code).split())
 
 
 def _check_where(name: str, given: object) -> str:

@@ -1,19 +1,22 @@
 """Rows with named columns. Every file that elman reads as data comes through here."""
 
+import re
 import unicodedata
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from elman._common.errors import ElmanError, suggestion, warn
+from elman._common.arrays import Reals
+from elman._common.errors import ElmanError, suggestion
 from elman._tables.grid import SAMPLE_ROWS, Row, is_comment, open_grid
-from elman._tables.headings import Top, column_kinds, is_named, may_be_a_word
-from elman._tables.numbers import as_number, column_of_numbers, likely_code, plain_number
+from elman._tables.headings import Top, column_kinds, count_notes, is_named, may_be_a_word
+from elman._tables.numbers import PLAIN, Quantity, column_of_numbers, is_coded, is_missing
 from elman._tables.options import TableOptions
+from elman._tables.writing import Verbatim
+
+_LAST_ROWS = 40  # among which closing notes are looked for
+_FLAG = re.compile(r"(?<=[\d:]) [bcdefnprsuz]{1,3}\s*$")  # Eurostat's, such as p for provisional
 
 
 class Table:
@@ -33,12 +36,15 @@ class Table:
         self._grid = grid = open_grid(source, reading, of_numbers)
         self.options, self.changes, self.reading = grid.options, grid.changes, reading
         self.origin, self.unit, self._decimal = grid.origin, grid.unit, reading["decimal"]
-        self._codes = (str(reading["na_values"] or "")).split()
-        self._rest = grid.rows if grid.has_header else self._body(grid.rows, has_comments)
+        self._codes = str(reading["na_values"] or "")
+        self._of_numbers = of_numbers
+        body = grid.rows if grid.has_header else self._body(grid.rows, has_comments)
+        self._rest = self._without_end(body)
         top = list(islice(self._rest, SAMPLE_ROWS))
         above, self.has_header = (1, True) if grid.has_header else self._find_header(top, named)
-        self.sample = top[above:]
-        self.kinds = column_kinds([(n, list(map(self._uncoded, row))) for n, row in self.sample])
+        further = count_notes(self._bare_rows(top[above:]), of_numbers) if self.has_header else 0
+        self.sample = top[above + further :]
+        self.kinds = column_kinds(self._bare_rows(self.sample))
         self.headings = [""] * len(self.kinds)
         self._limit: int | None = None  # on the width of a row, where a wider one is suspect
         if self.has_header and top:
@@ -46,6 +52,11 @@ class Table:
         elif reading["delimiter"] is None and grid.delimiter and self._is_mostly_one_column():
             self._limit = 1
         self.headings, self.kinds = self.headings[: self._limit], self.kinds[: self._limit]
+        for number, cells in top[above : above + further]:
+            if not any(cells[1:]):  # as yfinance names the column of dates
+                self.headings[0] = str(cells[0])
+            warning = f"`{cells[0]!s:.40}` is skipped, as a further row of headings."
+            self.changes.note("skipped further headings", number, warning)
 
     def __iter__(self) -> Iterator[Row]:
         width, (name, _, wanted) = len(self.headings), (self.reading["where"] or "").partition("=")
@@ -75,6 +86,9 @@ class Table:
         """How the source was split into columns, if it was."""
         return self._grid.form if len(self.used) > 1 or not self._grid.delimiter else ""
 
+    def is_numeric(self, column: int) -> bool:
+        return self.kinds[column] in ("number", "index")
+
     def place(self, number: int) -> str:
         return f"{self.origin}, {self.unit} {number}"
 
@@ -86,10 +100,10 @@ class Table:
         return ", ".join(self.label(column) for column in islice(columns, 12))
 
     def find(self, wanted: object) -> int:
-        """A column by its heading, or by its position from 1."""
+        """A column by its name, or by its position from 1."""
         name = as_label(wanted)
         for same in (str, str.casefold):
-            found = [n for n, heading in enumerate(self.headings) if same(heading) == same(name)]
+            found = [n for n in self.used if same(self.name(n)) == same(name)]
             if len(found) > 1:
                 raise ElmanError(
                     f"{self.origin} has {len(found)} columns `{name}`. "
@@ -108,51 +122,53 @@ class Table:
             hint = f"It was read without a header: give 1 to {width}, or `header=True`."
         raise ElmanError(f"{self.origin} has no column `{name}`. {hint}")
 
-    def numbers(
-        self, column: int, rows: Sequence[Row], *, are_counts: bool = False
-    ) -> NDArray[np.float64]:
+    def numbers(self, column: int, rows: Sequence[Row], quantity: Quantity = "values") -> Reals:
         """A column, NaN where missing. `1.234` is a fraction unless thousands are likely."""
         delimiter = self._grid.delimiter
-        is_unclear = delimiter == ";" or (are_counts and delimiter != ",")
-        cells: list[Any] = [self._uncoded(cells[column]) for _, cells in rows]
+        is_unclear = delimiter == ";" or (quantity == "counts" and delimiter != ",")
+        cells = [self.bare(cells[column], number) for number, cells in rows]
         has_comma = any("," in cell for cell in cells if isinstance(cell, str))
-        values = column_of_numbers(
+        return column_of_numbers(
             cells,
             lambda row: f"{self.place(rows[row][0])}, {self.label(column)}",
+            self._codes,
+            quantity,
             marks=self._decimal or ".,",
             preferred=None if is_unclear or has_comma else ".",
         )
-        codes = (
-            as_number(code, mark) for code in self._codes for mark in ".,"[: 1 + ("," in code)]
-        )
-        values[np.isin(values, [code for code in codes if code is not None])] = np.nan
-        if not are_counts and self.reading["na_values"] is None and (code := likely_code(values)):
-            warn(
-                f"{self.origin}, {self.label(column)}: {code} is far from the other values, and is "
-                f'read as a number. If it means missing, give `na_values="{code}"`.'
-            )
-        return values
 
     def name(self, column: int) -> str:
         return self.headings[column] or f"column_{column + 1}"
 
-    def typed(self, column: int, cells: list[Any]) -> list[Any]:
-        """The cells, with None if empty, and text as a number where nothing is lost or guessed."""
+    def passed_on(self, column: int, cells: list[Any], as_numbers: bool) -> list[Any]:
+        """The cells as they were typed, or else as numbers if that loses and guesses nothing."""
+        if self._grid.delimiter is None or not self.is_numeric(column):
+            return [None if as_numbers and cell == "" else cell for cell in cells]
+        if not as_numbers:
+            return [Verbatim(cell) if PLAIN.fullmatch(cell.strip()) else cell for cell in cells]
         mark = self._decimal or ("," if self._grid.delimiter == ";" else ".")
-        is_numeric = self._grid.delimiter is not None and self.kinds[column] in ("number", "index")
-        return [
-            plain_number(cell, mark) if is_numeric else cell if cell != "" else None
-            for cell in cells
-        ]
+        texts = {cell.strip() for cell in cells if not is_missing(cell)}
+        numbers = {text: _plain_number(text, mark) for text in texts}
+        is_faithful = len(set(numbers.values()) - {None}) == len(texts)  # 1.1 is not item 1.10
+        return [numbers.get(cell.strip()) if is_faithful else cell or None for cell in cells]
 
-    def _uncoded(self, cell: object) -> object:
-        return "" if self._codes and str(cell).strip() in self._codes else cell
+    def _bare_rows(self, rows: Iterable[Row]) -> list[Row]:
+        return [(number, list(map(self.bare, cells))) for number, cells in rows]
+
+    def bare(self, cell: object, number: int | None = None) -> object:
+        """The cell without a flag, or "" if it is among `na_values`."""
+        if is_coded(cell, self._codes):
+            return ""
+        if not (self._of_numbers and isinstance(cell, str) and (flag := _FLAG.search(cell))):
+            return cell
+        if number is not None:
+            self.changes.note(f"dropped the flag `{flag[0].strip()}`", number)
+        return cell[: flag.start()]
 
     def _body(self, rows: Iterator[Row], has_comments: bool) -> Iterator[Row]:
-        """The rows but for blank ones, comments, and those that `skip` and `footer` leave out."""
-        skip, footer, last = self.reading["skip"] or 0, self.reading["footer"] or 0, deque[Row]()
-        for row in rows:
-            number, cells = row
+        """The rows but for blank ones, comments, and those that `skip` leaves out."""
+        skip = self.reading["skip"] or 0
+        for number, cells in rows:
             if number <= skip:
                 continue
             if "#" in (first := str(cells[0])) and has_comments and is_comment(cells[0]):
@@ -161,9 +177,22 @@ class Table:
                 warning += 'If # is a symbol, give `boundary="none"`.'
                 self.changes.note("skipped a comment", number, "" if is_plain else warning)
             elif first.strip() or any(str(cell).strip() for cell in cells):
-                last.append(row)
-                if len(last) > footer:
-                    yield last.popleft()
+                yield number, cells
+
+    def _without_end(self, rows: Iterator[Row]) -> Iterator[Row]:
+        """The rows but for those that `footer` leaves out, or else any closing notes."""
+        footer = self.reading["footer"]
+        last = deque(islice(rows, footer or _LAST_ROWS))
+        for row in rows:
+            last.append(row)
+            yield last.popleft()
+        if footer is None:
+            footer = count_notes(self._bare_rows(reversed(last)), self._of_numbers)
+            for number, cells in list(last)[len(last) - footer :]:
+                warning = f"`{cells[0]!s:.40}` is skipped as a closing note. "
+                warning += "To keep it, give `footer=0`."
+                self.changes.note("skipped a closing note", number, warning)
+        yield from islice(last, max(len(last) - footer, 0))
 
     def _find_header(self, top: list[Row], named: object) -> tuple[int, bool]:
         """How many rows stand above the data, and whether the last of them is a header."""
@@ -189,7 +218,7 @@ class Table:
         headings = list(map(as_label, cells))
         is_short = all(len(row) == len(headings) + 1 and row[-1] != "" for _, row in self.sample)
         is_named_row = len({row[0] for _, row in self.sample}) == len(self.sample) > 0
-        if is_short and is_named_row and self._grid.delimiter == "\t":
+        if is_short and is_named_row and self._grid.delimiter in ("\t", " "):
             headings.insert(0, "")  # R gives its row names no heading
         # A delimiter inside a cell widens its row. A workbook has no such accidents.
         self._limit = len(headings) if self._grid.delimiter else None
@@ -221,6 +250,14 @@ class Table:
             f"{self.place(number)} has a {name}, and most lines have none. "
             f'Give `delimiter="{name}"` if it divides columns, or `delimiter="none"`.'
         )
+
+
+def _plain_number(text: str, mark: str) -> float | None:
+    """None for a label such as `007` or `2E3`, and for `1.200` where it may be 1200."""
+    is_unclear = re.fullmatch(r"\d+[eE]\d+" + r"|-?\d+\.\d{3}" * (mark == ","), text)
+    if is_unclear or not PLAIN.fullmatch(text) or "," in (text := text.replace(mark, ".")):
+        return None
+    return int(text) if text.lstrip("-").isdecimal() else float(text)
 
 
 def as_label(cell: object) -> str:

@@ -14,16 +14,29 @@ from elman._common.files import write_bytes
 
 Columns: TypeAlias = Mapping[str, Sequence[Any]]
 
-DATES = "dates"  # in a DataFrame's attrs, the columns that were DateText
+DATES = "dates"  # in a DataFrame's attrs, the columns that were Verbatim
 
 _MOST_SHEET_ROWS, _MOST_SHEET_COLUMNS, _LONGEST_CELL = 1_048_576, 16_384, 32_767
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # What a spreadsheet would take for a formula, a number, a date or a truth value.
-_CONVERTED = re.compile(r"\s*([-+=@].*|[\d.,:/%e -]*\d[\d.,:/%e -]*|true|false)", re.I | re.S)
+# Text that starts with a guard already gets another, so that reading can always take one off.
+_CONVERTED = re.compile(
+    r"""'*+ \s*+ ( [-+=@－＋＝＠].* | (true|false)\s* | (?=.*\d) (
+        [-\d\s.,:/%()$€£¥₹] | (?<=\d) (e\+?|t) (?=-?\d) | (?<=[\d ]) [ap]m | (?<=\d[ ]) [ap]$
+        | jan(uary)? | feb(ruary)? | mar(ch)? | apr(il)? | may | june? | july? | aug(ust)?
+        | sep(tember|t)? | oct(ober)? | nov(ember)? | dec(ember)?
+    )++ )""",
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+)
 
 
-class DateText(str):
-    """A date that elman wrote, which a spreadsheet is welcome to take for one."""
+class Verbatim(str):
+    """The text of a number or a date, which a spreadsheet is welcome to take for one."""
+
+
+def unguarded(cell: str) -> str:
+    """A cell of a CSV or TSV file that elman wrote, as it was before."""
+    return cell[1:] if cell.startswith("'") and _CONVERTED.fullmatch(cell) else cell
 
 
 def rows_of(parts: Iterable[Columns]) -> Iterator[Sequence[Any]]:
@@ -46,7 +59,7 @@ def columns_of(frame: Any) -> Columns:
     plain = frame.astype(object).where(frame.notna(), None)
     columns = {str(name): column.tolist() for name, column in plain.items()}
     for name in frame.attrs.get(DATES, ()):
-        columns[name] = list(map(DateText, columns[name]))
+        columns[name] = list(map(Verbatim, columns[name]))
     return columns
 
 
@@ -64,8 +77,8 @@ def save_table(path: Path, parts: Iterable[Columns]) -> None:
 
 def _text(rows: Iterable[Sequence[Any]], suffix: str) -> bytes:
     def guarded(cell: object) -> object:
-        is_text = isinstance(cell, str) and not isinstance(cell, DateText)
-        return f"'{cell}" if is_text and _CONVERTED.fullmatch(str(cell)[:200]) else cell
+        is_text = isinstance(cell, str) and not isinstance(cell, Verbatim)
+        return f"'{cell}" if is_text and _CONVERTED.fullmatch(str(cell)) else cell
 
     text = io.StringIO()
     writer = csv.writer(text, delimiter="," if suffix == ".csv" else "\t")

@@ -23,7 +23,7 @@ from elman._kinds.base.trained import Trained
 from elman._kinds.series import MAX_WINDOW, RememberedOptions, SeriesReadingOptions, measures
 from elman._kinds.series.reading import Run, Series
 from elman._tables.table import as_label
-from elman._tables.writing import DATES, DateText
+from elman._tables.writing import DATES, Verbatim
 from elman._training.dataset import Dataset
 
 _MOST_STEPS = 10_000
@@ -155,7 +155,7 @@ class SeriesModel(NumericModel):
             save_continued(series, columns, as_path("A figure", plot))
         table = pd.DataFrame(columns)
         table.attrs["read"] = series.summary
-        table.attrs[DATES] = [name for name in columns if isinstance(columns[name][0], DateText)]
+        table.attrs[DATES] = [name for name in columns if isinstance(columns[name][0], Verbatim)]
         return table
 
     def evaluate(
@@ -233,7 +233,9 @@ class SeriesModel(NumericModel):
         seen = self._coding.seen(run)
         name = run.name if len(self._coding.series) > 1 else next(iter(self._coding.series))
         stretches = self._stretches[name] + self._stretches[None]
-        is_timed = bool(series.time) and seen.last_time is not None
+        # Dates are whole microseconds, and cannot be compared with times that were plain numbers.
+        sort = int if series.times.are_dates else float
+        is_timed = bool(series.time) and isinstance(seen.last_time, sort)
         by_values = extent_in(stretches, value_digests(run.values), by_vote=not is_timed)
         if not is_timed:
             return by_values

@@ -14,7 +14,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from elman._common.errors import ElmanError
 from elman._tables.numbers import as_number
-from elman._tables.writing import DateText
+from elman._tables.writing import Verbatim
 
 _QUARTERS = "%YQ%q"
 # pandas guesses a format only for a date that has a day, and for 2020-01.
@@ -52,7 +52,7 @@ class Times:
         if self.spelling is None:
             return time
         spelling = self.spelling.replace("%q", str(time.quarter))
-        return DateText(time.isoformat() if spelling == _ISO else time.strftime(spelling))
+        return Verbatim(time.isoformat() if spelling == _ISO else time.strftime(spelling))
 
     def as_text(self) -> "Times":
         """The same times, to be shown as text: in their own spelling, or else in ISO's."""

@@ -16,7 +16,7 @@ from elman._kinds.symbols.options import TRANSCRIPTION, ReadingOptions
 from elman._kinds.symbols.transcription import BOUNDARY, Transcription
 from elman._tables.changes import Changes
 from elman._tables.grid import SAMPLE_ROWS, is_tabular
-from elman._tables.numbers import column_of_numbers
+from elman._tables.numbers import Quantity, column_of_numbers
 from elman._tables.table import Table, as_label
 
 if TYPE_CHECKING:
@@ -118,11 +118,14 @@ class Entries:
 
     def numbers(self, given: object, option: str) -> NDArray[np.float64]:
         """A number for each entry: from the column that `given` names, or `given` itself."""
+        quantity: Quantity = "ratings" if option == "ratings" else "values"
         if not isinstance(given, str | int):
             cells = self._one_each(given, option)
-            return column_of_numbers(cells, lambda row: f"{option}, item {row + 1}", ".", None)
+            codes = str(self._reading["na_values"] or "")
+            return column_of_numbers(cells, lambda n: f"{option}, item {n + 1}", codes, quantity)
         table = self.require_table(f"`{option}=`, as the name of a column,")
-        return table.numbers(table.find(given), [(e.number, e.cells) for e in self.keep()])
+        rows = [(entry.number, entry.cells) for entry in self.keep()]
+        return table.numbers(table.find(given), rows, quantity)
 
     def labels(self, given: object, option: str) -> list[str]:
         """A label for each entry, from the same sources as `numbers`."""
@@ -137,7 +140,7 @@ class Entries:
             return
         for column in (n for n in table.used if n != self.column):
             cells = [entry.cells[column] for entry in rows]
-            yield table.name(column), table.typed(column, cells) if typed else cells
+            yield table.name(column), table.passed_on(column, cells, as_numbers=typed)
 
     def _one_each(self, values: Any, option: str) -> list[object]:
         listed = list(values) if isinstance(values, Iterable) else [values]

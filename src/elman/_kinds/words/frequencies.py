@@ -68,7 +68,7 @@ def _counts(
             f"Cannot tell which column of {table.origin} holds the frequencies: "
             f"{table.labels(columns)}. Choose one with `frequency=`."
         )
-    counts = table.numbers(columns[0], [(e.number, e.cells) for e in entries], are_counts=True)
+    counts = table.numbers(columns[0], [(e.number, e.cells) for e in entries], "counts")
     if (wrong := np.flatnonzero(~(counts >= 0) | (counts > 1e18))).size:
         entry = entries[wrong[0]]
         raise ElmanError(
