@@ -159,13 +159,13 @@ def test_rows_as_steps_do_not_forecast_the_past(ahead):
     with pytest.warns(UserWarning) as caught:
         ahead(text, time="none")
     assert "forecasts the past" in str(caught[0].message)
-    assert ahead(text, **advice(caught[0].message)[1])["step"].tolist() == [19, 20]
+    assert ahead(text, **advice(caught[0].message)[0])["step"].tolist() == [19, 20]
 
 
 @pytest.mark.parametrize("code", ["-99.99", "9999", "***"])
 def test_codes_for_missing_values(ahead, code):
     text = table("year,month,v", MONTHS).replace(",18.5", f",{code}")
-    with pytest.raises((UserWarning, elman.ElmanError), match="means missing") as message:
+    with pytest.raises(elman.ElmanError, match="means missing") as message:
         ahead(text)
     with pytest.raises(elman.ElmanError, match="missing on line 20") as gaps:
         ahead(text, **advice(message.value)[0])
@@ -218,6 +218,6 @@ def test_a_steady_column_does_not_spoil_the_others():
         model = elman.train(frame[:240], kind="series", **options)
         return model.evaluate(frame, steps=12)["by_column"][0]["rmse"]
 
-    with pytest.warns(UserWarning, match="`decimal`, which is the time again"):
+    with pytest.warns(UserWarning, match="`decimal`, which counts steadily"):
         alone = error()
     assert error(columns=["level", "decimal"]) < max(2 * alone, 0.3)

@@ -72,7 +72,7 @@ def _by_the_date(runs: Sequence[NDArray[np.int64]]) -> Iterator[Calendar]:
         months = int(_commonest(np.rint(distances / (30.44 * DAY))))
         period = 12 // months if months in (1, 2, 3, 4, 6) else None
         week, weekday = (dates[0].day - 1) // 7, cast(Any, dates[0].weekday())
-        steps = [offsets.MonthEnd(months), pd.DateOffset(months=months)]
+        steps = [offsets.MonthEnd(months), pd.DateOffset(months=months, day=dates.day.max())]
         if (distances % (7 * DAY)).any() or np.ptp(distances):  # else it is every few weeks
             steps += [offsets.BMonthEnd(months), offsets.BMonthBegin(months)]
             steps += [offsets.WeekOfMonth(months, week=min(week, 3), weekday=weekday)]

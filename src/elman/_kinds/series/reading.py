@@ -1,30 +1,32 @@
 """Numeric series from a table: its time, its series and its gaps."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from elman._common.arrays import Reals
-from elman._common.errors import ElmanError, warn
+from elman._common.arrays import Integers, Reals
+from elman._common.errors import ElmanError
 from elman._common.options import refuse_idle
 from elman._kinds.series import SeriesReadingOptions
 from elman._kinds.series.calendar import OFF, Calendar
 from elman._kinds.series.layout import Layout
-from elman._kinds.series.times import DAY, Times, is_date
+from elman._kinds.series.times import BY_ROWS, DAY, Times, is_date, read_times
 from elman._tables.grid import is_tabular
+from elman._tables.numbers import are_years
 from elman._tables.options import TableOptions
 from elman._tables.table import Table, as_label
 
 _MOST_NAMED = 5
 _MOST_ABSENT = 10  # times as many steps as there are rows
-_BY_ROWS = ' To take each row as a step, in the order of their times, give `calendar="rows"`.'
+_UNSPOKEN = re.compile(r"[\s._,'’\u0300-\u036f]|\b-\b")  # of a name
 
 
 @dataclass(frozen=True)
@@ -39,27 +41,26 @@ class Run:
 
 class Series:
     def __init__(self, source: object, options: SeriesReadingOptions) -> None:
-        table, time = Table(_as_table(source), options, of_numbers=True), options["time"]
+        self._table = table = Table(_as_table(source), options, of_numbers=True)
         refuse_idle(TableOptions, options, table.options, table.origin)
-        layout, naming_option = Layout(table), options["series"]
-        if time == "columns" and time not in table.headings:
-            layout, time, naming_option = layout.by_columns(options), "time", "series"
-        self._layout, self._rows, self._table = layout, layout.rows, layout.table
-        table, self.origin, timing = layout.table, table.origin, layout.time_columns(time)
+        layout = Layout(table, options)
+        timing = layout.timing
+        self._rows = layout.rows
+        self._is_by_rows = options["calendar"] == "rows"
+        self.origin = table.origin
         self.time = table.name(timing[0]) if len(timing) == 1 else "date" if timing else None
-        self.times = layout.times(timing, options["date_format"])
+        self.times = read_times(table, self._rows, timing, options)
         if isinstance(source, str | os.PathLike):
             self.times = self.times.as_text()
-        if time == "none":
-            self._warn_if_newest_first()
-        naming = self._naming_column(naming_option, timing)
-        self.series = None if naming is None else table.name(naming)
-        numeric = layout.value_columns(options["columns"], {*timing, naming}, self.times)
+        if layout.naming is None:
+            layout.naming = self._naming_column(layout)
+        self.series = None if layout.naming is None else table.name(layout.naming)
+        numeric = layout.value_columns()
         self.columns = list(map(table.name, numeric))
+        self._unused = [n for n in table.used if n not in (*timing, layout.naming, *numeric)]
         values = np.column_stack([table.numbers(column, self._rows) for column in numeric])
 
-        self._is_by_rows = options["calendar"] == "rows"
-        groups = self._groups(naming)
+        groups = {name: self._in_order(rows, values) for name, rows in self._groups(layout).items()}
         self.calendar = Calendar(1)  # where rows are steps
         if timing and not self._is_by_rows:
             self.calendar = Calendar.of(self.times, [self.times.values[g] for g in groups.values()])
@@ -71,13 +72,11 @@ class Series:
         ]
         self.runs = [self._run(name, rows, values[rows]) for name, rows in groups.items()]
         if self._faults and options["missing"] != "interpolate":
+            otherwise = BY_ROWS if timing and "is absent" in self._faults[-1] else ""
             raise ElmanError(
                 f"{table.origin} has gaps: {'; '.join(self._faults[:20])}. Fill them, or give "
-                '`missing="interpolate"`.'
-                + _BY_ROWS
-                * ("is absent" in self._faults[-1] and bool(timing))
+                f'`missing="interpolate"`.{otherwise}'
             )
-        self._unused = [n for n in table.used if n not in (*timing, naming, *numeric)]
 
     def following(self, run: Run, steps: int) -> Times:
         """The next times after a run. Without a calendar nobody knows them, so they are counted."""
@@ -109,63 +108,76 @@ class Series:
         ]
         return "; ".join(phrases) + "."
 
-    def _warn_if_newest_first(self) -> None:
-        layout = self._layout
-        for column in (n for n in self._table.used if is_date(self._rows[0][1][n])):
-            with suppress(ElmanError):
-                times = layout.times([column], None).values
-                if times[-1] < times[0]:
-                    warn(
-                        f"{self._table.label(column)} of {self.origin} runs backward, so "
-                        f'`time="none"` forecasts the past. Leave that out.{_BY_ROWS}'
-                    )
+    def _place(self, row: int) -> str:
+        return self._table.place(self._rows[row][0])
 
-    def _naming_column(self, wanted: object, timing: list[int]) -> int | None:
-        if wanted is not None:
-            return self._layout.find(wanted)
-        if len(np.unique(self.times.values)) == len(self._rows):
-            return None
-        texts = [n for n in self._table.used if n not in timing and not self._layout.is_numeric(n)]
-        return texts[0] if len(texts) == 1 else None
+    def _naming_column(self, layout: Layout) -> int | None:
+        """The column of text that best tells apart the rows of one time, if times repeat."""
+        times = self.times.values.tolist()
+        pairs = {n: len(set(zip(times, layout.cells(n), strict=True))) for n in layout.labels}
+        best = max(pairs, key=pairs.__getitem__, default=None)
+        return best if best is not None and pairs[best] > len(set(times)) else None
 
-    def _groups(self, naming: int | None) -> dict[str, NDArray[np.int64]]:
-        """Each series' rows, oldest first."""
-        listed = defaultdict(list)
+    def _groups(self, layout: Layout) -> dict[str, list[int]]:
+        """Each series' rows. Two spellings of a name are one series, unless they share a time."""
+        groups = defaultdict(list)
         for row, (_, cells) in enumerate(self._rows):
-            listed["" if naming is None else as_label(cells[naming])].append(row)
-        groups = {}
-        for name, rows in listed.items():
-            times = self.times.values[rows]
-            if (backward := np.flatnonzero(np.diff(times) < 0)).size:
-                number = self._rows[rows[backward[0] + 1]][0]
-                self._table.changes.note("sorted by time, which runs backward", number)
-            in_file = np.array(rows[::-1] if times[0] > times[-1] else rows)
-            groups[name] = in_file[np.argsort(self.times.values[in_file], kind="stable")]
-            self._check_repeats(groups[name])
+            groups["" if layout.naming is None else as_label(cells[layout.naming])].append(row)
+        times = self.times.values
+        spellings: dict[str, str] = {}
+        for name in list(groups) if self.time else ():
+            first = spellings.setdefault(_UNSPOKEN.sub("", normalize("NFD", name)).casefold(), name)
+            if not np.intersect1d(times[groups[first]], times[groups[name]]).size:
+                warning = f"`{name}` is read as `{first}`. If it is another series, rename it."
+                number = self._rows[groups[name][0]][0]
+                self._table.changes.note(f"read `{name}` as `{first}`", number, warning)
+                groups[first] = sorted(groups[first] + groups.pop(name))
         return groups
 
-    def _check_repeats(self, rows: NDArray[np.int64]) -> None:
+    def _in_order(self, listed: list[int], values: Reals) -> Integers:
+        """A series' rows, oldest first, and without any that only repeats another."""
+        changes = self._table.changes
+        times = self.times.values
+        if (backward := np.flatnonzero(np.diff(times[listed]) < 0)).size:
+            changes.note(
+                "sorted by time, which runs backward", self._rows[listed[backward[0] + 1]][0]
+            )
+        rows = np.array(listed[::-1] if times[listed[0]] > times[listed[-1]] else listed)
+        rows = rows[np.argsort(times[rows], kind="stable")]
+        if np.diff(times[rows]).all():
+            return rows
+        is_copy = pd.DataFrame(values[rows]).assign(time=times[rows]).duplicated().to_numpy()
+        for row in rows[is_copy]:
+            changes.note("dropped a repeated row", self._rows[row][0])
+        self._check_repeats(rows[~is_copy])
+        return np.asarray(rows[~is_copy])
+
+    def _check_repeats(self, rows: Integers) -> None:
         times = self.times.values[rows]
         if not (repeats := np.flatnonzero(np.diff(times) == 0)).size:
             return
         first, second = sorted(rows[repeats[0] : repeats[0] + 2])
-        other = f"{self._table.unit} {self._rows[first][0]}"
-        same = f"{self._layout.place(second)} has the same time as {other}."
+        same = (
+            f"{self._place(second)} has the same time as {self._table.unit} {self._rows[first][0]}."
+        )
         # The clock goes back an hour in the night, once a year.
         is_hourly = self.times.are_dates and np.ptp(times % DAY) and len(repeats) < len(rows) / 10
         if not (is_hourly and ((times[repeats] + DAY // 24) % DAY <= DAY // 6).all()):
-            raise ElmanError(f"{same} If there are several series, give `series=`.")
+            raise ElmanError(
+                f"{same} Correct it. If there are several series, give `series=`. If the time is "
+                "in several columns, name them all in `time=`."
+            )
         if not self._is_by_rows:
-            raise ElmanError(f"{same} The clock may have gone back from summer time.{_BY_ROWS}")
+            raise ElmanError(f"{same} The clock may have gone back from summer time.{BY_ROWS}")
 
-    def _run(self, name: str, rows: NDArray[np.int64], values: Reals) -> Run:
+    def _run(self, name: str, rows: Integers, values: Reals) -> Run:
         times, where = self.times.values[rows], f" from `{name}`" if self.series else ""
         steps = np.arange(len(rows)) if self._is_by_rows else self.calendar.steps(times)
         if (is_off := steps == OFF).any() or steps[-1] > _MOST_ABSENT * len(rows):
             at = is_off.argmax() if is_off.any() else 1 + np.diff(steps).argmax()
             raise ElmanError(
-                f"{self._layout.place(rows[at])} is out of step with the other times: "
-                f"{self.times.shown(times[at])} fits no calendar with them. Correct it.{_BY_ROWS}"
+                f"{self._place(rows[at])} is out of step with the other times: "
+                f"{self.times.shown(times[at])} fits no calendar with them. Correct it.{BY_ROWS}"
             )
         all_steps = np.arange(steps[-1] + 1)
         every = np.zeros(len(all_steps), times.dtype)
@@ -194,8 +206,16 @@ def _as_table(source: Any) -> object:
         raise ElmanError(f"Series come as a path, a DataFrame or an array: {error}") from None
     if isinstance(frame.columns, pd.RangeIndex):
         frame.columns = [f"value_{n + 1}" for n in frame] if frame.shape[1] > 1 else ["value"]
-    is_dated = isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex)
-    return frame.rename_axis(str(frame.index.name or "date")) if is_dated else frame
+    levels = [frame.index.get_level_values(n) for n in range(frame.index.nlevels) if len(frame)]
+    return frame.rename_axis([_heading_for(level) for level in levels]) if levels else frame
+
+
+def _heading_for(index: "pd.Index[Any]") -> object:
+    """None for an index that only numbers the rows. It is not read."""
+    if index.name is not None or is_date(index[0]):
+        return "date" if index.name is None else index.name
+    is_falling = index.dtype.kind in "iu" and index.is_monotonic_decreasing
+    return "year" if is_falling and are_years(index.to_numpy(float)) else None
 
 
 def _some(items: Sequence[object]) -> str:

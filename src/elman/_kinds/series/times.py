@@ -13,20 +13,27 @@ from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
 from elman._common.errors import ElmanError
-from elman._tables.numbers import as_number
+from elman._kinds.series import SeriesReadingOptions
+from elman._tables.grid import Row
+from elman._tables.headings import is_among, mentions
+from elman._tables.numbers import any_number, as_number
+from elman._tables.table import Table
 from elman._tables.writing import Verbatim
 
-_QUARTERS = "%YQ%q"
+DAY = 86_400 * 10**6  # in microseconds
+YEAR = re.compile(r"(?<!\d)(1[5-9]|2[01])\d\d(?!\d)")
+BY_ROWS = ' To take each row as a step, in the order of their times, give `calendar="rows"`.'
+
 # pandas guesses a format only for a date that has a day, and for 2020-01.
 _NUMBERED_MONTHS = ("%Y/%m", "%m/%Y", "%m.%Y", "%m-%Y", "%YM%m")
 _MONTHS = (*_NUMBERED_MONTHS, "%b %Y", "%B %Y", "%b-%Y", "%b-%y", "%Y-%b", "%Y %b")
 _MOST_GUESSES = 50
 _THREE_PARTS = re.compile(r"\w+([-/., ]+\w+){2}")  # as a day, a month and a year are
-_DIGITS = {6: "%Y%m", 8: "%Y%m%d"}
 _QUARTER = re.compile(r"(\d{4})[-\s/]?Q([1-4])|Q([1-4])[-\s/]?(\d{4})", re.IGNORECASE)
+_SPAN = re.compile(r"(\d{4})([-/–])(\d\d|\d{4})")  # of two years, such as 2019-20
+_PERIOD = re.compile(r"((?:1[5-9]|2[01])\d\d)(\.?)(\d\d?)")  # 2019.01 or 201901
 _ISO = "ISO8601"
 _OFFSET = re.compile(r"(?<=:\d\d)(\.\d+)? ?(Z|[-+]\d\d(:?\d\d)?)$")
-DAY = 86_400 * 10**6  # in microseconds
 
 
 @dataclass(frozen=True)
@@ -39,7 +46,8 @@ class Times:
 
     values: NDArray[Any]
     are_dates: bool = False
-    spelling: str | None = None  # as strftime has it; None where the cells were not text
+    # As for strftime, with %q for the quarter and %N or %n for the next year. None if not text.
+    spelling: str | None = None
     zone: Any = None
     is_local: bool = False
 
@@ -52,6 +60,7 @@ class Times:
         if self.spelling is None:
             return time
         spelling = self.spelling.replace("%q", str(time.quarter))
+        spelling = spelling.replace("%N", year := str(time.year + 1)).replace("%n", year[2:])
         return Verbatim(time.isoformat() if spelling == _ISO else time.strftime(spelling))
 
     def as_text(self) -> "Times":
@@ -60,23 +69,62 @@ class Times:
         return replace(self, spelling=self.spelling or usual)
 
 
-def read_times(cells: Sequence[Any], place: Callable[[int], str], spelling: str | None) -> Times:
+def read_times(
+    table: Table, rows: Sequence[Row], columns: Sequence[int], options: SeriesReadingOptions
+) -> Times:
+    """The time that some columns give. Without any, the rows are counted."""
+    spelling = options["date_format"]
+    if not columns:
+        if spelling:
+            raise ElmanError(f"`date_format=` needs a column of {table.origin}. Give `time=`.")
+        return Times(np.array([number - rows[0][0] + 1.0 for number, _ in rows]))
+
+    def place(row: int) -> str:
+        return f"{table.place(rows[row][0])}, {table.labels(columns)}"
+
+    cells = [row[columns[0]] for _, row in rows]
+    if columns[1:]:
+        has_date = is_date(cells[0])
+        marks = "Q" if is_among(table.headings[columns[1]], "quarter") else "-- ::"[2 * has_date :]
+        cells = [_joined([row[n] for n in columns], marks) for _, row in rows]
+        if spelling and has_date and not re.search("%[HI]", spelling):
+            spelling += " %H:%M" + ":%S" * (cells[0].count(":") > 1)
     if all(isinstance(cell, date | pd.Period) for cell in cells):
         stamps = [cell.start_time if isinstance(cell, pd.Period) else cell for cell in cells]
-        return _of_dates(pd.DatetimeIndex(stamps), None)
+        if len({str(getattr(stamp, "tzinfo", None)) for stamp in stamps}) == 1:
+            return _of_dates(pd.DatetimeIndex(stamps), None)
     texts = [" ".join(str(cell).split()) for cell in cells]
-    if spelling is None and (found := _without_spelling(cells, texts)):
-        return found
+    if spelling or not (times := _without_spelling(texts)):
+        return _by_spelling(texts, place, spelling)
+    if not times.are_dates and _are_serial(times.values, table.headings[columns[0]]):
+        table.changes.note("read a spreadsheet's serial numbers as dates, starting", rows[0][0])
+        return _of_dates(
+            pd.to_datetime(times.values, unit="D", origin="1899-12-30").round("s"), None
+        )
+    if not times.are_dates and _periods(texts) and options["calendar"] != "rows":
+        raise ElmanError(
+            f"{place(0)}: `{texts[0]}` seems to be a year and a period, such as a week, and it is "
+            f"not known how many a year has.{BY_ROWS}"
+        )
+    return times
+
+
+def _joined(cells: Sequence[object], marks: str) -> str:
+    """One text for a time in several columns, such as `2021-3-1 14:00`."""
+    text, *parts = (re.sub(r"^[Qq]| 00:00:00$|\.0$", "", str(cell).strip()) for cell in cells)
+    for mark, part in zip(marks.ljust(len(parts), ":"), parts, strict=False):
+        text += mark + part.zfill(2 * (mark == ":"))
+    return text + ":00" * (" " in text and ":" not in text)
+
+
+def _by_spelling(texts: list[str], place: Callable[[int], str], spelling: str | None) -> Times:
     candidates = [spelling] if spelling else _likely_spellings(texts)
     readings = {each: _parsed(texts, each) for each in candidates}
-    whole = {each: dates for each, dates in readings.items() if dates.notna().all()}
-    if not whole and not spelling:
+    if not (spelling or any(dates.notna().all() for dates in readings.values())):
         readings[_ISO] = _parsed(texts, _ISO)
-        if readings[_ISO].notna().all():
-            return _of_texts(readings[_ISO], texts, _ISO)
-    if not whole:
+    if not (whole := {each: dates for each, dates in readings.items() if dates.notna().all()}):
         row = max(int(dates.isna().argmax()) for dates in readings.values())
-        raise ElmanError(f"{place(row)}: {_why_unread(texts, row, spelling)}")
+        raise ElmanError(f"{place(row)}: `{texts[row][:40]}` {_why_unread(texts, row, spelling)}")
     (first, dates), *others = whole.items()
     for other, differing in others:
         if (rows := np.flatnonzero(dates != differing)).size:
@@ -92,8 +140,10 @@ def read_times(cells: Sequence[Any], place: Callable[[int], str], spelling: str 
 def is_date(cell: object) -> bool:
     if isinstance(cell, date | pd.Period) or _QUARTER.fullmatch(text := str(cell).strip()):
         return True
-    if not re.search(r"\d", text) or any(as_number(text, mark) is not None for mark in ".,"):
+    if not re.search(r"\d", text) or any_number(text) is not None:
         return False
+    if _is_span(text):
+        return True
     if not _THREE_PARTS.match(text):
         return any(_parsed([text], spelling).notna().all() for spelling in (_ISO, *_MONTHS))
     with warnings.catch_warnings(action="ignore"):  # about the order, or about a zone's name
@@ -116,42 +166,70 @@ def _likely_spellings(texts: list[str]) -> list[str]:
 
 
 def _why_unread(texts: list[str], row: int, spelling: str | None) -> str:
-    shown = f"`{texts[row][:40]}`"
-    if row and row == len(texts) - 1:
-        return (
-            f"{shown} is not a time like those above it. Correct it, or leave the last row out "
-            "with `footer=1`."
-        )
     if row:
-        cause = "is not a time like those above it. Correct it, or give"
-    elif spelling:
-        cause = f"does not fit the format {spelling}. Correct it, or give"
-    elif is_date(texts[row]):
-        cause = "is a date whose format cannot be guessed. Give"
-    else:
-        cause = "is not a time. Correct it, or give"
-    return (
-        f"{shown} {cause} the format with `date_format=`: %d is the day, %m the month or %b its "
-        "name, %Y the year or %y its last two digits, and %H:%M or %I:%M %p the clock."
+        remedy = ", or leave the last row out with `footer=1`" * (row == len(texts) - 1)
+        return f"is not a time like those above it. Correct it{remedy}."
+    formats = (
+        "Give the format with `date_format=`: %d is the day, %m the month or %b its name, %Y the "
+        "year or %y its last two digits, and %H:%M or %I:%M %p the clock."
     )
+    if spelling:
+        return f"does not fit the format {spelling}. {formats}"
+    if is_date(texts[row]):
+        return f"is a date whose format cannot be guessed. {formats}"
+    return f'is not a time. {formats} If the oldest row is first, `time="none"` will do too.'
 
 
-def _without_spelling(cells: Sequence[Any], texts: list[str]) -> Times | None:
-    """Quarters, dates run together as digits, and plain numbers."""
+def _without_spelling(texts: list[str]) -> Times | None:
+    """Quarters, spans of two years, dates that look like numbers, and plain numbers."""
     if all(quarters := [_QUARTER.fullmatch(text) for text in texts]):
-        months = [f"{q[1] or q[4]}-{3 * int(q[2] or q[3]) - 2}" for q in quarters if q]
-        return _of_dates(_parsed(months, "%Y-%m"), _QUARTERS)
-    spelling = _DIGITS.get(len(texts[0]))
-    is_run_together = all(re.fullmatch(r"(1[6-9]|20)\d+", text) for text in texts)
-    if spelling and is_run_together and (dates := _parsed(texts, spelling)).notna().all():
-        return _of_dates(dates, spelling)
+        return _of_periods([(q[1] or q[4], int(q[2] or q[3])) for q in quarters if q], 3, "%YQ%q")
+    if all(map(_is_span, texts)):
+        spelling = "%Y" + texts[0][4] + ("%N" if texts[0][7:] else "%n")
+        return _of_periods([(text[:4], 1) for text in texts], 12, spelling)
+    if periods := _periods(texts):
+        mark = "." * ("." in texts[0])
+        most = max(period for _, period in periods)
+        if most <= 12 and any(text[4 + len(mark) + 1 :] for text in texts):
+            return _of_periods(periods, 1, f"%Y{mark}%m")
+        if most == 4:
+            return _of_periods(periods, 3, f"%Y{mark}%q")
+    is_run_together = all(re.fullmatch(r"(1[6-9]|20)\d{6}", text) for text in texts)
+    if is_run_together and (dates := _parsed(texts, "%Y%m%d")).notna().all():
+        return _of_dates(dates, "%Y%m%d")
     if all(re.fullmatch(r"\d\d\.\d{4}", text) for text in texts):  # 01.2020 is a month
         return None
-    for mark in ".,":
-        values = np.array([as_number(cell, mark) for cell in cells], float)
-        if np.isfinite(values).all():
-            return Times(values)
-    return None
+    readings = (np.array([as_number(text, mark) for text in texts], float) for mark in ".,")
+    return next((Times(values) for values in readings if np.isfinite(values).all()), None)
+
+
+def _is_span(text: str) -> bool:
+    return bool((match := _SPAN.fullmatch(text)) and str(int(match[1]) + 1).endswith(match[3]))
+
+
+def _periods(texts: list[str]) -> list[tuple[str, int]]:
+    """Each text's year and its period from 1, unless they are years with a true fraction."""
+    if len(found := [match for text in texts if (match := _PERIOD.fullmatch(text))]) < len(texts):
+        return []
+    width = 2 * any(match[3][0] == "0" for match in found)  # 2019.10 is then saved as 2019.1
+    periods = [int(match[3].ljust(width, "0")) for match in found]
+    are_counted = (width and max(periods) <= 12) or 1 in np.diff(np.unique(periods))
+    if not (are_counted and 1 <= min(periods) <= max(periods) <= 53):
+        return []
+    return [(match[1], period) for match, period in zip(found, periods, strict=True)]
+
+
+def _of_periods(periods: Sequence[tuple[str, int]], months: int, spelling: str) -> Times:
+    starts = [f"{year}-{months * (period - 1) + 1}" for year, period in periods]
+    return _of_dates(_parsed(starts, "%Y-%m"), spelling)
+
+
+def _are_serial(values: NDArray[Any], heading: str) -> bool:
+    """Whether numbers count the days since 1900, as a spreadsheet's dates do."""
+    steps = np.diff(np.unique(values))
+    are_months = len(steps) and steps.min() >= 28 and 0 < np.ptp(steps) <= 3
+    is_dated = are_months or mentions(heading, "date datetime day week month")
+    return bool(is_dated and values.min() > 20_000 and values.max() < 60_000)
 
 
 def _parsed(texts: list[str], spelling: str) -> pd.DatetimeIndex:
