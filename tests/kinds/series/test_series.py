@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.stats
 
 import elman
 from elman._common.options import checked
@@ -107,7 +108,23 @@ def test_a_trend_with_a_season_is_continued(model):
     ahead = model.forecast(SALES[:176], steps=24)
     assert ahead["month"].tolist() == SALES["month"][176:].tolist()
     assert np.abs(ahead["sales"] - SALES["sales"][176:].to_numpy()).max() < 3
-    np.testing.assert_allclose(ahead["gate"], 1, atol=0.05)
+
+
+def test_a_constant_column_stays_as_it_is(tmp_path):
+    frame = pd.DataFrame({"latitude": 47.1234, "level": np.sin(STEPS), "height": 312.4})
+    elman.train(frame, **QUICK).save(tmp_path / "m")
+    model = elman.load(tmp_path / "m")
+    here, elsewhere = (model.forecast(each, 3) for each in (frame, frame.assign(height=9e3)))
+    assert (set(here["latitude"]), set(here["height"])) == ({47.1234}, {312.4})
+    assert set(elsewhere["height"]) == {9e3}
+    assert elsewhere["level"].tolist() == here["level"].tolist()
+
+
+def test_a_column_may_be_constant_in_one_series_alone():
+    values = np.append(np.full(200, 0.7), STEPS + np.sin(STEPS))
+    frame = pd.DataFrame({"shop": np.repeat(["a", "b"], 200), "t": [*STEPS] * 2, "v": values})
+    ahead = elman.train(frame, **QUICK).forecast(frame)["v"]
+    assert ahead[0] == 0.7 and ahead[1] == pytest.approx(200, abs=3) and ahead[1] != values[-1]
 
 
 def test_scaling_sees_only_the_training_part():
@@ -134,6 +151,15 @@ def test_the_autoregression_recovers_a_recurrence():
     values = np.sin(STEPS / 3)[:, None] + 5
     found = baselines(values, np.array([150]), 10, None, [False])["autoregression"]
     np.testing.assert_allclose(found[0], values[150:160], atol=1e-6)
+
+
+def test_the_autoregression_is_fitted_to_all_the_past():
+    values = np.zeros(60)
+    for step, noise in enumerate(np.random.default_rng(3).normal(size=59), 1):
+        values[step] = 0.8 * values[step - 1] + noise
+    line = scipy.stats.linregress(values[:-1], values[1:])  # AIC chooses one lag here
+    found = baselines(values[:, None], np.array([60]), 1, None, [False])["autoregression"]
+    assert found.item() == pytest.approx(line.intercept + line.slope * values[-1])
 
 
 def test_many_series_keep_their_own_scales(tmp_path):

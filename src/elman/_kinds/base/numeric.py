@@ -29,7 +29,7 @@ class Scaling:
         centre = rows.mean(axis=0)
         spread = rows.std(axis=0)
         is_left = leave_small & (np.abs(rows).max(axis=0) <= 1)
-        is_constant = spread <= 1e-14 * np.abs(centre)
+        is_constant = np.ptp(rows, axis=0) <= 1e-14 * np.abs(centre)
         return Scaling(np.where(is_left, 0, centre), np.where(is_left | is_constant, 1, spread))
 
     @staticmethod

@@ -76,11 +76,12 @@ class SeriesData(TrainingData):
             reporter.note(f"Predicting the changes of {', '.join(names)}, which drift.")
         seen = dict(earlier.series) if earlier and len(earlier.series) > 1 else {}
         for run, values in zip(runs, early, strict=True):
-            before = (
-                earlier.seen(run) if earlier else Seen(_scaling(values, differenced), None, None)
-            )
+            is_constant = np.ptp(values, axis=0) == 0
+            before = Seen(_scaling(values, differenced), tuple(is_constant), None, None)
+            before = earlier.seen(run) if earlier else before
             seen[run.name] = Seen(
                 before.scaling,
+                tuple((is_constant & before.constant).tolist()),
                 _later(before.last_time, run.times[-1].item()) if series.time else None,
                 _later(before.learned_time, run.times[len(values) - 1].item())
                 if series.time
@@ -231,7 +232,7 @@ def _trends(series: list[Reals]) -> tuple[bool, ...]:
         scores = Scaling.of(values).apply(values)
         steps = np.arange(len(values), dtype=np.float64)[:, None]
         line = (scores * Scaling.of(steps).apply(steps)).mean(axis=0) ** 2
-        wanders = (np.diff(scores, axis=0).var(axis=0) < 0.04) & scores.any(axis=0)
+        wanders = (np.diff(scores, axis=0).var(axis=0) < 0.04) & (np.ptp(values, axis=0) > 0)
         return np.asarray((line > 0.5) | wanders)
 
     return tuple((np.mean(list(map(drifts, series)), axis=0) >= 0.5).tolist())

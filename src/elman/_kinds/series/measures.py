@@ -64,17 +64,20 @@ def _autoregression(
     if (most := min(_MOST_LAGS, len(past) // 4)) < 1:
         return np.full((len(origins), steps), np.nan)
     centre = past.mean()
-    windows = sliding_window_view(past - centre, most + 1)
 
-    def fitted(lags: int) -> tuple[float, Reals]:
-        design = np.column_stack([np.ones(len(windows)), windows[:, most - lags : most]])
+    def fitted(lags: int, first: int) -> tuple[Reals, float]:
+        """The weights that best predict the values from `first` on, and their AIC."""
+        windows = sliding_window_view(past[first - lags :] - centre, lags + 1)
+        design = np.column_stack([np.ones(len(windows)), windows[:, :-1]])
         weights = np.linalg.lstsq(design, windows[:, -1])[0]
         variance = np.mean((design @ weights - windows[:, -1]) ** 2)
-        return len(windows) * np.log(variance + 1e-300) + 2 * lags, weights
+        return weights, len(windows) * np.log(variance + 1e-300) + 2 * lags
 
-    offset, *weights = min(map(fitted, range(1, most + 1)), key=lambda fit: fit[0])[1]
-    line = seen[origins[:, None] + np.arange(-len(weights), 0)] - centre
+    # Orders are compared on the same values. The best is then fitted to all that it can use.
+    order = min(range(most + 1), key=lambda lags: fitted(lags, most)[1])
+    offset, *weights = fitted(order, order)[0]
+    line = seen[origins[:, None] + np.arange(-order, 0)] - centre
     for _ in range(steps):
-        line = np.column_stack([line, offset + line[:, -len(weights) :] @ weights])
+        line = np.column_stack([line, offset + line[:, line.shape[1] - order :] @ weights])
     ahead = line[:, -steps:] + centre
     return np.asarray(values[origins - 1, None] + ahead.cumsum(axis=1) if on_changes else ahead)

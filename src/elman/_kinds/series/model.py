@@ -35,6 +35,7 @@ class Seen:
     """What training kept of one series."""
 
     scaling: Scaling
+    constant: tuple[bool, ...]  # for each column. The network has learned nothing of such a one
     # The last time that training was given, and the last that it learned. None with no times.
     last_time: float | None
     learned_time: float | None
@@ -60,19 +61,24 @@ class Coding:
         return self.series.get(run.name) or next(iter(self.series.values()))
 
     def rows(self, run: Run) -> Reals:
-        return self.seen(run).scaling.apply(changes(run.values, self.differenced))
+        return self._scaled(run, changes(run.values, self.differenced))
 
     def recent(self, run: Run, origins: Integers) -> Reals:
         """The window of rows before each origin, as [origin, step, column]."""
         places = (origins[:, None] + np.arange(-self.window - 1, 0)).clip(0)
-        rows = changes(run.values[places.T], self.differenced).swapaxes(0, 1)
-        return self.seen(run).scaling.apply(rows)
+        return self._scaled(run, changes(run.values[places.T], self.differenced).swapaxes(0, 1))
 
     def values(self, run: Run, origins: Integers, rows: Reals) -> Reals:
         """The values that the rows after each origin stand for."""
-        ahead = self.seen(run).scaling.undo(rows)
-        summed = run.values[origins - 1, None] + ahead.cumsum(axis=1)
-        return np.where(self.differenced, summed, ahead)
+        seen = self.seen(run)
+        latest = run.values[origins - 1, None]
+        ahead = seen.scaling.undo(rows)
+        ahead = np.where(self.differenced, latest + ahead.cumsum(axis=1), ahead)
+        return np.where(seen.constant, latest, ahead)
+
+    def _scaled(self, run: Run, rows: Reals) -> Reals:
+        seen = self.seen(run)
+        return np.where(seen.constant, 0, seen.scaling.apply(rows))
 
 
 @dataclass(frozen=True)
@@ -332,7 +338,11 @@ class SeriesModel(NumericModel):
     def _export_details(self) -> tuple[dict[str, Reals], dict[str, Any]]:
         coding = self._coding
         scaling = {
-            name: {"centre": seen.scaling.centre.tolist(), "spread": seen.scaling.spread.tolist()}
+            name: {
+                "centre": seen.scaling.centre.tolist(),
+                "spread": seen.scaling.spread.tolist(),
+                "constant": seen.constant,
+            }
             for name, seen in coding.series.items()
         }
         layout = {"columns": coding.columns, "differenced": coding.differenced}
@@ -355,6 +365,7 @@ class SeriesModel(NumericModel):
         }, {
             **arrays,
             "scaling": np.array([seen.scaling.stacked for seen in series.values()]),
+            "constant": np.array([seen.constant for seen in series.values()]),
             "excerpt": self._first_steps,
         }
 
@@ -372,12 +383,16 @@ class SeriesModel(NumericModel):
         )
         if not (width := trained.require_task().spec.inputs) == len(columns) == len(differenced):
             raise ValueError("its network does not fit its columns")
-        kept = zip(header["series"], arrays["scaling"], strict=True)
+        constant = arrays.get("constant", np.zeros((len(header["series"]), width), bool))
+        kept = zip(header["series"], arrays["scaling"], constant.reshape(-1, width), strict=True)
         series = {
             as_label(record["name"]): Seen(
-                Scaling.unstack(scaling, width), record["last_time"], record["learned_time"]
+                Scaling.unstack(scaling, width),
+                tuple(map(bool, is_constant)),
+                record["last_time"],
+                record["learned_time"],
             )
-            for record, scaling in kept
+            for record, scaling, is_constant in kept
         }
         if not series:
             raise ValueError("it has no series")

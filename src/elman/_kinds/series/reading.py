@@ -61,6 +61,7 @@ class Series:
         values = np.column_stack([table.numbers(column, self._rows) for column in numeric])
 
         groups = {name: self._in_order(rows, values) for name, rows in self._groups(layout).items()}
+        self._count = sum(map(len, groups.values()))
         self.calendar = Calendar(1)  # where rows are steps
         if timing and not self._is_by_rows:
             self.calendar = Calendar.of(self.times, [self.times.values[g] for g in groups.values()])
@@ -99,7 +100,7 @@ class Series:
         table, first = self._table, self.runs[0]
         span = " to ".join(str(self.times.shown(first.times[end])) for end in (0, -1))
         phrases = [
-            f"Read {len(self._rows):,} rows of {', '.join(self.columns[:12])} from {self.origin}",
+            f"Read {self._count:,} rows of {', '.join(self.columns[:12])} from {self.origin}",
             f"time is `{self.time}`, {span}" if self.time else "each row is a step",
             *([f"`{self.series}` names {len(self.runs):,} series"] if self.series else []),
             *([f"left out {table.labels(self._unused)}"] if self._unused else []),
