@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elman._common.errors import ElmanError
+from elman._common.missing import with_nan
 
 Reals: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
@@ -18,7 +19,7 @@ _LARGEST = 1e100  # so that a variance cannot overflow
 def finite_array(what: str, values: object, allow_nan: bool = False) -> Reals:
     """`values` as float64, or an error that gives the place of the first one that is no number."""
     try:
-        if np.iscomplexobj(array := np.asarray(values)) or array.dtype.kind in "SUMm":
+        if np.iscomplexobj(array := with_nan(values)) or array.dtype.kind in "SUMm":
             raise TypeError(f"it has the dtype {array.dtype}")
         array = array.astype(np.float64, copy=False)
     except (TypeError, ValueError, RuntimeError) as error:
@@ -28,7 +29,9 @@ def finite_array(what: str, values: object, allow_nan: bool = False) -> Reals:
     is_wrong = np.abs(array) >= _LARGEST if allow_nan else ~(np.abs(array) < _LARGEST)
     if is_wrong.any():
         place = np.argwhere(np.atleast_1d(is_wrong))[0].tolist()
-        raise ElmanError(f"{what} has {np.atleast_1d(array)[tuple(place)]} at {place}.")
+        value = np.atleast_1d(array)[tuple(place)]
+        meaning = ": a value is missing there" if np.isnan(value) else ""
+        raise ElmanError(f"{what} has {value} at {place}{meaning}.")
     return array
 
 

@@ -63,7 +63,7 @@ def test_a_weight_of_zero_is_a_missing_target():
         ([1, 2], "2 entries for 60 sequences"),
         ([[1, 2]] * 60, r"shape \(2,\) for sequence 0"),
         ([-1] * 60, "0 or more"),
-        ([np.nan] * 60, "0 or more"),
+        ([np.nan] * 60, "no value for a target"),
         ([0] * 60, "not all 0"),
     ],
 )

@@ -21,7 +21,7 @@ from elman._compiler.graph.pullback import cotangent
 from elman._compiler.language.ir import Program
 from elman._compiler.language.noise import without_noise
 from elman._compiler.network import newton
-from elman._compiler.runtime.arguments import Arguments, check_arguments
+from elman._compiler.runtime.arguments import Arguments, as_numbers, check_arguments
 from elman._compiler.runtime.bound import Arrays, Bound
 from elman._compiler.runtime.runtime import Runtime
 
@@ -151,7 +151,7 @@ class Dynamics:
         """An array as [start or 1, *static axes], whether or not it has time and batch."""
         program = self.program
         tensor = program.tensors[name]
-        values = np.asarray(given) if tensor.integer else finite_array(f"`{name}`", given)
+        values = as_numbers(name, given) if tensor.integer else finite_array(f"`{name}`", given)
         axes = list(tensor.axes)
         shape = values.shape
         static = [axis for axis in axes if not program.is_dynamic(axis)]

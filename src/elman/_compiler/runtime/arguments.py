@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from elman._common.errors import ElmanError, suggestion
+from elman._common.missing import is_missing, with_nan
 from elman._compiler.backends.extents import check_indices
 from elman._compiler.language.ir import (
     EXAMPLE_SEEDS,
@@ -186,6 +187,8 @@ def check_lengths(
     if not (steps and examples):
         raise ElmanError("`lengths` needs arrays with both a time axis and a batch axis.")
     array = as_numbers("lengths", lengths)
+    if (gaps := np.flatnonzero(is_missing(array))).size:
+        raise ElmanError(f"`lengths` has no value for example {gaps[0]}.")
     if array.dtype.kind not in "iu" or array.shape != (examples,):
         raise ElmanError(
             f"`lengths` must hold a whole number for each of the {examples} examples, "
@@ -225,7 +228,9 @@ def as_array(name: str, value: ArrayLike) -> NDArray[Any]:
 
 def as_numbers(name: str, value: ArrayLike) -> NDArray[Any]:
     try:
-        return np.asarray(value)
+        array = with_nan(value)
+        has_gap = array.dtype == object and is_missing(array).any()
+        return array.astype(np.float64) if has_gap else array
     except (ValueError, TypeError, RuntimeError) as error:
         raise ElmanError(f"`{name}` is not an array of numbers: {error}") from None
 

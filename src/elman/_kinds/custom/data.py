@@ -110,10 +110,8 @@ class Inputs:
             is_finite = np.isfinite(values).all()
             if values.shape != (shape := (count, *(sizes[axis] for axis in axes))):
                 values = np.broadcast_to(values, shape)
-            if not (is_finite or np.isfinite(self.without_padding(name, values)).all()):
-                raise ElmanError(
-                    f"`{name}` holds a value that is not finite, so it cannot be trained on."
-                )
+            if not is_finite:
+                self._require_finite(name, values)
             if batch not in axes:
                 shared[name] = values
                 continue
@@ -132,6 +130,23 @@ class Inputs:
         pool = Dataset(rows, starts, lengths, per_sequence, shared, sizes[time], stride=examples)
         data = MemberData(pool, np.arange(len(pool)).reshape(members, examples))
         return data if shortest else data.where(self.lengths > 0)
+
+    def _require_finite(self, name: str, values: NDArray[Any]) -> None:
+        """`values` has a first axis of members. Its padding may hold anything."""
+        live = self.without_padding(name, values)
+        if np.isfinite(live).all():
+            return
+        place = np.argwhere(~np.isfinite(live))[0]
+        value = live[tuple(place)]
+        indices = ", ".join(map(str, place if name in self.by_member else place[1:]))
+        element = f"{name}[{indices}]" if indices else name
+        if not np.isnan(value):
+            raise ElmanError(f"`{element}` is {value} in {live.dtype}, which is not finite.")
+        raise ElmanError(
+            f"`{element}` is missing (NaN, None or masked). To leave such trials out, put 0 in "
+            "their place, and multiply each term of the loss by a mask: a further input that is "
+            "0 for them and 1 for the rest. If they pad the ends of sequences, give `lengths=`."
+        )
 
     def _complete(self, program: Program) -> dict[str, NDArray[Any]]:
         whole = self.whole

@@ -13,7 +13,7 @@ from elman._common.errors import ElmanError, suggestion
 from elman._common.options import refuse_unknown
 from elman._compiler.graph.dependencies import default_outputs
 from elman._compiler.network.network import Network
-from elman._compiler.runtime.arguments import check_arguments
+from elman._compiler.runtime.arguments import as_numbers, check_arguments
 from elman._kinds.base.model import Model, Trace
 from elman._kinds.base.record import Record
 from elman._kinds.base.trained import Trained
@@ -175,7 +175,7 @@ class CustomModel(Model):
         usual: dict[str, NDArray[Any]] = {}
         for name in (given.keys() & self._wiring.dynamics.reads) - {*(held or ())}:
             tensor = program.tensors[name]
-            values = np.asarray(given[name])
+            values = as_numbers(name, given[name])
             if program.time not in tensor.axes and program.batch in tensor.axes:
                 by_sequence = np.moveaxis(values, tensor.axes.index(program.batch), 0)
                 if (by_sequence != by_sequence[0]).any():

@@ -22,9 +22,13 @@ def in_precision(
         raise ElmanError('Pass the arrays by name, from Python, as in {"X": x, "Z": z}.')
     converted = dict(arrays)
     for name in arrays.keys() & program.tensors.keys():
-        is_converted = isinstance(array := arrays[name], np.ndarray) and array.dtype == dtype
-        if not (program.tensors[name].integer or is_converted):
-            values = finite_array(f"`{name}`", array, allow_nan=True)
+        tensor = program.tensors[name]
+        array = arrays[name]
+        is_input = tensor.kind != "param"  # whose padding may hold anything
+        if tensor.integer:
+            converted[name] = as_numbers(name, array)
+        elif not (is_input and type(array) is np.ndarray and array.dtype == dtype):
+            values = finite_array(f"`{name}`", array, allow_nan=is_input)
             with np.errstate(over="ignore"):
                 converted[name] = values.astype(dtype)
     return converted

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from elman._common.arrays import Integers
+from elman._common.arrays import Integers, Reals
 from elman._common.errors import ElmanError, warn
 from elman._common.progress import Reporter
 from elman._kinds.base import suitable
@@ -37,7 +37,15 @@ from elman._kinds.task.spec import TaskSpec
 from elman._kinds.vectors import VectorOptions
 from elman._kinds.vectors.measures import of_the_mean
 from elman._kinds.vectors.model import Coding, VectorModel
-from elman._kinds.vectors.reading import Inputs, Targets, read_inputs, read_targets, weighted
+from elman._kinds.vectors.reading import (
+    Inputs,
+    Targets,
+    check_codes,
+    read_inputs,
+    read_targets,
+    warn_of_codes,
+    warn_of_symbols,
+)
 from elman._kinds.vectors.scaling import scaled_columns, scaling_for
 from elman._training.dataset import Dataset
 from elman._training.options import Settings
@@ -56,18 +64,28 @@ class VectorData(TrainingData):
                 "Vectors are trained from Python, as in train(inputs, targets=targets)."
             )
         inputs = read_inputs(source, base.trained.require_task().spec.inputs if base else None)
+        given = options["targets"], options["target_weights"]
         if base:
             self.spec = base.trained.require_task().spec
             classes = base._coding.classes
             if options["per"] not in (None, self.spec.aim):
                 raise cannot_change("per")
-            targets = read_targets(options["targets"], inputs, self.spec.aim, classes or False)
+            targets = read_targets(*given, inputs, self.spec.aim, classes or False)
         else:
             has_classes = {None: None, "softmax": True}.get(options["readout"], False)
-            targets = read_targets(options["targets"], inputs, options["per"], has_classes)
+            targets = read_targets(*given, inputs, options["per"], has_classes)
             self.spec = _spec(options, inputs.rows.shape[1], targets)
-        targets = weighted(targets, inputs, options["target_weights"])
-        _check_reach(targets, self.spec)
+        known = targets.rows[targets.is_known]
+        if known.shape[1] != self.spec.targets:
+            raise ElmanError(
+                f"A target has {known.shape[1]} values, and the model's {self.spec.targets}."
+            )
+        check_codes(inputs.rows, "inputs", base._coding.inputs if base else None)
+        check_codes(known, "targets", base._coding.targets if base else None)
+        _check_reach(known, self.spec)
+        if not base:
+            warn_of_symbols(inputs)
+            warn_of_codes(known)
         self.settings = {} if options["standardise"] else {"standardise": False}
         self._is_stream = self.wraps = options["update_every"] is not None
         earlier = base.trained.record if base else Record("sequences")
@@ -253,11 +271,8 @@ def _scalings(
     )
 
 
-def _check_reach(targets: Targets, spec: TaskSpec) -> None:
+def _check_reach(known: Reals, spec: TaskSpec) -> None:
     """Raises unless the readout can reach the targets."""
-    known = targets.rows[targets.is_known]
-    if known.shape[1] != spec.targets:
-        raise ElmanError(f"A target has {known.shape[1]} values, and the model's {spec.targets}.")
     if spec.output != "linear" and not 0 <= known.min() <= known.max() <= 1:
         raise ElmanError(
             f"A {spec.output} readout lies between 0 and 1, and the targets run from "

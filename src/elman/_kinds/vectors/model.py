@@ -18,7 +18,14 @@ from elman._kinds.base.numeric import NumericModel, Scaling, vector_dataset
 from elman._kinds.base.trained import Trained
 from elman._kinds.task.task import task_for
 from elman._kinds.vectors.measures import measures
-from elman._kinds.vectors.reading import Inputs, Label, Targets, read_inputs, read_targets, weighted
+from elman._kinds.vectors.reading import (
+    Inputs,
+    Label,
+    Targets,
+    check_codes,
+    read_inputs,
+    read_targets,
+)
 from elman._kinds.vectors.scaling import scaled_columns
 from elman._training.dataset import Dataset
 
@@ -89,7 +96,7 @@ class VectorModel(NumericModel):
 
         Args:
             inputs: A list or an array of sequences, each [step] or [step, feature].
-            targets: In the form of training's. NaN or None marks a step that has no target.
+            targets: In the form of training's. NaN, None or a mask marks a missing one.
             target_weights: How much each counts: a number for each target, or for each sequence.
 
         Returns:
@@ -104,10 +111,13 @@ class VectorModel(NumericModel):
         """
         spec = self._task.spec
         read = self._read(inputs)
-        wanted = read_targets(targets, read, spec.aim, self._coding.classes or False)
+        wanted = read_targets(
+            targets, target_weights, read, spec.aim, self._coding.classes or False
+        )
         if wanted.rows.shape[1] != spec.targets:
             raise ElmanError(f"A target has {wanted.rows.shape[1]} values, not {spec.targets}.")
-        return self._evaluated(read, weighted(wanted, read, target_weights))
+        check_codes(wanted.rows[wanted.is_known], "targets", self._coding.targets)
+        return self._evaluated(read, wanted)
 
     @property
     def scaling(self) -> dict[str, Reals]:
@@ -152,7 +162,9 @@ class VectorModel(NumericModel):
             raise ElmanError(
                 "A model of vectors takes arrays. Use predict and evaluate, from Python."
             )
-        return read_inputs(inputs, self._task.spec.inputs)
+        read = read_inputs(inputs, self._task.spec.inputs)
+        check_codes(read.rows, "inputs", self._coding.inputs)
+        return read
 
     def _dataset(self, inputs: Inputs) -> Dataset:
         return self._unlabelled(self._coding.inputs.apply(inputs.rows), inputs.lengths)

@@ -16,6 +16,7 @@ import numpy as np
 from elman._common.checks import whole_number
 from elman._common.errors import ElmanError, warn
 from elman._common.files import Snapshot, read_bytes
+from elman._common.missing import is_no_value
 from elman._compiler.network.bundled import bundled_networks
 from elman._compiler.network.network import Network
 from elman._kinds.base.model import Model
@@ -212,6 +213,10 @@ def _plain(value: Any) -> Any:
             return int(value)
         case str() | int() | float() | None:
             return value
+        case np.ma.MaskedArray():  # whose bytes do not show the mask
+            return _plain(value.tolist())
+        case _ if is_no_value(value):
+            return None
         case np.generic():
             return value.item()
         case Network():
