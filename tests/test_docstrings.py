@@ -27,11 +27,13 @@ INTERNAL = {
     "Network": "axis_sizes let_named sound_program",
     "NumericModel": "excerpt",
     "SeriesModel": "errors extent_in headline",
-    "SymbolModel": "evaluate_encoded excerpt headline learned_words",
-    "TaskModel": "excerpt unpack",
+    "SymbolModel": "evaluate_encoded excerpt frequencies headline learned_words longest "
+    "shown_words",
+    "TaskModel": "excerpt showing unpack",
+    "TextModel": "frequencies longest",
     "VectorModel": "headline",
-    "WordModel": "baseline held_out_score learned_words lesion_test mix ngram_counts order "
-    "score_for_lesions score_on",
+    "WordModel": "baseline frequencies held_out_score learned_words lesion_test longest mix "
+    "ngram_counts order score_for_lesions score_on",
 }
 SLOW = ("replicate", "Replication", "report", "sweep", "Tour.save")
 NONE = (None, "None")  # some modules keep their annotations as text

@@ -178,7 +178,8 @@ def test_an_old_model_shows_what_it_has(browser, path, tmp_path):
 
 def test_a_line_that_was_cut_short_has_no_false_end():
     model = elman.train(["abcdefghij" * 30] * 3, kind="text", hidden=3, epochs=1)
-    labels = [label.get_text() for label in elman.figures.surprisal(model).get_xticklabels()]
+    axes = elman.figures.surprisal(model.showing(["abcdefghij" * 30], {}))
+    labels = [label.get_text() for label in axes.get_xticklabels()]
     assert len(labels) > 30 and "<eol>" not in labels
 
 

@@ -17,10 +17,15 @@ from elman._tables.writing import columns_of
 @argument("model")
 @option("-o", "--output", metavar="PAGE.html", type=Path, required=True, help="The file to write.")
 @option("--word", "words", multiple=True, help="An example to follow; repeat it for several.")
-def report(model: str, output: Path, words: tuple[str, ...]) -> None:
+@option("--data", metavar="FILE", help="Draw the pictures from this data.")
+@flags.keywords(flags.WORDS | flags.SERIES)
+def report(
+    model: str, output: Path, words: tuple[str, ...], data: str | None, **reading: Any
+) -> None:
     """Write one page of pictures of what a model has learned."""
-    check_output(output, model)
-    elman.report(model, output, words=list(words) or None)
+    check_output(output, model, data)
+    file = None if data is None else Path(data)
+    elman.report(model, output, words=list(words) or None, data=file, **flags.given(reading))
     log.info(f"Wrote {output}.")
 
 

@@ -47,6 +47,10 @@ def migrated(old: Header, old_arrays: Arrays) -> Part:
     header["members"] = [{**member, "epochs": len(member["history"])} for member in members]
     if old["kind"] == "series":
         header["series"] = [{**each, "learned_time": each["last_time"]} for each in old["series"]]
+    if old["kind"] == "text":  # of which these files have the start
+        start = old_arrays["words"]
+        arrays["frequencies"] = np.bincount(start, minlength=len(old["symbols"]))
+        header["longest"] = 1 + max(map(len, _words_in(start)))
     arrays["history"] = np.array(history, np.float64)
     return {**old, **header}, {**old_arrays, **arrays}
 

@@ -71,7 +71,7 @@ def test_the_report(odd_model, tmp_path):
     [
         (WORDS, {"network": "kneser-ney"}, 2),
         (["a"], {"hidden": 1, "epochs": 1, "ensemble": 2}, 9),
-        (np.sin(np.arange(40.0)), {"kind": "series", "hidden": 3, "epochs": 1}, 8),
+        (np.sin(np.arange(40.0)), {"kind": "series", "hidden": 3, "epochs": 1}, 6),
     ],
 )
 def test_any_model_has_a_report(data, options, pictures, tmp_path):

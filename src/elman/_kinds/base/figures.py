@@ -52,13 +52,13 @@ def report_sections(model: Model, words: Any) -> Iterator[Fact | Section]:
         raise ElmanError(
             f"`words=` is for a model of words or text, and this one is of {model.kind}."
         )
-    if model.trained.task:
+    if isinstance(model, TaskModel) and not model.stand_in:
         yield trajectory_section(model, words)
 
 
-def _from_train(model: Model) -> TaskModel:
+def from_train(model: Model, what: str = "This picture") -> TaskModel:
     if not isinstance(model, TaskModel):
-        raise ElmanError("This picture needs training data, which a Trainer's model does not keep.")
+        raise ElmanError(f"{what} is for a model from `elman.train`, and not for a Trainer's.")
     return model
 
 
@@ -115,12 +115,14 @@ def learning_curve(model: Model, axes: Axes | None = None) -> Axes:
 
 
 @figure_function
-def gradient_fade(model: Model, axes: Axes | None = None) -> Axes:
+def gradient_fade(model: Model, axes: Axes | None = None, *, data: Any = None) -> Axes:
     """Draws how much an earlier input moves the state, beside how much the latest does.
 
     Args:
-        model: A network from `elman.train`. It is measured on some of its training data.
+        model: A network from `elman.train`.
         axes: The Matplotlib axes to draw on. By default it makes a new figure.
+        data: What to measure it on, as `model.states` takes it. By default that is the training
+            words, a model of text's own samples, or random vectors.
 
     Returns:
         The axes.
@@ -129,7 +131,9 @@ def gradient_fade(model: Model, axes: Axes | None = None) -> Axes:
     >>> elman.figures.gradient_fade(model).get_xlabel()
     'Steps back'
     """
-    model = _from_train(model)
+    model = from_train(model)
+    if data is not None:
+        model = model.showing(data, {})
     task = model.trained.require_task("look into")
     axes = axes or new_axes(5.6, 3.8)
     shares = gradient_by_distance(task, model.trained.members[0].weights, model.excerpt())
@@ -149,7 +153,7 @@ def trajectories(model: Model, words: Any = None, axes: Axes | None = None) -> A
     Args:
         model: A network from `elman.train`.
         words: The words to follow or, for vectors or series, what `model.states` takes. By default
-            they come from the training data.
+            they are training words, a model of text's own samples, or random vectors.
         axes: The Matplotlib axes to draw on. By default it makes a new figure.
 
     Returns:
@@ -160,10 +164,10 @@ def trajectories(model: Model, words: Any = None, axes: Axes | None = None) -> A
     >>> len(axes.get_legend().get_texts())
     2
     """
-    model = _from_train(model)
-    plane = Plane.of(states_of(model, model.excerpt()))
+    model = from_train(model)
+    dataset, marks, names, backdrop = model._paths(words)
+    plane = Plane.of(states_of(model, backdrop))
     axes = axes or new_axes(5.6, 5)
-    dataset, marks, names = model._paths(words)
     points = plane.project(states_of(model, dataset))
     lines = []
     colours = {}

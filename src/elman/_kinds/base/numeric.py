@@ -1,17 +1,21 @@
 """What the kinds of real-valued data share: scaling, datasets of vectors, and their model."""
 
 from abc import ABC
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from elman._common.arrays import Integers, Reals
-from elman._kinds.base.task_model import TaskModel
+from elman._common.arrays import Integers, Reals, spans
+from elman._kinds.base.task_model import Paths, TaskModel
 from elman._kinds.base.trained import Trained
 from elman._kinds.task.task import PREDICTION, WANTED, Task
 from elman._training.dataset import HAS_TARGET, Dataset
 
-EXCERPT_STEPS = 200  # which a model keeps for its report
+_EXCERPT_SEQUENCES = 64
+_EXCERPT_STEPS = 200
+_EXAMPLES = 3
 
 
 @dataclass(frozen=True)
@@ -71,13 +75,13 @@ def vector_dataset(
 
 
 class NumericModel(TaskModel, ABC):
-    """`excerpt` is the start of the first training sequence, as the network sees it."""
+    stand_in: str | None = "random inputs"
 
-    def __init__(self, trained: Trained, excerpt: Reals) -> None:
+    def __init__(self, trained: Trained) -> None:
         super().__init__(trained)
-        if trained.task is None or trained.task.spec.is_one_hot or not excerpt.size:
+        if trained.task is None or trained.task.spec.is_one_hot:
             raise ValueError("its networks do not fit its kind")
-        self._first_steps = excerpt.reshape(-1, trained.task.spec.inputs)
+        self._shown: Dataset | None = None
 
     @property
     def _task(self) -> Task:
@@ -91,4 +95,27 @@ class NumericModel(TaskModel, ABC):
         return np.asarray(np.mean(each, axis=0))
 
     def excerpt(self) -> Dataset:
-        return self._unlabelled(self._first_steps, np.array([len(self._first_steps)]))
+        if self._shown is not None:
+            return self._shown
+        # The network reads standard scores, so these have about the size of its data.
+        rows = np.random.default_rng(0).normal(size=(_EXCERPT_STEPS, self._task.spec.inputs))
+        return self._unlabelled(rows, np.array([_EXCERPT_STEPS]))
+
+    def _show(self, data: Any, reading: Mapping[str, Any]) -> None:
+        self._shown = self._first(self._labelled(data, reading)[0])
+
+    def _first(self, dataset: Dataset, count: int = _EXCERPT_SEQUENCES) -> Dataset:
+        """The starts of the first sequences, packed."""
+        lengths = np.minimum(dataset.lengths[:count], _EXCERPT_STEPS)
+        return self._unlabelled(dataset.rows["X"][spans(dataset.starts[:count], lengths)], lengths)
+
+    def _paths(self, data: Any) -> Paths:
+        if data is None:
+            backdrop = self.excerpt()
+            dataset = self._first(backdrop, _EXAMPLES)
+        else:
+            dataset = backdrop = self._labelled(data, {})[0]
+        marks = ["" if step % 5 else str(step) for n in dataset.lengths for step in range(n)]
+        if data is None and self.stand_in:
+            return Paths(dataset, marks, [self.stand_in], backdrop)
+        return Paths(dataset, marks, [f"sequence {n}" for n in range(len(dataset))], backdrop)

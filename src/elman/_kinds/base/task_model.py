@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from numpy.typing import ArrayLike
 
@@ -19,12 +20,32 @@ from elman._kinds.task.task import task_for
 from elman._training.dataset import Dataset
 
 
+class Paths(NamedTuple):
+    """Sequences whose states are drawn."""
+
+    dataset: Dataset
+    marks: list[str]  # for each step
+    names: list[str]  # for each sequence
+    backdrop: Dataset  # whose states choose the plane
+
+
 class TaskModel(Model, ABC):
     # What elman's other packages use.
 
+    # People share a model as they would its weights, so only one of words holds its data. For the
+    # others this says what takes its place in pictures.
+    stand_in: str | None = None
+
     @abstractmethod
     def excerpt(self) -> Dataset:
-        """Some of the training data, packed."""
+        """The packed sequences on which pictures watch the network."""
+
+    def showing(self, data: Any, reading: Mapping[str, Any]) -> Self:
+        """A copy whose excerpt is of `data`."""
+        shown = copy(self)
+        shown.stand_in = None
+        shown._show(data, reading)
+        return shown
 
     @classmethod
     def unpack(cls, header: Header, arrays: Arrays) -> Self:
@@ -42,6 +63,14 @@ class TaskModel(Model, ABC):
         """`data` as a packed dataset, and columns that say which step each row is."""
 
     @abstractmethod
+    def _show(self, data: Any, reading: Mapping[str, Any]) -> None:
+        """Takes the excerpt from `data`."""
+
+    @abstractmethod
+    def _paths(self, data: Any) -> Paths:
+        """The sequences of `data`, or with None a few of the excerpt's."""
+
+    @abstractmethod
     def _held_input(self, held: Any, data: Any) -> Reals:
         """One step of `X`. With None, the kind's default."""
 
@@ -50,12 +79,6 @@ class TaskModel(Model, ABC):
     def _export_details(self) -> tuple[dict[str, Reals], dict[str, Any]]:
         """The scaling around the exported network, and the export's metadata."""
         return {}, {}
-
-    def _paths(self, data: Any) -> tuple[Dataset, list[str], list[str]]:
-        """Sequences whose states are drawn, a mark for each step, and a name for each sequence."""
-        dataset = self.excerpt() if data is None else self._labelled(data, {})[0]
-        marks = ["" if step % 5 else str(step) for n in dataset.lengths for step in range(n)]
-        return dataset, marks, [f"sequence {number}" for number in range(len(dataset))]
 
     def _interface(self) -> Interface:
         task = self.trained.require_task()

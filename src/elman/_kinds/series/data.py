@@ -20,12 +20,12 @@ from elman._kinds.base.data import (
     random_streams,
 )
 from elman._kinds.base.fingerprints import Stretch, value_digests
-from elman._kinds.base.numeric import EXCERPT_STEPS, Scaling, vector_dataset
+from elman._kinds.base.numeric import Scaling, vector_dataset
 from elman._kinds.base.record import NOTHING, Gap, Record, Score
 from elman._kinds.base.trained import Trained
 from elman._kinds.series import MAX_WINDOW, RememberedOptions, SeriesOptions, SeriesReadingOptions
-from elman._kinds.series.model import Coding, Seen, SeriesModel, Tail, changes
-from elman._kinds.series.reading import Run, Series
+from elman._kinds.series.model import Coding, Seen, SeriesModel, changes
+from elman._kinds.series.reading import Series
 from elman._kinds.task.spec import TaskSpec
 from elman._training.dataset import Dataset
 from elman._training.options import Settings
@@ -34,7 +34,6 @@ _SHARE = 0.15  # of each series' steps that are held out by default
 _FEWEST = 10
 _FEWEST_ROWS = 3
 _WINDOW = 32
-_TAIL = 400
 _FEWEST_WINDOWS = 1_000
 _MOST_VALUES = 20_000_000
 _BASELINES = ("naive", "seasonal_naive", "autoregression")
@@ -163,14 +162,7 @@ class SeriesData(TrainingData):
         )
 
     def model(self, trained: Trained) -> SeriesModel:
-        series = self._series
-        whole = series.runs[0]
-        end = slice(-_TAIL, None)
-        following = series.following(whole, min(2 * (series.calendar.period or 6), _TAIL))
-        times = series.axis(whole)[end]
-        run = Run(whole.name, whole.values[end], times, whole.is_observed[end])
-        tail = Tail(run, following.values, following.are_dates, series.calendar.period)
-        return SeriesModel(trained, self._coding, self._rows[0][:EXCERPT_STEPS], tail)
+        return SeriesModel(trained, self._coding)
 
     def _size(self) -> str:
         series = self._series

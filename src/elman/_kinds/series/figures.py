@@ -1,6 +1,6 @@
 """What the report shows of a model of series."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -10,13 +10,15 @@ from matplotlib.axes import Axes
 from elman._common.plots import figure_function, new_axes
 from elman._kinds.base.figures import Fact, Section
 from elman._kinds.base.figures import report_sections as plain_sections
-from elman._kinds.series.model import SeriesModel, Tail
+from elman._kinds.series.model import SeriesModel
 from elman._kinds.series.plot import MOST_PANELS, draw_continued
+from elman._kinds.series.reading import Series
+
+_MOST_STEPS = 400
 
 
 def report_sections(model: SeriesModel, words: Any) -> Iterator[Fact | Section]:
     coding = model._coding
-    tail = model._tail
     changed = [
         c for c, is_changed in zip(coding.columns, coding.differenced, strict=True) if is_changed
     ]
@@ -24,39 +26,36 @@ def report_sections(model: SeriesModel, words: Any) -> Iterator[Fact | Section]:
     yield Fact(
         "Columns", f"{', '.join(coding.columns)}, read {coding.window} steps at a time{aside}"
     )
-    if tail is None:
-        yield Fact(
-            "Forecast", "This model file is too old to hold its series. Use `elman forecast`."
-        )
-    else:
-        yield (section := _forecast(model, tail))
-        if section.table:
-            (_, *names), (column, *errors) = section.table[:2]
-            listed = ", ".join(map(" ".join, zip(names, errors, strict=True)))
-            yield Fact("Baseline", f"Root mean squared error of {column}, one step ahead: {listed}")
+    yield (section := _forecast(model))
+    if section.table:
+        (_, *names), (column, *errors) = section.table[:2]
+        listed = ", ".join(map(" ".join, zip(names, errors, strict=True)))
+        yield Fact("Baseline", f"Root mean squared error of {column}, one step ahead: {listed}")
     yield from plain_sections(model, words)
 
 
-def _forecast(model: SeriesModel, tail: Tail) -> Section:
-    run = tail.run
-    columns = model._coding.columns
-    steps = len(tail.following)
+def _continued(model: SeriesModel, series: Series) -> tuple[str, list[Callable[[], Axes]]]:
+    """A sentence, and a picture for each of the first series' first columns."""
+    run = series.runs[0]
+    steps = min(2 * (series.calendar.period or 6), _MOST_STEPS)
     (ahead,) = model._ahead([(run, np.array([len(run.values)]))], steps)
-    times = np.append(run.times, tail.following)
-    values = np.concatenate([run.values, ahead])
 
     @figure_function
     def picture(column: int) -> Axes:
         axes = new_axes(6.4, 3)
-        draw_continued(
-            axes, times.astype("M8[us]") if tail.are_dates else times, values[:, column], steps
-        )
-        axes.set(ylabel=columns[column], title=run.name)
-        axes.legend()
+        draw_continued(axes, series, run, column, ahead[:, column].tolist())
         return axes
 
-    pictures = [partial(picture, column) for column in range(min(len(columns), MOST_PANELS))]
     text = f"The end of the {'first ' * bool(run.name)}series, and the next {steps} steps."
+    return text, [partial(picture, n) for n in range(min(len(series.columns), MOST_PANELS))]
+
+
+def _forecast(model: SeriesModel) -> Section:
+    columns = model._coding.columns
+    text = "To see the series continued, give it to the report as `--data`."
+    pictures: list[Callable[[], Axes]] = []
+    if model._shown_series:
+        text, pictures = _continued(model, model._shown_series)
     if (score := model.held_out_score()) is None:
         return Section("Forecast", f"{text} No held-out errors are on record.", pictures)
     text += (

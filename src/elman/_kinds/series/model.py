@@ -9,9 +9,8 @@ from typing import Any, Self, Unpack
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from elman._common.archive import Arrays, Header, Part, expect, under
+from elman._common.archive import Arrays, Header, Part, expect
 from elman._common.arrays import Integers, Reals
 from elman._common.checks import as_list, as_path, whole_number
 from elman._common.errors import ElmanError, log, suggestion, warn
@@ -81,35 +80,6 @@ class Coding:
         return np.where(seen.constant, 0, seen.scaling.apply(rows))
 
 
-@dataclass(frozen=True)
-class Tail:
-    """The end of the first training series, which a model keeps for its report."""
-
-    run: Run
-    following: NDArray[Any]  # the next times
-    are_dates: bool
-    period: int | None
-
-    def pack(self) -> Part:
-        header = {"name": self.run.name, "are_dates": self.are_dates, "period": self.period}
-        arrays = {
-            "values": self.run.values,
-            "observed": self.run.is_observed,
-            "times": self.run.times,
-        }
-        arrays["following"] = self.following
-        return {"tail": header}, {f"tail/{n}": a for n, a in arrays.items()}
-
-    @staticmethod
-    def unpack(header: Header, arrays: Arrays, width: int) -> "Tail":
-        expect("tail", header, {"name": str, "are_dates": bool, "period": int | None})
-        values, observed = (
-            arrays[n].reshape(len(arrays["times"]), width) for n in ("values", "observed")
-        )
-        run = Run(header["name"], values, arrays["times"], observed.astype(bool))
-        return Tail(run, arrays["following"], header["are_dates"], header["period"])
-
-
 class SeriesModel(NumericModel):
     """A model that continues numeric series.
 
@@ -123,10 +93,10 @@ class SeriesModel(NumericModel):
 
     kind = "series"
 
-    def __init__(self, trained: Trained, coding: Coding, excerpt: Reals, tail: Tail | None) -> None:
-        super().__init__(trained, excerpt)
+    def __init__(self, trained: Trained, coding: Coding) -> None:
+        super().__init__(trained)
         self._coding = coding
-        self._tail = tail
+        self._shown_series: Series | None = None
 
     def forecast(
         self,
@@ -313,7 +283,13 @@ class SeriesModel(NumericModel):
         return {name: guess - truth for name, guess in guesses.items()}
 
     def _labelled(self, data: Any, reading: Mapping[str, Any]) -> tuple[Dataset, dict[str, Any]]:
-        series = self._read(data, reading)
+        return self._steps_of(self._read(data, reading))
+
+    def _show(self, data: Any, reading: Mapping[str, Any]) -> None:
+        self._shown_series = self._read(data, reading)
+        self._shown = self._first(self._steps_of(self._shown_series)[0])
+
+    def _steps_of(self, series: Series) -> tuple[Dataset, dict[str, Any]]:
         runs = [run for run in series.runs if len(run.values) > 1]
         if not runs:
             raise ElmanError(f"{series.origin} needs two rows or more.")
@@ -351,9 +327,7 @@ class SeriesModel(NumericModel):
     def _pack(self) -> Part:
         coding = self._coding
         series = coding.series
-        header, arrays = self._tail.pack() if self._tail else ({}, {})
         return {
-            **header,
             "columns": coding.columns,
             "differenced": coding.differenced,
             "series": [
@@ -363,10 +337,8 @@ class SeriesModel(NumericModel):
             "window": coding.window,
             "reading": coding.reading,
         }, {
-            **arrays,
             "scaling": np.array([seen.scaling.stacked for seen in series.values()]),
             "constant": np.array([seen.constant for seen in series.values()]),
-            "excerpt": self._first_steps,
         }
 
     @classmethod
@@ -398,8 +370,7 @@ class SeriesModel(NumericModel):
             raise ValueError("it has no series")
         window = whole_number("Its window", header["window"], least=2, most=MAX_WINDOW)
         coding = Coding(dict(header["reading"]), columns, differenced, series, window)
-        tail = header.get("tail") and Tail.unpack(header["tail"], under("tail/", arrays), width)
-        return cls(trained, coding, arrays["excerpt"], tail)
+        return cls(trained, coding)
 
 
 def changes(values: Reals, differenced: tuple[bool, ...]) -> Reals:

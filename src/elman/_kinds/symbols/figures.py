@@ -24,11 +24,10 @@ from elman._kinds.base.figures import Fact, Section, on_plane, states_of, trajec
 from elman._kinds.base.model import Model
 from elman._kinds.base.trees import draw_tree, looks_of
 from elman._kinds.symbols.inventory import END
-from elman._kinds.symbols.model import LONGEST_EXAMPLE, SymbolModel
+from elman._kinds.symbols.model import LONGEST_EXAMPLE, MOST_SHOWN, SymbolModel
 from elman._kinds.symbols.vowels import vowel_classes
 from elman._kinds.task.task import SEEN
 
-_MOST_LEAVES = 60
 _MOST_SUCCESSORS = 48
 _CONTEXTS = 3_000
 
@@ -44,7 +43,7 @@ class _SymbolStates:
     @staticmethod
     def of(model: SymbolModel, groups: Mapping[str, str] | None = None) -> "_SymbolStates":
         dataset = model.excerpt()
-        chosen = _commonest(model, _MOST_LEAVES)
+        chosen = _commonest(model, MOST_SHOWN)
         if len(chosen) < 2:
             raise ElmanError("It takes two symbols or more to compare their states.")
         means = means_by(dataset.rows[SEEN], states_of(model, dataset))[chosen]
@@ -53,18 +52,19 @@ class _SymbolStates:
 
 
 def report_sections(model: SymbolModel, words: Any) -> Iterator[Fact | Section]:
-    model._examples(words)  # a mistake in them is an error, and not a picture's caption
+    if words is not None:
+        model._examples(words)  # a mistake in them is an error, and not a picture's caption
     count = len(model.symbols) - 1
     boundary = model.symbols[END]
-    listed = " ".join(map(visible, model.symbols[1 : 1 + _MOST_LEAVES]))
-    yield Fact("Symbols", f"{count:,}: {listed}{' …' * (count > _MOST_LEAVES)}")
+    listed = " ".join(map(visible, model.symbols[1 : 1 + MOST_SHOWN]))
+    yield Fact("Symbols", f"{count:,}: {listed}{' …' * (count > MOST_SHOWN)}")
 
     def which(most: int) -> str:
         return "each symbol" if count <= most else f"each of the {most} commonest symbols"
 
     if model.network:
         text = (
-            f"The mean hidden state after {which(_MOST_LEAVES)}. Symbols that the network treats "
+            f"The mean hidden state after {which(MOST_SHOWN)}. Symbols that the network treats "
             "alike join early in the tree, and lie close together in the plane."
         )
         try:
@@ -129,7 +129,9 @@ def components(
 
 @figure_function
 def successors(model: Model, axes: Axes | None = None) -> Axes:
-    """Draws the mean probability of each next symbol after each symbol, in the training data.
+    """Draws the mean probability of each next symbol after each symbol.
+
+    The mean is over the training words or, for a model of text, over its own samples.
 
     Args:
         model: A model of words or text. The boundary and its 48 commonest symbols are drawn.
@@ -144,7 +146,7 @@ def successors(model: Model, axes: Axes | None = None) -> Axes:
     """
     model = _of_symbols(model, "successors")
     chosen = [END, *_commonest(model, _MOST_SUCCESSORS)]
-    words = model.training_words
+    words = model.shown_words
     # The same number of contexts for each symbol, so that rare ones are measured too.
     random = np.random.default_rng(0)
     seen = words.stream[:-1]
@@ -174,7 +176,8 @@ def surprisal(model: Model, words: Any = None, axes: Axes | None = None) -> Axes
 
     Args:
         model: A model of words or text.
-        words: What `model.score` takes. By default they are a few of the training words.
+        words: What `model.score` takes. By default they are a few of the training words, or
+            a model of text's own samples.
         axes: The Matplotlib axes to draw on. By default it makes a new figure.
 
     Returns:
@@ -266,7 +269,6 @@ def _of_symbols(model: Model, picture: str) -> SymbolModel:
 
 
 def _commonest(model: SymbolModel, most: int) -> list[int]:
-    """The numbers of the commonest symbols but the boundary, in the inventory's order."""
-    counts = np.bincount(model.excerpt().rows[SEEN])
-    ranked = [n for n in np.argsort(-counts, kind="stable").tolist() if counts[n] and n != END]
-    return sorted(ranked[:most])
+    """The numbers of the commonest symbols that the excerpt has, in the inventory's order."""
+    found = np.setdiff1d(model.excerpt().rows[SEEN], [END])
+    return sorted(found[np.argsort(-model.frequencies[found], kind="stable")[:most]].tolist())

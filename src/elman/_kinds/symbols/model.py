@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import math
 import warnings
-from abc import ABC
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias, Unpack, overload
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from elman._common.archive import Arrays, Header, Part, expect
-from elman._common.arrays import Reals
+from elman._common.archive import Header, Part, expect
+from elman._common.arrays import Integers, Reals
 from elman._common.checks import as_list, real_number, seed_number, whole_number
 from elman._common.errors import ElmanError, log, warn
 from elman._common.files import Snapshot
 from elman._common.options import checked, refuse_idle, split_names
-from elman._kinds.base.task_model import TaskModel
+from elman._kinds.base.task_model import Paths, TaskModel
 from elman._kinds.base.trained import Trained
 from elman._kinds.symbols.data import word_dataset
 from elman._kinds.symbols.entries import Entries, WordSource
@@ -45,22 +45,20 @@ Positions: TypeAlias = int | str | Sequence[int] | None
 _EXCERPT_SYMBOLS = 50_000
 _EXAMPLES = 3
 LONGEST_EXAMPLE = 40
+LONGEST_SHOWN = 200
+MOST_SHOWN = 60  # symbols, in a picture
 
 
 class SymbolModel(TaskModel, ABC):
     """The methods that models of words and of text share."""
 
-    _has_lexicon: ClassVar[bool]  # or else `training_words` is only an excerpt
     _reader: ClassVar[type[Entries]]
     _inventory_class: ClassVar[type[Inventory]]
 
-    def __init__(
-        self, trained: Trained, inventory: Inventory, words: Encoded, counts: Reals
-    ) -> None:
+    def __init__(self, trained: Trained, inventory: Inventory) -> None:
         super().__init__(trained)
         self.inventory = inventory
-        self.training_words = words  # those that were held out too
-        self.counts = counts  # how much each of them counts
+        self._shown: Encoded | None = None
 
     @property
     def symbols(self) -> list[str]:
@@ -201,7 +199,7 @@ class SymbolModel(TaskModel, ABC):
             return evaluation.choices(self._paired(words, pairs, reading), by)
         nonwords: Entries | tuple[str, Encoded] | None = None
         if isinstance(negatives, str) and negatives in ("random", "edit"):
-            nonwords = negatives, self._lexicon(f'negatives="{negatives}"')
+            nonwords = negatives, self._lexicon(f'negatives="{negatives}"')[0]
         elif negatives is not None:
             nonwords = self._reader(negatives, self._reading(reading))
         entries = self._entries(words, reading, nonwords if isinstance(nonwords, Entries) else None)
@@ -214,10 +212,8 @@ class SymbolModel(TaskModel, ABC):
             )
         result = evaluation(entries, rated, by, nonwords)
         if successors:
-            lexicon = self._lexicon("successors=")
-            result |= distance(
-                lexicon, self.counts, len(self.symbols), self._mixture.next_log_chances
-            )
+            lexicon, counts = self._lexicon("successors=")
+            result |= distance(lexicon, counts, len(self.symbols), self._mixture.next_log_chances)
         return result
 
     def predict(self, prefix: str | Sequence[str] = "") -> pd.DataFrame:
@@ -309,7 +305,7 @@ class SymbolModel(TaskModel, ABC):
             )
         _refuse("needs `like=`", vowels=vowels)
         start = self._prefix(prefix)
-        left_out = set(self._lexicon("new=") if new else ())
+        left_out = set(self._lexicon("new=")[0] if new else ())
         if exclude is not None:
             left_out.update(self._excluded(exclude, reading))
         else:
@@ -319,7 +315,7 @@ class SymbolModel(TaskModel, ABC):
         wanted = Wanted.of(length, min_log_prob, max_log_prob, left_out, new, len(start))
         if max_length is None:
             asked = 0 if length is None else int(wanted.lengths[1])
-            longest = max(int(self.training_words.lengths.max()), asked)
+            longest = max(self.longest, asked)
             max_length = min(MAX_WORD_LENGTH, len(start) + max(50, 2 * longest))
         generator = Generator(
             self._mixture,
@@ -341,6 +337,28 @@ class SymbolModel(TaskModel, ABC):
         """What `evaluate` gives for words that have been read already, or gives a rival."""
         return likelihood(Scorer(self.inventory, rival or self._mixture).of_encoded(words))
 
+    @property
+    def shown_words(self) -> Encoded:
+        """Those that pictures are drawn from."""
+        return self._usual_words if self._shown is None else self._shown
+
+    # What each kind must define.
+
+    @property
+    @abstractmethod
+    def frequencies(self) -> Integers:
+        """How often each symbol occurred in training."""
+
+    @property
+    @abstractmethod
+    def longest(self) -> int:
+        """The steps of the longest training word, from which samples get their limit."""
+
+    @property
+    @abstractmethod
+    def _usual_words(self) -> Encoded:
+        """Words like training's, for pictures that are given no data."""
+
     # A model of words has its whole lexicon, and so overrides these.
 
     @property
@@ -358,19 +376,16 @@ class SymbolModel(TaskModel, ABC):
     def _vowels(self) -> list[str]:
         return known_vowels(self.symbols[1:])
 
-    def _lexicon(self, option: str) -> Encoded:
-        """All the training words, for an option that needs them."""
-        if not self._has_lexicon:
-            raise ElmanError(f"`{option}` needs a lexicon, which a model of {self.kind} lacks.")
-        return self.training_words
+    def _lexicon(self, option: str) -> tuple[Encoded, Reals]:
+        """All the training words and how much each counts, for an option that needs them."""
+        raise ElmanError(f"`{option}` needs a lexicon, which a model of {self.kind} lacks.")
 
     def _covariates(self, option: str) -> Covariates:
         from elman._kinds.symbols.covariates import Covariates
 
         is_weighted = self.trained.settings.get("weight") in ("token", "log")
-        return Covariates(
-            self._lexicon(option), self.counts if is_weighted else None, len(self.symbols)
-        )
+        words, counts = self._lexicon(option)
+        return Covariates(words, counts if is_weighted else None, len(self.symbols))
 
     def _reading(self, given: Mapping[str, Any]) -> ReadingOptions:
         kept = {n: self.trained.settings.get(n) for n in TRANSCRIPTION if given.get(n) is None}
@@ -446,7 +461,7 @@ class SymbolModel(TaskModel, ABC):
         if not vowel_classes(self.symbols[1:], known):
             raise ElmanError("Cannot tell this model's vowels from its consonants. Give `vowels=`.")
         entries = self._entries(like, reading)
-        taken = set(self.training_words)
+        taken = set(self._lexicon("like=")[0])
         if exclude is not None:
             taken.update(self._excluded(exclude, {"stress": reading.get("stress")}))
         templates = entries.keep()
@@ -479,10 +494,10 @@ class SymbolModel(TaskModel, ABC):
         return inventory.encode(words)
 
     def _examples(self, words: Any) -> Encoded:
-        """The given words, or else a few of training's that are of a usual length."""
+        """The given words, or else a few of the shown ones that are of a usual length."""
         if words is not None:
             return self._encoded(self._entries(words, {}))
-        known = self.training_words
+        known = self.shown_words
         usual = np.flatnonzero(np.abs(known.lengths - np.median(known.lengths)) <= 1)
         usual = usual if len(usual) else np.arange(len(known))
         chosen = np.unique(usual[np.linspace(0, len(usual) - 1, _EXAMPLES + 2).astype(int)[1:-1]])
@@ -499,14 +514,19 @@ class SymbolModel(TaskModel, ABC):
         }
 
     def excerpt(self) -> Dataset:
-        every = len(self.training_words.stream) // _EXCERPT_SYMBOLS + 1
-        return word_dataset(self.training_words.take(np.arange(0, len(self.training_words), every)))
+        words = self.shown_words
+        every = len(words.stream) // _EXCERPT_SYMBOLS + 1
+        return word_dataset(words.take(np.arange(0, len(words), every)))
 
-    def _paths(self, data: Any) -> tuple[Dataset, list[str], list[str]]:
+    def _show(self, data: Any, reading: Mapping[str, Any]) -> None:
+        words = self._encoded(self._entries(data, reading))
+        self._shown = words.take(np.arange(len(words)), np.minimum(words.lengths, LONGEST_SHOWN))
+
+    def _paths(self, data: Any) -> Paths:
         words = self._examples(data)
         inventory = self.inventory
         marks = [inventory.symbols[number] for number in words.stream]
-        return word_dataset(words), marks, list(map(inventory.spell, words))
+        return Paths(word_dataset(words), marks, list(map(inventory.spell, words)), self.excerpt())
 
     def _held_input(self, held: Any, data: Any) -> Reals:
         symbols = self.symbols
@@ -529,34 +549,17 @@ class SymbolModel(TaskModel, ABC):
         return {}, {"symbols": self.symbols}
 
     def _pack(self) -> Part:
-        symbols = self.inventory.symbols
-        settings = self.trained.settings
-        header = {"symbols": symbols, "spaced": self.inventory.is_spaced}
-        header |= {"order": settings.get("order"), "mix": settings.get("mix", 0.0)}
-        arrays = {"words": self.training_words.stream.astype(np.min_scalar_type(len(symbols)))}
-        return header, arrays | ({"counts": self.counts} if (self.counts != 1).any() else {})
+        return {"symbols": self.inventory.symbols, "spaced": self.inventory.is_spaced}, {}
 
     @classmethod
-    def _unpack(cls, trained: Trained, header: Header, arrays: Arrays) -> Self:
-        inventory = cls._inventory_class(
-            tuple(expect("symbols", header["symbols"], [str])), bool(header["spaced"])
-        )
-        symbols = len(inventory.symbols)
-        stream = arrays["words"].astype(np.int32)
-        if len(set(inventory.symbols) - {""}) != symbols:
+    def _stored_inventory(cls, trained: Trained, header: Header) -> Inventory:
+        symbols = tuple(expect("symbols", header["symbols"], [str]))
+        if len(set(symbols) - {""}) != len(symbols):
             raise ValueError("its symbols are not distinct")
-        if stream.ndim != 1 or stream[0] != END or stream[-1] != END:
-            raise ValueError("it holds no words")
-        words = Encoded(stream)
-        counts = arrays.get("counts", np.ones(len(words))).astype(np.float64)
-        is_known = 0 <= stream.min() <= stream.max() < symbols
-        if counts.shape != (len(words),) or counts.min() < 0 or not counts.any() or not is_known:
-            raise ValueError("its words do not fit their counts or symbols")
-        if (task := trained.task) and not (task.spec.is_one_hot and task.spec.targets == symbols):
+        task = trained.task
+        if task and not (task.spec.is_one_hot and task.spec.targets == len(symbols)):
             raise ValueError("its network does not fit its symbols")
-        if not (task or header["order"]):
-            raise ValueError("it holds nothing that predicts")
-        return cls(trained, inventory, words, counts)
+        return cls._inventory_class(symbols, bool(header["spaced"]))
 
 
 def _refuse(reason: str, **options: object) -> None:

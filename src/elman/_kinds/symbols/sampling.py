@@ -74,7 +74,7 @@ class Generator:
                 )
             # As many as the rate so far says that it will take.
             size = min((count - len(found)) * (drawn + 1) // (len(found) + 1), _WORDS_AT_A_TIME)
-            kept = self._within(self._draw(size, wanted.lengths[1]), wanted)
+            kept = self._within(self.draw(size, wanted.lengths[1]), wanted)
             if wanted.is_distinct:
                 kept = [word for word in dict.fromkeys(kept) if word not in seen]
                 seen.update(kept)
@@ -107,7 +107,7 @@ class Generator:
             word for word, value in zip(words, log_probs, strict=True) if least <= value <= most
         ]
 
-    def _draw(self, count: int, longest: float) -> list[Word]:
+    def draw(self, count: int, longest: float = math.inf) -> list[Word]:
         """Independent draws. One that outgrows `longest` is of no use, and is not finished."""
         first = len(self.prefix) + 1
         most = int(min(self.max_length, longest + 1))

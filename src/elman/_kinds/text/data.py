@@ -51,9 +51,7 @@ _MOST = 50_000
 _PIECE = (
     1_000  # to choose the epoch, held-out text is read in pieces this long, each from a fresh state
 )
-_MOST_COUNTED = 1_000_000  # tokens, for the baseline
-_EXCERPT = 10_000
-_EXCERPT_LINE = 200
+_AT_A_TIME = 1_000_000  # tokens, since `bincount` widens each to eight bytes
 _SHORTEST_WINDOW = 64  # of a fingerprint, which is then too long to be guessed
 _CONTEXT = (
     1_000_000  # tokens before the held-out end, in which an earlier model's text is looked for
@@ -133,21 +131,25 @@ class TextData(TrainingData):
         return Datasets(training, Dataset(self._held_rows, starts, lengths))
 
     def model(self, trained: Trained) -> TextModel:
-        excerpt = self._stream[int(np.argmax(self._stream != END)) :][:_EXCERPT]
-        start = Encoded(np.concatenate([[END], excerpt, [END]], dtype=np.int32))
-        lines = Encoded.of(line[:_EXCERPT_LINE] for line in start if line)
-        return TextModel(trained, self._vocabulary, lines, np.ones(len(lines)))
+        return TextModel(trained, self._vocabulary, *self._statistics)
 
     def score(self, model: TextModel, held_out: Integers) -> Score | None:
         lines = self._held_out_lines[0]
-        sample = self._stream[:: 1 + self._steps // _MOST_COUNTED]
-        counts = 1 + np.bincount(sample, minlength=self.spec.targets)
+        counts = 1 + model.frequencies
         rival = Mixture(Trained({}, self.record), _Frequencies(np.log(counts / counts.sum())))
         result = model.evaluate_encoded(lines)
         baselines = {"the symbols' frequencies alone": model.evaluate_encoded(lines, rival)}
         return (
             Score.of(result, len(lines), baselines) if result["words"] == len(lines) > 0 else None
         )
+
+    @cached_property
+    def _statistics(self) -> tuple[Integers, int]:
+        """How often each symbol occurs in the training part, and the steps of its longest line."""
+        parts = np.array_split(self._stream, 1 + self._steps // _AT_A_TIME)
+        frequencies = np.sum([np.bincount(p, minlength=self.spec.targets) for p in parts], axis=0)
+        ends = np.flatnonzero(self._stream == END)
+        return frequencies, int(np.diff(ends, append=len(self._stream)).max())
 
     @cached_property
     def _held_out_lines(self) -> tuple[Encoded, Integers]:

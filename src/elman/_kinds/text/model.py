@@ -1,10 +1,21 @@
 """A model of running text, which reads each line that it is asked about from a fresh state."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from typing import Self
 
-from elman._kinds.symbols.inventory import END, Word
-from elman._kinds.symbols.model import SymbolModel
+import numpy as np
+
+from elman._common.archive import Arrays, Header, Part
+from elman._common.arrays import Integers
+from elman._common.checks import whole_number
+from elman._kinds.base.trained import Trained
+from elman._kinds.symbols.inventory import END, Encoded, Inventory, Word
+from elman._kinds.symbols.model import LONGEST_SHOWN, MOST_SHOWN, SymbolModel
+from elman._kinds.symbols.sampling import Generator
 from elman._kinds.text.reading import Lines, Vocabulary
+
+_SAMPLES = 240
 
 
 class TextModel(SymbolModel):
@@ -19,9 +30,33 @@ class TextModel(SymbolModel):
     """
 
     kind = "text"
-    _has_lexicon = False
+    stand_in: str | None = "lines that the model has made up"
     _reader = Lines
     _inventory_class = Vocabulary
+
+    def __init__(
+        self, trained: Trained, inventory: Inventory, frequencies: Integers, longest: int
+    ) -> None:
+        super().__init__(trained, inventory)
+        self._frequencies = frequencies
+        self._longest = longest
+
+    @property
+    def frequencies(self) -> Integers:
+        return self._frequencies
+
+    @property
+    def longest(self) -> int:
+        return min(self._longest, LONGEST_SHOWN + 1)  # a text may be all one line
+
+    @cached_property
+    def _usual_words(self) -> Encoded:
+        random = np.random.default_rng(0)
+        lines = Generator(self._mixture, random, (), 1.0, LONGEST_SHOWN - 1).draw(_SAMPLES)
+        # A model that has learned little may draw none of a common symbol.
+        commonest = np.argsort(-self._frequencies, kind="stable")[: MOST_SHOWN + 1]
+        absent = set(commonest.tolist()).difference([END], *lines)
+        return Encoded.of([*lines, *((symbol,) for symbol in sorted(absent))])
 
     @property
     def _vowels(self) -> list[str]:
@@ -31,3 +66,14 @@ class TextModel(SymbolModel):
         # A line's own end is not part of it, but a prefix that has one asks for the next line.
         ends_line = isinstance(prefix, str) and prefix.endswith(("\n", "\r"))
         return (*super()._prefix(prefix), END) if ends_line else super()._prefix(prefix)
+
+    def _pack(self) -> Part:
+        header, _ = super()._pack()
+        return {**header, "longest": self._longest}, {"frequencies": self._frequencies}
+
+    @classmethod
+    def _unpack(cls, trained: Trained, header: Header, arrays: Arrays) -> Self:
+        trained.require_task()
+        inventory = cls._stored_inventory(trained, header)
+        frequencies = arrays["frequencies"].astype(np.int64).reshape(len(inventory.symbols))
+        return cls(trained, inventory, frequencies, whole_number("Its longest", header["longest"]))

@@ -30,7 +30,7 @@ from elman._kinds.base.fingerprints import (
     sequence_digests,
 )
 from elman._kinds.base.folds import left_out
-from elman._kinds.base.numeric import EXCERPT_STEPS, Scaling, vector_dataset
+from elman._kinds.base.numeric import Scaling, vector_dataset
 from elman._kinds.base.record import NOTHING, Gap, Record, Score
 from elman._kinds.base.trained import Trained
 from elman._kinds.task.spec import TaskSpec
@@ -159,8 +159,7 @@ class VectorData(TrainingData):
         return Datasets(dataset.take(~is_held), dataset.take(is_held))
 
     def model(self, trained: Trained) -> VectorModel:
-        steps = min(int(self._dataset.lengths[0]), EXCERPT_STEPS)
-        return VectorModel(trained, self._coding, self._dataset.rows["X"][:steps])
+        return VectorModel(trained, self._coding)
 
     def score(self, model: VectorModel, held_out: Integers) -> Score | None:
         if self._is_stream:

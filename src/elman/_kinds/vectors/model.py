@@ -53,8 +53,8 @@ class VectorModel(NumericModel):
 
     kind = "vectors"
 
-    def __init__(self, trained: Trained, coding: Coding, excerpt: Reals) -> None:
-        super().__init__(trained, excerpt)
+    def __init__(self, trained: Trained, coding: Coding) -> None:
+        super().__init__(trained)
         self._coding = coding
 
     def predict(self, inputs: Any, *, probabilities: bool = False) -> Any:
@@ -194,7 +194,6 @@ class VectorModel(NumericModel):
         return {"classes": self._coding.classes, "flat": self._coding.is_flat}, {
             "scaling/inputs": self._coding.inputs.stacked,
             "scaling/targets": self._coding.targets.stacked,
-            "excerpt": self._first_steps,
         }
 
     @classmethod
@@ -207,4 +206,4 @@ class VectorModel(NumericModel):
         inputs = Scaling.unstack(arrays["scaling/inputs"], spec.inputs)
         targets = Scaling.unstack(arrays["scaling/targets"], spec.targets)
         coding = Coding(inputs, targets, classes and tuple(classes), bool(header["flat"]))
-        return cls(trained, coding, arrays["excerpt"])
+        return cls(trained, coding)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from elman._common.archive import Arrays, Header, expect
+from elman._common.archive import Arrays, Header, Part, expect
 from elman._common.arrays import Integers, Reals
 from elman._common.checks import one_of, real_number, whole_number
 from elman._common.errors import ElmanError
@@ -51,7 +51,6 @@ class WordModel(SymbolModel):
     """
 
     kind = "words"
-    _has_lexicon = True
     _reader = Entries
     _inventory_class = Inventory
 
@@ -61,7 +60,9 @@ class WordModel(SymbolModel):
         if trained.settings.get(IPA):
             inventory = replace(inventory, respell=plain_ipa)
         inventory = replace(inventory, in_context=bool(trained.settings.get(IN_CONTEXT)))
-        super().__init__(trained, inventory, words, counts)
+        super().__init__(trained, inventory)
+        self.training_words = words  # those that were held out too
+        self.counts = counts  # how much each of them counts
 
     @property
     def held_out(self) -> list[str]:
@@ -184,6 +185,21 @@ class WordModel(SymbolModel):
                 return list(compress(self.symbols, task.design.features[:, column]))
         return super()._vowels
 
+    @property
+    def frequencies(self) -> Integers:
+        return np.bincount(self.training_words.stream[1:], minlength=len(self.symbols))
+
+    @property
+    def longest(self) -> int:
+        return int(self.training_words.lengths.max())
+
+    @property
+    def _usual_words(self) -> Encoded:
+        return self.training_words
+
+    def _lexicon(self, option: str) -> tuple[Encoded, Reals]:
+        return self.training_words, self.counts
+
     @cached_property
     def _ngram(self) -> KneserNey:
         return KneserNey(self.training_words, self.ngram_counts, len(self.symbols), self.order or 1)
@@ -224,6 +240,13 @@ class WordModel(SymbolModel):
             )
         return super()._export_details()
 
+    def _pack(self) -> Part:
+        header, _ = super()._pack()
+        settings = self.trained.settings
+        header |= {"order": settings["order"], "mix": settings["mix"]}
+        arrays = {"words": self.training_words.stream.astype(np.min_scalar_type(len(self.symbols)))}
+        return header, arrays | ({"counts": self.counts} if (self.counts != 1).any() else {})
+
     @classmethod
     def _unpack(cls, trained: Trained, header: Header, arrays: Arrays) -> Self:
         order = header["order"] and whole_number("Its order", header["order"], most=MAX_ORDER)
@@ -232,18 +255,20 @@ class WordModel(SymbolModel):
         one_of("Its stress", trained.settings["stress"], ("keep", "drop"))
         if (order, mix) != (trained.settings["order"], trained.settings["mix"]):
             raise ValueError("its n-grams do not fit its settings")
-        model = super()._unpack(trained, header, arrays)
+        if not (trained.task or order):
+            raise ValueError("it holds nothing that predicts")
+        inventory = cls._stored_inventory(trained, header)
         record = trained.record
-        for stream in filter(
-            len, (record.fold, record.idle, *(split.held_out for split in record.splits))
-        ):
-            if (
-                stream[0] != END
-                or stream[-1] != END
-                or not 0 <= stream.min() <= stream.max() < len(model.symbols)
-            ):
-                raise ValueError("its held-out words do not fit its symbols")
-        return model
+        recorded = (record.fold, record.idle, *(split.held_out for split in record.splits))
+        for stream in (arrays["words"], *filter(len, recorded)):
+            is_whole = stream.ndim == 1 and stream[0] == stream[-1] == END
+            if not (is_whole and 0 <= stream.min() <= stream.max() < len(inventory.symbols)):
+                raise ValueError("its words do not fit its symbols")
+        words = Encoded(arrays["words"].astype(np.int32))
+        counts = arrays.get("counts", np.ones(len(words))).astype(np.float64)
+        if counts.shape != (len(words),) or not counts.any() or counts.min() < 0:
+            raise ValueError("its words do not fit their counts")
+        return cls(trained, inventory, words, counts)
 
 
 def as_words(stream: Integers) -> Encoded:

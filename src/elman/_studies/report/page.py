@@ -19,7 +19,14 @@ from elman._common.plots import render
 from elman._compiler.network.network import Network
 from elman._compiler.views.svg import as_svg
 from elman._compiler.views.unrolled import unroll
-from elman._kinds.base.figures import Fact, Section, gradient_fade, hinton, learning_curve
+from elman._kinds.base.figures import (
+    Fact,
+    Section,
+    from_train,
+    gradient_fade,
+    hinton,
+    learning_curve,
+)
 from elman._kinds.base.model import Model
 from elman._kinds.load import as_model
 from elman._kinds.registry import MODELS
@@ -32,7 +39,12 @@ _LEAST_SCALE = 0.85  # a narrower screen scrolls a picture, so that its labels s
 
 
 def report(
-    model: Model | str | os.PathLike[str], path: str | os.PathLike[str], *, words: Any = None
+    model: Model | str | os.PathLike[str],
+    path: str | os.PathLike[str],
+    *,
+    words: Any = None,
+    data: Any = None,
+    **reading: Any,
 ) -> None:
     """Writes one self-contained web page about a model: a summary, `figures` and the equations.
 
@@ -40,7 +52,11 @@ def report(
         model: A model of any kind, or the path of one.
         path: The file to write, whose name ends in .html.
         words: For a model of words or text, the examples that the pictures follow. By default they
-            are a few of the training words.
+            are a few of `data`, of the training words, or of a text's samples.
+        data: What to draw the pictures from, as `model.states` takes it. A model of text, vectors
+            or series holds no data, and without it shows samples or random inputs. With it, the
+            page shows some of the data.
+        reading: The options for reading `data`, such as `encoding`, as for `elman.train`.
 
     >>> model = elman.train(["b a", "d o"], hidden=4, epochs=2)
     >>> elman.report(model, "report.html", words=["b o"])
@@ -48,6 +64,10 @@ def report(
     destination = check_page(as_path("A page", path))
     loaded = as_model(model)
     title = f"A model of {loaded.kind}" if model is loaded else Path(str(model)).name
+    if data is not None:
+        loaded = from_train(loaded, "`data=`").showing(data, reading)
+    elif reading:
+        raise ElmanError(f"`{next(iter(reading))}=` needs `data=`.")
     of_kind = list(MODELS[loaded.kind].report_sections(loaded, words))
     facts = summary(loaded, (each for each in of_kind if isinstance(each, Fact)))
     parts = dict(_parts(loaded, [each for each in of_kind if isinstance(each, Section)]))

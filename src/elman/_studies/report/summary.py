@@ -8,10 +8,11 @@ from elman._compiler.network.network import Network
 from elman._kinds.base import wording
 from elman._kinds.base.figures import Fact
 from elman._kinds.base.model import Model
+from elman._kinds.base.task_model import TaskModel
 
 _OF_THE_DATA = ("Data", "Size", "Symbols", "Columns")
 _OF_THE_MODEL = ("Network", "N-grams", "Training")
-_RESULTS = ("Held out", "Baseline", "Fold", "Damage", "After the damage", "Forecast")
+_RESULTS = ("Held out", "Baseline", "Fold", "Damage", "After the damage")
 _OPTIONS = """
     optimizer learning_rate momentum schedule batch_size weight_decay dropout recurrent_dropout clip
     bptt update_every freeze weight precision fold
@@ -23,7 +24,12 @@ def summary(model: Model, of_kind: Iterable[Fact]) -> list[Fact]:
     found = {"Data": "Not recorded in this model file", **model.trained.record.summary}
     found |= dict(_of_networks(model) if model.trained.wiring else ())
     found |= dict(_results(model)) | dict(of_kind)
-    order = (*_OF_THE_DATA, *_OF_THE_MODEL, *_RESULTS)
+    if isinstance(model, TaskModel) and model.stand_in:
+        found["Pictures"] = (
+            f"The model holds none of its data, so the network is shown on {model.stand_in}. "
+            "To see it on the data, give the report `--data`, or `data=` in Python"
+        )
+    order = (*_OF_THE_DATA, *_OF_THE_MODEL, *_RESULTS, "Pictures")
     return [Fact(label, found[label]) for label in order if label in found]
 
 
