@@ -37,6 +37,7 @@ MODELS = {
     "2/masked-and-lesioned": (log_prob("b o l a"), -11.56593, 4),
     "2/mixed-ensemble": (log_prob("p i t e"), -9.757056, 4),
     "2/refitted": (log_prob("p i t e"), -10.981689, 2),
+    "2/replaced": (log_prob("k ae s i"), -8.678957, 2),
     "2/tokens": (log_prob("p i t e"), -11.032705, 2),
     "2/text": (log_prob("the cat"), -18.030576, 2),
     "2/vectors": (first_chance([[0.1, 0.2]]), 0.5096228, 2),

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from elman._common.archive import Arrays, Header, Part, expect
 from elman._kinds.base.fingerprints import Stretch, value_digests
 from elman._kinds.base.record import NOTHING, Gap, Record, Score, Split
+from elman._kinds.symbols.transcription import NAMED_BOUNDARY, REPLACES_INSIDE
 from elman._tables.table import as_label
 
 _EPOCH = {"train_loss": float, "valid_loss": float | None, "learning_rate": float}
@@ -41,10 +42,14 @@ def migrated(old: Header, old_arrays: Arrays) -> Part:
         record = replace(record, fold_score=Score.of(measures, measures.get("targets", 0)))
     if old["kind"] == "words" and "refit" in settings:
         settings = {**settings, "refit": settings["refit"] and record.is_refitted}
+    if settings.get("replace"):
+        settings = {**settings, REPLACES_INSIDE: True}
     lesions = tuple(expect("lesions", settings.get("lesions", []), [dict]))
     header, arrays = replace(record, lesions=lesions, summary=old.get("summary", {})).pack()
     header["settings"] = settings
     header["members"] = [{**member, "epochs": len(member["history"])} for member in members]
+    if old["kind"] == "words" and old["symbols"][0] == "<#>":
+        header["symbols"] = [NAMED_BOUNDARY, *old["symbols"][1:]]
     if old["kind"] == "series":
         header["series"] = [{**each, "learned_time": each["last_time"]} for each in old["series"]]
     if old["kind"] == "text":  # of which these files have the start

@@ -10,7 +10,7 @@ import pytest
 
 import elman
 from elman._tables.writing import save_table
-from support import advice, lexicon, run_elman
+from support import FORMATS, advice, lexicon, run_elman
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -214,3 +214,15 @@ def test_an_empty_file_of_ratings_is_refused(train, tmp_path):
     (tmp_path / "empty").touch()
     with pytest.raises(elman.ElmanError, match=r"has no column `rating`\. It is empty"):
         train("p a\n").evaluate(tmp_path / "empty", ratings="rating")
+
+
+def test_the_end_is_named_where_a_hash_is_a_phone():
+    model = elman.train(["k # t", "t #"], boundary="none", hidden=4, epochs=1)
+    counts = model.predict("t #").set_index("symbol")["lexicon_count"]
+    assert counts.to_dict() == {"<end>": 1, "#": 0, "k": 0, "t": 0}
+    further = elman.train(["t k"], start_from=model, epochs=1)
+    assert sorted(map(further.inventory.spell, further.training_words)) == ["k # t", "t #", "t k"]
+    assert elman.load(FORMATS / "2" / "replaced.safetensors").symbols[:2] == ["<end>", "#"]
+    plain = elman.train(["k t"], boundary="none", hidden=4, epochs=1)
+    with pytest.raises(elman.ElmanError, match="`#`"):
+        elman.train(["k # t"], start_from=plain)

@@ -37,11 +37,12 @@ class Entry(NamedTuple):
     number: int
     cells: Sequence[Any] = ()  # its whole row, if it is in a table
     spelling: str = ""  # if it was looked up; `text` is then empty where there is no entry
+    written: str = ""  # the transcription, before anything was replaced or dropped
 
     @property
     def name(self) -> str:
         """The word as it was given."""
-        return self.spelling or self.text
+        return self.spelling or self.text or self.written
 
     @property
     def place(self) -> str:
@@ -159,12 +160,19 @@ class Entries:
         for number, cells in self.table:
             for raw in self._variants(str(cells[self.column]), number):
                 entry = self._entry(raw, number, cells)
-                if entry.text or keeps_empty:
+                if entry.name or keeps_empty:
                     self.count += 1
                     yield entry
 
     def _variants(self, raw: str, number: int) -> list[str]:
         return self.transcription.variants(raw, number)
+
+    def as_spaced(self, entry: Entry) -> Entry:
+        """An entry of a list that has proved to be spaced, so that it is one symbol at least."""
+        if entry.is_cut or not self.transcription.has_replaced_part(entry.written):
+            return entry
+        text, _ = self.transcription.symbols(entry.written, entry.number, "spaced")
+        return entry._replace(text=text)
 
     def first_words(self) -> list[str]:
         """Some words as they are written, without using up the source."""
@@ -179,11 +187,12 @@ class Entries:
         ambiguous: dict[str, None] = {}
         for entry in spelled:
             listed = dictionary.get(headword(entry.text), [""])
-            variants = (each for raw in listed for each in self._variants(raw, entry.number))
+            variants = [each for raw in listed for each in self._variants(raw, entry.number)]
             found = [self.transcription.symbols(each, entry.number) for each in variants]
             if len(set(found)) > 1:
                 ambiguous[entry.text] = None
-            yield entry._replace(text=found[0][0], is_cut=found[0][1], spelling=entry.text)
+            text, is_cut = found[0]
+            yield entry._replace(text=text, is_cut=is_cut, spelling=entry.text, written=variants[0])
         if ambiguous:
             warn(
                 f"The dictionary has several pronunciations for {len(ambiguous):,} of the words, "
@@ -223,14 +232,13 @@ class Entries:
                 f"{self._source} {number} is {item!r:.60}. "
                 "A word is a string, or a list of symbols that are strings without spaces."
             )
-        return Entry(
-            self.transcription.clean(" ".join(symbols), number), True, self._source, number
-        )
+        written = " ".join(symbols)
+        text = self.transcription.clean(written, number)
+        return Entry(text, True, self._source, number, written=written)
 
     def _entry(self, raw: str, number: int, cells: Sequence[Any] = ()) -> Entry:
+        written = self.transcription.visible(raw, number)
         if self.is_looked_up:
-            return Entry(
-                self.transcription.visible(raw, number), False, self._source, number, cells
-            )
-        text, is_cut = self.transcription.symbols(raw, number)
-        return Entry(text, is_cut, self._source, number, cells)
+            return Entry(written, False, self._source, number, cells)
+        text, is_cut = self.transcription.symbols(written, number)
+        return Entry(text, is_cut, self._source, number, cells, written=written)

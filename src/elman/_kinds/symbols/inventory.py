@@ -101,6 +101,11 @@ class Inventory:
         """Each symbol's number. The boundary is left out, since it cannot stand inside a word."""
         return {symbol: number for number, symbol in enumerate(self.symbols) if number != END}
 
+    @property
+    def spaced_symbols(self) -> tuple[str, ...]:
+        """The symbols, if spaces told where each begins and ends. Otherwise none."""
+        return self.symbols[1:] if self.is_spaced else ()
+
     @cached_property
     def _longest(self) -> int:
         return max(len(segment(symbol, self.in_context)) for symbol in self.symbols)

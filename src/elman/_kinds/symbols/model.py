@@ -201,7 +201,7 @@ class SymbolModel(TaskModel, ABC):
         if isinstance(negatives, str) and negatives in ("random", "edit"):
             nonwords = negatives, self._lexicon(f'negatives="{negatives}"')[0]
         elif negatives is not None:
-            nonwords = self._reader(negatives, self._reading(reading))
+            nonwords = self._read(negatives, reading, "the list")
         entries = self._entries(words, reading, nonwords if isinstance(nonwords, Entries) else None)
         rated = None
         if ratings is not None:
@@ -224,8 +224,9 @@ class SymbolModel(TaskModel, ABC):
 
         Returns:
             A row for each `symbol` with its `probability`, the likeliest first. `#` is the end of
-            a word, and `<eol>` of a line. For words, `lexicon_count` and `lexicon_share` say how
-            often the symbol follows that prefix in the training data.
+            a word, or `<end>` where `#` is a phone, and `<eol>` is the end of a line. For words,
+            `lexicon_count` and `lexicon_share` say how often the symbol follows that prefix in the
+            training data.
 
         >>> model = elman.train(["b a", "d o"], hidden=4, epochs=2)
         >>> table = model.predict("b")
@@ -396,11 +397,18 @@ class SymbolModel(TaskModel, ABC):
         reading["stress"] = reading["stress"] or usual
         return reading
 
+    def _read(self, words: object, reading: Mapping[str, Any], origin: str = "") -> Entries:
+        """The words, as this model's were transcribed. With an `origin`, a string is a path."""
+        how = self._reading(reading)
+        entries = self._reader(words, how, origin) if origin else self._reader.of_words(words, how)
+        entries.transcription.suit(self.trained.settings, self.inventory.spaced_symbols)
+        return entries
+
     def _entries(
         self, words: object, reading: Mapping[str, Any], other: Entries | None = None
     ) -> Entries:
         """The words to read. An option that bears neither on them nor on `other` is refused."""
-        entries = self._reader.of_words(words, self._reading(reading))
+        entries = self._read(words, reading)
         used = entries.options | (other.options if other else set())
         refuse_idle(ReadingOptions, checked(ReadingOptions, reading), used, entries.origin)
         return entries
@@ -475,7 +483,7 @@ class SymbolModel(TaskModel, ABC):
         return table.astype({"neighbours": "Int64", "neighbours_gap": "Int64"})
 
     def _prefix(self, prefix: str | Sequence[str]) -> Word:
-        (word,) = self._encoded(self._reader([prefix], self._reading({}), "the prefix"))
+        (word,) = self._encoded(self._read([prefix], {}, "the prefix"))
         return word
 
     def _encoded(self, entries: Entries) -> Encoded:

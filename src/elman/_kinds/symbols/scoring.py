@@ -152,8 +152,10 @@ class Scorer:
 
     def _causes(self, part: Scores, row: int) -> list[str]:
         word = part.words[row]
-        spelling = part.entries[row].spelling
+        spelling, written = part.entries[row].spelling, part.entries[row].written
         known = self.inventory.numbers
+        if written and not word:
+            return [f"nothing is left of `{written[:40]}`"]
         if not word:
             return [f"`{spelling[:40]}` is not in the dictionary" if spelling else "an empty word"]
         if unknown := [symbol for symbol in word if symbol not in known]:

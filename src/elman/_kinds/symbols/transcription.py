@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 from elman._common.errors import ElmanError
 from elman._kinds.symbols.options import ReadingOptions
@@ -11,7 +12,9 @@ from elman._tables.numbers import is_lost, lost_cell
 from elman._tables.segments import STRESS, TIE, hangul_letters, is_vowel
 
 BOUNDARY = "#"
+NAMED_BOUNDARY = "<end>"  # where `#` is a phone
 NONE = "none"
+REPLACES_INSIDE = "replaces_inside_symbols"  # the setting of a model that was trained by that rule
 
 _TIE_BELOW = "\u035c"
 _BETWEEN_VARIANTS = re.compile(r"(?<=[/\]])\s*[,;]\s*(?=[/\[])")
@@ -28,7 +31,14 @@ class Transcription:
         self._boundary = reading["boundary"] or BOUNDARY
         pairs = (pair.rpartition("=") for pair in str(reading["replace"] or "").split())
         self._replacements = {old: new for old, _, new in pairs}
-        longest_first = sorted(self._replacements, key=len, reverse=True)
+        self._used: set[str] = set()  # the whole symbols that were looked up among those
+        self.suit({}, ())
+
+    def suit(self, settings: Mapping[str, Any], symbols: Collection[str]) -> None:
+        """Replaces as a model with these settings does: never inside one of its `symbols`."""
+        self._replaces_inside = bool(settings.get(REPLACES_INSIDE))
+        spared = symbols if self._replacements and not self._replaces_inside else ()
+        longest_first = sorted({*self._replacements, *spared}, key=len, reverse=True)
         self._replaced = re.compile("|".join(map(re.escape, longest_first)))
 
     def variants(self, raw: str, number: int) -> list[str]:
@@ -38,27 +48,70 @@ class Transcription:
         self._changes.note("read each variant as a word", number)
         return parts
 
-    def symbols(self, raw: str, number: int) -> tuple[str, bool]:
+    def symbols(self, raw: str, number: int, spacing: str | None = None) -> tuple[str, bool]:
         """The word without any marks around it, and whether only its spaces divide its symbols."""
-        text = self.clean(raw, number)
-        spacing = self._reading["spacing"]
-        if len(text) > 2 and text[0] + text[-1] in ("//", "[]"):
-            self._changes.note("removed the slashes or brackets around the word", number)
-            text = text[1:-1].strip()
-        if (mark := self._boundary) != NONE and text.endswith(mark):
-            unless = f' (unless `boundary="{NONE}"`)' * (mark == BOUNDARY and text[0] != mark)
-            self._changes.note(f"removed the boundary mark {mark}{unless}", number)
-            text = text.removesuffix(mark).removeprefix(mark).strip()
+        text = self._divided(raw, number)
+        spacing = spacing or self._reading["spacing"]
+        if self._replaces_whole and (spacing == "spaced" or (spacing == "auto" and " " in text)):
+            return self._with_whole_replaced(self._unmarked(text, number), number), True
+        text = self._unmarked(self._with_any_replaced(text, number), number)
         if spacing == "unspaced":
             text = text.replace(" ", "")
         return text, spacing == "spaced" or " " in text
 
-    def clean(self, raw: str, number: int) -> str:
+    def clean(self, spaced: str, number: int) -> str:
+        """A word that has only its symbols, with spaces between them."""
+        replaced = self._with_whole_replaced if self._replaces_whole else self._with_any_replaced
+        return replaced(self._divided(spaced, number), number)
+
+    def has_replaced_part(self, raw: str) -> bool:
+        """Whether a word without spaces is changed in a way that one whole symbol might not be."""
+        return self._replaces_whole and bool(self._replaced.search(raw))
+
+    def missed(self, symbols: Collection[str]) -> list[str]:
+        """Pairs for the symbols which hold something to replace that was never a whole symbol."""
+        idle = [old for old in self._replacements if self._replaces_whole and old not in self._used]
+        return [
+            f"{symbol}={symbol.replace(old, self._replacements[old])}"
+            for old in idle
+            for symbol in sorted(symbols)
+            if old in symbol and symbol not in self._replacements.values()
+        ]
+
+    @property
+    def _replaces_whole(self) -> bool:
+        return bool(self._replacements) and not self._replaces_inside
+
+    def _divided(self, raw: str, number: int) -> str:
         text = self.visible(raw, number)
-        if self.separator != NONE:
-            text = text.replace(self.separator, " ")
+        return text if self.separator == NONE else text.replace(self.separator, " ").strip()
+
+    def _unmarked(self, text: str, number: int) -> str:
+        if len(text) > 2 and text[0] + text[-1] in ("//", "[]"):
+            self._changes.note("removed the slashes or brackets around the word", number)
+            text = text[1:-1].strip()
+        mark = self._boundary
+        if mark != NONE and text.endswith(mark) and mark not in self._replacements:
+            unless = f' (unless `boundary="{NONE}"`)' * (mark == BOUNDARY and text[0] != mark)
+            self._changes.note(f"removed the boundary mark {mark}{unless}", number)
+            text = text.removesuffix(mark).removeprefix(mark).strip()
+        return text
+
+    def _with_whole_replaced(self, text: str, number: int) -> str:
+        def replaced(symbol: str) -> str:
+            if symbol not in self._replacements:
+                symbol = self._plain(symbol, number)
+            self._used.add(symbol)
+            return self._replacements.get(symbol, symbol)
+
+        return self._plain(" ".join(map(replaced, text.split())), number)
+
+    def _with_any_replaced(self, text: str, number: int) -> str:
         if self._replacements:
-            text = self._replaced.sub(lambda old: self._replacements[old[0]], text)
+            text = self._replaced.sub(lambda old: self._replacements.get(old[0], old[0]), text)
+        return self._plain(text, number)
+
+    def _plain(self, text: str, number: int) -> str:
         if self._reading["hangul"] == "letters":
             text = hangul_letters(text)
         if self._reading["stress"] == "drop" and (plain := STRESS.sub("", text)) != text:

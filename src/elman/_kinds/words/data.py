@@ -30,6 +30,7 @@ from elman._kinds.symbols.data import symbol_spec, unknown_symbols, word_dataset
 from elman._kinds.symbols.dictionary import ENGLISH
 from elman._kinds.symbols.inventory import Encoded, Inventory, Word
 from elman._kinds.symbols.options import TRANSCRIPTION, ReadingOptions
+from elman._kinds.symbols.transcription import REPLACES_INSIDE
 from elman._kinds.symbols.vowels import listed_vowels
 from elman._kinds.words import KNESER_NEY, WordOptions
 from elman._kinds.words.features import Features, read_features
@@ -69,7 +70,14 @@ class WordData(TrainingData):
         is_old = (
             base and CONTEXTUAL.intersection("".join(base.symbols)) and IN_CONTEXT not in earlier
         )
-        lexicon = read_lexicon(source, reading, options["weight"], options["frequency"], not is_old)
+        lexicon = read_lexicon(
+            source,
+            reading,
+            options["weight"],
+            options["frequency"],
+            in_context=not is_old,
+            replaces_inside=REPLACES_INSIDE in earlier,
+        )
         reading |= picked(ReadingOptions, lexicon.settings)
         reporter.note(*lexicon.notes)
         self.settings = {
@@ -196,7 +204,9 @@ class WordData(TrainingData):
         table = None
         if options["features"] is not None:
             boundary, *needed = lexicon.inventory.symbols
-            needed += base.symbols[1:] if base else []
+            if base:
+                boundary = base.symbols[0]
+                needed += base.symbols[1:]
             source = options["features"]
             how = {name: value for name, value in options.items() if name in _OF_ANY_FILE}
             if isinstance(source, str) and source == IPA:
@@ -211,7 +221,7 @@ class WordData(TrainingData):
             self.features = table.vectors
             self.settings["features"] = list(table.names)
         known = table.symbols if table else base.inventory.symbols if base else None
-        if known and (unknown := [s for s in lexicon.inventory.symbols if s not in known]):
+        if known and (unknown := [s for s in lexicon.inventory.symbols[1:] if s not in known[1:]]):
             raise unknown_symbols("The data", unknown)
         return lexicon.with_symbols(known) if known else lexicon
 

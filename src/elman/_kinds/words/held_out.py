@@ -121,6 +121,7 @@ def _given(
     lexicon: Lexicon, standing: NDArray[np.int64], entries: Entries, earlier: Earlier
 ) -> Splitter:
     inventory = lexicon.inventory
+    entries.transcription.suit(lexicon.settings, inventory.spaced_symbols)
     words = [inventory.cut(entry) for entry in entries]
     usable = [word for word in words if word and all(s in inventory.numbers for s in word)]
     unknown = list(dict.fromkeys(s for word in words for s in word if s not in inventory.numbers))

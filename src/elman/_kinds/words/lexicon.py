@@ -11,9 +11,14 @@ from numpy.typing import NDArray
 
 from elman._common.errors import ElmanError, warn
 from elman._kinds.symbols.entries import Entries, Entry, WordSource
-from elman._kinds.symbols.inventory import Encoded, Inventory, check_length
+from elman._kinds.symbols.inventory import END, Encoded, Inventory, check_length
 from elman._kinds.symbols.options import AS_FOUND, MAX_SYMBOLS, TRANSCRIPTION, ReadingOptions
-from elman._kinds.symbols.transcription import BOUNDARY, has_dotted_segments
+from elman._kinds.symbols.transcription import (
+    BOUNDARY,
+    NAMED_BOUNDARY,
+    REPLACES_INSIDE,
+    has_dotted_segments,
+)
 from elman._kinds.words.frequencies import weigh
 from elman._kinds.words.oddities import warn_of_markup, without_total
 from elman._tables.segments import CONTEXTUAL, hangul_letters, segment
@@ -76,7 +81,7 @@ class Lexicon:
 
     def with_symbols(self, symbols: tuple[str, ...]) -> "Lexicon":
         """The same words, numbered by an inventory that includes theirs."""
-        numbers = np.array([symbols.index(old) for old in self.inventory.symbols], np.int32)
+        numbers = np.array([END, *map(symbols.index, self.inventory.symbols[1:])], np.int32)
         inventory = replace(self.inventory, symbols=symbols)
         return replace(self, inventory=inventory, words=Encoded(numbers[self.words.stream]))
 
@@ -87,24 +92,21 @@ def read_lexicon(
     weight: str = "row",
     frequency: str | int | None = None,
     in_context: bool = True,
+    replaces_inside: bool = False,
 ) -> Lexicon:
     reader = Entries(source, reading)
     settings: dict[str, Any] = {n: v for n, v in reading.items() if n in TRANSCRIPTION and v}
+    settings |= {REPLACES_INSIDE: True} if replaces_inside else {}
+    reader.transcription.suit(settings, ())
     is_free = not (reading["separator"] or reader.is_looked_up) and reading["spacing"] == "auto"
     if is_free and has_dotted_segments(reader.first_words()):
         reader.transcription.separator = settings["separator"] = "."
         reader.changes.note('took dots to divide symbols (unless `separator="none"`),', 1)
     entries = without_total(reader, list(reader))
-    if empty := [entry for entry in entries if not entry.text]:
-        lack = "no entry in the dictionary" if reader.is_looked_up else "no word"
-        message = f"Left out {len(empty):,} with {lack}, the first being {empty[0].place}."
-        warn(message)
-        entries = [entry for entry in entries if entry.text]
-        reader.count = len(entries)
-    reader.require_words()
     is_spaced = (
         _is_spaced(entries) if reading["spacing"] == "auto" else reading["spacing"] == "spaced"
     )
+    entries = _without_empty(reader, list(map(reader.as_spaced, entries)) if is_spaced else entries)
     words = [_cut(entry, is_spaced, in_context) for entry in entries]
 
     counts = Counter(chain.from_iterable(words))
@@ -117,12 +119,19 @@ def read_lexicon(
             'Put a comment on a line of its own or, if it is a symbol, give `boundary="none"`.'
         )
     warn_of_markup(reader, entries, counts)
+    if is_spaced and (missed := reader.transcription.missed(counts)):
+        warn(
+            "In a spaced list, `replace=` changes only whole symbols. To change those that have "
+            f'its marks inside them, give `replace="{reading["replace"]} {" ".join(missed)}"`.'
+        )
     if len(counts) > MAX_SYMBOLS:
         raise ElmanError(
             f"{reader.origin} has {len(counts):,} different symbols, and the limit is "
             f"{MAX_SYMBOLS:,}. Check that each line is one word, with nothing beside it."
         )
-    boundary = f"<{BOUNDARY}>" if BOUNDARY in counts else BOUNDARY
+    boundary = NAMED_BOUNDARY if BOUNDARY in counts else BOUNDARY
+    while boundary in counts:
+        boundary = f"<{boundary}>"
     inventory = Inventory((boundary, *sorted(counts)), is_spaced, in_context=in_context)
     numbers: dict[str, int] = {}
     forms = np.array([numbers.setdefault(" ".join(word), len(numbers)) for word in words])
@@ -135,6 +144,22 @@ def read_lexicon(
     )
 
 
+def _without_empty(reader: Entries, entries: list[Entry]) -> list[Entry]:
+    empty = [entry for entry in entries if not entry.text]
+    if emptied := [entry for entry in empty if entry.written]:
+        counted = "1 word that was" if len(emptied) == 1 else f"{len(emptied):,} words that were"
+        warn(
+            f"Left out {counted} emptied, as symbols were replaced or marks dropped. "
+            f"The first is {emptied[0].place} (`{emptied[0].written[:40]}`)."
+        )
+    if absent := [entry for entry in empty if not entry.written]:
+        lack = "no entry in the dictionary" if reader.is_looked_up else "no word"
+        warn(f"Left out {len(absent):,} with {lack}, the first being {absent[0].place}.")
+    reader.count = len(entries) - len(empty)
+    reader.require_words()
+    return [entry for entry in entries if entry.text]
+
+
 def _cut(entry: Entry, is_spaced: bool, in_context: bool) -> list[str]:
     word = entry.text.split() if is_spaced else segment(entry.text.replace(" ", ""), in_context)
     check_length(word, entry)
@@ -142,7 +167,7 @@ def _cut(entry: Entry, is_spaced: bool, in_context: bool) -> list[str]:
 
 
 def _is_spaced(entries: list[Entry]) -> bool:
-    spaced = [entry for entry in entries if entry.is_cut]
+    spaced = [entry for entry in entries if entry.is_cut and entry.text]
     if not spaced:
         return False
     # Among spaced words a line without spaces may be a word of one symbol, such as `SH`.
