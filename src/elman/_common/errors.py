@@ -2,12 +2,16 @@
 
 import inspect
 import logging
+import threading
 import traceback
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 log = logging.getLogger("elman")
+
+_changing_filters = threading.RLock()
 
 
 class ElmanError(Exception):
@@ -39,3 +43,14 @@ def warn(message: str) -> None:
     # Other libraries may stand between our own frames, so the caller is past the outermost.
     outermost = max(depth for depth, package in enumerate(packages, 1) if package == "elman")
     warnings.warn(message, stacklevel=outermost + 1)
+
+
+@contextmanager
+def without_warnings(module: str) -> Iterator[None]:
+    """Drops the warnings that a library lays at the door of this module, or of its submodules.
+
+    The filters belong to the whole process. Threads take turns, or one would restore another's.
+    """
+    with _changing_filters, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=module)
+        yield

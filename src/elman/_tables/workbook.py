@@ -1,14 +1,13 @@
 """The cells of an xlsx workbook."""
 
 import io
-import warnings
 import zipfile
 from typing import Any
 
 import openpyxl
 from openpyxl.utils.escape import unescape
 
-from elman._common.errors import ElmanError, suggestion
+from elman._common.errors import ElmanError, suggestion, without_warnings
 from elman._tables.numbers import UNCALCULATED
 
 _MOST_BYTES, _MOST_CELLS = 250_000_000, 10_000_000  # unpacked; up to each row's last value
@@ -17,7 +16,7 @@ _MOST_BYTES, _MOST_CELLS = 250_000_000, 10_000_000  # unpacked; up to each row's
 def read_sheet(content: bytes, origin: str, wanted: str | None) -> tuple[dict[int, list[Any]], str]:
     """The rows that hold anything, by number, and words for which sheet they are of."""
     try:
-        with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
+        with without_warnings("openpyxl"):  # about styles, which are not read
             if (
                 sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).filelist)
                 > _MOST_BYTES

@@ -1,7 +1,6 @@
 """A column of times, from its text and back."""
 
 import re
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -12,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
-from elman._common.errors import ElmanError
+from elman._common.errors import ElmanError, without_warnings
 from elman._kinds.series import SeriesReadingOptions
 from elman._tables.grid import Row
 from elman._tables.headings import is_among, mentions
@@ -146,7 +145,7 @@ def is_date(cell: object) -> bool:
         return True
     if not _THREE_PARTS.match(text):
         return any(_parsed([text], spelling).notna().all() for spelling in (_ISO, *_MONTHS))
-    with warnings.catch_warnings(action="ignore"):  # about the order, or about a zone's name
+    with without_warnings(__name__):  # about the order, or about a zone's name
         found = pd.to_datetime([text], format="mixed", errors="coerce")
     return bool(found.year[0] > 1)  # pandas takes a text with no year to be in the year 1
 
@@ -155,7 +154,7 @@ def _likely_spellings(texts: list[str]) -> list[str]:
     """The formats that fit the first text, whether its day or its month comes first."""
     # One text is not enough: `May` may be short or in full, and `1:00 PM` gets no guess.
     sample = texts[:_MOST_GUESSES] + texts[:: 1 + len(texts) // _MOST_GUESSES]
-    with warnings.catch_warnings(action="ignore"):  # that a text has the other order
+    with without_warnings(__name__):  # that a text has the other order
         guesses = [guess_datetime_format(text, order) for order in (True, False) for text in sample]
     return [
         each
