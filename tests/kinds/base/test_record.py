@@ -229,7 +229,7 @@ def test_a_series_is_known_again_by_its_end_or_despite_a_revision():
     for y in (COUNTS[250:], COUNTS[290:], revised):
         assert model.evaluate(y)["origins"] == 100
     with pytest.warns(UserWarning, match="flattering"):
-        model.evaluate(COUNTS[50:200])
+        assert model.evaluate(COUNTS[50:200])["in_training"] == 30
 
 
 @pytest.mark.parametrize(

@@ -154,6 +154,7 @@ class SeriesModel(NumericModel):
 
         Returns:
             `origins`, `rmse`, `mae` and the baselines' errors, also `by_column` and `by_step`.
+            `in_training` counts the origins if they had to be taken from what training learned.
 
         >>> wave = np.sin(np.arange(100) / 3)
         >>> elman.train(wave[:80], kind="series", epochs=1).evaluate(wave)["origins"]
@@ -164,6 +165,7 @@ class SeriesModel(NumericModel):
         period = series.calendar.period if period is None else whole_number("period", period)
         extents = [self.extent_in(series, run) for run in series.runs]
         lengths = [len(run.values) for run in series.runs]
+        is_learned = False
         if (given := [extent.given for extent in extents]) != lengths:
             result = self.errors(series, given, steps, period)
         elif result := self.errors(series, [extent.learned for extent in extents], steps, period):
@@ -173,13 +175,14 @@ class SeriesModel(NumericModel):
             )
         else:
             warn(f"Training saw all of {series.origin}, so its last fifth is a flattering test.")
+            is_learned = True
             result = self.errors(series, [length * 4 // 5 for length in lengths], steps, period)
         if not result:
             raise ElmanError(
                 f"{series.origin} is too short to test: that takes {max(2, period or 0)} rows of "
                 f"history, and then {steps} that training did not see."
             )
-        return result
+        return {**result, "in_training": result["origins"] if is_learned else 0}
 
     @property
     def held_out(self) -> list[int]:
