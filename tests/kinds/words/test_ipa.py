@@ -1,10 +1,14 @@
 """`features="ipa"`, and what counts as a vowel."""
 
+import unicodedata
+
 import numpy as np
 import pytest
 
 import elman
+from elman._kinds.words.ipa import ipa_features
 from elman._tables.segments import is_vowel
+from support import run_elman
 
 panphon = pytest.importorskip("panphon")
 WORDS = ["g a tʃ", "d͡ʒ aɪ p", "m ɚ n̩", "p a m"]
@@ -42,3 +46,23 @@ def test_vowels_are_what_panphon_calls_syllabic():
     assert len(segments) > 5000
     wrong = [phone for phone, values in segments.items() if is_vowel(phone) != (values["syl"] > 0)]
     assert wrong == []
+
+
+def test_each_of_panphons_segments_gets_its_own_features():
+    table = panphon.FeatureTable()
+    phones = [unicodedata.normalize("NFC", phone) for phone in table.seg_dict]
+    header, *rows = (
+        line.split("\t") for line in ipa_features(phones).content.decode().splitlines()
+    )
+    assert header[1:] == table.names and len(rows) > 5000
+    wrong = [phone for phone, *signs in rows if signs != table.fts(phone).strings()]
+    assert wrong == []
+    model = elman.train(["t̪͡s̪ a", "t a"], features="ipa", hidden=4, epochs=1)
+    assert "+delrel" in features(model, "t̪͡s̪")
+
+
+def test_the_locale_does_not_matter(tmp_path):
+    (tmp_path / "words.txt").write_text("\n".join(WORDS), "utf-8")
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    line = "train words.txt --features ipa --hidden 12 --epochs 1 -o m"
+    assert run_elman(*line.split(), env=ascii_only, cwd=tmp_path).returncode == 0

@@ -1,14 +1,16 @@
 """PanPhon's features for a lexicon's phones, as a table."""
 
+import csv
 from collections.abc import Iterable
 from functools import cache
-from typing import Any
+from importlib.resources import files
+from typing import TypeAlias
 
 from elman._common.errors import ElmanError
 from elman._common.extras import require
 from elman._common.files import Snapshot
 from elman._kinds.symbols.inventory import describe
-from elman._tables.segments import STRESS, TIE, plain_ipa
+from elman._tables.segments import STRESS, plain_ipa
 
 IPA = "ipa"
 
@@ -17,7 +19,7 @@ _ARPABET = """
     K k L l M m N n NG ŋ OW oʊ OY ɔɪ P p R ɹ S s SH ʃ T t TH θ UH ʊ UW u V v W w Y j Z z ZH ʒ
 """.split()  # noqa: SIM905
 _FROM_ARPABET = dict(zip(_ARPABET[::2], _ARPABET[1::2], strict=True))
-_SIGNS = {1: "+", 0: "0", -1: "-"}
+_Signs: TypeAlias = dict[str, str]  # +, - or 0 for each feature
 
 
 def ipa_features(symbols: Iterable[str]) -> Snapshot:
@@ -32,25 +34,32 @@ def ipa_features(symbols: Iterable[str]) -> Snapshot:
             f"{', '.join(map(describe, unknown[:10]))}. "
             + ('Give `stress="drop"`.' if has_stress else "Respell them, or give a table.")
         )
-    names = _panphon().names
+    names = list(next(iter(_segments().values())))
     rows = []
     for phone in phones:
-        values = (dict.fromkeys(_SIGNS[part[name]] for part in parts[phone]) for name in names)
+        values = (dict.fromkeys(part[name] for part in parts[phone]) for name in names)
         rows.append([phone, *map(",".join, values)])
     lines = ("\t".join(row) + "\n" for row in [["phone", *names], *rows])
     return Snapshot("PanPhon", "".join(lines).encode())
 
 
-def _parts(phone: str) -> list[Any]:
-    """PanPhon's segments for a phone, or none if any of it is unknown."""
-    table = _panphon()
-    plain = plain_ipa(phone)
-    tied = (plain[:place] + TIE + plain[place:] for place in range(1, len(plain)))
-    whole = next(filter(table.seg_known, tied), plain)
-    segments = table.ipa_segs(whole)
-    return [table.fts(each) for each in segments] if "".join(segments) == whole else []
+def _parts(phone: str) -> list[_Signs]:
+    """PanPhon's segments for a phone, longest first, or none if any of it is unknown."""
+    segments = _segments()
+    rest = plain_ipa(phone)
+    parts = []
+    while rest:
+        starts = (rest[:stop] for stop in range(len(rest), 0, -1))
+        if not (longest := next(filter(segments.__contains__, starts), None)):
+            return []
+        parts.append(segments[longest])
+        rest = rest.removeprefix(longest)
+    return parts
 
 
 @cache
-def _panphon() -> Any:
-    return require("panphon", IPA, '`features="ipa"`').FeatureTable()
+def _segments() -> dict[str, _Signs]:
+    """PanPhon's table, by plain spellings. Its own reader would use the locale's encoding."""
+    package = require("panphon", IPA, '`features="ipa"`')
+    with (files(package) / "data" / "ipa_all.csv").open(encoding="utf-8") as table:
+        return {plain_ipa(row.pop("ipa")): row for row in csv.DictReader(table)}
