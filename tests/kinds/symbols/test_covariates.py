@@ -44,12 +44,13 @@ def positional(word, counts, size):
 
 
 @pytest.mark.filterwarnings("ignore:1 of 7")
-@pytest.mark.parametrize("weight", ["row", "token"])
+@pytest.mark.parametrize("weight", ["row", "token", "log"])
 def test_covariates(weight):
     counts = {word: 1 + number % 7 for number, word in enumerate(LEXICON)}
     rows = [word for word, count in counts.items() for _ in range(count)]
     model = elman.train(rows, network="kneser-ney", weight=weight, valid=0)
-    weights = {w.replace(" ", ""): n if weight == "token" else 1 for w, n in counts.items()}
+    weigh = {"row": np.sign, "token": np.log10, "log": np.log1p}[weight]
+    weights = {w.replace(" ", ""): weigh(n) for w, n in counts.items()}
     for row in model.score(ITEMS, covariates=True).itertuples():
         word = row.word.replace(" ", "")
         others = sorted(distance(word, other) for other in weights if other != word)
@@ -57,6 +58,15 @@ def test_covariates(weight):
         assert (row.neighbours, row.pld20) == (others.count(1), np.mean(others[:20]))
         assert row.positional == pytest.approx(positional(word, weights, 1))
         assert row.biphone == pytest.approx(positional(word, weights, 2))
+
+
+@pytest.mark.parametrize(
+    ("counts", "share"), [([100, 10, 1], 2 / 3), ([0.1, 0.01, 0.001], 2 / 3), ([1, 1, 1], 1 / 3)]
+)
+def test_no_word_has_a_negative_weight_and_some_have_a_positive_one(counts, share):
+    words = dict(zip(["p a", "t i", "k u"], counts, strict=True))
+    model = elman.train(words, network="kneser-ney", weight="token")
+    assert model.score("p", covariates=True)["positional"][0] == pytest.approx(share)
 
 
 def test_positions_cover_a_region(ngrams):

@@ -87,6 +87,13 @@ class Covariates:
         return keys, is_whole
 
 
+def log_frequencies(counts: Reals) -> Reals:
+    """Vitevitch and Luce's weights. If the least frequency is under 1, it is taken as the unit."""
+    is_counted = counts > 0
+    logs = np.log(np.maximum(counts / min(1, counts[is_counted].min()), 1))
+    return logs if logs.any() else is_counted.astype(np.float64)
+
+
 def _as_strings(words: Iterable[Word]) -> list[str]:
     """A character for each symbol, which is the form that RapidFuzz is fastest on."""
     return ["".join(chr(number - UNKNOWN) for number in word) for word in words]

@@ -382,11 +382,12 @@ class SymbolModel(TaskModel, ABC):
         raise ElmanError(f"`{option}` needs a lexicon, which a model of {self.kind} lacks.")
 
     def _covariates(self, option: str) -> Covariates:
-        from elman._kinds.symbols.covariates import Covariates
+        from elman._kinds.symbols.covariates import Covariates, log_frequencies
 
-        is_weighted = self.trained.settings.get("weight") in ("token", "log")
         words, counts = self._lexicon(option)
-        return Covariates(words, counts if is_weighted else None, len(self.symbols))
+        by_weight = {"token": log_frequencies(counts), "log": counts}
+        weights = by_weight.get(self.trained.settings.get("weight", "row"))
+        return Covariates(words, weights, len(self.symbols))
 
     def _reading(self, given: Mapping[str, Any]) -> ReadingOptions:
         kept = {n: self.trained.settings.get(n) for n in TRANSCRIPTION if given.get(n) is None}
