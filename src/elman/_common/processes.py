@@ -6,6 +6,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
@@ -22,14 +23,27 @@ def cores() -> int:
 
 def process_pool(workers: int, prepare: Callable[[], object] = tuple) -> Any:
     """Workers that call `prepare` first, leave Ctrl-C to their parent, and end when that does."""
+    from multiprocessing import current_process
+
     from loky import ProcessPoolExecutor
 
+    if current_process().daemon:
+        return _OneThread(1, initializer=prepare)
     return ProcessPoolExecutor(
         workers,
         initializer=_settle,
         initargs=(os.getpid(), prepare),
         env={"OPENBLAS_NUM_THREADS": "1"},
     )
+
+
+class _OneThread(ThreadPoolExecutor):
+    """Does the work in a daemon, such as a `multiprocessing.Pool`'s, which may start no process."""
+
+    def shutdown(
+        self, wait: bool = True, *, cancel_futures: bool = False, kill_workers: bool = False
+    ) -> None:
+        super().shutdown(wait, cancel_futures=cancel_futures or kill_workers)
 
 
 def _settle(parent: int, prepare: Callable[[], object]) -> None:

@@ -1,6 +1,7 @@
 """Sweeps, in real processes: here, and on a Dask cluster on loopback."""
 
 import errno
+import multiprocessing
 import os
 import subprocess
 import time
@@ -196,6 +197,13 @@ def test_a_sweep_runs_on_a_disk_without_locks(monkeypatch):
     monkeypatch.setattr("fcntl.flock", Mock(side_effect=OSError(errno.ENOLCK, "No locks")))
     with pytest.warns(UserWarning, match="Cannot lock files in out: No locks"):
         assert elman.sweep("words.txt", "out", **COUNTING)["status"].tolist() == ["ok"]
+
+
+def test_a_sweep_runs_in_a_process_that_can_have_no_children():
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        table = pool.apply(elman.sweep, ("words.txt", "out"), {**COUNTING, "order": [1, 2]})
+    assert table["status"].tolist() == ["ok", "ok"]
+    assert [elman.load(Path("out", name)).order for name in table["model"]] == [1, 2]
 
 
 def test_a_second_sweep_is_turned_away():

@@ -1,5 +1,6 @@
 """Handing trials to workers, and the workers on this machine. No worker writes to the folder."""
 
+import threading
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
@@ -85,12 +86,12 @@ class Local:
         return process_pool(self._jobs, partial(_receive, self._values))
 
 
-_values_here: dict[str, Any] = {}
+_here = threading.local()  # a worker may be a thread, beside those of other sweeps
 
 
 def _receive(values: Values) -> None:
-    _values_here.update(values)
+    _here.values = values
 
 
 def _run_here(picks: Mapping[str, int]) -> Outcome:
-    return trial.run(_values_here, picks)
+    return trial.run(_here.values, picks)
