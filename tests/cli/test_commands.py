@@ -94,11 +94,11 @@ def test_eval_predict_and_sample_equal_their_python_twins(model, model_path, wor
         ("train words.txt -o words.txt", "would overwrite words.txt"),
         ("train words.txt -o absent/model", "Cannot write"),
         ("train words.txt -o .", "folder"),
-        ("score old words.txt", "not an elman model"),
+        ("score words.txt words.txt", "not an elman model"),
     ],
 )
-def test_a_mistake_gets_a_message_and_harms_nothing(words, tmp_path, arguments, message):
-    (tmp_path / "old").write_text("the old model")
+def test_a_mistake_gets_a_message_and_harms_nothing(words, model, tmp_path, arguments, message):
+    model.save(tmp_path / "old")
     (tmp_path / "empty.txt").touch()
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     result = run_elman(*arguments.split(), cwd=tmp_path)
@@ -108,12 +108,14 @@ def test_a_mistake_gets_a_message_and_harms_nothing(words, tmp_path, arguments, 
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
-def test_divergence_keeps_finite_weights_beside_an_old_model(words, tmp_path):
-    (old := tmp_path / "m.safetensors").write_text("the old model")
+def test_divergence_keeps_finite_weights_beside_an_old_model(words, model, tmp_path):
+    model.save(old := tmp_path / "m.safetensors")
+    old.chmod(0o600)
     result = run_elman("train", words, "-o", old, "--hidden", 12, "--learning-rate", 1e30)
     assert result.returncode == 1
     assert "diverged in epoch 1" in result.stderr
-    assert old.read_text() == "the old model"
+    assert old.read_bytes() == model.as_bytes()
+    assert (tmp_path / "m.unfinished.safetensors").stat().st_mode == old.stat().st_mode
     assert elman.load(tmp_path / "m.unfinished.safetensors").evaluate(WORDS)["bits_per_symbol"] < 5
 
 

@@ -113,4 +113,4 @@ def test_results_that_cannot_be_written_get_one_line():
             command("--version"), stdout=full, stderr=subprocess.PIPE, text=True, env=buffered
         )
     assert result.returncode == 1
-    assert result.stderr == "error: [Errno 28] No space left on device\n"
+    assert result.stderr == "error: Cannot write standard output: No space left on device.\n"

@@ -11,6 +11,7 @@ from elman import ElmanError
 from elman._cli import flags
 from elman._cli.output import check_output, print_json, put_table, source
 from elman._common.errors import log
+from elman._common.sorts import FIGURE, TABLE
 from elman._tables.writing import columns_of
 
 
@@ -29,7 +30,7 @@ def score(model: str, file: str, output: Path | None, as_json: bool, **options: 
 
     FILE is a list or a table of words, or lines of text; - is standard input.
     """
-    check_output(output, model, file, options["dictionary"])
+    check_output(output, TABLE)
     typed = as_json or (output is not None and output.suffix.lower() == ".xlsx")
     parts = _model_for("score", model).score_in_parts(
         source(file), typed=typed, **flags.given(options)
@@ -47,7 +48,7 @@ def predict(model: str, prefix: tuple[str, ...], output: Path | None, as_json: b
 
     PREFIX is the symbols so far, by default none. # is the end of the word.
     """
-    check_output(output, model)
+    check_output(output, TABLE)
     table = _model_for("predict", model).predict(" ".join(prefix))
     put_table([columns_of(table)], output, "next" if as_json else None)
 
@@ -71,7 +72,7 @@ def predict(model: str, prefix: tuple[str, ...], output: Path | None, as_json: b
 @flags.as_json
 def sample(model: str, output: Path | None, as_json: bool, **options: Any) -> None:
     """Generate words, one a line; with -o, a table of them and their scores."""
-    check_output(output, model, options["exclude"], options["like"], options["dictionary"])
+    check_output(output, TABLE)
     loaded = _model_for("sample", model)
     options |= {name: source(options[name]) for name in ("exclude", "like") if options[name]}
     words = loaded.sample(length=_lengths(options.pop("length")), **flags.given(options))
@@ -96,8 +97,8 @@ def sample(model: str, output: Path | None, as_json: bool, **options: Any) -> No
 @flags.as_json
 def forecast(model: str, file: str, output: Path | None, as_json: bool, **options: Any) -> None:
     """Continue the series in FILE, as CSV."""
-    for path in (output, options["plot"]):
-        check_output(path, model, file)
+    check_output(output, TABLE)
+    check_output(options["plot"], FIGURE)
     table = _model_for("forecast", model).forecast(source(file), **flags.given(options))
     if options["plot"]:
         log.info(f"Wrote {options['plot']}.")

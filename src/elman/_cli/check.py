@@ -2,14 +2,16 @@
 
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from click import argument, option
 
 import elman
 from elman._cli import flags
-from elman._cli.output import print_json
+from elman._cli.output import check_output, print_json
 from elman._common.errors import ElmanError, log, suggestion
+from elman._common.sorts import GRAPH
 
 
 @flags.command()
@@ -17,14 +19,15 @@ from elman._common.errors import ElmanError, log, suggestion
 @option("--observe", metavar="NAME", multiple=True, help="Say what is kept to give this `let`.")
 @option("--cell", metavar="'hidden[7,3,10]'", help="List what one element reads.")
 @option("--gradients", is_flag=True, help="Print the equations of backpropagation through time.")
-@option("--graph", metavar="OUT.svg", help="Draw the graph, as .svg or .dot.")
+@option("--graph", metavar="OUT.svg", type=Path, help="Draw the graph, as .svg or .dot.")
 @flags.size
 @flags.as_json
-def check(file: str, graph: str | None, size: Sequence[str], as_json: bool, **views: Any) -> None:
+def check(file: str, graph: Path | None, size: Sequence[str], as_json: bool, **views: Any) -> None:
     """Audit a network's equations, and describe its dependency graph.
 
     FILE is a .rnn file or a bundled name. The exit status is 1 if there is an error.
     """
+    check_output(graph, GRAPH)
     network = elman.Network.load(file)
     result = network.check(size=flags.parse_sizes(size), **flags.given(views))
     try:

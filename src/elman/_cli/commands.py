@@ -1,5 +1,6 @@
 """The group of all commands, and how their errors reach the user."""
 
+import errno
 import gc
 import io
 import os
@@ -70,7 +71,8 @@ def run() -> None:
     except MemoryError:
         _fail("Out of memory. Use smaller sizes or a smaller batch.")
     except OSError as error:  # files report their own errors, and click takes a broken pipe
-        _fail(str(error))
+        is_full = error.errno in (errno.ENOSPC, errno.EFBIG) and error.filename is None
+        _fail(f"Cannot write standard output: {error.strerror}." if is_full else str(error))
     finally:
         # Python would try again to write what these could not, and then exit with 120.
         for stream in filter(None, (sys.stdout, sys.stderr)):

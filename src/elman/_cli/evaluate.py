@@ -14,6 +14,7 @@ from elman import ElmanError
 from elman._cli import flags
 from elman._cli.output import as_columns, check_output, print_json, put_table, source
 from elman._common.errors import log
+from elman._common.sorts import FIGURE, TABLE
 
 _MEASURES = {"ratings", "by", "average", "participant", "z_score", "against", "pairs"}
 _MEASURES |= {"negatives", "successors", "positions", "seed", "steps", "period"}
@@ -63,8 +64,8 @@ def evaluate(
         raise ElmanError("--show items needs --ratings.")
     if plot and options["negatives"] is options["ratings"] is options["pairs"] is None:
         raise ElmanError("--plot needs --ratings, --pairs or --negatives.")
-    for path in (output, plot):
-        check_output(path, *models, file, options["negatives"])
+    check_output(output, TABLE)
+    check_output(plot, FIGURE)
     results = _results(models, file, flags.given(options))
     if show == "steps" and any("by_step" not in result for result in results.values()):
         raise ElmanError("--show steps is for a model of series.")

@@ -10,6 +10,7 @@ from elman._cli import flags
 from elman._cli.output import check_output, put_table
 from elman._common.errors import log
 from elman._common.options import split_names, split_numbers
+from elman._common.sorts import MODEL, ONNX, PAGE, TABLE
 from elman._tables.writing import columns_of
 
 
@@ -23,7 +24,7 @@ def report(
     model: str, output: Path, words: tuple[str, ...], data: str | None, **reading: Any
 ) -> None:
     """Write one page of pictures of what a model has learned."""
-    check_output(output, model, data)
+    check_output(output, PAGE)
     file = None if data is None else Path(data)
     elman.report(model, output, words=list(words) or None, data=file, **flags.given(reading))
     log.info(f"Wrote {output}.")
@@ -40,7 +41,7 @@ def states(
     model: str, file: str, name: str, output: Path | None, as_json: bool, **reading: Any
 ) -> None:
     """Give the hidden state at each step of FILE, as a table."""
-    check_output(output, model, file)
+    check_output(output, TABLE)
     table = elman.load(model).states(Path(file), name, **flags.given(reading))
     put_table([columns_of(table)], output, "states" if as_json else None)
 
@@ -55,7 +56,7 @@ def states(
 @option("--seed", default=0)
 def lesion(model: str, output: Path, units: tuple[float, ...] | None, **options: Any) -> None:
     """Write a copy of a model with units or connections cut, or with noise."""
-    check_output(output, model)
+    check_output(output, MODEL)
     chosen: list[Any] = [int(unit) if unit.is_integer() else unit for unit in units or ()]
     elman.load(model).lesion(units=chosen, **options).save(output)
     log.info(f"Wrote {output}.")
@@ -69,7 +70,7 @@ def export(model: str, output: Path) -> None:
 
     MODEL may also be a .rnn file or a bundled network, whose parameters then become inputs.
     """
-    check_output(output, model)
+    check_output(output, ONNX)
     is_bundled = model in elman.Network.bundled() and not Path(model).exists()
     is_equations = is_bundled or model.endswith(".rnn")
     (elman.Network.load(model) if is_equations else elman.load(model)).to_onnx(output)

@@ -12,6 +12,7 @@ from elman._cli import flags
 from elman._cli.output import check_output, print_json, shows_progress
 from elman._common.errors import log
 from elman._common.options import split_numbers
+from elman._common.sorts import FIGURE, PAGE
 
 
 @flags.command()
@@ -41,7 +42,7 @@ def explain(
     **options: Any,
 ) -> None:
     """Work through Elman's network by the numbers, forward and back."""
-    check_output(output, weights and str(weights))
+    check_output(output, PAGE)
     chosen = _read_weights(weights) if weights else {}
     for name, _, value in (change.partition("=") for change in changes):
         if len(split_numbers(value)) != 1:
@@ -67,10 +68,7 @@ def replicate(name: str, seeds: int | None, output: Path | None, as_json: bool) 
 
     NAME is xor, letters, word-boundaries, lexical-classes, reber or memory-span.
     """
-    from elman._common.plots import check_figure_path
-
-    check_figure_path(output := output or Path(f"{name}.svg"))
-    check_output(output)
+    check_output(output := output or Path(f"{name}.svg"), FIGURE)
     result = elman.replicate(name, seeds=seeds, progress=shows_progress())
     try:
         if as_json:

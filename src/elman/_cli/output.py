@@ -11,10 +11,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
-from elman import ElmanError
+from click import get_current_context
+
 from elman._cli.interrupts import INTERRUPTED as INTERRUPTED
 from elman._common.errors import log
-from elman._common.files import Snapshot, check_destination
+from elman._common.files import Snapshot, as_outputs, check_destination
+from elman._common.sorts import Sort
 from elman._common.spelling import spelled
 from elman._tables.sources import read_source
 from elman._tables.writing import Columns, or_none, rows_of, save_table
@@ -49,12 +51,11 @@ def source(name: str) -> os.PathLike[str]:
     return Snapshot(origin, content)
 
 
-def check_output(output: Path | None, *inputs: object) -> None:
-    """Raises, before any work is done, if the output cannot be written or is one of the inputs."""
-    if output and check_destination(output).exists():
-        for name in inputs:
-            if isinstance(name, str) and os.path.exists(name) and output.samefile(name):
-                raise ElmanError(f"The output would overwrite {name}. Give it another name.")
+def check_output(output: Path | None, sort: Sort) -> None:
+    """Raises if the output may not be written. From now on, the command cannot read it either."""
+    if output:
+        check_destination(output, sort)
+        get_current_context().with_resource(as_outputs([output]))
 
 
 def print_json(value: Mapping[str, Any]) -> None:

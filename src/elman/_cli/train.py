@@ -12,7 +12,9 @@ from elman import ElmanError
 from elman._cli import flags
 from elman._cli.output import INTERRUPTED, check_output, print_json, put_table, shows_progress
 from elman._common.errors import log
+from elman._common.files import check_destination, copy_permissions
 from elman._common.locks import reserved
+from elman._common.sorts import MODEL, TABLE
 
 
 @flags.command()
@@ -29,9 +31,13 @@ def train(output: Path, resume: bool, held_out: Path | None, as_json: bool, **op
     DATA is a file, or `english` for the bundled lexicon. Most options that are left out are chosen
     to suit the data.
     """
-    inputs = [options[name] for name in ("data", "network", "valid", "features", "dictionary")]
-    for path in (output, held_out):
-        check_output(path, *inputs)
+    if resume:  # which asks for MODEL to be read, and then replaced
+        check_destination(output, MODEL)
+    else:
+        check_output(output, MODEL)
+    check_output(held_out, TABLE)
+    if held_out and held_out.resolve() == output.resolve():
+        raise ElmanError(f"The held-out words would overwrite {output}. Give them another name.")
     if held_out and options["kind"] not in (None, "words"):
         raise ElmanError("--held-out lists words. Of a text or a series, the end is held out.")
     get_current_context().with_resource(reserved(output))
@@ -49,9 +55,9 @@ def train(output: Path, resume: bool, held_out: Path | None, as_json: bool, **op
         log.warning(f"Interrupted. {kept} To finish, add --resume.")
         sys.exit(INTERRUPTED)
     model.save(output)
-    if model.network:
-        checkpoint.unlink(missing_ok=True)
     settings, history = model.settings, model.history
+    if model.network and settings["epochs"]:  # or else the file was never seen to be a checkpoint
+        checkpoint.unlink(missing_ok=True)
     epoch = settings.get("best_epoch")
     log.info(f"Wrote {output}{f', with the weights of epoch {epoch}' if epoch else ''}.")
     if held_out:
@@ -68,5 +74,6 @@ def _keep_unfinished(model: "elman.Model", output: Path) -> str:
         model.save(path)
     except ElmanError as error:
         return str(error)
+    copy_permissions(output, path)
     spared = "" if path == output else f", and {output} is as it was"
     return f"The best weights so far are in {path}{spared}."

@@ -1,18 +1,26 @@
 """Reading and replacing files, with errors in the user's terms."""
 
 import codecs
+import errno
 import os
+import shutil
+import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
 
 import webencodings
 
 from elman._common.errors import ElmanError
+from elman._common.sorts import Sort
 
 PARTIAL_FILES = ".elman-*.partial"  # what a write leaves behind if its process is killed
+
+_OUTPUTS: ContextVar[tuple[Path, ...]] = ContextVar("outputs", default=())
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,7 @@ class Snapshot(os.PathLike[str]):
 
 
 def read_bytes(path: Path, limit: int = -1) -> bytes:
+    refuse_output(path)
     try:
         with path.open("rb") as file:
             content = file.read(limit + 1 if limit >= 0 else -1)
@@ -64,52 +73,98 @@ def decode_in_blocks(content: bytes, origin: str, encoding: str | None, size: in
         yield text
 
 
-def check_destination(path: Path) -> Path:
-    """The file that writing to `path` would replace, if it can be written."""
-    with _writing(path):
+def check_destination(path: Path, sort: Sort) -> Path:
+    """The file that writing to `path` would replace, or an error if it may not be written.
+
+    Every write asks this. Ask it before long work too, and do that work within `as_outputs`.
+    """
+    with writing(path):
         destination = Path(os.path.realpath(path))
         if destination.exists() and not destination.is_file():
             raise ElmanError(f"Cannot write {path}: it is a folder or a device.")
+        exists = destination.exists()
+        if not sort.suits_name(path):
+            risk = f"The output would overwrite {path}. " if exists else ""
+            raise ElmanError(
+                f"{risk}Cannot write {sort.name} to {path}: end its name in {sort.suffixes}."
+            )
+        if exists and not sort.suits_content(path):
+            raise ElmanError(
+                f"The output would overwrite {path}, which is not {sort.name}. "
+                "Give it another name."
+            )
+        if exists and not os.access(destination, os.W_OK):  # a rename would not ask
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
         tempfile.TemporaryFile(dir=destination.parent).close()
     return destination
 
 
-def check_page(path: Path) -> Path:
-    """Like `check_destination`, for a web page."""
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise ElmanError(f"Cannot write a web page to {path}: end its name in .html.")
-    return check_destination(path)
+@contextmanager
+def as_outputs(paths: Iterable[Path]) -> Iterator[None]:
+    """Until the block ends, none of these files can be read as an input, under any name."""
+    token = _OUTPUTS.set((*_OUTPUTS.get(), *paths))
+    try:
+        yield
+    finally:
+        _OUTPUTS.reset(token)
+
+
+def refuse_output(source: Path | TextIO) -> None:
+    """Raises if an input is about to be replaced. Whatever reads a user's file asks this."""
+    for output in _OUTPUTS.get():
+        with suppress(OSError):  # if either is absent, they differ
+            status = source.stat() if isinstance(source, Path) else os.fstat(source.fileno())
+            if os.path.samestat(status, output.stat()):
+                name = source if isinstance(source, Path) else output
+                raise ElmanError(
+                    f"The output would overwrite {name}, which is an input. Give it another name."
+                )
 
 
 def make_folder(path: Path) -> None:
-    with _writing(path):
+    with writing(path):
         path.mkdir(parents=True, exist_ok=True)
 
 
-def write_bytes(path: Path, content: bytes) -> None:
+def write_bytes(path: Path, content: bytes, sort: Sort) -> None:
     """Replaces a file. If that fails, `path` holds whatever it held before."""
-    with _writing(path):
-        replace_atomically(check_destination(path), content)
+    with writing(path):
+        replace_atomically(check_destination(path, sort), content)
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def writing(path: Path) -> Iterator[None]:
+    """Turns a failure of the disk into one line that names the file."""
     try:
         yield
     except OSError as error:
-        raise ElmanError(f"Cannot write {path}: {error.strerror}.") from None
+        raise ElmanError(f"Cannot write {path}: {error.strerror or error}.") from None
 
 
 def replace_atomically(path: Path, content: bytes) -> None:
     """Afterwards `path` holds all of `content` or, on an OSError, whatever it held before."""
     prefix, suffix = PARTIAL_FILES.split("*")
-    # mkstemp would make a file that only its owner can read. Mode "x" makes a bare name safe.
+    # mkstemp would make even a new file private. Mode "x" makes a bare name safe.
     partial = Path(tempfile.mktemp(suffix, prefix, path.parent))
+    mode = 0o600 if path.exists() else 0o666
     try:
-        with partial.open("xb") as file:
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            copy_permissions(path, partial)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def copy_permissions(old: Path, new: Path) -> None:
+    """The owner, group, mode and access list, as far as the user and the disk allow."""
+    if sys.platform != "win32":
+        with suppress(OSError):
+            status = old.stat()
+            os.chown(new, -1, status.st_gid)  # which more users may do than give a file away
+            os.chown(new, status.st_uid, -1)
+    with suppress(OSError):
+        shutil.copystat(old, new)
+        os.utime(new)

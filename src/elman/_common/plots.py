@@ -16,8 +16,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from elman._common.errors import ElmanError, warn
-from elman._common.files import write_bytes
+from elman._common.errors import warn
+from elman._common.files import check_destination, write_bytes
+from elman._common.sorts import FIGURE
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -27,7 +28,6 @@ _OTHER_FONTS = (
     " The figure shows boxes. Save it as .svg, or name a font for this script in Matplotlib's "
     "setting `font.family`."
 )
-_FORMATS = ("svg", "pdf", "png")
 
 
 _Arguments = ParamSpec("_Arguments")
@@ -110,13 +110,6 @@ def visible(text: str, most: int = 20) -> str:
     return "␣" if shown == " " else shown[:most] + "…" * (len(shown) > most)
 
 
-def check_figure_path(path: Path) -> str:
-    """The format that a figure's file name asks for."""
-    if (form := path.suffix.lower()[1:]) not in _FORMATS:
-        raise ElmanError(f"Cannot draw to {path}: end its name in .svg, .pdf or .png.")
-    return form
-
-
 def render(figure: Figure, form: str) -> bytes:
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
     options: dict[str, Any] = {"dpi": 150, "bbox_inches": "tight", "metadata": undated.get(form)}
@@ -132,4 +125,5 @@ def render(figure: Figure, form: str) -> bytes:
 
 
 def save(figure: Figure, path: Path) -> None:
-    write_bytes(path, render(figure, check_figure_path(path)))
+    check_destination(path, FIGURE)
+    write_bytes(path, render(figure, path.suffix.lower()[1:]), FIGURE)

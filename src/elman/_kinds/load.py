@@ -8,6 +8,7 @@ import numpy as np
 from elman._common import archive
 from elman._common.checks import as_path
 from elman._common.errors import ElmanError
+from elman._common.files import refuse_output
 from elman._kinds.base.model import Model
 from elman._kinds.registry import MODELS
 
@@ -25,7 +26,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     >>> elman.load("tiny.safetensors").kind
     'words'
     """
-    return archive.unpack(as_path("A model", path), "model", _model)
+    refuse_output(file := as_path("A model", path))
+    return archive.unpack(file, "model", _model)
 
 
 def as_model(model: Model | str | os.PathLike[str]) -> Model:

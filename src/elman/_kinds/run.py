@@ -1,6 +1,7 @@
 """One call of `train`: a kind's data and a task go to a `Trainer`, and its model is measured."""
 
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -12,8 +13,9 @@ from numpy.typing import NDArray
 
 from elman._common.arrays import Weights
 from elman._common.errors import ElmanError
-from elman._common.files import make_folder
+from elman._common.files import as_outputs, check_destination, make_folder
 from elman._common.progress import Reporter
+from elman._common.sorts import MODEL
 from elman._kinds.base import wording
 from elman._kinds.base.architecture import new_task, same_task
 from elman._kinds.base.data import Datasets, Refit, TrainingData, random_streams
@@ -34,6 +36,7 @@ from elman._training.members import Member
 from elman._training.options import resolve
 from elman._training.parameters import matching
 
+_SNAPSHOT = re.compile(r"(seed\d+-)?epoch\d+\.safetensors")
 _TRAINER_OPTIONS = """
     optimizer learning_rate momentum weight_decay clip schedule freeze bptt update_every precision
 """
@@ -43,7 +46,8 @@ class Run:
     """Making one reads the data and checks every option. Only `train` compiles and trains."""
 
     def __init__(self, source: object, keywords: Mapping[str, Any]) -> None:
-        self._request = request = Request.of(keywords)
+        with as_outputs(_earlier_snapshots(keywords.get("snapshots"))):
+            self._request = request = Request.of(keywords)
         self._options = options = request.options
         self._reporter = Reporter(options["progress"])
         self._base = request.base.trained if request.base else None
@@ -144,6 +148,8 @@ class Run:
         options = self._options
         if options["snapshots"]:
             make_folder(options["snapshots"])
+            for path in _earlier_snapshots(options["snapshots"]):
+                check_destination(path, MODEL)
         counts = [each.counts for each in datasets if each.counts is not None]
         training = MemberData.of([each.training for each in datasets], counts or None)
         validation = [each.validation for each in datasets]
@@ -261,6 +267,13 @@ class Run:
         by_seed = dict(zip(self._seeds, self._record.splits, strict=True))
         record = replace(self._record, splits=tuple(by_seed.get(m.seed, Split()) for m in members))
         return self._data.model(Trained(settings, record, self._task, tuple(members)))
+
+
+def _earlier_snapshots(folder: object) -> list[Path]:
+    """The files that this run's snapshots may replace."""
+    if not isinstance(folder, str | os.PathLike):
+        return []
+    return sorted(path for path in Path(folder).glob("*") if _SNAPSHOT.fullmatch(path.name))
 
 
 def _marked_refitted(trained: Trained, are_refitted: Sequence[bool]) -> Trained:

@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from elman._common.files import Snapshot, read_bytes
+from elman._common.files import Snapshot, read_bytes, refuse_output
 
 LEXICONS = ("english",)
 
@@ -15,6 +15,7 @@ def read_source(source: str | os.PathLike[str]) -> tuple[bytes, str]:
     if isinstance(source, Snapshot):
         return source.content, source.name
     if os.fspath(source) == "-":
+        refuse_output(sys.stdin)
         return sys.stdin.buffer.read(), "standard input"
     origin = os.fspath(source)
     return bundled(origin) if source in LEXICONS else read_bytes(Path(source)), origin

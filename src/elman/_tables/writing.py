@@ -5,12 +5,14 @@ import io
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from elman._common.errors import ElmanError
-from elman._common.files import write_bytes
+from elman._common.files import check_destination, write_bytes, writing
+from elman._common.sorts import TABLE
 
 Columns: TypeAlias = Mapping[str, Sequence[Any]]
 
@@ -68,11 +70,12 @@ def or_none(value: object) -> object:
 
 
 def save_table(path: Path, parts: Iterable[Columns]) -> None:
+    check_destination(path, TABLE)
     suffix = path.suffix.lower()
-    if suffix not in (".csv", ".tsv", ".xlsx"):
-        raise ElmanError(f"Cannot write a table to {path}: end its name in .csv, .tsv or .xlsx.")
     rows = rows_of(parts)
-    write_bytes(path, _workbook(rows) if suffix == ".xlsx" else _text(rows, suffix))
+    with writing(path):  # openpyxl goes by way of a temporary file
+        content = _workbook(rows) if suffix == ".xlsx" else _text(rows, suffix)
+    write_bytes(path, content, TABLE)
 
 
 def _text(rows: Iterable[Sequence[Any]], suffix: str) -> bytes:
@@ -109,8 +112,15 @@ def _workbook(rows: Iterator[Sequence[Any]]) -> bytes:
             raise ElmanError(f"A sheet holds {most:,} {what}. Write this table as CSV.")
     book = Workbook(write_only=True)
     sheet = book.create_sheet()
-    for row in listed:
-        sheet.append([cell_for(value) for value in row])
+    try:
+        for row in listed:
+            sheet.append([cell_for(value) for value in row])
+        sheet.close()
+    finally:
+        # After a failure these would try again when they are collected, and print a traceback.
+        for stream in filter(None, map(vars(sheet).get, ("_rows", "_writer"))):
+            with suppress(OSError):
+                stream.close()
     content = io.BytesIO()
     book.save(content)
     return content.getvalue()

@@ -8,6 +8,7 @@ from typing import Any
 from elman._common import archive
 from elman._common.errors import ElmanError, warn
 from elman._common.files import write_bytes
+from elman._common.sorts import MODEL
 from elman._training.state import State
 
 _SECONDS_BETWEEN = 2.0
@@ -48,7 +49,7 @@ class Checkpoint:
 
     def _write(self, header: archive.Header, arrays: archive.Arrays) -> None:
         header = {**header, "kind": "checkpoint", "run": self._identity}
-        write_bytes(self._path, archive.pack(header, arrays))
+        write_bytes(self._path, archive.pack(header, arrays), MODEL)
 
     def _read(self, header: archive.Header, arrays: archive.Arrays) -> archive.Part | None:
         ours = self._identity

@@ -85,11 +85,11 @@ def test_a_full_disk_harms_nothing(model, tmp_path, monkeypatch):
     def full(_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    (path := tmp_path / "model").write_text("the old model")
+    model.save(path := tmp_path / "model")
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(elman.ElmanError, match="No space"):
         model.save(path)
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["the old model"]
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [model.as_bytes()]
 
 
 def test_the_file_has_ordinary_permissions(model_path, tmp_path):

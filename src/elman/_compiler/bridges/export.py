@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from elman._common.checks import one_of
 from elman._common.extras import require
 from elman._common.files import write_bytes
+from elman._common.sorts import ONNX
 from elman._compiler.bridges.portable import Portable
 
 if TYPE_CHECKING:
@@ -28,4 +29,4 @@ def write_onnx(portable: Portable, path: Path) -> None:
     require("onnx", "onnx", "Export")
     from elman._compiler.bridges.to_onnx import as_onnx
 
-    write_bytes(path, as_onnx(portable).SerializeToString())
+    write_bytes(path, as_onnx(portable).SerializeToString(), ONNX)

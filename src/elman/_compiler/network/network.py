@@ -15,7 +15,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from elman._common.checks import as_list, as_path, one_of, seed_number, whole_number
 from elman._common.errors import ElmanError, suggestion
-from elman._common.files import decode, read_bytes, write_bytes
+from elman._common.files import check_destination, decode, read_bytes, write_bytes
+from elman._common.sorts import GRAPH
 from elman._compiler.graph.audit import audit, nominal_sizes, unsafe_accesses
 from elman._compiler.graph.dependencies import default_outputs, mark_recurrent
 from elman._compiler.language.elaborate import elaborate
@@ -370,10 +371,9 @@ class Network:
 
         path = as_path("A picture", path)
         formats = {".svg": as_svg, ".dot": as_dot, ".gv": as_dot}
-        if path.suffix.lower() not in formats:
-            raise ElmanError(f"Cannot draw to {path}: its name must end in .svg or .dot.")
+        check_destination(path, GRAPH)
         text = formats[path.suffix.lower()](unroll(self.program, self._problems, self._source))
-        write_bytes(path, text.encode())
+        write_bytes(path, text.encode(), GRAPH)
 
     def to_torch(
         self,

@@ -18,6 +18,7 @@ from elman._common.cache import Cache
 from elman._common.checks import as_path, seed_number
 from elman._common.errors import ElmanError
 from elman._common.files import write_bytes
+from elman._common.sorts import MODEL
 from elman._compiler.graph.compose import scoped
 from elman._compiler.network.dynamics import FixedPoints, Search
 from elman._compiler.network.network import Network
@@ -249,7 +250,7 @@ class Model(ABC):
 
         >>> elman.train(["b a", "d o"], hidden=4, epochs=2).save("tiny.safetensors")
         """
-        write_bytes(as_path("A model", path), self.as_bytes())
+        write_bytes(as_path("A model", path), self.as_bytes(), MODEL)
 
     def to_torch(
         self, *, observe: Names = None, backend: Literal["torch", "native"] = "torch"

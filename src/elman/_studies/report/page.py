@@ -14,8 +14,9 @@ from matplotlib.figure import Figure
 
 from elman._common.checks import as_path
 from elman._common.errors import ElmanError
-from elman._common.files import check_page, write_bytes
+from elman._common.files import check_destination, write_bytes
 from elman._common.plots import render
+from elman._common.sorts import PAGE
 from elman._compiler.network.network import Network
 from elman._compiler.views.svg import as_svg
 from elman._compiler.views.unrolled import unroll
@@ -61,7 +62,7 @@ def report(
     >>> model = elman.train(["b a", "d o"], hidden=4, epochs=2)
     >>> elman.report(model, "report.html", words=["b o"])
     """
-    destination = check_page(as_path("A page", path))
+    check_destination(destination := as_path("A page", path), PAGE)
     loaded = as_model(model)
     title = f"A model of {loaded.kind}" if model is loaded else Path(str(model)).name
     if data is not None:
@@ -80,7 +81,7 @@ def report(
             for name, body in parts.items()
         ),
     )
-    write_bytes(destination, text.encode(errors="backslashreplace"))
+    write_bytes(destination, text.encode(errors="backslashreplace"), PAGE)
 
 
 def _parts(model: Model, sections: list[Section]) -> Iterator[tuple[str, str]]:

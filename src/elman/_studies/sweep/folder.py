@@ -13,6 +13,7 @@ from typing import Any
 from elman._common.errors import ElmanError
 from elman._common.files import PARTIAL_FILES, check_destination, read_bytes, write_bytes
 from elman._common.locks import exclusive
+from elman._common.sorts import OWN
 from elman._studies.sweep.plan import Plan, Trial
 from elman._studies.sweep.trial import Outcome
 from elman._tables.writing import or_none
@@ -55,23 +56,23 @@ class Folder:
         row = {name: or_none(value) for name, value in outcome.row.items()}
         if outcome.model:
             row["model"] = f"trials/{trial.key}.safetensors"
-            write_bytes(self.path / f"trials/{trial.key}.safetensors", outcome.model)
+            write_bytes(self.path / f"trials/{trial.key}.safetensors", outcome.model, OWN)
         record = {**row, "model_bytes": outcome.model and len(outcome.model)}
-        write_bytes(self._trials / f"{trial.key}.json", json.dumps(record).encode())
+        write_bytes(self._trials / f"{trial.key}.json", json.dumps(record).encode(), OWN)
         return row
 
     def _take_over(self, plan: Plan) -> None:
         if self._record.exists() and any(self._trials.glob("*.json")):
             self._check_extends(plan.record)
         record = {"format": FORMAT, "options": plan.record}
-        write_bytes(self._record, json.dumps(record, indent=1).encode())
+        write_bytes(self._record, json.dumps(record, indent=1).encode(), OWN)
         try:
             self._trials.mkdir(exist_ok=True)
             for leftover in self.path.rglob(PARTIAL_FILES):
                 leftover.unlink()
         except OSError as error:
             raise ElmanError(f"Cannot write {self._trials}: {error.strerror}.") from None
-        check_destination(self._trials / "trial")
+        check_destination(self._trials / "trial", OWN)
 
     def _check_extends(self, new: Mapping[str, Mapping[str, Any]]) -> None:
         try:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from elman._common.checks import as_list, as_path, seed_number, whole_number
 from elman._common.errors import ElmanError
+from elman._common.files import as_outputs
 from elman._common.processes import cores
 from elman._common.progress import Reporter
 from elman._studies.sweep import trial
@@ -81,7 +82,9 @@ def sweep(
     seed_list = list(map(seed_number, as_list(seeds_of(seeds, options.pop("seed", None)))))
     repeats = {"fold": options.pop("fold", None), "seed": seed_list}
     given = {n: v for n, v in {**options, **testing, **repeats}.items() if v is not None}
-    plan = Plan(data, given)
+    place = Folder(as_path("A sweep", folder))
+    with as_outputs(place.path / name for name in ("results.csv", "summary.csv", "plot.svg")):
+        plan = Plan(data, given)
     reporter = Reporter(progress)
     jobs = None if jobs is None else whole_number("jobs", jobs, most=100_000)
     for sample in plan.samples():
@@ -89,7 +92,6 @@ def sweep(
         is_shown = reporter.is_shown and not is_variant
         trial.check(plan.values, sample.picks, is_shown)
 
-    place = Folder(as_path("A sweep", folder))
     with place.holding(plan):
         study = _Study(plan, place, reporter)
         if missing := study.missing:

@@ -15,7 +15,8 @@ from numpy.typing import ArrayLike
 from elman._common.arrays import finite_array
 from elman._common.checks import as_path, one_of, real_number, whole_number
 from elman._common.errors import ElmanError
-from elman._common.files import check_page, write_bytes
+from elman._common.files import write_bytes
+from elman._common.sorts import PAGE
 from elman._studies.tour.example import Example, first_weights
 from elman._studies.tour.scenes import as_text, scenes
 
@@ -52,7 +53,7 @@ class Tour:
 
         >>> elman.explain().save("tour.html")
         """
-        write_bytes(check_page(as_path("A page", path)), self._page().encode())
+        write_bytes(as_path("A page", path), self._page().encode(), PAGE)
 
     def _repr_html_(self) -> str:
         page = html.escape(self._page())
