@@ -128,6 +128,10 @@ class Inventory:
             start = stop
         return symbols
 
+    def read_as_unknown(self, entry: Entry, symbols: Sequence[str]) -> list[str]:
+        """The parts of an entry for which its `symbols` have a stand-in. Only a text has one."""
+        return []
+
     def encode(self, words: Sequence[Sequence[str]]) -> Encoded:
         """The words as numbers. A symbol that is not in the inventory becomes UNKNOWN."""
         numbers = map(self.numbers.get, chain.from_iterable(words), repeat(UNKNOWN))

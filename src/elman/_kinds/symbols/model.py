@@ -27,7 +27,7 @@ from elman._kinds.symbols.likelihood import likelihood
 from elman._kinds.symbols.mixture import Mixture
 from elman._kinds.symbols.options import TRANSCRIPTION, ReadingOptions
 from elman._kinds.symbols.sampling import Generator, Wanted
-from elman._kinds.symbols.scoring import Columns, Scorer, position_range
+from elman._kinds.symbols.scoring import Columns, Scorer, UnknownTokens, position_range
 from elman._kinds.symbols.successors import distance
 from elman._kinds.symbols.vowels import known_vowels, listed_vowels, vowel_classes
 from elman._kinds.task.layer import TARGET
@@ -491,8 +491,10 @@ class SymbolModel(TaskModel, ABC):
         """The entries as numbers. Unlike scoring, this takes an unknown symbol for an error."""
         inventory = self.inventory
         words = []
+        stand_ins = UnknownTokens()
         for entry in entries:
             words.append(inventory.cut(entry))
+            stand_ins.add([entry], [inventory.read_as_unknown(entry, words[-1])])
             if unknown := [symbol for symbol in words[-1] if symbol not in inventory.numbers]:
                 place = "The prefix" if entries.origin == "the prefix" else entry.place
                 raise ElmanError(
@@ -500,6 +502,7 @@ class SymbolModel(TaskModel, ABC):
                     f"The model knows: {' '.join(inventory.symbols[1:101])}"
                 )
         entries.require_words()
+        stand_ins.warn()
         return inventory.encode(words)
 
     def _examples(self, words: Any) -> Encoded:

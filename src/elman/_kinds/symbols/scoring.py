@@ -31,6 +31,7 @@ _NAMED_CAUSES = 10
 class Scores:
     entries: list[Entry]
     words: list[list[str]]
+    unknown: list[list[str]]  # for each line of a text, the tokens that were read as `<unk>`
     encoded: Encoded
     boundary: str
     # As `Mixture.surprisal` gives it, and NaN throughout a word that cannot be scored.
@@ -87,7 +88,9 @@ class Scorer:
         causes: dict[str, str] = {}
         failed = 0
         hint = None
+        unknown = UnknownTokens()
         for part in self._in_parts(iter(entries)):
+            unknown.add(part.entries, part.unknown)
             failures = np.flatnonzero(np.isnan(part.log_probs()))
             failed += len(failures)
             for row in takewhile(lambda _: len(causes) <= _NAMED_CAUSES, failures.tolist()):
@@ -106,6 +109,7 @@ class Scorer:
             warn("\n  ".join([summary, *lines]))
         if hint:
             warn(hint)
+        unknown.warn()
 
     def of_encoded(self, words: Encoded) -> Iterator[Scores]:
         """The scores of words that have been read already."""
@@ -185,7 +189,30 @@ class Scorer:
             surprisal[name][..., places] = np.where(np.isfinite(nats), nats, np.nan)
         first, last = self.positions or (1, math.inf)
         is_counted = (first <= encoded.depths + 1) & (encoded.depths < last)
-        return Scores(part, words, encoded, self.inventory.symbols[END], surprisal, is_counted)
+        unknown = list(map(self.inventory.read_as_unknown, part, words))
+        boundary = self.inventory.symbols[END]
+        return Scores(part, words, unknown, encoded, boundary, surprisal, is_counted)
+
+
+class UnknownTokens:
+    """Counts the tokens of a text that its model lacks, and keeps the first few."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._places: dict[str, str] = {}
+
+    def add(self, entries: Iterable[Entry], unknown: list[list[str]]) -> None:
+        for entry, tokens in compress(zip(entries, unknown, strict=True), unknown):
+            self._count += len(tokens)
+            for token in takewhile(lambda _: len(self._places) < _NAMED_CAUSES, tokens):
+                self._places.setdefault(token, entry.place)
+
+    def warn(self) -> None:
+        if self._count:
+            counted = f"{self._count:,} token{' was' if self._count == 1 else 's were'}"
+            summary = f"{counted} read as `<unk>`, which stands for all that the model lacks."
+            lines = [f"{place}: `{token[:40]}`" for token, place in self._places.items()]
+            warn("\n  ".join([f"{summary} The first:", *lines]))
 
 
 def position_range(given: object) -> tuple[int, int] | None:

@@ -52,6 +52,11 @@ class Vocabulary(Inventory):
             return tokens
         return [token if token in self.numbers else UNKNOWN_TOKEN for token in tokens]
 
+    def read_as_unknown(self, entry: Entry, symbols: Sequence[str]) -> list[str]:
+        if UNKNOWN_TOKEN not in symbols:
+            return []
+        return [token for token in _tokens(entry.text, self.is_spaced) if token not in self.numbers]
+
 
 class Text:
     """A file, or a list of lines, to be gone through twice and never held as one string."""
