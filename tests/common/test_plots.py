@@ -1,5 +1,8 @@
 """The fonts of saved figures."""
 
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
 import matplotlib
 import pytest
 
@@ -25,7 +28,21 @@ def test_a_character_with_no_font_gets_one_warning(name, tmp_path):
 
 def test_an_svg_keeps_any_script_as_text(tmp_path):
     plots.save(titled("かな").figure, tmp_path / "f.svg")
-    assert "かな" in (tmp_path / "f.svg").read_text("utf-8")
+    picture = (tmp_path / "f.svg").read_text("utf-8")
+    assert "かな" in picture and "Last Resort" not in picture
+
+
+def test_drawing_leaves_the_filters_of_warnings_alone():
+    filters = warnings.filters
+    with plots.styled():
+        assert warnings.filters is filters
+
+
+def test_threads_leave_matplotlibs_settings_as_they_were():
+    before = list(matplotlib.rcParams["font.family"])
+    with ThreadPoolExecutor(4) as pool:
+        pictures = set(pool.map(lambda _: plots.render(titled("かな").figure, "svg"), range(8)))
+    assert len(pictures) == 1 and matplotlib.rcParams["font.family"] == before
 
 
 def test_the_users_font_supplies_what_ours_lacks(tmp_path):

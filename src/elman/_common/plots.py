@@ -1,12 +1,12 @@
 """What every figure shares: colours, plain text, and saving."""
 
 import io
-import re
-import warnings
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
+from threading import RLock
 from typing import Any, ParamSpec
 
 import matplotlib
@@ -14,6 +14,7 @@ from cycler import cycler
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.text import Text
 
 from elman._common.errors import warn
@@ -23,12 +24,10 @@ from elman._common.sorts import FIGURE
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _FONT = "DejaVu Sans"  # it comes with Matplotlib, and has the whole IPA
-_MISSING_GLYPH = "Glyph .* missing|Matplotlib currently does not support"
-_OTHER_FONTS = (
-    " The figure shows boxes. Save it as .svg, or name a font for this script in Matplotlib's "
-    "setting `font.family`."
-)
-
+# It comes with Matplotlib too, and has a box for every character. Where it is named, Matplotlib
+# does not warn of each one that it draws, and `render` can say so once.
+_BOXES = "Last Resort High-Efficiency"
+_STYLING = RLock()  # Matplotlib's settings are shared by all threads
 
 _Arguments = ParamSpec("_Arguments")
 
@@ -36,14 +35,13 @@ _Arguments = ParamSpec("_Arguments")
 @contextmanager
 def styled() -> Iterator[None]:
     """Our style, as a context or a decorator. In it, a `$` in text never starts mathematics."""
-    with matplotlib.rc_context(_style()), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", _MISSING_GLYPH)  # an SVG's reader has fonts of its own
+    with _STYLING, matplotlib.rc_context(_style()):
         yield
 
 
 def _style() -> Any:
     # For a character that one font lacks, Matplotlib goes on to the next.
-    fonts = dict.fromkeys([_FONT, *matplotlib.rcParams["font.family"]])
+    fonts = dict.fromkeys([_FONT, *matplotlib.rcParams["font.family"], _BOXES])
     return {
         "axes.prop_cycle": cycler(color=COLOURS),
         "axes.spines.right": False,
@@ -63,7 +61,7 @@ class _StyledFigure(Figure):
     """A figure that keeps its text real, whoever saves it."""
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
-        with matplotlib.rc_context(_style()):
+        with styled():
             super().savefig(*arguments, **options)
 
 
@@ -77,7 +75,7 @@ def figure_function(draw: Callable[_Arguments, Axes]) -> Callable[_Arguments, Ax
             for text in axes.findobj(Text):
                 text.set_parse_math(False)
                 text.set_usetex(False)
-                text.set_fontfamily(matplotlib.rcParams["font.family"])
+                text.set_fontfamily(_without_boxes(matplotlib.rcParams["font.family"]))
         return axes
 
     return in_style
@@ -114,14 +112,32 @@ def render(figure: Figure, form: str) -> bytes:
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
     options: dict[str, Any] = {"dpi": 150, "bbox_inches": "tight", "metadata": undated.get(form)}
     content = io.BytesIO()
-    with styled(), warnings.catch_warnings(record=True) as caught:
-        if form != "svg":
-            warnings.filterwarnings("always", _MISSING_GLYPH)
+    with styled():
+        for text in figure.findobj(Text):
+            text.set_fontfamily([*_without_boxes(text.get_fontfamily()), _BOXES])
         figure.savefig(content, format=form, **options)
-    if caught:  # Matplotlib warns once for each character, each time that it is laid out
-        message = str(caught[0].message)
-        warn(message + (_OTHER_FONTS if re.match(_MISSING_GLYPH, message) else ""))
+        if form == "svg":  # whose reader has fonts of its own
+            return content.getvalue().replace(f", '{_BOXES}'".encode(), b"")
+        if missing := _missing_characters(figure):
+            warn(
+                f"No font has {unicodedata.name(missing[0], ascii(missing[0]))}, so the figure "
+                "shows boxes. Save it as .svg, or name a font for this script in Matplotlib's "
+                "setting `font.family`."
+            )
     return content.getvalue()
+
+
+def _without_boxes(fonts: Sequence[str]) -> list[str]:
+    return [font for font in fonts if font != _BOXES]
+
+
+def _missing_characters(figure: Figure) -> list[str]:
+    texts = (text.get_text() for text in figure.findobj(Text) if text.get_visible())
+    missing = sorted(filter(str.isprintable, set("".join(texts))))
+    for family in _without_boxes(matplotlib.rcParams["font.family"]):
+        font = get_font(findfont(FontProperties(family=[family])))
+        missing = [character for character in missing if not font.get_char_index(ord(character))]
+    return missing
 
 
 def save(figure: Figure, path: Path) -> None:

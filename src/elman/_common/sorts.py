@@ -41,5 +41,5 @@ ONNX = Sort("an ONNX file", {"": rb"\x08[\x01-\x7f][\x12\x1a\x22\x28\x32\x3a]"})
 TABLE = Sort("a table", {".csv": _TEXT, ".tsv": _TEXT, ".xlsx": rb"PK\x03\x04"})
 FIGURE = Sort("a figure", {".svg": _SVG, ".pdf": _PDF, ".png": rb"\x89PNG"})
 GRAPH = Sort("a graph", {".gv": _DOT, ".svg": _SVG, ".dot": _DOT})
-PAGE = Sort("a web page", {".htm": _HTML, ".html": _HTML})
+PAGE = Sort("a web page", {".html": _HTML, ".htm": _HTML})
 OWN = Sort("a file of elman's own", {"": b""})  # it chose the name, and mends what it finds there
