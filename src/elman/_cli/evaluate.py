@@ -27,7 +27,7 @@ _DETAILS |= {"items": "items"}
 @argument("file")
 @option("--ratings", metavar="COLUMN", help="Correlate the scores with this column.")
 @option("--by", metavar="COLUMN", help="And within each group of this column.")
-@option("--average", is_flag=True, default=None, help="Rows are trials: use each item's mean.")
+@option("--average/--no-average", default=None, help="Whether a word's rows are one item. [yes]")
 @option("--participant", metavar="COLUMN", help="Who rated each trial, for a noise ceiling.")
 @option("--z-score", is_flag=True, default=None, help="Standardise each participant's ratings.")
 @option("--against", metavar="[-]COLUMN", multiple=True, help="A rival predictor; - negates it.")

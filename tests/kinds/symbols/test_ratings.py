@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import elman
-from support import lexicon, run_elman
+from support import advice, lexicon, run_elman
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*in the training data")
 ITEMS = lexicon(40, seed=5)
@@ -38,10 +38,11 @@ def correlation(model, means):
 
 
 def test_trials_are_averaged(ngrams, trials):
-    with pytest.warns(UserWarning, match="give `average=True`"):
-        assert ngrams.evaluate(trials, ratings="rating")["rated"] == len(trials)
+    assert ngrams.evaluate(trials, ratings="rating", average=False)["rated"] == len(trials)
+    with pytest.raises(elman.ElmanError, match="must be averaged"):
+        ngrams.evaluate(trials, ratings="rating", average=False, participant="who")
     means = trials.groupby("word")["rating"].mean()
-    for how in ({"average": True}, {"participant": "who"}):
+    for how in ({}, {"average": True}, {"participant": "who"}):
         found = ngrams.evaluate(trials, ratings="rating", by="kind", **how)
         assert (found["rated"], found["trials"]) == (40, len(trials))
         assert found["spearman"] == pytest.approx(correlation(ngrams, means))
@@ -49,6 +50,58 @@ def test_trials_are_averaged(ngrams, trials):
             correlation(ngrams, means[ITEMS[::2]])
         )
         assert {i["word"]: i["rating"] for i in found["items"]} == pytest.approx(means.to_dict())
+
+
+def test_homophones_are_items_of_their_own(ngrams):
+    dictionary = dict(zip("abcd", [ITEMS[0], *ITEMS[:3]], strict=True))
+    found = ngrams.evaluate(list("abcdA"), ratings=[1, 2, 3, 4, 5], dictionary=dictionary)
+    assert [item["rating"] for item in found["items"]] == [3, 2, 3, 4]
+
+
+def with_gap(values, gap):
+    """The values, of which the first is missing."""
+    if gap is np.ma.masked:
+        return np.ma.array(values, mask=np.arange(len(values)) == 0)
+    return [gap, *values[1:]]
+
+
+@pytest.mark.parametrize("gap", [None, np.nan, np.float32("nan"), pd.NA, np.ma.masked])
+@pytest.mark.parametrize("in_a_table", [False, True])
+def test_a_missing_value_has_many_spellings(ngrams, trials, gap, in_a_table):
+    def evaluate(rating, who):
+        if in_a_table:
+            table = trials[["word"]].assign(rating=rating, who=who)
+            return ngrams.evaluate(table, ratings="rating", participant="who")
+        return ngrams.evaluate(list(trials["word"]), ratings=rating, participant=who)
+
+    rating, who = list(trials["rating"]), list(trials["who"])
+    found = evaluate(with_gap(rating, gap), with_gap(who, gap))
+    assert found["trials"] == len(trials) - 1
+    assert found["spearman"] == pytest.approx(
+        correlation(ngrams, trials[1:].groupby("word")["rating"].mean())
+    )
+    with pytest.raises(elman.ElmanError, match=f"`{trials['word'][0]}`.*but no participant"):
+        evaluate(rating, with_gap(who, gap))
+
+
+def test_the_advice_on_a_code_works_for_an_array(ngrams):
+    ratings = np.r_[77, 1 + np.arange(len(ITEMS) - 1) % 7]
+    with pytest.raises(elman.ElmanError, match="77 lies far") as refusal:
+        ngrams.evaluate(ITEMS, ratings=ratings)
+    missing, real = (ngrams.evaluate(ITEMS, ratings=ratings, **o) for o in advice(refusal.value))
+    assert missing["pearson"] == ngrams.evaluate(ITEMS[1:], ratings=ratings[1:])["pearson"]
+    assert real["rated"] == len(ITEMS)
+    with pytest.raises(elman.ElmanError, match="`na_values=` has no effect"):
+        ngrams.evaluate(ITEMS, na_values="77")
+
+
+def test_a_rival_is_compared_on_the_items_that_both_score(ngrams, trials):
+    holed = trials.assign(penalty=trials["penalty"].mask(trials["word"].isin(ITEMS[:9])))
+    with pytest.warns(UserWarning, match="Left out 9 of the items"):
+        found = ngrams.evaluate(holed, ratings="rating", against="-penalty")
+    means = trials.groupby("word")["rating"].mean()[ITEMS[9:]]
+    assert found["rated"] == found["against"][0]["rated"] == 31
+    assert found["spearman"] == pytest.approx(correlation(ngrams, means))
 
 
 def test_z_scores_and_the_ceiling(ngrams, trials):

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elman._common.errors import ElmanError, log, warn
+from elman._common.missing import is_no_value
 from elman._kinds.symbols.columns import spelling_column, word_column
 from elman._kinds.symbols.dictionary import headword, read_dictionary
 from elman._kinds.symbols.options import TRANSCRIPTION, ReadingOptions
@@ -129,7 +130,7 @@ class Entries:
         return table.numbers(table.find(given), rows, quantity)
 
     def labels(self, given: object, option: str) -> list[str]:
-        """A label for each entry, from the same sources as `numbers`."""
+        """A label for each entry, from the same sources as `numbers`. A missing one is empty."""
         if not isinstance(given, str | int):
             return list(map(as_label, self._one_each(given, option)))
         column = self.require_table(f"`{option}=`, as the name of a column,").find(given)
@@ -147,7 +148,7 @@ class Entries:
         listed = list(values) if isinstance(values, Iterable) else [values]
         if len(listed) != len(self.keep()):
             raise ElmanError(f"`{option}=` has {len(listed):,} values, for {self.count:,} words.")
-        return listed
+        return ["" if is_no_value(value) else value for value in listed]
 
     def _read(self) -> Iterator[Entry]:
         if self.table is None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, Unpack, overload
 
 import numpy as np
@@ -141,7 +141,7 @@ class SymbolModel(TaskModel, ABC):
         *,
         ratings: str | int | ArrayLike | None = None,
         by: str | int | ArrayLike | None = None,
-        average: bool = False,
+        average: bool | None = None,
         participant: str | int | ArrayLike | None = None,
         z_score: bool = False,
         against: str | Sequence[Any] | Mapping[str, Any] = (),
@@ -160,12 +160,14 @@ class SymbolModel(TaskModel, ABC):
                 adds `spearman` and `pearson`, each with a 95% interval from `_low` to `_high`.
             by: A column's name, or a label for each row. The measures of `ratings` or `pairs` are
                 also given for each group, under `groups`.
-            average: Takes the rows as trials, and uses each word's mean rating.
-            participant: A column's name, or a label for each row. It also takes the rows as
-                trials, and adds `reliability` and `ceiling`.
+            average: Rows that repeat a word are trials of one item, which gets their mean rating.
+                If False, each row is an item of its own.
+            participant: A column's name, or a label for each row. It adds `reliability` and
+                `ceiling`.
             z_score: Standardises each participant's ratings before they are averaged.
             against: Other predictors of the ratings to compare with: names of columns, or a dict
                 from names to scores or models. Put a minus before a column of penalties.
+                Only the items that all of them have a score for are correlated.
             pairs: The column of good words, then one or more of bad ones. The result is then the
                 `accuracy`: the share of rows in which the good word is the likeliest.
             negatives: Non-words, or "random" or "edit" to have some made. It adds the
@@ -202,14 +204,13 @@ class SymbolModel(TaskModel, ABC):
             nonwords = negatives, self._lexicon(f'negatives="{negatives}"')[0]
         elif negatives is not None:
             nonwords = self._read(negatives, reading, "the list")
-        entries = self._entries(words, reading, nonwords if isinstance(nonwords, Entries) else None)
+        used = set() if ratings is None else {"na_values"}
+        used |= nonwords.options if isinstance(nonwords, Entries) else set()
+        entries = self._entries(words, reading, used)
         rated = None
         if ratings is not None:
-            people = None if participant is None else entries.labels(participant, "participant")
             scores = {name: _rival(entries, given, positions) for name, given in rivals.items()}
-            rated = Ratings.of(
-                entries.numbers(ratings, "ratings"), average, people, z_score, scores
-            )
+            rated = Ratings.read(entries, ratings, average, participant, z_score, scores)
         result = evaluation(entries, rated, by, nonwords)
         if successors:
             lexicon, counts = self._lexicon("successors=")
@@ -406,12 +407,12 @@ class SymbolModel(TaskModel, ABC):
         return entries
 
     def _entries(
-        self, words: object, reading: Mapping[str, Any], other: Entries | None = None
+        self, words: object, reading: Mapping[str, Any], used: Collection[str] = ()
     ) -> Entries:
-        """The words to read. An option that bears neither on them nor on `other` is refused."""
+        """The words to read. An option that neither bears on them nor is `used` is refused."""
         entries = self._read(words, reading)
-        used = entries.options | (other.options if other else set())
-        refuse_idle(ReadingOptions, checked(ReadingOptions, reading), used, entries.origin)
+        given = checked(ReadingOptions, reading)
+        refuse_idle(ReadingOptions, given, entries.options.union(used), entries.origin)
         return entries
 
     def _scorer(self, positions: Positions) -> Scorer:
@@ -592,12 +593,10 @@ def _named_rivals(against: object) -> dict[str, object]:
     return {name: given for each in against or () for name, given in _named_rivals(each).items()}
 
 
-def _rival(entries: Entries, given: object, positions: Positions) -> Reals:
-    """A rival's score for each entry. A minus before a column's name negates it."""
+def _rival(entries: Entries, given: object, positions: Positions) -> object:
+    """A rival model's score for each entry."""
     if isinstance(given, SymbolModel):
         entries.keep()
         with warnings.catch_warnings(action="ignore"):  # `rated` says how many it can score
             return np.concatenate([part.log_probs() for part in given._scorer(positions)(entries)])
-    if isinstance(given, str) and given.startswith("-"):
-        return -entries.numbers(given[1:], "against")
-    return entries.numbers(given, "against")
+    return given

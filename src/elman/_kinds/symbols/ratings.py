@@ -1,7 +1,7 @@
 """How well scores agree with people's ratings, which may have a row for each trial."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,8 @@ from scipy.stats import zscore
 
 from elman._common.arrays import Integers, Reals
 from elman._common.errors import ElmanError, warn
+from elman._kinds.symbols.dictionary import headword
+from elman._kinds.symbols.entries import Entries
 from elman._kinds.symbols.likelihood import spread
 from elman._kinds.symbols.scoring import Scores
 from elman._kinds.symbols.statistics import bootstrapped, pearson, reliability, spearman
@@ -21,39 +23,58 @@ class Ratings:
     """What a table says of each row, beside its word."""
 
     values: Reals
-    is_averaged: bool  # whether the rows of one word are trials of one item
+    average: bool | None  # whether the rows of one word are trials of one item; None is as True
     raters: Integers | None
     rivals: Mapping[str, Reals]  # other predictors
 
     @staticmethod
-    def of(
-        values: Reals,
-        average: bool,
-        participants: Sequence[str] | None,
+    def read(
+        entries: Entries,
+        ratings: object,
+        average: bool | None,
+        participant: object,
         z_score: bool,
-        rivals: Mapping[str, Reals],
+        against: Mapping[str, object],
     ) -> "Ratings":
-        if participants is None:
+        values = entries.numbers(ratings, "ratings")
+        rivals = {name: _rival(entries, given) for name, given in against.items()}
+        if participant is None:
             if z_score:
                 raise ElmanError(
                     "`z_score=` needs `participant=`, to know whose ratings are whose."
                 )
             return Ratings(values, average, None, rivals)
-        if "" in participants:
-            raise ElmanError(f"Rated row {participants.index('') + 1} has no participant.")
-        names, raters = np.unique(participants, return_inverse=True)
-        values = values.copy()
-        for rater, name in enumerate(names) if z_score else ():
-            is_by_rater = (raters == rater) & ~np.isnan(values)
-            if len(set(values[is_by_rater])) == 1:
-                message = (
-                    f"Participant {name} gave only one value, has no z-scores and is left out."
+        if average is False:
+            raise ElmanError("`participant=` makes the rows trials, so they must be averaged.")
+        participants = entries.labels(participant, "participant")
+        for entry, name, value in zip(entries.keep(), participants, values, strict=True):
+            if not (name or math.isnan(value)):
+                raise ElmanError(
+                    f"{entry.place} (`{entry.name[:40]}`) has a rating, but no participant. "
+                    "Fill that in, or remove the rating."
                 )
-                warn(message)
-            values[is_by_rater] = (
-                zscore(values[is_by_rater], ddof=1) if len(set(values[is_by_rater])) > 1 else np.nan
-            )
-        return Ratings(values, True, raters, rivals)
+        names, raters = np.unique(participants, return_inverse=True)
+        return Ratings(
+            _z_scores(values, raters, names) if z_score else values, True, raters, rivals
+        )
+
+
+def _rival(entries: Entries, given: object) -> Reals:
+    """A rival's score for each entry. A minus before a column's name negates it."""
+    if isinstance(given, str) and given.startswith("-"):
+        return -entries.numbers(given[1:], "against")
+    return entries.numbers(given, "against")
+
+
+def _z_scores(values: Reals, raters: Integers, names: Iterable[str]) -> Reals:
+    scores = np.full(len(values), np.nan)
+    for rater, name in enumerate(names):
+        rows = (raters == rater) & ~np.isnan(values)
+        if (distinct := len(set(values[rows]))) > 1:
+            scores[rows] = zscore(values[rows], ddof=1)
+        elif distinct:
+            warn(f"Participant {name} gave only one value, has no z-scores and is left out.")
+    return scores
 
 
 class Agreement:
@@ -69,16 +90,15 @@ class Agreement:
         self._lengths = np.concatenate([part.lengths for part in scores])
         self._names = np.array([entry.name for part in scores for entry in part.entries], object)
         self.is_usable = ~np.isnan(self._log_probs["model"] + ratings.values)
-        numbers: dict[object, int] = {}
-        words = (tuple(word) for part in scores for word in part.words)
-        forms = np.array([numbers.setdefault(word, len(numbers)) for word in words])
-        self._items = forms if ratings.is_averaged else np.arange(len(forms))
-        repeats = self.is_usable.sum() - len(set(forms[self.is_usable]))
-        if repeats and not ratings.is_averaged:
-            warn(
-                f"{repeats:,} rated rows repeat a word. The intervals take each row for an item "
-                "of its own. To average each word's ratings, give `average=True`."
-            )
+        self._items = np.arange(len(self._names)) if ratings.average is False else _forms(scores)
+        for name, theirs in ratings.rivals.items():
+            lacks = self.is_usable & np.isnan(_means(theirs, self._items)[self._items])
+            if lacks.any():
+                warn(
+                    f"Left out {len(set(self._items[lacks])):,} of the items, for which `{name}` "
+                    f"has no score. The first is `{self._names[lacks][0][:40]}`."
+                )
+            self.is_usable &= ~lacks
 
     def among(self, chosen: NDArray[np.bool_]) -> dict[str, Any]:
         """The measures over the items of some rows."""
@@ -93,13 +113,13 @@ class Agreement:
             result |= bootstrapped(f"pearson{suffix}", pearson, (predictor, ratings), seed)
         if "members" in self._log_probs and not math.isnan(result["spearman"]):
             result |= spread("spearman", spearman(self._log_probs["members"][:, firsts], ratings))
-        if self._ratings.is_averaged:
+        if self._ratings.average or len(rows) > len(firsts):
             result["trials"] = len(rows)
         if self._ratings.raters is not None:
             result |= self._ceiling(rows, self._ratings.raters[rows], item_of)
         if self._ratings.rivals:
             result["against"] = [
-                {"name": name, **_comparison(scores, _means(theirs[rows], item_of), ratings, seed)}
+                {"name": name, **_comparison(scores, self._by_item(theirs, rows), ratings, seed)}
                 for name, theirs in self._ratings.rivals.items()
             ]
         return result
@@ -115,6 +135,12 @@ class Agreement:
         _, firsts, item_of = np.unique(self._items[rows], return_index=True, return_inverse=True)
         return rows[firsts], item_of
 
+    def _by_item(self, values: Reals, rows: Integers) -> Reals:
+        """Each item's mean over these rows or, if they have no value, over all of its rows."""
+        firsts, item_of = self._grouped(rows)
+        means = _means(values[rows], item_of)
+        return np.where(np.isnan(means), _means(values, self._items)[self._items[firsts]], means)
+
     def _ceiling(self, rows: Integers, raters: Integers, item_of: Integers) -> dict[str, float]:
         """No predictor can be expected to correlate above the root of the means' reliability."""
         sums, counts = np.zeros((2, len(set(raters)), item_of.max(initial=0) + 1))
@@ -127,6 +153,17 @@ class Agreement:
         return {"reliability": found, "ceiling": math.sqrt(found)}
 
 
+def _forms(scores: Sequence[Scores]) -> Integers:
+    """A number for each row, from 0 up. Equal words share one, unless they are spelled apart."""
+    numbers: dict[object, int] = {}
+    forms = (
+        (headword(entry.spelling), tuple(word), tuple(unknown))
+        for part in scores
+        for entry, word, unknown in zip(part.entries, part.words, part.unknown, strict=True)
+    )
+    return np.array([numbers.setdefault(form, len(numbers)) for form in forms])
+
+
 def _means(values: Reals, item_of: Integers) -> Reals:
     """Each item's mean of the values that are not missing. Equal values have an exact mean."""
     import pandas as pd
@@ -136,15 +173,12 @@ def _means(values: Reals, item_of: Integers) -> Reals:
 
 
 def _comparison(ours: Reals, theirs: Reals, ratings: Reals, seed: int) -> dict[str, float]:
-    """Over the items that both predictors have a value for."""
-
     def difference(ours: Reals, theirs: Reals, ratings: Reals, axis: int) -> Reals:
         return spearman(ours, ratings, axis) - spearman(theirs, ratings, axis)
 
-    columns = ours, theirs, ratings = tuple(c[~np.isnan(theirs)] for c in (ours, theirs, ratings))
     their_spearman = float(spearman(theirs, ratings)) if len(theirs) > 2 else math.nan
     return {
         "rated": len(ours),
         "spearman": their_spearman,
-        **bootstrapped("difference", difference, columns, seed),
+        **bootstrapped("difference", difference, (ours, theirs, ratings), seed),
     }
