@@ -31,7 +31,7 @@ def plain_loss(torch, w, a):
 def masked_loss(torch, w, a):
     states, errors = states_and_errors(torch, w, a)
     penalties = a["penalty"] * states.abs().sum() / states.shape[1] + 0.1 * (w["R"] ** 2).sum()
-    return (a["importance"] * a["mask"] * errors).mean() + penalties
+    return (a["importance"] * a["mask"] * errors).sum() / a["live"].sum() + penalties
 
 
 def rooted_loss(torch, w, a):

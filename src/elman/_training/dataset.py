@@ -26,7 +26,7 @@ class Dataset:
     lengths: Integers
     per_sequence: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # a row for each
     shared: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # with no batch axis
-    steps: int = 0  # the size of time, if that is to be the same in every batch
+    steps: int = 0  # of the padded arrays, if there were any. Shared ones need room for them
     stride: int = 1  # the rows from one step of a sequence to the next
 
     @staticmethod
@@ -78,7 +78,8 @@ class Dataset:
     def between(self, bounds: Integers, order: Integers | None = None) -> Batches:
         """A batch from each of the `bounds` to the next."""
         order = np.arange(len(self)) if order is None else order
-        return Batches(order, bounds, self.starts, self.lengths, self.steps, self.stride)
+        longest = np.maximum.reduceat(self.lengths[order], bounds[:-1])
+        return Batches(order, bounds, self.starts, self.lengths, longest, self.stride)
 
     @property
     def feeds(self) -> dict[str, NDArray[Any]]:

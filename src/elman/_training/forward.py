@@ -13,7 +13,7 @@ from elman._compiler.graph.members import with_ends_as_sums
 from elman._compiler.language.ir import MEMBER, NOISE_INPUTS, SHARED_SEED, Program, Sizes
 from elman._compiler.runtime.arguments import noise_seeds
 from elman._training.dataset import Dataset
-from elman._training.objective import SEED, fed_inputs
+from elman._training.objective import SEED, batch_sizes, fed_inputs
 from elman._training.parameters import parameter_count
 
 ROWS_PER_BATCH = 1024  # enough to fill the register tiles, and few enough to stay in cache
@@ -63,9 +63,10 @@ class Forward:
     def run(self, arrays: Weights, dataset: Dataset, batches: Batches) -> dict[str, NDArray[Any]]:
         """Every output, as `Job.drains` has them. `arrays` may hold feeds for each batch too."""
         executable = self.executable
-        steps = max(batches.steps, int(dataset.lengths[batches.order].max()))
+        steps = max(dataset.steps, int(batches.longest.max()))
         size = int(batches.bounds[1])
-        feeds = {**arrays, **dataset.feeds, **self._seeds(len(dataset), len(batches))}
+        sizes = batch_sizes(batches, self._lanes)
+        feeds = {**sizes, **arrays, **dataset.feeds, **self._seeds(len(dataset), len(batches))}
         fixed = {name: arrays[name] for name in arrays.keys() - executable.ports.feeds}
         stride = max(1, _WORK_PER_CALL // (self._work * steps * size + 1))
         with executable.workspaces.borrowed(

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from elman._common.arrays import Reals, Weights
 from elman._common.cache import Cache
+from elman._compiler.backends.native import Batches
 from elman._compiler.graph.compose import scoped
 from elman._compiler.graph.sources import from_noise, from_symbols
-from elman._compiler.language.ir import EXAMPLE_SEEDS, SHARED_SEED, Program, Sizes
+from elman._compiler.language.ir import EXAMPLE_SEEDS, MEAN_LENGTH, SHARED_SEED, Program, Sizes
 from elman._training.dataset import MemberData
 from elman._training.lanes import Group
 
@@ -54,9 +57,18 @@ class Objective:
 def fed_inputs(program: Program) -> list[str]:
     """The inputs that change from batch to batch. The others stay in the workspace."""
     inputs = (program.tensors[name] for name in program.named("input"))
-    return [
-        t.name for t in inputs if program.batch in t.axes or t.name in (SHARED_SEED, BATCH_SIZE)
-    ]
+    fed = (t for t in inputs if program.batch in t.axes or t.name in (SHARED_SEED, BATCH_SIZE))
+    return [*(tensor.name for tensor in fed), MEAN_LENGTH]
+
+
+def batch_sizes(batches: Batches, lanes: int) -> dict[str, NDArray[Any]]:
+    """The feeds for `batch` and `time` as numbers, in each lane. Empty sequences do not count."""
+    lengths = batches.lengths[batches.order].reshape(-1, lanes)
+    firsts = batches.bounds[:-1] // lanes
+    counts = np.add.reduceat(lengths > 0, firsts, dtype=np.int64)
+    means = np.add.reduceat(lengths, firsts) / np.maximum(counts, 1)
+    sizes = {BATCH_SIZE: counts, MEAN_LENGTH: means}
+    return {name: values if lanes > 1 else values[:, 0] for name, values in sizes.items()}
 
 
 def with_sources(program: Program, one_hot: Mapping[str, str], noise: Collection[str]) -> Program:

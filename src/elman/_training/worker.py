@@ -12,7 +12,7 @@ from elman._common.arrays import Integers
 from elman._compiler.backends.native import Batches, Job, Team
 from elman._compiler.language.ir import MEMBER_LENGTHS
 from elman._training.lanes import Group, in_every_lane, lanes_first
-from elman._training.objective import BATCH_SIZE, SHARES
+from elman._training.objective import SHARES, batch_sizes
 from elman._training.optimisers import SQUARED_NORM
 from elman._training.samplers import Block
 from elman._training.state import Layout
@@ -89,7 +89,7 @@ class Worker:
             (in_rows, lanes_first(leader[name], step.lanes))
             for name, in_rows in layout.views(self._rows).items()
         ]
-        self._teams: dict[Hashable, tuple[Batches, NDArray[Any], Team]] = {}
+        self._teams: dict[Hashable, tuple[Batches, dict[str, NDArray[Any]], Team]] = {}
         self._found: tuple[Batches | None, list[Carried]] = None, []
         self._batches_per_call = 1
         self.holds: object = None  # the revision of a state, and the members, that it has loaded
@@ -180,21 +180,14 @@ class Worker:
             if known and known[0].equals(batches):
                 _, sizes, team = known
                 for job in team.jobs:
-                    job.feed({**feeds, BATCH_SIZE: sizes})
+                    job.feed({**feeds, **sizes})
                 return team
-            sizes = _sizes(batches, group) if BATCH_SIZE in self.step.inputs else batches.counts
+            sizes = batch_sizes(batches, group.lanes)
             parts = zip(self._workspaces, _split(batches, self.room.threads), strict=True)
-            fed = {**feeds, BATCH_SIZE: sizes}
+            fed = {**feeds, **sizes}
             team = Team([Job(self.step.executable, *part, fed, self.room.turns) for part in parts])
         self._teams[key] = batches, sizes, team
         return team
-
-
-def _sizes(batches: Batches, group: Group) -> NDArray[Any]:
-    """How many sequences each batch has in each lane, not counting the empty ones."""
-    is_present = batches.lengths[batches.order].reshape(-1, group.lanes) > 0
-    counts = np.add.reduceat(is_present, batches.bounds[:-1] // group.lanes, dtype=np.int64)
-    return group.lanes_last(counts.T)
 
 
 def _split(batches: Batches, parts: int) -> list[Batches]:

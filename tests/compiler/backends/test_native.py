@@ -163,7 +163,8 @@ class TestCache:
 )
 def test_nothing_out_of_range_reaches_native_code(model, symbol, length, example):
     executable = model.trained.task.compiled(model.trained.task.error).executable
-    batches = Batches(np.array([example]), np.array([0, 1]), np.array([0]), np.array([length]))
+    lengths = np.array([length])
+    batches = Batches(np.array([example]), np.array([0, 1]), np.array([0]), lengths, lengths)
     feeds = {SEEN: np.full(10, symbol), NEXT: np.ones(10, int)}
     with pytest.raises(ValueError, match=r"outside|do not fit"):
         Job(executable, executable.workspace(4, 1), batches, feeds)

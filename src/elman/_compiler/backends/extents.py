@@ -66,8 +66,9 @@ def zero_beyond_lengths(
         zip(axes, np.indices(array.shape, sparse=True), strict=True)
     )
     for steps in (grid for axis, grid in grids if axis == program.time):
-        for examples in (grid for axis, grid in grids if axis == program.batch):
-            np.copyto(array, 0, where=steps >= lengths[examples])
+        ends = [lengths[grid] for axis, grid in grids if axis == program.batch]
+        for end in ends or ([lengths.max()] if len(lengths) else []):
+            np.copyto(array, 0, where=steps >= end)
 
 
 def check_indices(

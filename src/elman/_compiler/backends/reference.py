@@ -168,6 +168,8 @@ class _Interpreter:
         match expr:
             case Const(value):
                 result: Any = value
+            case Position(Index(Size(self.program.time, ()), offset)) if len(self.lengths):
+                result = self.lengths.mean() + offset
             case Position(index):
                 result = self._index(index, point)
             case Read(tensor):
@@ -191,6 +193,8 @@ class _Interpreter:
                 base: Any = 0
             case str(variable):
                 base = point[variable]
+            case Size(self.program.time, ()) if len(self.lengths):
+                base = self.lengths.max()
             case Size(axis, ()):
                 base = self.sizes[axis]
             case Size(_, owners):

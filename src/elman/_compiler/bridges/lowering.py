@@ -281,8 +281,10 @@ class _Scope:
                 return Labelled(self._algebra.operations.integer(index.offset))
             case str(variable):
                 base = self._variables[variable]
-            case Size(axis, owners) if not owners or self._arrays.lengths is None:
+            case Size(axis) if axis != self._program.time or self._arrays.lengths is None:
                 base = Labelled(self._arrays.sizes[axis])
+            case Size(_, ()):
+                base = Labelled(self._algebra.operations.reduce("max", self._arrays.lengths, [0]))
             case Size(_, owners):
                 lengths = (Labelled(self._arrays.lengths, (owner,)) for owner in owners)
                 base = reduce(partial(self._algebra.apply, "min"), lengths)
@@ -292,10 +294,14 @@ class _Scope:
 
     def _value(self, expr: Expr, live: list[Labelled]) -> Labelled:
         """Evaluates `expr`. Unsafe operands are 1 where not `live`, or gradients get NaNs."""
-        algebra = self._algebra
+        algebra, lengths = self._algebra, self._arrays.lengths
         match expr:
             case Const(value):
                 return algebra.real(value)
+            case Position(Index(Size(self._program.time, ()), offset)) if lengths is not None:
+                steps = self._as_real(Labelled(algebra.operations.reduce("sum", lengths, [0])))
+                count = self._as_real(Labelled(algebra.operations.size(lengths, 0)))
+                return algebra.apply("+", algebra.apply("/", steps, count), algebra.real(offset))
             case Position(index):
                 return self._as_real(self._index(index))
             case Read(tensor):

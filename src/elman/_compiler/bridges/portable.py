@@ -59,7 +59,9 @@ class Portable:
                 if axis not in sizes:
                     sizes[axis] = operations.size(array, slot)
         self.require_sizes(sizes)
-        if lengths is not None and program.time in sizes and program.batch in sizes:
+        if program.time not in sizes or program.batch not in sizes:
+            lengths = None
+        if lengths is not None:
             examples = operations.arange(operations.integer(0), sizes[str(program.batch)])
             wanted = apply("min", lengths, sizes[str(program.time)])
             lengths = apply("+", wanted, apply("-", examples, examples))

@@ -14,8 +14,9 @@ from elman._compiler.backends.extents import check_indices
 from elman._compiler.bridges.arrays import Array, Body
 from elman._compiler.bridges.portable import Portable
 from elman._compiler.bridges.tape import Pending, Tape, call
+from elman._compiler.graph.examples import needing_equal_lengths
 from elman._compiler.language.ir import FUNCTIONS
-from elman._compiler.runtime.arguments import check_lengths, check_shapes
+from elman._compiler.runtime.arguments import check_lengths, check_shapes, refuse_ragged
 
 
 def _both(first: Array, second: Array) -> Array:
@@ -109,6 +110,8 @@ class Equations(torch.nn.Module):
         if steps is not None:
             dynamic = (portable.program.time, portable.program.batch)
             check_lengths(steps, *(sizes.get(axis or "", 0) for axis in dynamic))
+            if (steps < sizes[str(portable.program.time)]).any():
+                refuse_ragged(needing_equal_lengths(portable.program))
         given = {**given}
         for name, array in given.items():
             if (tensor := portable.program.tensors[name]).integer:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from elman._compiler.graph.lengths import uses_longest_length, uses_mean_length
 from elman._compiler.language.ir import Equation, Program, Read, Size
 
 
@@ -15,6 +16,8 @@ def sees_batch(program: Program) -> bool:
             or not all(over.is_whole and over not in equation.reduced for over in examples)
             or any(index.base in counts for index in equation.positions)
             or any(_unowned(program, equation))
+            or uses_mean_length(program, equation)
+            or uses_longest_length(program, equation)
         ):
             return True
     return False
@@ -22,7 +25,19 @@ def sees_batch(program: Program) -> bool:
 
 def needing_equal_lengths(program: Program) -> Read | None:
     """An access that has no meaning unless every sequence has the same length."""
-    return next((a for equation in program.equations for a in _unowned(program, equation)), None)
+    for equation in program.equations:
+        if access := next(_unowned(program, equation), None):
+            return access
+        # As in `t / time`: a step is measured against a length, and the mean would be no one's.
+        steps = {over.variable for over in equation.domain if over.axis == program.time}
+        if uses_mean_length(program, equation) and any(i.base in steps for i in equation.positions):
+            return equation.origin.head
+    return None
+
+
+def picks_examples(program: Program) -> bool:
+    """Whether some access has a step, but no example of its own to take the length of."""
+    return any(any(_unowned(program, equation)) for equation in program.equations)
 
 
 def _unowned(program: Program, equation: Equation) -> Iterator[Read]:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import reduce
 from math import inf
 
+from elman._compiler.graph.lengths import uses_longest_length
 from elman._compiler.language.algebra import ZERO
 from elman._compiler.language.builder import fresh
 from elman._compiler.language.ir import (
@@ -35,8 +36,15 @@ _LANE = Index(MEMBER)
 
 
 def can_have_members(program: Program) -> bool:
-    """False if a clause is placed by where a sequence ends, as a backward base case is."""
+    """False if a clause is placed by where a sequence ends, as a backward base case is.
+
+    It is also false if the end of the longest sequence matters, since all lanes share one.
+    """
     for equation in program.equations:
+        is_shared = all(over.axis != program.batch for over in equation.domain)
+        carries_state = any(read.is_recurrent for read in equation.reads)
+        if uses_longest_length(program, equation) or (is_shared and carries_state):
+            return False
         places = (*equation.target.indices, *(over.start for over in equation.domain))
         lengths = {*_lengths_in(equation), *(_length(over.stop) for over in equation.domain)}
         if any(map(_length, places)) or any(size and len(size.of) > 1 for size in lengths):

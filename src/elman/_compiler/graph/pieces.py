@@ -171,7 +171,9 @@ def _check(program: Program, carries_totals: bool) -> None:
     for equation in program.equations:
         head, step = show(equation.origin.head), program.step(equation)
         # A loss that covers one piece may divide by that piece's length.
-        is_of_one_piece = not carries_totals and equation.target.tensor in unfinished
+        is_of_one_piece = not carries_totals and timed.isdisjoint(
+            reachable([equation.target.tensor], readers)
+        )
         counts = {None if is_of_one_piece else Size(str(program.time)), step and step.variable}
         numbers = (index.base for index in equation.positions)
         if any((Size(n.axis) if isinstance(n, Size) else n) in counts for n in numbers):

@@ -8,18 +8,16 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from elman._compiler.graph.dependencies import reachable, tensor_readers
-from elman._compiler.graph.examples import needing_equal_lengths
+from elman._compiler.graph.examples import picks_examples
+from elman._compiler.graph.lengths import with_size_as_input
 from elman._compiler.language.algebra import apply
 from elman._compiler.language.ir import (
     Apply,
-    Const,
     Equation,
     Expr,
     Index,
-    Position,
     Program,
     Read,
-    Size,
     Tensor,
     walk,
 )
@@ -32,28 +30,20 @@ def in_shares(program: Program, loss: str, shares: str, batch_size: str) -> Prog
     """
     pooling = [e for e in program.equations if any(r.axis == program.batch for r in e.reduced)]
     pooled = reachable((e.target.tensor for e in pooling), tensor_readers(program))
-    if needing_equal_lengths(program) or not all(
+    if picks_examples(program) or not all(
         _is_separable(program, e, pooled) for e in program.equations
     ):
         return None
 
-    def counted(expr: Expr) -> Expr:
-        match expr:
-            case Position(Index(Size(program.batch), offset)):
-                return apply("+", Read(batch_size), Const(offset))
-            case Apply(op, args):
-                return Apply(op, tuple(map(counted, args)))
-        return expr
-
     def share_of(equation: Equation) -> Equation:
-        body = counted(equation.body)
+        body = equation.body
         body = apply("*", Read(shares), body) if equation in pooling else body
         body = apply("/", body, Read(shares)) if equation.target.tensor == loss else body
         return replace(equation, body=body)
 
-    inputs = {name: Tensor(name, (), "input") for name in (shares, batch_size)}
+    tensors = {**program.tensors, shares: Tensor(shares, (), "input")}
     equations = tuple(map(share_of, program.equations))
-    return Program(program.axes, {**program.tensors, **inputs}, equations)
+    return with_size_as_input(Program(program.axes, tensors, equations), program.batch, batch_size)
 
 
 def _is_separable(program: Program, equation: Equation, pooled: Collection[str]) -> bool:

@@ -12,6 +12,7 @@ from elman._compiler.language.ir import (
     Expr,
     Program,
     Read,
+    Size,
     Sizes,
     substitute,
     variables,
@@ -78,8 +79,16 @@ def _can_inline(
     return (
         is_one_to_one(definition)
         and all(user is not definition for user, _ in uses)
+        and all(_keeps_lengths(program, definition, read) for _, read in uses)
         and not any(missed_element(region(program, sizes, *use), defined) for use in uses)
     )
+
+
+def _keeps_lengths(program: Program, definition: Equation, read: Read) -> bool:
+    """Only a plain variable can own a length, so `n[b] = time` cannot be inlined as `n[0]`."""
+    examples = program.indices_on(program.batch, read)
+    is_plain = all(isinstance(index.base, str) and not index.offset for index in examples)
+    return is_plain or not any(isinstance(index.base, Size) for index in definition.positions)
 
 
 def _inlined(body: Expr, definition: Equation) -> Expr:

@@ -33,6 +33,8 @@ NOISE_INPUTS = (EXAMPLE_SEEDS, SHARED_SEED, EXAMPLE_STEPS, SHARED_STEPS)
 
 # In a program of many networks at once: their axis, and each one's length of each example.
 MEMBER, MEMBER_LENGTHS = "population.member", "population.lengths"
+# In native code, the input that stands for `time` as a number where it belongs to no example.
+MEAN_LENGTH = "lengths.mean"
 
 Sizes: TypeAlias = Mapping[str, int]
 Combine: TypeAlias = Literal["sum", "max"]
@@ -43,7 +45,7 @@ class Size:
     """The size of an axis.
 
     For time, `of` names the batch variables whose own length is meant (the shortest, if there
-    are several). With none, it is the length of the whole array.
+    are several). With none, it is the longest length or, as a number, the mean length.
     """
 
     axis: str

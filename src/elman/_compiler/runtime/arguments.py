@@ -213,7 +213,7 @@ def refuse_ragged(access: Read | None) -> None:
     """Raises for the result of `needing_equal_lengths`, given that the lengths differ."""
     if access:
         raise ElmanError(
-            f"With `lengths`, {show(access)} does not say whose length applies. "
+            f"With `lengths`, {show(access)} does not say whose length applies as `time`. "
             "Index it by the example's own batch variable, or use sequences of one length."
         )
 

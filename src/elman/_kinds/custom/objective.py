@@ -1,5 +1,6 @@
 """A network's own loss, as an objective for the trainer."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,7 +17,7 @@ from elman._compiler.network.network import Network
 from elman._training.dataset import MemberData
 from elman._training.forward import ROWS_PER_BATCH, Forward
 from elman._training.lanes import Group, in_every_lane
-from elman._training.objective import BATCH_SIZE, SHARES, Metric, Objective
+from elman._training.objective import BATCH_SIZE, SHARES, Metric, Objective, batch_sizes
 
 
 def needed_for(network: Network, loss: str) -> Program:
@@ -86,10 +87,13 @@ def _loss_of_all(
     dataset = data.in_lanes(group, data.numbers_of(group))
     examples = len(dataset) // group.lanes
     size = min(examples, -(-ROWS_PER_BATCH // dataset.steps)) if has_shares else examples
+    whole = dataset.batches(len(dataset))
     batches = dataset.batches(size * group.lanes)
+    batches = replace(batches, longest=whole.longest.repeat(len(batches)))
     arrays = {name: group.lanes_last(values[group.rows]) for name, values in weights.items()}
     arrays[SHARES] = in_every_lane(len(batches), group.lanes)
-    arrays[BATCH_SIZE] = np.repeat(group.pick(data.sizes)[None], len(batches), axis=0)
+    for name, values in batch_sizes(whole, group.lanes).items():
+        arrays[name] = values.repeat(len(batches), axis=0)
     shares = forward.run(arrays, dataset, batches)[loss].reshape(len(batches), -1)
     with np.errstate(invalid="ignore"):
         return np.asarray(shares.sum(axis=0, dtype=np.float64)[: len(group)])

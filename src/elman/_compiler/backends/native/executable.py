@@ -12,7 +12,7 @@ from elman._compiler.backends.native.emit.driver import emit_module
 from elman._compiler.backends.native.frame import Ports
 from elman._compiler.backends.native.plan.lower import Routine, lower
 from elman._compiler.backends.native.workspace import Workspace, Workspaces, bytes_needed
-from elman._compiler.language.ir import Sizes
+from elman._compiler.language.ir import MEAN_LENGTH, Sizes
 
 
 class Executable:
@@ -59,9 +59,11 @@ class Executable:
     ) -> dict[str, NDArray[Any]]:
         """Like `reference.run`. Each length must lie between 1 and the size of time."""
         program = self.plan.program
-        capacity = self.capacity(sizes.get(program.time or "", 0), len(lengths))
-        with self.workspaces.borrowed(capacity) as workspace:
-            workspace.lengths[:] = lengths
+        steps = sizes.get(program.time or "", 0)
+        if MEAN_LENGTH in self._given:
+            arrays = {**arrays, MEAN_LENGTH: np.array(lengths.mean() if len(lengths) else steps)}
+        with self.workspaces.borrowed(self.capacity(steps, len(lengths))) as workspace:
+            workspace.set_lengths(lengths)
             for name in self._given:
                 workspace[name][...] = arrays[name]
             self.entry(workspace.address)

@@ -37,13 +37,13 @@ class Ports:
 
 
 class JobWord(IntEnum):
-    """The 64-bit words that describe a job. The first four are the addresses of its batches."""
+    """The 64-bit words that describe a job. The first five are the addresses of its batches."""
 
     ORDER = 0
     BOUNDS = 1
     STARTS = 2
     LENGTHS = 3
-    STEPS = 4
+    LONGEST = 4
     STRIDE = 5
     TURNS = 6  # the parts of each batch that this thread runs one after another
     TOTALS = 7  # the address of a frame in which those parts are added up

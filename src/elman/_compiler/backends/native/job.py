@@ -31,7 +31,8 @@ class Batches:
     bounds: NDArray[np.int64]
     starts: NDArray[np.int64]
     lengths: NDArray[np.int64]
-    steps: int = 0  # the size of time, where it is more than a batch's longest sequence
+    # For each batch, the length of its longest sequence. A share of a batch has that of the whole.
+    longest: NDArray[np.int64]
     stride: int = 1
 
     @cached_property
@@ -47,8 +48,8 @@ class Batches:
 
     @cached_property
     def _content(self) -> tuple[object, ...]:
-        arrays = (self.order, self.bounds, self.starts, self.lengths)
-        return (self.steps, self.stride, *(array.tobytes() for array in arrays))
+        arrays = (self.order, self.bounds, self.starts, self.lengths, self.longest)
+        return (self.stride, *(array.tobytes() for array in arrays))
 
 
 @lru_cache(maxsize=16)
@@ -103,10 +104,10 @@ class Job:
             for name, port in self._ports.items()
             if name in ports.drains
         }
-        listed = (batches.order, batches.bounds, batches.starts, batches.lengths)
+        listed = (batches.order, batches.bounds, batches.starts, batches.lengths, batches.longest)
         self._listed = [np.ascontiguousarray(array, np.int64) for array in listed]
         self._totals = executable.workspace(1, 1) if turns > 1 else workspace
-        words = [*(array.ctypes.data for array in self._listed), batches.steps, batches.stride]
+        words = [*(array.ctypes.data for array in self._listed), batches.stride]
         words += [turns, self._totals.address, *(0 for _ in ports.feeds)]
         words += [self.drains[name].ctypes.data for name in ports.drains]
         self._words = np.array(words, np.int64)
@@ -147,10 +148,11 @@ def _check_batches(batches: Batches, workspace: Workspace, turns: int) -> None:
         (batches.order, 0, len(batches.starts) - 1),
         (batches.starts, 0, np.iinfo(np.int64).max),
         (batches.lengths.take(batches.order, mode="clip"), int(members == 1), steps),
+        (batches.longest, 0, steps),
     )
     # A thread's share of a small batch may be empty.
     is_outside = any(len(v) and (v.min() < least or v.max() > most) for v, least, most in limits)
-    if is_outside or batches.stride < 1 or not 0 <= batches.steps <= steps:
+    if is_outside or batches.stride < 1 or len(batches.longest) != len(batches):
         raise ValueError("the batches do not fit their arrays or the workspace")
 
 

@@ -58,9 +58,11 @@ class Workspace:
         self._blocks[slot] = owner._blocks[slot]
         self._frame[self._slots[slot]] = self._blocks[slot].ctypes.data
 
-    @property
-    def lengths(self) -> NDArray[np.int64]:
-        return self._blocks[("lengths",)].view(np.int64)
+    def set_lengths(self, lengths: NDArray[np.int64]) -> None:
+        """Gives each example its length. Time then ends with the longest."""
+        self._blocks[("lengths",)].view(np.int64)[:] = lengths
+        if (time := self.plan.program.time) and len(lengths):
+            self._frame[self._slots["size", time]] = lengths.max()
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         """A view of an input or output, in its own order of axes and without base cases."""

@@ -52,7 +52,7 @@ def _drive(scope: Scope, ports: Ports, routines: Sequence[Function]) -> None:
         count = (end - begin) / scope.plan.members
         job.transfer_once(ports.feeds, batch)
         if not ports.summed:
-            job.take(begin, count)
+            job.take(batch, begin, count)
             for routine in routines:
                 function.call(routine, scope.frame.address)
         else:
@@ -60,7 +60,8 @@ def _drive(scope: Scope, ports: Ports, routines: Sequence[Function]) -> None:
             with share_batch(scope, ports.summed, routines[-1], team, rank, batch - first):
                 with function.loop(0, turns) as turn:
                     done = (turn * room).at_most(count)
-                    job.take(begin + done * scope.plan.members, (count - done).at_most(room))
+                    rest = begin + done * scope.plan.members
+                    job.take(batch, rest, (count - done).at_most(room))
                     for routine in routines[:-1]:
                         function.call(routine, scope.frame.address)
                     with function.when(turn.compare("<", turns - 1)):
@@ -86,10 +87,10 @@ class _Job:
     def array(self, word: JobWord) -> Pointer:
         return (self.words + word).follow_fixed(I64)
 
-    def take(self, begin: Value, count: Value) -> None:
+    def take(self, batch: Value, begin: Value, count: Value) -> None:
         """Makes `count` examples, from `begin` in the order, the batch of the workspace."""
         scope, function = self._scope, self._scope.function
-        longest = Variable(self.word(JobWord.STEPS))
+        longest = Variable((self.array(JobWord.LONGEST) + batch).load())
         with function.loop(0, count) as example:
             # Buffers have room for one step or more, even if every member's sequence is empty.
             steps = Variable(function.integer(1))

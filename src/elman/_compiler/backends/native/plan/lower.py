@@ -21,10 +21,11 @@ from elman._compiler.backends.native.plan.precision import with_pairs
 from elman._compiler.backends.native.plan.storage import Buffer, allocate
 from elman._compiler.backends.native.target import Vectors
 from elman._compiler.graph.compose import connect
+from elman._compiler.graph.lengths import with_size_as_input
 from elman._compiler.graph.members import with_members
 from elman._compiler.graph.products import expose_products
 from elman._compiler.graph.simplify import simplify
-from elman._compiler.language.ir import MEMBER, Program, Sizes
+from elman._compiler.language.ir import MEAN_LENGTH, MEMBER, Program, Sizes
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,7 @@ def _prepared(routine: Routine, sizes: Sizes) -> Program:
     program = expose_products(routine.program)
     for rewrite in (simplify, with_base_steps_apart, without_idle_steps):
         program = rewrite(program, sizes, routine.outputs)
+    program = with_size_as_input(program, program.time, MEAN_LENGTH)
     return with_members(program) if MEMBER in sizes else program
 
 
