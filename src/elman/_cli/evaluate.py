@@ -4,6 +4,7 @@ import inspect
 import sys
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -99,17 +100,26 @@ def _results(
     results = {}
     for name, model in models.items():
         keywords = dict(options)
+        others = {other: models[other] for other in models if other != name}
+        if "beside" in inspect.signature(model.evaluate).parameters:
+            keywords["beside"] = list(others.values())
         if "ratings" in options and name == names[0]:  # the first is compared with the others
-            rivals = {other: models[other] for other in models if other != name}
-            keywords["against"] = [*options.get("against", ()), rivals]
-        caught: list[warnings.WarningMessage] = []
-        try:
-            with warnings.catch_warnings(record=True, action="always") as caught:
-                results[name] = model.evaluate(data, **keywords)
-        finally:
-            for warning in caught:
-                log.warning(f"warning: {f'{name}: ' if len(models) > 1 else ''}{warning.message}")
+            keywords["against"] = [*options.get("against", ()), others]
+        with _warnings_about(name) if others else nullcontext():
+            results[name] = model.evaluate(data, **keywords)
     return results
+
+
+@contextmanager
+def _warnings_about(name: str) -> Iterator[None]:
+    """Puts a model's name before each warning, even one that another model has had already."""
+    show = warnings.showwarning
+    warnings.simplefilter("always", UserWarning)
+    warnings.showwarning = lambda message, *_, **__: log.warning(f"warning: {name}: {message}")
+    try:
+        yield
+    finally:
+        warnings.showwarning = show
 
 
 def _refuse_inapplicable(model: "elman.Model", options: dict[str, Any]) -> None:

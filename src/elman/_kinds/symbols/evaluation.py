@@ -1,7 +1,7 @@
 """The measures of `elman eval`, from one pass over a list of words."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from itertools import compress, islice
 from typing import Any, TypeAlias
@@ -12,49 +12,51 @@ from numpy.typing import NDArray
 from elman._common.arrays import Reals
 from elman._common.errors import ElmanError, warn
 from elman._kinds.symbols.acceptance import Items, acceptance, make_nonwords
+from elman._kinds.symbols.comparison import Candidate, Source, shared_scores
 from elman._kinds.symbols.entries import Entries
-from elman._kinds.symbols.inventory import Encoded, Word
+from elman._kinds.symbols.inventory import Word
 from elman._kinds.symbols.likelihood import likelihood
 from elman._kinds.symbols.options import AS_FOUND
 from elman._kinds.symbols.ratings import Agreement, Ratings
-from elman._kinds.symbols.scoring import Scorer, Scores
+from elman._kinds.symbols.scoring import Scores
 from elman._kinds.symbols.statistics import proportion
 
 _MOST_GROUPS = 100
 _TIE = 1e-6  # the relative gap that rounding may leave between equal log-probabilities
-# Non-words, or the name of a rule that makes them and the lexicon whose symbols it draws on.
-_Negatives: TypeAlias = Entries | tuple[str, Encoded]
+_Negatives: TypeAlias = Source | str  # non-words, or the name of a rule that makes them
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    score: Scorer
-    known_words: frozenset[Word]  # those that the model has learned
+    model: Candidate
+    others: Sequence[Candidate]  # only the words that all of these can score are counted
     seed: int
 
     def __call__(
-        self, entries: Entries, ratings: Ratings | None, by: object, negatives: _Negatives | None
+        self, source: Source, ratings: Ratings | None, by: object, negatives: _Negatives | None
     ) -> dict[str, Any]:
+        entries = source.entries
         if by is not None and ratings is None:
             raise ElmanError("`by=` needs `ratings=` or `pairs=`: it splits them into groups.")
         if ratings is None and negatives is None:
-            return self._prediction(self.score(entries), entries)
+            return self._prediction(self._scores(source), entries)
         entries.keep()
         groups = _groups(entries, by)
-        scores = list(self.score(entries))
+        scores = list(self._scores(source))
         result = self._prediction(scores, entries)
         if ratings is not None:
             result |= self._agreement(Agreement(scores, ratings, self.seed), groups)
         if negatives is not None:
-            result |= acceptance(_items(scores), self._nonwords(negatives, scores))
+            result |= acceptance(_items(scores), self._nonwords(negatives, source, scores))
         return result
 
-    def choices(self, columns: Sequence[Entries], by: object) -> dict[str, Any]:
+    def choices(self, sources: Sequence[Source], by: object) -> dict[str, Any]:
         """How often the first column's word is the likeliest of its row. Words that tie share."""
+        columns = [source.entries for source in sources]
         if len({tuple(entry.number for entry in entries.keep()) for entries in columns}) > 1:
             raise ElmanError("`pairs=` needs one word in each cell, and some have variants.")
         groups = _groups(columns[0], by)
-        log_probs = np.array([self.log_probs(entries) for entries in columns])
+        log_probs = np.array([_log_probs(self._scores(source)) for source in sources])
         columns[0].log_summary()
         if not (is_usable := ~np.isnan(log_probs).any(axis=0)).any():
             raise ElmanError(f"No row of {columns[0].origin} has words that can all be scored.")
@@ -73,15 +75,15 @@ class Evaluation:
             {"groups": {n: among(rows) for n, rows in groups.items()}} if groups else {}
         )
 
-    def log_probs(self, entries: Entries) -> Reals:
-        return np.concatenate([part.log_probs() for part in self.score(entries)])
+    def _scores(self, source: Source) -> Iterator[Scores]:
+        return shared_scores(self.model.score, source, self.others)
 
     def _prediction(self, scores: Iterable[Scores], entries: Entries) -> dict[str, Any]:
         familiar: list[str] = []
 
         def noting_familiar() -> Iterator[Scores]:
             for part in scores:
-                seen = compress(part.entries, map(self.known_words.__contains__, part.encoded))
+                seen = compress(part.entries, map(self.model.learned.__contains__, part.encoded))
                 familiar.extend(entry.name for entry in seen)
                 yield part
 
@@ -123,26 +125,48 @@ class Evaluation:
             }
         return result | {"items": agreement.items()}
 
-    def _nonwords(self, negatives: _Negatives, scores: Sequence[Scores]) -> Items:
+    def _nonwords(self, negatives: _Negatives, source: Source, scores: Sequence[Scores]) -> Items:
         words = _scorable(scores)
-        inventory = self.score.inventory
-        real = self.known_words.union(words)
-        if isinstance(negatives, Entries):
-            scored = list(self.score(negatives))
-            negatives.log_summary()
+        real = self.model.learned.union(words)
+        if isinstance(negatives, Source):
+            entries = negatives.entries
+            scored = list(self._scores(negatives))
+            entries.log_summary()
         else:
-            rule, lexicon = negatives
-            made = make_nonwords(
-                rule, words, np.unique(lexicon.stream)[1:].tolist(), real, self.seed
-            )
-            negatives = Entries(([inventory.symbols[n] for n in word] for word in made), AS_FOUND)
-            scored = list(self.score(negatives))
+            self._require_one_cut(source, scores)
+            entries = self._made(negatives, words, real)
+            scored = list(self.model.score(entries))
         if not (nonwords := _scorable(scored)):
-            raise ElmanError(f"None of the non-words in {negatives.origin} can be scored.")
+            raise ElmanError(f"None of the non-words in {entries.origin} can be scored.")
         if count := sum(word in real for word in nonwords):
-            message = f"{count:,} of the non-words are in the training data or among the words."
-            warn(message)
+            warn(f"{count:,} of the non-words are in the training data or among the words.")
         return _items(scored)
+
+    def _made(self, rule: str, words: list[Word], real: Set[Word]) -> Entries:
+        """Non-words. They do not depend on which of the models that are compared asks for them."""
+        inventory = self.model.score.inventory
+        symbols = self.model.attested
+        for other in self.others:
+            theirs = other.score.inventory.symbols
+            symbols = sorted(set(symbols).intersection(other.attested))
+            real |= set(inventory.encode([[theirs[n] for n in word] for word in other.learned]))
+        made = make_nonwords(rule, words, [inventory.numbers[s] for s in symbols], real, self.seed)
+        return Entries(([inventory.symbols[n] for n in word] for word in made), AS_FOUND)
+
+    def _require_one_cut(self, source: Source, scores: Sequence[Scores]) -> None:
+        rows = [row for part in scores for row in zip(part.entries, part.words, strict=True)]
+        for other in self.others:
+            pairs = zip(rows, other.scored(source), strict=True)
+            for (entry, ours), theirs in compress(pairs, ~np.isnan(_log_probs(scores))):
+                if theirs and theirs.symbols != ours:
+                    raise ElmanError(
+                        f"The models read {entry.place} as different symbols, so the same "
+                        "non-words cannot be made for all. Give `negatives=` a file of them."
+                    )
+
+
+def _log_probs(scores: Iterable[Scores]) -> Reals:
+    return np.concatenate([part.log_probs() for part in scores])
 
 
 def _groups(entries: Entries, by: object) -> dict[str, NDArray[np.bool_]]:
@@ -161,5 +185,5 @@ def _items(scores: Sequence[Scores]) -> Items:
     counted = ((part.surprisal["model"] * part.is_counted, part.encoded.starts) for part in scores)
     worst = np.concatenate([np.maximum.reduceat(nats, starts) for nats, starts in counted])
     lengths = np.concatenate([part.encoded.lengths for part in scores])
-    fine = ~np.isnan(np.concatenate([part.log_probs() for part in scores]))
+    fine = ~np.isnan(_log_probs(scores))
     return Items(np.exp(-worst[fine]), lengths[fine] - 1)

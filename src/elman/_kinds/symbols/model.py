@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, Unpack, overload
 
 import numpy as np
@@ -19,6 +20,7 @@ from elman._common.files import Snapshot
 from elman._common.options import checked, refuse_idle, split_names
 from elman._kinds.base.task_model import Paths, TaskModel
 from elman._kinds.base.trained import Trained
+from elman._kinds.symbols.comparison import Candidate, Source
 from elman._kinds.symbols.data import word_dataset
 from elman._kinds.symbols.entries import Entries, WordSource
 from elman._kinds.symbols.hints import exclusion_hint, spelling_hint
@@ -32,7 +34,7 @@ from elman._kinds.symbols.successors import distance
 from elman._kinds.symbols.vowels import known_vowels, listed_vowels, vowel_classes
 from elman._kinds.task.layer import TARGET
 from elman._tables.segments import STRESS
-from elman._tables.sources import LEXICONS, bundled
+from elman._tables.sources import LEXICONS, bundled, read_source
 from elman._training.dataset import Dataset
 
 if TYPE_CHECKING:
@@ -145,6 +147,7 @@ class SymbolModel(TaskModel, ABC):
         participant: str | int | ArrayLike | None = None,
         z_score: bool = False,
         against: str | Sequence[Any] | Mapping[str, Any] = (),
+        beside: SymbolModel | Sequence[SymbolModel] = (),
         pairs: str | Sequence[str | int] | None = None,
         negatives: WordSource | None = None,
         successors: bool = False,
@@ -168,6 +171,8 @@ class SymbolModel(TaskModel, ABC):
             against: Other predictors of the ratings to compare with: names of columns, or a dict
                 from names to scores or models. Put a minus before a column of penalties.
                 Only the items that all of them have a score for are correlated.
+            beside: Other models, beside whose figures these are to stand. Only the words that all
+                can score are counted, and any non-words that are made are the same for all.
             pairs: The column of good words, then one or more of bad ones. The result is then the
                 `accuracy`: the share of rows in which the good word is the likeliest.
             negatives: Non-words, or "random" or "edit" to have some made. It adds the
@@ -190,28 +195,26 @@ class SymbolModel(TaskModel, ABC):
         from elman._kinds.symbols.evaluation import Evaluation  # SciPy is slow to load
         from elman._kinds.symbols.ratings import Ratings
 
-        evaluation = Evaluation(self._scorer(positions), self.learned_words, seed_number(seed))
+        others = [self._peer(model, positions) for model in as_list(beside)]
+        evaluation = Evaluation(self._candidate(positions), others, seed_number(seed))
         rivals = _named_rivals(against)
         if ratings is None:
             trials = {"average": average, "participant": participant, "z_score": z_score}
             _refuse("needs `ratings=`", **trials, against=rivals or None)
         if pairs is not None:
-            others = {"ratings": ratings, "negatives": negatives, "successors": successors}
-            _refuse("does not go with `pairs=`", **others, column=reading.get("column"))
+            unfit = {"ratings": ratings, "negatives": negatives, "successors": successors}
+            _refuse("does not go with `pairs=`", **unfit, column=reading.get("column"))
             return evaluation.choices(self._paired(words, pairs, reading), by)
-        nonwords: Entries | tuple[str, Encoded] | None = None
-        if isinstance(negatives, str) and negatives in ("random", "edit"):
-            nonwords = negatives, self._lexicon(f'negatives="{negatives}"')[0]
-        elif negatives is not None:
-            nonwords = self._read(negatives, reading, "the list")
+        nonwords = self._nonwords(negatives, reading)
         used = set() if ratings is None else {"na_values"}
-        used |= nonwords.options if isinstance(nonwords, Entries) else set()
-        entries = self._entries(words, reading, used)
+        used |= nonwords.entries.options if isinstance(nonwords, Source) else set()
+        words = _reusable(words) if others or rivals else words
+        source = Source(self._entries(words, reading, used), words, reading)
         rated = None
         if ratings is not None:
-            scores = {name: _rival(entries, given, positions) for name, given in rivals.items()}
-            rated = Ratings.read(entries, ratings, average, participant, z_score, scores)
-        result = evaluation(entries, rated, by, nonwords)
+            scores = {name: self._rival(each, source, positions) for name, each in rivals.items()}
+            rated = Ratings.read(source.entries, ratings, average, participant, z_score, scores)
+        result = evaluation(source, rated, by, nonwords)
         if successors:
             lexicon, counts = self._lexicon("successors=")
             result |= distance(lexicon, counts, len(self.symbols), self._mixture.next_log_chances)
@@ -400,7 +403,7 @@ class SymbolModel(TaskModel, ABC):
         return reading
 
     def _read(self, words: object, reading: Mapping[str, Any], origin: str = "") -> Entries:
-        """The words, as this model's were transcribed. With an `origin`, a string is a path."""
+        """The words, as this model's were transcribed. An `origin` names a list in messages."""
         how = self._reading(reading)
         entries = self._reader(words, how, origin) if origin else self._reader.of_words(words, how)
         entries.transcription.suit(self.trained.settings, self.inventory.spaced_symbols)
@@ -414,6 +417,36 @@ class SymbolModel(TaskModel, ABC):
         given = checked(ReadingOptions, reading)
         refuse_idle(ReadingOptions, given, entries.options.union(used), entries.origin)
         return entries
+
+    def _candidate(self, positions: Positions) -> Candidate:
+        lexicon = partial(self._lexicon, "negatives=")
+        return Candidate(self._scorer(positions), self._read, self.learned_words, lexicon)
+
+    def _peer(self, model: object, positions: Positions) -> Candidate:
+        if not (isinstance(model, SymbolModel) and model.kind == self.kind):
+            raise ElmanError(f"`beside=` takes other models of {self.kind}, and nothing else.")
+        return model._candidate(positions)
+
+    def _rival(self, given: object, source: Source, positions: Positions) -> object:
+        """A rival model's score for each entry. Any other rival stays as it was given."""
+        if not isinstance(given, SymbolModel):
+            return given
+        rival = given._candidate(positions)
+        if given.kind != self.kind:  # it would find other rows in the same file
+            rival = replace(rival, read=lambda *_: source.entries)
+        return rival.log_probs(source)
+
+    def _nonwords(self, negatives: object, reading: Mapping[str, Any]) -> Source | str | None:
+        """The non-words, or the name of the rule by which to make them."""
+        if isinstance(negatives, str):
+            if negatives in ("random", "edit"):
+                return negatives
+            content, origin = read_source(negatives)  # a file or a lexicon, and never one word
+            negatives = Snapshot(origin, content)
+        if negatives is None:
+            return None
+        negatives = _reusable(negatives)
+        return Source(self._read(negatives, reading), negatives, reading)
 
     def _scorer(self, positions: Positions) -> Scorer:
         return Scorer(self.inventory, self._mixture, position_range(positions))
@@ -431,10 +464,11 @@ class SymbolModel(TaskModel, ABC):
         measures = self._covariates("covariates=") if covariates else None
         return self._scorer(positions).tables(entries, per_symbol, typed, entropy, measures)
 
-    def _paired(self, words: object, pairs: object, reading: Mapping[str, Any]) -> list[Entries]:
+    def _paired(self, words: object, pairs: object, reading: Mapping[str, Any]) -> list[Source]:
         names = split_names(pairs) if isinstance(pairs, str) else as_list(pairs)
-        columns = [self._entries(words, {**reading, "column": name}) for name in names]
-        tables = (entries.require_table("`pairs=`") for entries in columns)
+        readings = ({**reading, "column": name} for name in names)
+        columns = [Source(self._entries(words, each), words, each) for each in readings]
+        tables = (column.entries.require_table("`pairs=`") for column in columns)
         found = {table.find(name) for table, name in zip(tables, names, strict=True)}
         if len(found) < max(2, len(names)):
             raise ElmanError(
@@ -593,10 +627,6 @@ def _named_rivals(against: object) -> dict[str, object]:
     return {name: given for each in against or () for name, given in _named_rivals(each).items()}
 
 
-def _rival(entries: Entries, given: object, positions: Positions) -> object:
-    """A rival model's score for each entry."""
-    if isinstance(given, SymbolModel):
-        entries.keep()
-        with warnings.catch_warnings(action="ignore"):  # `rated` says how many it can score
-            return np.concatenate([part.log_probs() for part in given._scorer(positions)(entries)])
-    return given
+def _reusable(words: Any) -> Any:
+    """The words in a form that each of several models can go through."""
+    return list(words) if isinstance(words, Iterator) else words

@@ -5,7 +5,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress, islice, takewhile
 from typing import Any, TypeAlias
@@ -46,6 +46,12 @@ class Scores:
     def log_probs(self, part: str = "model") -> Reals:
         nats = np.add.reduceat(self.surprisal[part] * self.is_counted, self.encoded.starts, axis=-1)
         return np.where(self.lengths, -nats, np.nan)
+
+    def only(self, chosen: NDArray[np.bool_]) -> "Scores":
+        """These scores, as if no words but the chosen ones could be scored."""
+        places = np.repeat(chosen, self.encoded.lengths)
+        kept = {part: np.where(places, nats, np.nan) for part, nats in self.surprisal.items()}
+        return replace(self, surprisal=kept)
 
     def by_word(self) -> Columns:
         log_probs = self.log_probs()
@@ -89,7 +95,7 @@ class Scorer:
         failed = 0
         hint = None
         unknown = UnknownTokens()
-        for part in self._in_parts(iter(entries)):
+        for part in self.in_parts(entries):
             unknown.add(part.entries, part.unknown)
             failures = np.flatnonzero(np.isnan(part.log_probs()))
             failed += len(failures)
@@ -168,8 +174,12 @@ class Scorer:
             ]
         return ["the network overflows" if part.lengths[row] else "too short for `positions=`"]
 
-    def _in_parts(self, entries: Iterator[Entry]) -> Iterator[Scores]:
-        """Native code scores each part while Python prints the one before and reads the next."""
+    def in_parts(self, source: Iterable[Entry]) -> Iterator[Scores]:
+        """The scores, with no warnings.
+
+        Native code scores each part while Python prints the one before and reads the next.
+        """
+        entries = iter(source)
         running: deque[Future[Scores]] = deque()
         with ThreadPoolExecutor(1) as pool:
             while part := list(islice(entries, _WORDS_AT_A_TIME)):
