@@ -99,6 +99,15 @@ def test_folds_tests_ratings_and_a_failure(tmp_path):
     assert table["spearman"][0] == first.evaluate(rated, ratings="rating")["spearman"]
 
 
+def test_the_seeds_of_a_fold_count_as_one_value():
+    table = elman.sweep(WORDS, "out", folds=3, seeds=2, hidden=4, epochs=1, jobs=1)
+    by_fold = table["bits_per_symbol"].to_numpy().reshape(3, 2).mean(axis=1)
+    (summary,) = table.attrs["summary"]
+    found = [summary[f"bits_per_symbol{end}"] for end in ("_low", "_high", "_sd")]
+    interval = scipy.stats.ttest_1samp(by_fold, 0).confidence_interval()
+    assert summary["trials"] == 6 and found == pytest.approx([*interval, by_fold.std(ddof=1)])
+
+
 def test_a_sweep_can_grow_but_not_change(tmp_path):
     options = {"network": "kneser-ney", "order": [2], "jobs": 1}
     first = elman.sweep("words.txt", "out", **options)

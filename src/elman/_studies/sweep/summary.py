@@ -26,11 +26,15 @@ def table_of(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
 def summarise(results: pd.DataFrame) -> pd.DataFrame:
     """A row for each setting: its trials, and each measure's mean with Student's 95% interval."""
     rows = []
+    has_folds = "fold" in results and results["fold"].nunique() > 1
     for setting, group in _by_setting(results):
         done = group[group["status"] == "ok"]
         row = {**setting, "trials": len(done), "failed": len(group) - len(done)}
         for measure in measures_of(results):
-            values = done[measure].dropna().to_numpy(float)
+            values = done[measure].astype(float)
+            if has_folds:  # the seeds of a fold are scored on the same words, so count as one
+                values = values.groupby(done["fold"]).mean()
+            values = values.dropna()
             mean = values.mean() if len(values) else np.nan
             deviation = values.std(ddof=1) if len(values) > 1 else np.nan
             reach = stats.t.ppf(0.975, len(values) - 1) * deviation / np.sqrt(max(len(values), 1))
