@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import elman
@@ -70,11 +71,14 @@ def test_a_trainers_model_opens_with_its_inputs():
 @pytest.mark.parametrize(("release", "options"), [("1", {"test": "words.txt"}), ("2", {})])
 def test_a_sweep_keeps_its_trials_and_gains_more(release, options, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(FORMATS / release, tmp_path / "copy"))
-    stored = Path("sweep/results.csv").read_text("utf-8-sig")
+    stored = pd.read_csv("sweep/results.csv")
     options = {"epochs": 2, "jobs": 1, **options}
     before = elman.sweep("words.txt", "sweep", hidden=[2, 3], **options)
     # The same times, so nothing ran again.
-    assert Path("sweep/results.csv").read_text("utf-8-sig") == stored
+    kept = [name for name in stored if name != "test_bits_per_symbol"]
+    pd.testing.assert_frame_equal(pd.read_csv("sweep/results.csv")[kept], stored[kept])
+    if "test" in options:  # the training words, of which none is new
+        assert before["test_bits_per_symbol"].isna().all() and before["test_in_training"].all()
     after = elman.sweep("words.txt", "sweep", hidden=[2, 3, 4], **options)
     assert after["status"].tolist() == ["ok"] * 3
     assert after["seconds"][:2].tolist() == before["seconds"].tolist()

@@ -1,6 +1,7 @@
 """Sweeps, in real processes: here, and on a Dask cluster on loopback."""
 
 import errno
+import json
 import multiprocessing
 import os
 import subprocess
@@ -106,6 +107,29 @@ def test_the_seeds_of_a_fold_count_as_one_value():
     found = [summary[f"bits_per_symbol{end}"] for end in ("_low", "_high", "_sd")]
     interval = scipy.stats.ttest_1samp(by_fold, 0).confidence_interval()
     assert summary["trials"] == 6 and found == pytest.approx([*interval, by_fold.std(ddof=1)])
+
+
+@pytest.mark.filterwarnings("ignore:.*(in the training data|cannot be scored)")
+def test_the_test_figure_is_on_new_words():
+    table = elman.sweep(WORDS, "out", test=(*WORDS[:25], *TEST, "z"), **COUNTING)
+    expected = elman.load(f"out/{table['model'][0]}").evaluate(TEST)["bits_per_symbol"]
+    for name in ("results", "summary"):
+        row = pd.read_csv(f"out/{name}.csv").iloc[0]
+        assert row["test_bits_per_symbol"] == pytest.approx(expected)
+        assert row[["test_words", "test_in_training", "test_unscorable"]].tolist() == [60, 25, 1]
+
+
+@pytest.mark.filterwarnings("ignore:.*in the training data")
+def test_a_row_without_counts_is_not_mixed_with_those_that_have_them():
+    words = [*WORDS[:25], *TEST] * 2
+    pd.DataFrame({"word": words, "rating": np.arange(len(words)) % 7}).to_csv("t.csv", index=False)
+    options = {"test": "t.csv", "ratings": "rating", **COUNTING}
+    first = elman.sweep("words.txt", "out", **options)
+    (stored,) = Path("out/trials").glob("*.json")
+    row = {n: v for n, v in json.loads(stored.read_text()).items() if not n.startswith(("t", "r"))}
+    stored.write_text(json.dumps(row | {"test_bits_per_symbol": 0.0, "spearman": 1.0}))
+    again = elman.sweep("words.txt", "out", **options)
+    pd.testing.assert_frame_equal(again, first, check_like=True)
 
 
 def test_a_sweep_can_grow_but_not_change(tmp_path):

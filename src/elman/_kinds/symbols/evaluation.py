@@ -80,11 +80,14 @@ class Evaluation:
 
     def _prediction(self, scores: Iterable[Scores], entries: Entries) -> dict[str, Any]:
         familiar: list[str] = []
+        of_new: list[dict[str, Any]] = []
 
         def noting_familiar() -> Iterator[Scores]:
             for part in scores:
-                seen = compress(part.entries, map(self.model.learned.__contains__, part.encoded))
-                familiar.extend(entry.name for entry in seen)
+                is_learned = np.array([word in self.model.learned for word in part.encoded])
+                is_learned &= ~np.isnan(part.log_probs())
+                familiar.extend(entry.name for entry in compress(part.entries, is_learned))
+                of_new.append(likelihood([part.only(~is_learned)]))
                 yield part
 
         result = likelihood(noting_familiar())
@@ -101,6 +104,12 @@ class Evaluation:
         first = {
             name: result[name] for name in ("words", "symbols", "bits_per_symbol", "perplexity")
         }
+        if familiar and not self.others:  # to another model, other words are new
+            symbols = sum(part["symbols"] for part in of_new)
+            bits = sum(
+                part["symbols"] * part["bits_per_symbol"] for part in of_new if part["words"]
+            )
+            result["new_bits_per_symbol"] = bits / symbols if symbols else math.nan
         return first | counts | result
 
     @staticmethod

@@ -14,13 +14,15 @@ from elman._studies.sweep.plan import REPEATS
 from elman._tables.writing import columns_of, save_table
 
 _LAST = ("parameters", "best_epoch", "seconds", "status", "message", "model")
+_COUNTS = ("test_words", "test_unscorable", "test_in_training", "rated_items")
 
 
 def table_of(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     """The trials as a table: what was varied, the fold and seed, the measures, then the rest."""
     names = [name for name in dict.fromkeys(n for row in rows for n in row) if name not in _LAST]
     table = pd.DataFrame(list(rows), columns=[*names, *_LAST], dtype=object)
-    return table.infer_objects().astype({"parameters": "Int64", "best_epoch": "Int64"})
+    whole = [name for name in table if name in ("parameters", "best_epoch", *_COUNTS)]
+    return table.infer_objects().astype(dict.fromkeys(whole, "Int64"))
 
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:
@@ -40,13 +42,13 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
             reach = stats.t.ppf(0.975, len(values) - 1) * deviation / np.sqrt(max(len(values), 1))
             row |= {measure: mean, f"{measure}_sd": deviation}
             row |= {f"{measure}_low": mean - reach, f"{measure}_high": mean + reach}
-        rows.append(row)
+        rows.append(row | {n: done[n].astype(float).mean() for n in _COUNTS if n in results})
     return pd.DataFrame(rows)
 
 
 def measures_of(results: pd.DataFrame) -> list[str]:
     names = list(results.columns)
-    return [name for name in names[names.index("seed") + 1 :] if name not in _LAST]
+    return [name for name in names[names.index("seed") + 1 :] if name not in (*_COUNTS, *_LAST)]
 
 
 def write_results(folder: Path, results: pd.DataFrame) -> None:

@@ -51,7 +51,8 @@ def sweep(
         seeds: How many seeds to run, from 0 up, or a list of them.
         folds: Cross-validates: each trial leaves out one of so many parts, and is scored on it.
         test: Data on which to evaluate each model: a path, or one for each data set. For arrays it
-            is a tuple of inputs and targets.
+            is a tuple of inputs and targets. Words that a model has learned are left out, and
+            `test_in_training` counts them.
         ratings: The name of a column of ratings, to correlate with each model's scores.
         rated: The file that has that column, if `test` does not.
         by: The name of a column that splits the ratings into groups.
@@ -119,7 +120,12 @@ class _Study:
         self._folder = folder
         self._reporter = reporter
         self._trials = list(plan)
-        self._rows = {each.key: row for each in self._trials if (row := folder.row(each))}
+        values = plan.values
+        self._rows = {
+            each.key: trial.brought_up_to_date(row, values, each.picks, folder.path)
+            for each in self._trials
+            if (row := folder.row(each))
+        }
 
     @property
     def missing(self) -> list[Trial]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from statistics import fmean
 from time import perf_counter
 from typing import Any, TypeAlias, TypeVar
@@ -10,6 +11,7 @@ from typing import Any, TypeAlias, TypeVar
 from elman._common.errors import ElmanError
 from elman._common.options import IdleOptionError
 from elman._kinds.base.model import Model
+from elman._kinds.load import load
 from elman._kinds.registry import OPTIONS
 from elman._kinds.run import Run
 from elman._studies.sweep.plan import PAIRED
@@ -23,6 +25,7 @@ _Result = TypeVar("_Result")
 _TESTING = (*PAIRED, "ratings", "by")
 _TEST_MEASURES = ("bits_per_symbol", "bits_per_target", "accuracy", "rmse", "mae")
 _CORRELATIONS = ("spearman", "pearson")
+_COUNTED_BY = {"test_bits_per_symbol": "test_words", "spearman": "rated_items"}
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,15 @@ def run(values: Values, picks: Mapping[str, int]) -> Outcome:
     except (ElmanError, MemoryError) as error:
         return failure(str(error) or "Out of memory.", perf_counter() - began)
     return Outcome({**row, "seconds": perf_counter() - began}, model.as_bytes())
+
+
+def brought_up_to_date(
+    row: dict[str, Any], values: Values, picks: Mapping[str, int], folder: Path
+) -> dict[str, Any]:
+    """A stored row. One without counts was tested by other rules, so its model is tested anew."""
+    if all(count in row for measure, count in _COUNTED_BY.items() if measure in row):
+        return row
+    return row | _tested(load(folder / row["model"]), *_options(values, picks), {})
 
 
 def failure(message: str, seconds: float | None = None) -> Outcome:
@@ -121,7 +133,7 @@ def _tested(
         result, also_idle = _where_they_apply(partial(model.evaluate, *arguments), reading)
         reading = {name: value for name, value in reading.items() if name not in also_idle}
         idle = {name: error for name, error in idle.items() if name not in reading}
-        row |= {f"test_{name}": result[name] for name in _TEST_MEASURES if name in result}
+        row |= {f"test_{name}": value for name, value in _on_new_data(model, result).items()}
         columns = result.get("by_column", [])
         row |= {f"test_rmse_{each['column']}": each["rmse"] for each in columns if len(columns) > 1}
     for error in idle.values():
@@ -131,4 +143,17 @@ def _tested(
         result = model.evaluate(source, ratings=testing["ratings"], by=testing.get("by"), **how)
         row |= {name: result[name] for name in _CORRELATIONS}
         row |= {f"spearman_{name}": g["spearman"] for name, g in result.get("groups", {}).items()}
+        row["rated_items"] = result["rated"]
     return row
+
+
+def _on_new_data(model: Model, result: Mapping[str, Any]) -> dict[str, Any]:
+    """A test's measures without the words that the model has learned, and what was left out."""
+    found = {name: result[name] for name in _TEST_MEASURES if name in result}
+    if "words" in result:
+        found["bits_per_symbol"] = result.get("new_bits_per_symbol", result["bits_per_symbol"])
+        found["words"] = result["words"] - result["in_training"]
+        found["unscorable"] = result["unscorable"]
+    if "in_training" in result and model.trained.record.unit != "lines":  # few are on record
+        found["in_training"] = result["in_training"]
+    return found
