@@ -104,12 +104,13 @@ class Evaluation:
         first = {
             name: result[name] for name in ("words", "symbols", "bits_per_symbol", "perplexity")
         }
-        if familiar and not self.others:  # to another model, other words are new
+        # To another model, other words are new.
+        if 0 < len(familiar) < result["words"] and not self.others:
             symbols = sum(part["symbols"] for part in of_new)
             bits = sum(
                 part["symbols"] * part["bits_per_symbol"] for part in of_new if part["words"]
             )
-            result["new_bits_per_symbol"] = bits / symbols if symbols else math.nan
+            result["new_bits_per_symbol"] = bits / symbols
         return first | counts | result
 
     @staticmethod

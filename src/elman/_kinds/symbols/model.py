@@ -186,7 +186,7 @@ class SymbolModel(TaskModel, ABC):
         Returns:
             A dict with `bits_per_symbol`, `perplexity`, and what the options add. It counts the
             `words` and `symbols` scored, and the words that are `unscorable` or `in_training`.
-            If there are any of the last, `new_bits_per_symbol` is taken on the rest.
+            If only some are in training, `new_bits_per_symbol` is taken on the rest.
 
         >>> model = elman.train(["b a", "d o"], hidden=4, epochs=2)
         >>> result = model.evaluate(["b o", "d a"])

@@ -151,7 +151,8 @@ def _on_new_data(model: Model, result: Mapping[str, Any]) -> dict[str, Any]:
     """A test's measures without the words that the model has learned, and what was left out."""
     found = {name: result[name] for name in _TEST_MEASURES if name in result}
     if "words" in result:
-        found["bits_per_symbol"] = result.get("new_bits_per_symbol", result["bits_per_symbol"])
+        if result["in_training"]:
+            found["bits_per_symbol"] = result.get("new_bits_per_symbol")
         found["words"] = result["words"] - result["in_training"]
         found["unscorable"] = result["unscorable"]
     if "in_training" in result and model.trained.record.unit != "lines":  # few are on record
