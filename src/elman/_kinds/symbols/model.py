@@ -371,6 +371,10 @@ class SymbolModel(TaskModel, ABC):
     def learned_words(self) -> frozenset[Word]:
         return frozenset()
 
+    @property
+    def _counted_words(self) -> tuple[Encoded, Reals] | None:
+        return None
+
     def _attested_after(self, prefix: Word) -> dict[str, Reals]:
         return {}
 
@@ -384,7 +388,9 @@ class SymbolModel(TaskModel, ABC):
 
     def _lexicon(self, option: str) -> tuple[Encoded, Reals]:
         """All the training words and how much each counts, for an option that needs them."""
-        raise ElmanError(f"`{option}` needs a lexicon, which a model of {self.kind} lacks.")
+        if (lexicon := self._counted_words) is None:
+            raise ElmanError(f"`{option}` needs a lexicon, which a model of {self.kind} lacks.")
+        return lexicon
 
     def _covariates(self, option: str) -> Covariates:
         from elman._kinds.symbols.covariates import Covariates, log_frequencies

@@ -197,7 +197,8 @@ class WordModel(SymbolModel):
     def _usual_words(self) -> Encoded:
         return self.training_words
 
-    def _lexicon(self, option: str) -> tuple[Encoded, Reals]:
+    @property
+    def _counted_words(self) -> tuple[Encoded, Reals]:
         return self.training_words, self.counts
 
     @cached_property
