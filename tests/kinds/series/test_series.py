@@ -194,3 +194,11 @@ def test_the_commands(model, tmp_path):
     )
     assert result["by_column"][0]["rmse"] < result["by_column"][0]["naive_rmse"]
     assert "It has: forecast, evaluate" in run_elman("sample", "m", cwd=tmp_path).stderr
+
+
+def test_models_side_by_side_are_tested_from_the_same_times():
+    early, late = (elman.train(SALES[:rows], **QUICK) for rows in (100, 150))
+    assert early.evaluate(SALES)["origins"] == 100
+    pair = early.evaluate(SALES, beside=late), late.evaluate(SALES, beside=[early])
+    assert [result["origins"] for result in pair] == [50, 50]
+    assert len({result["by_column"][0]["naive_rmse"] for result in pair}) == 1

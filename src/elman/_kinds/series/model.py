@@ -140,6 +140,7 @@ class SeriesModel(NumericModel):
         *,
         steps: int = 1,
         period: int | None = None,
+        beside: "SeriesModel | Sequence[SeriesModel]" = (),
         **reading: Unpack[SeriesReadingOptions],
     ) -> dict[str, Any]:
         """The errors of forecasts from each time after training's last, beside three baselines'.
@@ -150,6 +151,8 @@ class SeriesModel(NumericModel):
             data: The series, with enough history before the part that is new.
             steps: How far ahead each forecast goes.
             period: The length of a season, in steps. By default the calendar gives it.
+            beside: Other models, beside whose errors these are to stand. The forecasts are then
+                from the times that are new to all of them.
             reading: Overrides how `data` is read, as for `forecast`.
 
         Returns:
@@ -163,7 +166,7 @@ class SeriesModel(NumericModel):
         series = self._read(data, reading)
         steps = whole_number("steps", steps, most=_MOST_STEPS)
         period = series.calendar.period if period is None else whole_number("period", period)
-        extents = [self.extent_in(series, run) for run in series.runs]
+        extents = self._extents(series, as_list(beside))
         lengths = [len(run.values) for run in series.runs]
         is_learned = False
         if (given := [extent.given for extent in extents]) != lengths:
@@ -222,6 +225,16 @@ class SeriesModel(NumericModel):
             int(np.count_nonzero(run.times <= t)) for t in (seen.learned_time, seen.last_time)
         )
         return Extent(*map(max, by_values, by_times))
+
+    def _extents(self, series: Series, others: Sequence[object]) -> list[Extent]:
+        """For each run, how far the training of this model or of any of the others reached."""
+        extents = [self.extent_in(series, run) for run in series.runs]
+        for other in others:
+            if not isinstance(other, SeriesModel):
+                raise ElmanError("`beside=` takes other models of series, and nothing else.")
+            theirs = (other.extent_in(series, run) for run in series.runs)
+            extents = [Extent(*map(max, *pair)) for pair in zip(extents, theirs, strict=True)]
+        return extents
 
     @cached_property
     def _stretches(self) -> Mapping[str | None, list[Stretch]]:
