@@ -29,6 +29,7 @@ READS = {
     "sample": OF_WORDS - {"decimal", "na_values"},
     "forecast": OF_SERIES,
     "eval": OF_WORDS | OF_SERIES,
+    "report": OF_WORDS | OF_SERIES,
     "states": OF_WORDS | OF_SERIES,
     "train": OF_WORDS | OF_SERIES,
     "sweep": OF_WORDS | OF_SERIES,
