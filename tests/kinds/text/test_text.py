@@ -87,3 +87,13 @@ def test_refused_with_the_cause(content, options, message, tmp_path):
     (path := tmp_path / "text").write_bytes(content)
     with pytest.raises(elman.ElmanError, match=message):
         elman.train(path, kind="text", **options)
+
+
+def test_lines_that_were_learned_are_counted():
+    lines = ["the cat sat on the mat", "a man ate the oats", "no"]
+    model = elman.train(lines, kind="text", hidden=3, epochs=1)
+    with pytest.warns(UserWarning, match="2 of the 4 lines"):
+        result = model.evaluate(["a cat ate the mat", *lines])
+    new = model.evaluate(["a cat ate the mat", "no"])
+    assert (result["in_training"], new["in_training"]) == (2, 0)
+    assert result["new_bits_per_symbol"] == pytest.approx(new["bits_per_symbol"])

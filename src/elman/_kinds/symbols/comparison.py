@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from elman._common.arrays import Reals
 from elman._common.errors import ElmanError, warn
@@ -38,6 +39,7 @@ class Candidate:
     score: Scorer
     read: Callable[[object, Mapping[str, Any]], Entries]  # by the model's own transcription
     learned: frozenset[Word]
+    has_learned: Callable[[Encoded], NDArray[np.bool_]]  # which a model of text can tell too
     lexicon: Callable[[], tuple[Encoded, Reals]]
 
     @property

@@ -84,8 +84,7 @@ class Evaluation:
 
         def noting_familiar() -> Iterator[Scores]:
             for part in scores:
-                is_learned = np.array([word in self.model.learned for word in part.encoded])
-                is_learned &= ~np.isnan(part.log_probs())
+                is_learned = self.model.has_learned(part.encoded) & ~np.isnan(part.log_probs())
                 familiar.extend(entry.name for entry in compress(part.entries, is_learned))
                 of_new.append(likelihood([part.only(~is_learned)]))
                 yield part
@@ -97,8 +96,8 @@ class Evaluation:
         if familiar:
             examples = (f"`{word[:40]}`" for word in islice(dict.fromkeys(familiar), 5))
             warn(
-                f"{len(familiar):,} of the {entries.count:,} words in {entries.origin} were in the "
-                f"training data, such as {', '.join(examples)}."
+                f"{len(familiar):,} of the {entries.count:,} {entries.noun}s in {entries.origin} "
+                f"were in the training data, such as {', '.join(examples)}."
             )
         counts = {"unscorable": entries.count - result["words"], "in_training": len(familiar)}
         first = {

@@ -10,7 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, Unpack, overload
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from elman._common.archive import Header, Part, expect
 from elman._common.arrays import Integers, Reals
@@ -375,6 +375,9 @@ class SymbolModel(TaskModel, ABC):
     def _counted_words(self) -> tuple[Encoded, Reals] | None:
         return None
 
+    def _has_learned(self, words: Encoded) -> NDArray[np.bool_]:
+        return np.fromiter(map(self.learned_words.__contains__, words), bool)
+
     def _attested_after(self, prefix: Word) -> dict[str, Reals]:
         return {}
 
@@ -427,7 +430,9 @@ class SymbolModel(TaskModel, ABC):
 
     def _candidate(self, positions: Positions) -> Candidate:
         lexicon = partial(self._lexicon, "negatives=")
-        return Candidate(self._scorer(positions), self._read, self.learned_words, lexicon)
+        return Candidate(
+            self._scorer(positions), self._read, self.learned_words, self._has_learned, lexicon
+        )
 
     def _peer(self, model: object, positions: Positions) -> Candidate:
         if not (isinstance(model, SymbolModel) and model.kind == self.kind):

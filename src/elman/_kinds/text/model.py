@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from elman._common.archive import Arrays, Header, Part
 from elman._common.arrays import Integers
@@ -14,6 +15,7 @@ from elman._kinds.symbols.inventory import END, Encoded, Inventory, Word
 from elman._kinds.symbols.model import LONGEST_SHOWN, MOST_SHOWN, SymbolModel
 from elman._kinds.symbols.sampling import Generator
 from elman._kinds.text.reading import Lines, Vocabulary
+from elman._kinds.text.repeats import are_among
 
 _SAMPLES = 240
 
@@ -61,6 +63,9 @@ class TextModel(SymbolModel):
     @property
     def _vowels(self) -> list[str]:
         return [] if self.inventory.is_spaced else super()._vowels
+
+    def _has_learned(self, words: Encoded) -> NDArray[np.bool_]:
+        return are_among(words, self.trained.record.sequences)
 
     def _prefix(self, prefix: str | Sequence[str]) -> Word:
         # A line's own end is not part of it, but a prefix that has one asks for the next line.

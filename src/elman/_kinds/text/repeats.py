@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elman._kinds.base.fingerprints import Digests, sequence_digests
-from elman._kinds.symbols.inventory import END
+from elman._kinds.symbols.inventory import END, Encoded
 from elman._training.dataset import Dataset
 
 _SHORTEST_LINE = 8  # in tokens. Shorter ones recur in any text
@@ -21,10 +21,22 @@ def line_digests(stream: NDArray[Any]) -> Digests:
     for first in range(0, len(stream), _TOKENS_AT_A_TIME):
         part = stream[first : first + _TOKENS_AT_A_TIME + 1]
         ends = np.flatnonzero(part == END)
-        lines = Dataset({"tokens": part}, ends[:-1] + 1, np.diff(ends) - 1)
-        if len(lines := lines.take(lines.lengths >= _SHORTEST_LINE)):
-            found.append(sequence_digests(lines) >> np.uint64(32))
+        found.append(_of_long_lines(Dataset({"tokens": part}, ends[:-1] + 1, np.diff(ends) - 1)))
     return np.concatenate(found)
+
+
+def are_among(lines: Encoded, learned: Digests) -> NDArray[np.bool_]:
+    """For each line, whether its digest is there. A short line has none."""
+    tokens = lines.stream.astype(np.uint16)
+    dataset = Dataset({"tokens": tokens}, lines.starts + 1, lines.lengths - 1)
+    found = np.zeros(len(lines), bool)
+    found[dataset.lengths >= _SHORTEST_LINE] = np.isin(_of_long_lines(dataset), learned)
+    return found
+
+
+def _of_long_lines(lines: Dataset) -> Digests:
+    lines = lines.take(lines.lengths >= _SHORTEST_LINE)
+    return sequence_digests(lines) >> np.uint64(32) if len(lines) else np.zeros(0, np.uint64)
 
 
 def kept(digests: Digests) -> Digests:
