@@ -44,8 +44,11 @@ DEPTHS = [1, 1, 2, 2, 3]  # most faults show in small programs, which are quick 
 LEAVES = ["read", "read", "weight", "number"]
 BRANCHES = [
     *["binary", "binary", "function", "product", "product"],
-    *["reduce", "slice", "if", "block", "special"],
+    *["reduce", "slice", "if", "block", "special", "guarded"],
 ]
+
+# Each is NaN or infinite at or below 0, as is its slope. From above, each falls smoothly to 0.
+HAZARDS = ["{0} * {0} * sqrt({0})", "{0} ^ 3 * log({0})", "{0} ^ 4 / relu({0})"]
 
 # Names that elman, or a framework that it exports to, has its own use for.
 OUR_NAMES = [
@@ -179,6 +182,12 @@ class Writer:
                 local = self.fresh("z")
                 return f"{{ let {local} = {part()}; {local} * tanh({local} + {part()}) }}"
 
+            case "guarded":
+                local, risky = self.fresh("z"), self.fresh("z")
+                hazard = random.choice(HAZARDS).format(local)
+                choice = f"if {local} > 0 {{ {risky} }} else {{ 0 }}"
+                return f"{{ let {local} = tanh({part()}); let {risky} = {hazard}; {choice} }}"
+
     def special(self, scope, part):
         """A lookup, noise or a stopped gradient. Not every route takes each of these."""
         random = self.random
@@ -211,8 +220,20 @@ class Writer:
     def family(self):
         axes = self.random.choice(TIMED_SHAPES if self.is_trainable else SHAPES)
         name = self.fresh("f")
-        self.clause(name, axes, {}, self.value(scope_of(axes), self.random.choice(DEPTHS)))
+        body = self.value(scope_of(axes), self.random.choice(DEPTHS))
+        if self.random.random() < 0.3:
+            body = self.through_a_hazard(axes, body)
+        self.clause(name, axes, {}, body)
         self.readable[name] = (axes, [0])
+
+    def through_a_hazard(self, axes, body):
+        """A function of `body` that reads a `let`, but only where that is finite."""
+        inner, risky = self.fresh("g"), self.fresh("r")
+        at, value = (element(name, [VARIABLE[a] for a in axes]) for name in (inner, risky))
+        self.clause(inner, axes, {}, f"tanh({body})")
+        self.clause(risky, axes, {}, self.random.choice(HAZARDS).format(at))
+        del self.families[inner], self.families[risky]
+        return f"if {at} > 0 {{ {value} }} else {{ 0 }}"
 
     def pooled(self):
         """A reduction over the batch. Examples may read it only if it mixes on purpose."""
@@ -244,6 +265,8 @@ class Writer:
             if axes[-1] in STATIC and random.random() < 0.25:
                 own[-1] = "0"  # so that, once the clause is split, one part only reads the other
             drive = self.value(scope_of(axes), random.choice(DEPTHS))
+            if not starts_at_zero and random.random() < 0.15:
+                drive = self.through_a_hazard(axes, drive)
             body = f"tanh({drive} + 0.5 * {element(name, own)})"
             self.clause(name, axes, {"time": "t in 1..time"} if starts_at_zero else {}, body)
         offsets = [0] if starts_at_zero else [0, *delays]
@@ -279,7 +302,9 @@ class Writer:
         terms = []
         for name, axes in self.families.items():
             indices = [VARIABLE[axis] for axis in axes]
-            terms.append(f"{element('sum', indices)}(tanh({element(name, indices)} + 0.3))")
+            total = f"{element('sum', indices)}(tanh({element(name, indices)} + 0.3))"
+            divisors = [""] if self.is_trainable else ["", " / time", " / (time * batch)"]
+            terms.append(total + self.random.choice(divisors))
         self.lines.append(f"let loss = {' + '.join(terms)};")
 
 

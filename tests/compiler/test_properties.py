@@ -16,6 +16,9 @@ from programs import generate, generate_trainable
 # A route, a generator, how many programs take it, and how many of those must run and carry state.
 PLAN = [
     (running.alone, generate, 30, 22, 16),
+    (running.padding, generate, 16, 16, 6),
+    (running.naming, generate, 40, 10, 6),
+    (running.untaken, generate, 20, 14, 6),
     (running.causality, generate, 30, 15, 10),
     (running.gradients, generate, 36, 28, 12),
     (running.splitting, generate, 16, 12, 8),
@@ -43,7 +46,7 @@ PLAN = [
     ids=lambda value: getattr(value, "__name__", None),
 )
 def test_one_answer(route, generator, programs, least_run, least_with_state):
-    if route in (running.to_torch, running.native_module):
+    if route in (running.to_torch, running.native_module, running.padding, running.untaken):
         pytest.importorskip("torch")
     random, states = Random(route.__name__), []
     for _ in range(programs):
@@ -86,6 +89,8 @@ def test_damaged_input_is_used_or_refused(name, texts, least_accepted):
         r"normal\(",
         r"stop_gradient\(",
         r"min\(",
+        r"let r\d+\[",  # a `let` that is not finite everywhere
+        r"/ \(time \* batch\)",
         r"\^ -1",
         r"param (task|update|readout|lengths)\b",
     ],

@@ -22,9 +22,10 @@ from programs import generate, generate_trainable
 
 # Every program takes these routes.
 INTERPRETED = [running.alone, running.causality, running.gradients, running.pieces]
+INTERPRETED.append(running.naming)
 # These cost more, and take turns: any program on even seeds, and trainable ones on odd seeds.
 _FOR_BOTH = [running.splitting, running.to_torch, running.to_onnx, running.native_gradients]
-_FOR_BOTH.append(training.population)
+_FOR_BOTH += [running.padding, running.untaken, training.population]
 IN_TURN = [
     [*_FOR_BOTH, running.native, running.printed, running.printed_backward, running.native_module],
     [*_FOR_BOTH, running.native_pieces, training.words, training.stream, training.predict],

@@ -1,7 +1,10 @@
 """The routes through `Network`. Each is held to the interpreter, on a ragged batch if it can be."""
 
+import copy
 import re
 import tempfile
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
@@ -10,10 +13,9 @@ import numpy as np
 import elman
 from elman._compiler.graph.audit import nominal_sizes
 from elman._compiler.graph.causality import lookahead
-from elman._compiler.language.ir import Size
 from elman._compiler.language.printer import show_program
 from elman._compiler.views.backward import backward_source
-from fuzz.trial import NotApplicableError
+from fuzz.trial import NotApplicableError, Trial
 from programs import split_clauses
 from support import assert_same
 
@@ -22,8 +24,7 @@ NOISE = ("normal", "uniform")
 
 def alone(trial):
     """An example in a ragged batch equals itself alone, whatever the padding holds."""
-    numbers = (at.base for equation in trial.program.equations for at in equation.positions)
-    if "mixes batch" in trial.case.source or Size("time") in numbers:  # the whole array's length
+    if "mixes batch" in trial.case.source:
         raise NotApplicableError
     arrays, length = trial.arrays, trial.case.lengths[0]
     padded = arrays["X"].copy()
@@ -35,6 +36,73 @@ def alone(trial):
             window = {"time": slice(length), "batch": slice(1)}
             part = trial.outputs[name][tuple(window.get(axis, slice(None)) for axis in axes)]
             assert_same({name: part}, {name: single[name]})
+
+
+def padding(trial):
+    """More padding, of NaN, changes no output and no gradient, on any route."""
+    steps = trial.case.sizes["time"]
+
+    def padded(arrays, value):
+        def pad(name, array):
+            widths = [(0, 2 * (axis == "time")) for axis in trial.axes(name)]
+            fill = value if array.dtype.kind == "f" else 0
+            return np.pad(array, widths, constant_values=fill) if widths else array
+
+        return {name: pad(name, array) for name, array in arrays.items()}
+
+    longer = copy.copy(trial)
+    longer.case = replace(trial.case, sizes={**trial.case.sizes, "time": steps + 2})
+    longer.arrays = padded(trial.arrays, np.nan)
+    longer.outputs, longer.gradients = padded(trial.outputs, 0), padded(trial.gradients, 0)
+    assert_same(longer.interpret(longer.arrays, trial.case.lengths), longer.outputs)
+    _on_some_routes(longer, [native, to_onnx])
+
+
+def naming(trial):
+    """A hazard gives one gradient, whether it has a name or is written inside its branch."""
+    source = trial.case.source
+    for name, hazard in re.findall(r"let (\w+) = ([^;]*); if \w+ > 0 { \1 }", source):
+        source = source.replace(f"{{ {name} }}", f"{{ {hazard} }}")
+    for name, hazard in re.findall(r"let (r\d+)\[.*?\] = (.*);", trial.case.source):
+        # A split clause has 0 for one of its variables, and is left as it is.
+        if source.count(f"let {name}[") == 1:
+            variables = re.search(r"\[.*?\]", hazard)[0]
+            source = source.replace(f"{{ {name}{variables} }}", f"{{ {hazard} }}")
+    if source == trial.case.source:
+        raise NotApplicableError
+    options = {"lengths": trial.case.lengths, "backend": "reference"}
+    assert_same(trial.gradients, elman.Network(source).gradients(trial.arrays, **options))
+
+
+def untaken(trial):
+    """An example of NaN adds nothing to a gradient, if the loss reads it in no branch taken."""
+    names = [name for name in trial.case.families if "batch" in trial.axes(name)]
+    if "mixes batch" in trial.case.source or not names:
+        raise NotApplicableError
+    terms = []
+    for name in names:
+        at = ", ".join("x0" if a == "batch" else f"x{n}" for n, a in enumerate(trial.axes(name), 1))
+        terms.append(f"sum[{at}](if x0 > 0 {{ sin({name}[{at}]) }} else {{ 0 }})")
+    source = re.sub(r"let loss = .*", f"let loss = {' + '.join(terms)};", trial.case.source)
+    clean = Trial(replace(trial.case, source=source, families=[]))
+    soiled = copy.copy(clean)
+    soiled.arrays = {**clean.arrays, "X": clean.arrays["X"].copy()}
+    soiled.arrays["X"][:, 0] = np.nan
+    soiled.outputs, soiled.gradients = clean.outputs, clean.gradients
+    _on_some_routes(soiled)
+
+
+def _on_some_routes(trial, more=()):
+    """The interpreter gives the gradients that `trial` holds, as does one route, by the seed."""
+    options = {"lengths": trial.case.lengths}
+    found = trial.network.gradients(trial.arrays, backend="reference", **options)
+    assert_same(found, trial.gradients)
+
+    def natively(trial):
+        assert_same(trial.network.gradients(trial.arrays, **options), trial.gradients)
+
+    with suppress(NotApplicableError):
+        Random(trial.case.seed).choice([natively, to_torch, to_torch, *more])(trial)
 
 
 def causality(trial):

@@ -1,13 +1,14 @@
 """A program with its weights, on its way to another framework."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from numpy.typing import NDArray
 
 from elman._compiler.bridges.arrays import Array, Operations
+from elman._compiler.bridges.autograd import for_autograd
 from elman._compiler.bridges.lowering import Lowering
 from elman._compiler.graph.audit import nominal_sizes
 from elman._compiler.language.ir import Program, Range, Size, Sizes
@@ -27,6 +28,12 @@ class Portable:
     @cached_property
     def _lowering(self) -> Lowering:
         return Lowering(self.program, {**nominal_sizes(self.program), **self.sizes})
+
+    @cached_property
+    def for_autograd(self) -> "Portable":
+        sizes = {**nominal_sizes(self.program), **self.sizes}
+        program, outputs = for_autograd(self.program, sizes, self.outputs)
+        return replace(self, program=program, outputs=outputs)
 
     @cached_property
     def _axes(self) -> set[str]:

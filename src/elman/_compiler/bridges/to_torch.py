@@ -7,7 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from elman._common.errors import ElmanError, suggestion
 from elman._compiler.backends.extents import check_indices
@@ -99,14 +101,15 @@ class Equations(torch.nn.Module):
         reals = (array for name, array in given.items() if not tensors[name].integer)
         like = next(reals, torch.zeros((), device=next(iter(given.values()), torch.ones(0)).device))
         if lengths is not None:
-            lengths = torch.as_tensor(lengths, device=like.device).long()
+            # A copy, since the backward pass reads it later.
+            lengths = torch.as_tensor(lengths, device=like.device).to(torch.int64, copy=True)
         return self._run(given, sizes, like, lengths)
 
     def _run(
         self, given: Mapping[str, Any], sizes: Mapping[str, int], like: torch.Tensor, lengths: Any
     ) -> dict[str, torch.Tensor]:
         portable = self._portable
-        steps = None if lengths is None else lengths.numpy(force=True)
+        steps = None if lengths is None else _as_numpy(lengths)
         if steps is not None:
             dynamic = (portable.program.time, portable.program.batch)
             check_lengths(steps, *(sizes.get(axis or "", 0) for axis in dynamic))
@@ -115,15 +118,14 @@ class Equations(torch.nn.Module):
         given = {**given}
         for name, array in given.items():
             if (tensor := portable.program.tensors[name]).integer:
-                indices = check_indices(
-                    portable.program, tensor, array.numpy(force=True), sizes, steps
-                )
+                indices = check_indices(portable.program, tensor, _as_numpy(array), sizes, steps)
                 given[name] = torch.as_tensor(indices, device=array.device).long()
         defaults = {
             name: like.new_full([1] * len(portable.program.tensors[name].axes), value)
             for name in portable.program.named("input")
             if name not in given and (value := portable.default(name)) is not None
         }
+        portable = portable.for_autograd if torch.is_grad_enabled() else portable
         return portable.run(_Torch(like), given, defaults, lengths)
 
     def _checked(self, given: Mapping[str, Any], inputs: list[str]) -> dict[str, int]:
@@ -239,6 +241,11 @@ class _Weights:
             return [rows.mm(self.parts[0])]
         joined, widths = self._joined
         return rows.mm(joined).split_with_sizes(widths, 1)
+
+
+def _as_numpy(tensor: torch.Tensor) -> NDArray[Any]:
+    """Under `torch.func`, a tensor may have no memory for `numpy` to view."""
+    return np.array(tensor.tolist())
 
 
 def _as_real(array: Array, like: torch.Tensor) -> torch.Tensor:

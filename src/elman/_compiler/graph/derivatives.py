@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator
 from elman._compiler.language.algebra import ONE, ZERO, apply
 from elman._compiler.language.ir import COMPARISONS, Apply, Const, Expr, Program, Read
 
-_NO_GRADIENT = (*COMPARISONS, "stop_gradient")
+NO_GRADIENT = (*COMPARISONS, "stop_gradient")
 
 
 def gradient_sources(program: Program) -> dict[str, list[str]]:
@@ -33,7 +33,7 @@ def pull_back(
                 yield read, Apply("if", (condition, share, ZERO))
             for read, share in pull_back(second, gradient, active):
                 yield read, Apply("if", (condition, ZERO, share))
-        case Apply(op, args) if op not in _NO_GRADIENT:
+        case Apply(op, args) if op not in NO_GRADIENT:
             for arg, share in zip(args, _shares(op, args, stored or expr, gradient), strict=True):
                 yield from pull_back(arg, share, active)
 

@@ -14,8 +14,9 @@ from dataclasses import dataclass, replace
 from elman._compiler.graph.dependencies import mark_recurrent, prune, reachable, tensor_readers
 from elman._compiler.graph.derivatives import gradient_sources, pull_back
 from elman._compiler.graph.products import expose_products
+from elman._compiler.graph.reach import only_if, reach_flags
 from elman._compiler.graph.simplify import simplify
-from elman._compiler.language.algebra import ONE, ZERO, apply, total
+from elman._compiler.language.algebra import ONE, ZERO, apply, terms, total
 from elman._compiler.language.builder import Builder
 from elman._compiler.language.ir import (
     FUNCTIONS,
@@ -28,6 +29,7 @@ from elman._compiler.language.ir import (
     Sizes,
     Tensor,
     Truncation,
+    variables,
 )
 
 
@@ -82,7 +84,8 @@ def differentiate(
     }
     if of in active:
         builder.equations.append(Equation(Read(adjoint[of]), (), ONE))
-    for equation in reversed(program.equations):
+    flags = reach_flags(builder, program, sizes, of, active)
+    for position, equation in reversed([*enumerate(program.equations)]):
         if equation.target.tensor not in active:
             continue
         for read, share in _shares(builder, equation, adjoint).items():
@@ -91,9 +94,33 @@ def differentiate(
                 truncation = Truncation(bptt, program.step_offset(equation, read) or 0)
             target = Read(adjoint[read.tensor], read.indices)
             added = Equation(target, equation.domain, share, "sum", truncation, equation.origin)
+            if position in flags:
+                gradient = replace(equation.target, tensor=adjoint[equation.target.tensor])
+                added = _where_reached(builder, added, gradient, flags[position])
             builder.equations.append(added)
     gradients = {name: adjoint[name] for name in wrt}
-    return Differentiated(builder.program(), gradients, adjoint.values(), program.tensors.keys())
+    added_up = {*adjoint.values(), *(flag.tensor for flag in flags.values())}
+    return Differentiated(builder.program(), gradients, added_up, program.tensors.keys())
+
+
+def _where_reached(builder: Builder, share: Equation, gradient: Read, flag: Read) -> Equation:
+    """Selects a share of `gradient` by its flag. A matrix product stays one, if it can."""
+    if all(term in (gradient, apply("neg", gradient)) for term in terms(share.body)):
+        return share  # it is zero there already
+    name = share.target.tensor
+    match share.body:
+        case Apply("*", (first, Read() as other)) if first == gradient and share.reduced:
+            if variables(flag) <= variables(other):
+                body = only_if(flag, other)
+                factor = builder.define(f"{name}_factor", body, share.domain, share.origin)
+                return replace(share, body=apply("*", gradient, factor))
+            used = variables(flag) | variables(share.target)
+            if all(r.variable not in used and not builder.axes[r.axis].role for r in share.reduced):
+                product = builder.define(
+                    f"{name}_product", share.body, share.kept, share.origin, share.reduced
+                )
+                return replace(share, domain=share.kept, body=only_if(flag, product))
+    return replace(share, body=only_if(flag, share.body))
 
 
 def _shares(builder: Builder, equation: Equation, adjoint: Mapping[str, str]) -> dict[Read, Expr]:

@@ -28,6 +28,7 @@ from elman._compiler.language.ir import (
     Program,
     Range,
     Read,
+    Size,
     Sizes,
     Tensor,
     map_equation,
@@ -50,7 +51,7 @@ def gather(
         if name not in names and not any(shared_element(written[a], written[b]) for a, b in pairs):
             builder.equations.append(equation)
         elif position == program.writers[name][-1]:
-            parts = [_plain_target(program, program.equations[n]) for n in program.writers[name]]
+            parts = [plain_target(program, program.equations[n]) for n in program.writers[name]]
             _gather(builder, sizes, name, parts, wanted[name])
     for name in names:
         if name in program.tensors and not program.writers[name]:
@@ -58,11 +59,13 @@ def gather(
     return builder.program()
 
 
-def _plain_target(program: Program, equation: Equation) -> Equation:
+def plain_target(program: Program, equation: Equation) -> Equation:
     """The same equation, with each variable of its target there once and without an offset."""
     for slot in range(len(equation.target.indices)):
         indices = equation.target.indices
-        if isinstance(indices[slot].base, Read):  # a scatter
+        at = indices[slot].base
+        is_anothers_end = isinstance(at, Size) and not {*map(Index, at.of)} <= {*indices}
+        if isinstance(at, Read) or is_anothers_end:  # a scatter
             axis = program.tensors[equation.target.tensor].axes[slot]
             equation = _selecting(equation, slot, Range.whole(axis[0], axis), program)
         if not isinstance(variable := indices[slot].base, str):

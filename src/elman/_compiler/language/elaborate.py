@@ -231,8 +231,7 @@ class _Clause:
             body = self._value(node.body, inner)
         else:
             inner, body = scope, self._value(node, scope)
-            # A value lifted out of a branch keeps its conditions, or the gradient of
-            # `if x > 0 { let r = sqrt(x); r } else { 0 }` would be 0 × NaN where x < 0.
+            # A branch's own `let` is observed as zero wherever the branch is not taken.
             for condition, holds in reversed(scope.guards):
                 body = Apply("if", (condition, body, ZERO) if holds else (condition, ZERO, body))
         used = variables(body)
