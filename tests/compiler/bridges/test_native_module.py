@@ -237,3 +237,39 @@ def test_mistakes_are_named_before_native_code_runs(network, modules):
         native("let Y[t, b, i] = X[t, b, i] / unit;")(x)
     with pytest.raises(elman.ElmanError, match="whose length applies"):
         native("mixes batch let Y[t, b, i] = X[t, 0, i] * X[t, b, i];")(x, lengths=LENGTHS)
+
+
+def both_modules():
+    network, size = elman.Network.load("gru"), {"feature": 3, "unit": 4}
+    return [network.to_torch(size=size, backend=name).double() for name in ("torch", "native")]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("is_frozen", [True, False])
+def test_forward_mode_and_transforms_give_the_true_derivatives(is_frozen):
+    default, native = both_modules()
+    native.requires_grad_(not is_frozen)
+    x, tangent = torch.randn(2, 4, 2, 3, dtype=torch.float64, generator=torch.manual_seed(0))
+
+    def last(x, module=native):
+        return module(x, lengths=[4, 2])["Y_h"]
+
+    jacobian = torch.autograd.functional.jacobian(lambda x: last(x, default), x)
+    for transform in (torch.func.jacfwd, torch.func.jacrev):
+        torch.testing.assert_close(transform(last)(x), jacobian)
+    expected = torch.tensordot(jacobian, tangent, 3)
+    torch.testing.assert_close(torch.func.jvp(last, (x,), (tangent,))[1], expected)
+    forward_ad = torch.autograd.forward_ad
+    with forward_ad.dual_level():
+        found = forward_ad.unpack_dual(last(forward_ad.make_dual(x, tangent))).tangent
+    torch.testing.assert_close(found, expected)
+
+
+def test_the_backward_pass_sees_a_callers_arrays_as_they_were_given():
+    for module in both_modules():
+        x, lengths = np.random.default_rng(0).normal(size=(4, 2, 3)), np.array([4, 2])
+        weights = list(module.parameters())
+        first, second = (module(torch.from_numpy(x), lengths=lengths)["Y"].sum() for _ in range(2))
+        expected = torch.autograd.grad(first, weights)
+        x[:], lengths[:] = 0, 1
+        torch.testing.assert_close(torch.autograd.grad(second, weights), expected)

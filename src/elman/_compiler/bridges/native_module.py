@@ -3,10 +3,11 @@
 Neither keeps state between calls: the forward pass returns what the backward pass will need.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NoReturn
 
 import torch
+from torch.autograd.forward_ad import unpack_dual
 
 from elman._common.errors import ElmanError
 from elman._compiler.bridges.compiled import BY_KEY, compiled
@@ -30,6 +31,8 @@ class NativeEquations(Equations):
     def _run(
         self, given: Mapping[str, Any], sizes: Mapping[str, int], like: torch.Tensor, lengths: Any
     ) -> dict[str, torch.Tensor]:
+        if _is_transformed(given.values()):
+            return super()._run(given, sizes, like, lengths)
         portable, code, arrays = self._portable, self._compiled, []
         portable.require_sizes(sizes)
         for name in code.given:
@@ -42,12 +45,28 @@ class NativeEquations(Equations):
                 array = array.to(like.dtype)
             arrays.append(array)
         saves = torch.is_grad_enabled() and any(array.requires_grad for array in arrays)
+        if saves:  # an input may share its memory with NumPy, where autograd sees no change
+            inputs = portable.program.named("input")
+            arrays = [
+                a.clone() if n in inputs else a for n, a in zip(code.given, arrays, strict=True)
+            ]
         if saves and not torch.compiler.is_compiling():
             found = _Eager.apply(code.key, lengths, *arrays)  # type: ignore[no-untyped-call]
         else:
             found = _forward(code.key, lengths, arrays, saves)
         results = dict(zip(code.outputs, found, strict=False))
         return {name: results[tensor] for name, tensor in portable.outputs.items()}
+
+
+def _is_transformed(arrays: Iterable[torch.Tensor]) -> bool:
+    """Whether `torch.func` or forward mode is at work. The operators would drop their tangents."""
+    if torch._C._are_functorch_transforms_active():
+        return True
+    return any(map(_has_tangent, arrays))
+
+
+def _has_tangent(array: torch.Tensor) -> bool:
+    return unpack_dual(array).tangent is not None  # type: ignore[no-untyped-call]
 
 
 def _refuse_unsuitable(name: str, array: torch.Tensor, precision: torch.dtype) -> None:
@@ -125,6 +144,8 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: _Tensors) -> None:
 def _gradients(ctx: Any, cotangents: Sequence[Any], is_needed: Sequence[bool]) -> list[Any]:
     code, (lengths, *given) = ctx.code, ctx.saved_tensors
     of = [n for n in range(len(code.outputs)) if cotangents[n] is not None]
+    if any(_has_tangent(cotangents[n]) for n in of):
+        _refuse_second_derivative()
     read = {name for n in of for name in code.sources[code.outputs[n]]}
     wrt = [n for n, name in enumerate(code.given) if is_needed[n] and name in read]
     found = _backward(code.key, lengths, given, [cotangents[n] for n in of], of, wrt) if wrt else []
