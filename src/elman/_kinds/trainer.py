@@ -195,7 +195,8 @@ class Trainer:
             raise Diverged(f"Training diverged: {failures[min(failures)]}", self.model())
         self._problem.note(prepared, is_fit=False)
         if failures:
-            warn(f"The update of {_named(sorted(failures))} overflowed, and was undone.")
+            undone = f"The update of {_named(sorted(failures))} overflowed, and was undone."
+            warn(f"{undone} In member {min(failures)}, {failures[min(failures)]}")
         return losses if self._count else float(losses[0])
 
     def fit(

@@ -1,7 +1,7 @@
 """The one way that a state changes: a group's updates are tried on a copy, and kept if sound."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -18,13 +18,15 @@ from elman._common.processes import cores
 from elman._compiler.backends.extents import require_memory
 from elman._compiler.backends.native import examples_in_cache
 from elman._training import divergence, optimisers
+from elman._training.dataset import Dataset
 from elman._training.lanes import Group, grouped
-from elman._training.objective import Objective
+from elman._training.objective import SEED, Objective
 from elman._training.options import Settings
 from elman._training.parameters import parameter_count
 from elman._training.samplers import Block, Sampler
 from elman._training.state import Layout, State
 from elman._training.step import step_for
+from elman._training.tracing import Tracer, in_small_batches
 from elman._training.worker import Ran, Room, Worker
 
 _Result = TypeVar("_Result")
@@ -71,6 +73,11 @@ class Engine:
             self._idle.clear()
             in_workers = self._workers * self._room.bytes_needed(self.step, self._layout)
             require_memory(members * self._layout.bytes_per_member + in_workers, "Training")
+
+    @cached_property
+    def tracer(self) -> Tracer:
+        cut = self.step.cut or self.settings["update_every"]
+        return Tracer(self.objective, self.step.trained, cut, self._layout.dtype)
 
     def groups(self, members: Integers, state: State) -> list[Group]:
         """These members, in groups that can run side by side."""
@@ -134,6 +141,7 @@ class Attempt:
         self._per_epoch = int(engine.sampler.updates[group.members[0]])
         self._earlier = earlier * self._per_epoch
         self._last_block: Block | None = None
+        self._blocks = deque[tuple[int, Block]](maxlen=2)  # the latest, and the updates before each
         self.total = epochs * self._per_epoch
         self.done = 0
         self.losses = np.zeros((self.total, group.lanes))
@@ -147,12 +155,13 @@ class Attempt:
         self._load()
         randoms = list(map(self._state.randoms.__getitem__, group.members.tolist()))
         for block in engine.sampler.blocks(group, self._epochs, randoms, engine.step.inputs):
+            self._blocks.append((self.done, block))
             for latest, losses, norms in self._run(block):
                 here = slice(self.done, self.done + len(losses))
                 self.losses[here] = losses
                 self._targets[here] = block.target_counts[latest]
                 if not (is_sound := np.isfinite(losses) & np.isfinite(norms)).all():
-                    self._blame(block, latest, is_sound)
+                    self._note_overflows(self.losses[here], is_sound)
                 self.done = here.stop
                 if len(self.failures) == len(group):
                     return
@@ -181,7 +190,17 @@ class Attempt:
         """Notes a failure if a last update, whose loss was finite, left a weight that is not."""
         if not (is_finite := np.isfinite(self.values)).all():
             for row in np.flatnonzero(~is_finite.all(axis=1)).tolist():
-                self.failures.setdefault(row, divergence.WEIGHTS_OVERFLOWED)
+                if row not in self.failures:
+                    batches = self._batches(row, self.done - 1)
+                    self.failures[row] = self.blame(row, "the weights overflowed", batches)
+
+    def blame(self, row: int, what: str, batches: Iterable[Dataset], has_moved: bool = True) -> str:
+        """The message for an overflow, from a trace of these batches with the kept weights."""
+        member = self._group.members[row]
+        weights = {name: values[member] for name, values in self._state.weights.items()}
+        culprits = (self._engine.tracer(weights, batch) for batch in batches)
+        has_learned = bool(self._state.updates[member])
+        return divergence.overflow(what, next(filter(None, culprits), None), has_learned, has_moved)
 
     def keep(self) -> Integers:
         """Writes what the members that have not failed have learned, and gives their places."""
@@ -271,23 +290,35 @@ class Attempt:
                 streams = block.streams[sequences[rows[row], example]]
                 stored[members[row], streams] = view[rows[row], example]
 
-    def _blame(self, block: Block, latest: slice, is_sound: NDArray[np.bool_]) -> None:
-        """Notes why each member failed whose first overflow is among the `latest` batches."""
-        group = self._group
-        state = self._state
-        for row in np.flatnonzero(~is_sound[:, : len(group)].all(axis=0)).tolist():
-            if row in self.failures:
-                continue
-            member = int(group.members[row])
-            at = int(is_sound[:, row].argmin())
-            first, stop = block.batches.bounds[latest.start + at :][:2]
-            shared = self._engine.sampler.data.of_member(member).shared
-            batch = replace(
-                block.dataset.take(slice(first + row, stop, group.lanes)), shared=shared
-            )
-            weights = {name: values[member] for name, values in state.weights.items()}
-            number = int(state.updates[member]) + self.done + at + 1
-            loss = self.losses[self.done + at, row]
-            self.failures[row] = divergence.overflow(
-                self._engine.objective, weights, batch, loss, number
-            )
+    def _note_overflows(self, losses: Reals, is_sound: NDArray[np.bool_]) -> None:
+        """Notes why each member failed whose first overflow is among the latest batches."""
+        for row in np.flatnonzero(~is_sound[:, : len(self._group)].all(axis=0)).tolist():
+            if row not in self.failures:
+                at = int(is_sound[:, row].argmin())
+                loss = losses[at, row]
+                what = "the gradient overflowed" if np.isfinite(loss) else f"the loss became {loss}"
+                update = int(self._state.updates[self._group.members[row]]) + self.done + at + 1
+                what = f"{what} at update {update}"
+                self.failures[row] = self.blame(
+                    row, what, self._batches(row, self.done + at), update > 1
+                )
+
+    def _batches(self, row: int, last: int) -> Iterator[Dataset]:
+        """A member's batches for the update `last` of this attempt, and for the one before.
+
+        Without clipping, a gradient that is not finite shows only in the next loss.
+        """
+        data = self._engine.sampler.data.of_member(int(self._group.members[row]))
+        if self._engine.settings["update_every"]:  # a state may have grown over many chunks
+            yield next(in_small_batches(data))
+        for update in (last, last - 1):
+            for earlier, block in self._blocks:
+                if 0 <= (number := update - earlier) < len(block.batches):
+                    first, stop = block.batches.bounds[number : number + 2]
+                    chosen = np.arange(first + row, stop, self._group.lanes)
+                    chosen = chosen[block.dataset.lengths[chosen] > 0]
+                    seeds = {SEED: block.feeds[SEED][chosen]} if SEED in block.feeds else {}
+                    batch = block.dataset.take(chosen)
+                    yield replace(
+                        batch, shared=data.shared, per_sequence={**batch.per_sequence, **seeds}
+                    )

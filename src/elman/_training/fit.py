@@ -17,6 +17,7 @@ from elman._training.engine import Attempt, Engine
 from elman._training.lanes import Group
 from elman._training.members import VALID_LOSS
 from elman._training.state import State
+from elman._training.tracing import in_small_batches
 
 # It is called after each epoch, and says whether to stop: all members, or each.
 Watcher: TypeAlias = Callable[[], bool | NDArray[np.bool_]]
@@ -181,7 +182,8 @@ class Fit:
                 if has_risen[row]:
                     rises[row] = divergence.rise(metric, first[row], probed[row])
                 elif self._held_out and not np.isfinite(valid_losses[row]):
-                    rises[row] = divergence.VALIDATION_OVERFLOWED
+                    batches = in_small_batches(self._held_out.of_member(group.members[row]))
+                    rises[row] = attempt.blame(row, "the held-out loss is not finite", batches)
         return valid_losses, rises
 
     def _record(

@@ -66,7 +66,7 @@ class Forward:
         steps = max(dataset.steps, int(batches.longest.max()))
         size = int(batches.bounds[1])
         sizes = batch_sizes(batches, self._lanes)
-        feeds = {**sizes, **arrays, **dataset.feeds, **self._seeds(len(dataset), len(batches))}
+        feeds = {**sizes, **self._seeds(len(dataset), len(batches)), **arrays, **dataset.feeds}
         fixed = {name: arrays[name] for name in arrays.keys() - executable.ports.feeds}
         stride = max(1, _WORK_PER_CALL // (self._work * steps * size + 1))
         with executable.workspaces.borrowed(

@@ -44,7 +44,6 @@ class Objective:
     sizes: Sizes
     loss: str
     metric: Metric
-    states: Collection[str]  # the tensors to look at if training overflows
     mixes_examples: bool  # so a batch cannot be computed in shares
     is_summed: bool = False  # so the sample weights do not turn a batch's errors into their mean
     constants: Mapping[str, ArrayLike] = field(default_factory=dict)  # the same in every batch

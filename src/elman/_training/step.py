@@ -72,6 +72,7 @@ class Step:
         trained = [name for name in whole.named("param") if name not in (settings["freeze"] or ())]
         if not trained:
             raise ElmanError("Every parameter is frozen, so nothing can be learned.")
+        self.trained = trained
         parameters = {name: whole.tensors[name] for name in trained}
         program = replace(program, tensors={**program.tensors, **parameters})
         if self.lanes > 1:
@@ -80,6 +81,7 @@ class Step:
         bptt = settings["bptt"]
         chunk = settings["update_every"]
         cut = bptt if isinstance(bptt, int) and not (chunk and chunk <= bptt) else None
+        self.cut = cut
         stopped = [n for n in (*objective.no_gradient, *self.carried) if n in program.tensors]
         backward = differentiate(program, objective.sizes, self.loss, trained, cut, stopped)
         gradient = with_sources(backward.program, objective.one_hot, objective.noise)

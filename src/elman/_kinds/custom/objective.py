@@ -68,13 +68,11 @@ def objective_of(network: Network, loss: str, sizes: Sizes, dtype: np.dtype[Any]
             losses[rows] = of_group({name: w[rows] for name, w in weights.items()}, alike)
         return losses
 
-    states = program.named("let", "local")
     return Objective(
         program=shared or program,
         sizes=sizes,
         loss=loss,
         metric=Metric(unit="", divisor=1.0, of_guessing=1.0, measure=measure),
-        states=[name for name in states if program.time in program.tensors[name].axes],
         mixes_examples=shared is None,
         cache=cache,
     )

@@ -197,7 +197,6 @@ class Task(Wiring):
             return np.array(list(map(loss, rows, datasets)))
 
         guessing = math.log2(max(spec.targets, 2)) if spec.is_categorical else spec.targets
-        timed = (n for n in self.states if self.forward.tensors[n].axes[:1] == (self.forward.time,))
         return Objective(
             program=connect(self._pruned(self._whole(body)), total),
             sizes=self.sizes,
@@ -208,7 +207,6 @@ class Task(Wiring):
             noise=body.noise,
             # A softmax ignores what is taken from all logits.
             no_gradient=[scoped("task", "shift")],
-            states=[name for name in timed if name != body.logit or not self.has_readout],
             mixes_examples=sees_batch(self._layer.program),
         )
 
