@@ -85,6 +85,7 @@ def test_codes_among_real_numbers_are_refused_but_an_outlier_is_not():
         train(BITS).predict(np.where(PADDING, -999, X[..., 0]))
 
 
+@pytest.mark.filterwarnings("ignore:The target 999 is far")
 def test_a_measurement_made_of_nines_is_no_code():
     pressures = np.where(PADDING, 999, 1010 + X[..., 0])
     assert train(pressures, pressures).evaluate(pressures, pressures)["targets"] == 120
@@ -128,6 +129,11 @@ def test_a_network_never_reads_what_lies_under_a_mask():
         np.testing.assert_array_equal(found, [[1, 2], [3, np.nan]])
         loss = elman.Trainer(network).step({"X": given, "Z": given}, lengths=[2, 1])
         assert loss == pytest.approx((1 + 4 + 9) / 2)
+    recurrent = elman.Network(
+        NETWORK + "let s[-1, b] = 0; let s[t in 0..time, b] = w * s[t - 1, b] + X[t, b];"
+    )
+    with pytest.raises(elman.ElmanError, match="input is missing"):
+        elman.Trainer(recurrent).model().fixed_points(data={"X": values, "Z": values})
     with pytest.raises(elman.ElmanError, match="no value for example 1"):
         network.run({"X": values, "w": 0.5}, "Y", lengths=np.ma.masked_equal([2, 1], 1))
     with pytest.raises(elman.ElmanError, match="`w` has nan"):

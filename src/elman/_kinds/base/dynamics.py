@@ -20,7 +20,9 @@ class Visited:
 
     def __post_init__(self) -> None:
         if not np.isfinite(flattened(self.states)).all():
-            raise ElmanError("The network overflows, so there are no states to search from.")
+            raise ElmanError(
+                "There are no states to search from: an input is missing, or the network overflows."
+            )
 
     def starts(self, count: int | None, seed: int) -> dict[str, Reals]:
         """Starts near the states, and between and beyond them, where the saddles lie."""
