@@ -66,3 +66,10 @@ def test_a_table_that_does_not_fit_is_refused(tmp_path, text, message):
 def test_phones_that_cannot_differ_are_named():
     with pytest.warns(UserWarning, match="e = i"):
         elman.train(lexicon(40), features=FEATURES.drop(columns="high"), hidden=4, epochs=1)
+
+
+def test_a_category_is_one_however_it_is_typed():
+    table = {"phone": list("ptdba"), "place": ["labial", "coronal", "Coronal", "labial.", "low"]}
+    table["voice"] = list("--+++")
+    model = elman.train(["p a t", "b a d"], features=pd.DataFrame(table), hidden=2, epochs=0)
+    assert sum(name.startswith("place=") for name in model.settings["features"]) == 3

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -113,7 +114,7 @@ def _by_phone(table: Table, phones: list[str], rows: list[Row], naming: int) -> 
 
 def _is_label(table: Table, column: int, rows: list[Row]) -> bool:
     """Whether each phone has a value of its own here, as a spelling or an example would."""
-    values = {as_label(cells[column]) for _, cells in rows}
+    values = {_folded(as_label(cells[column])) for _, cells in rows}
     mostly_distinct = len(values) > max(3, 0.8 * len(rows))
     return mostly_distinct and table.kinds[column] != "number"
 
@@ -126,7 +127,9 @@ def _elements(table: Table, column: int, rows: list[Row]) -> dict[str, NDArray[n
         values = np.nan_to_num(table.numbers(column, rows))
         return {name: values / (np.abs(values).max() or 1)}
     # A contour such as `+,-` has both values. `0` is unspecified, and has none.
-    held = [{part.strip() for part in cell.split(",")} - {"0"} for cell in cells]
+    spellings: dict[str, str] = {}
+    parts = ([part.strip() for part in cell.split(",")] for cell in cells)
+    held = [{spellings.setdefault(_folded(v), v) for v in each} - {"0"} for each in parts]
     return {
         value + name if value in "+-" else f"{name}={value}": np.array(
             [value in h for h in held], float
@@ -134,6 +137,11 @@ def _elements(table: Table, column: int, rows: list[Row]) -> dict[str, NDArray[n
         for value in sorted(set[str]().union(*held))
         if value == "-" or not is_missing(value)
     }
+
+
+def _folded(value: str) -> str:
+    """Alike for `Labial.` and `labial`. In a short code, such as H or h, case may matter."""
+    return normalize("NFKC", value).casefold().rstrip(".") if len(value) > 2 else value
 
 
 def _warn_of_twins(phones: list[str], vectors: NDArray[np.float32], used: set[str]) -> None:
