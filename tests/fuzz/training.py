@@ -26,6 +26,7 @@ PLAIN_SGD = {
     "dropout": 0,
     "valid": 0,
     "threads": 1,
+    "precision": "float32",  # by default, large products may be rounded to bfloat16
 }
 
 
