@@ -3,7 +3,7 @@
 python benchmarks/kernels.py 'LSTM 256 32'
 """
 
-import sys
+import argparse
 from functools import partial
 from time import perf_counter
 
@@ -40,19 +40,25 @@ def counted_call(function, callee, *arguments):
     return counter.store(counter.load() + (after - before))
 
 
-def prepared(text):
+def prepared(text, precision):
     """The row whose name has this text: its name, one run of it, and that run's batches."""
     for work in (work for work in own_loss.WORKS if text in work.name):
-        return work.name, partial(work.trainer().step, work.arrays()), 1
-    problem = Problem(next(work for work in WORKS if text in f"{work.name} {work.shape}"))
+        return work.name, partial(work.trainer(precision).step, work.arrays()), 1
+    work = next(work for work in WORKS if text in f"{work.name} {work.shape}")
+    problem = Problem(work, precision=precision)
     (run,) = with_elman.forms(problem)
     return f"{problem.work.name}, {problem.work.shape}", partial(run, problem.count), problem.count
 
 
 def main():
-    machine.confine(1, avx2=False)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("row", help="a part of its name")
+    parser.add_argument("--avx2", action="store_true", help="use nothing beyond AVX2")
+    parser.add_argument("--precision", default="auto")
+    options = parser.parse_args()
+    machine.confine(1, options.avx2)
     routine.kernel_function, Function.call = labelled_kernel, counted_call
-    name, run, count = prepared(sys.argv[1])
+    name, run, count = prepared(options.row, options.precision)
     runs = []
     for _ in range(2 if "English" in name else 15):
         TICKS[:], began = 0, perf_counter()

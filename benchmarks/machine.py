@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 from dataclasses import replace
 from time import perf_counter, sleep
 
@@ -24,13 +25,13 @@ def confine(threads: int, avx2: bool) -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-threads:])
     if avx2:
         os.environ.update(WITHOUT_AVX512)
-        narrow = replace(target.host(), features=_without_avx512(), vector_bytes=32, registers=16)
+        narrow = replace(target.host(), features=_up_to_avx2(), vector_bytes=32, registers=16)
         target.host = lambda: narrow
 
 
-def _without_avx512() -> str:
+def _up_to_avx2() -> str:
     features = target.host().features.split(",")
-    return ",".join(f"-{f[1:]}" if "avx512" in f or "avx10" in f else f for f in features)
+    return ",".join(f"-{f[1:]}" if re.search("avx512|avx10|vnni", f) else f for f in features)
 
 
 def description() -> str:

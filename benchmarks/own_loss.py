@@ -43,7 +43,7 @@ class Work:
         x = np.random.default_rng(0).normal(size=(*lead, STEPS, self.batch, self.features))
         return {"X": x.astype(np.float32), "Z": np.roll(x[..., 0] > 0, 1, -2).astype(np.float32)}
 
-    def trainer(self):
+    def trainer(self, precision="auto"):
         source = BUNDLED.get(self.cell) or (CELLS / f"{self.cell}.rnn").read_text()
         return elman.Trainer(
             elman.Network(source + HEAD),
@@ -52,7 +52,7 @@ class Work:
             learning_rate=RATE,
             weight_decay=0,
             threads=1,
-            precision="auto",
+            precision=precision,
         )
 
 
@@ -61,6 +61,7 @@ WORKS = [
     Work("Selective SSM, 64 × 16", "selective-ssm", 32, 16, size={"mode": 16}),
     Work("DeltaNet, 32 × 32", "deltanet", 32, 16),
     Work("Low rank, 512", "low-rank", 32, 16),
+    Work("minGRU, 96", "mingru", 32, 16, size={"unit": 96}),
     Work("Spiking, 128", "spiking", 32, 16),
 ]
 
@@ -96,8 +97,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="rows whose name contains this")
     parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--avx2", action="store_true", help="hold both sides to AVX2")
     options = parser.parse_args()
-    machine.confine(1, avx2=False)
+    machine.confine(1, options.avx2)
     print(f"{machine.description()}, one thread.\n")
     print("| Work | Batch × steps | elman, µs | JAX, µs | Against JAX |")
     print("| --- | --- | ---: | ---: | ---: |")
