@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from elman._compiler.backends.native.emit.bfloat16 import pair_along, pair_rows
 from elman._compiler.backends.native.emit.llvm import I64, PTR, Function, Module, Pointer, Value
+from elman._compiler.backends.native.emit.pairs import pair_along, pair_rows
 from elman._compiler.backends.native.emit.pointwise import emit_row
 from elman._compiler.backends.native.emit.scope import Scope
 from elman._compiler.backends.native.emit.tile import (

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-from elman._compiler.backends.native.emit.bfloat16 import LEAST_LANES, add_products
 from elman._compiler.backends.native.emit.llvm import (
     I64,
     PTR,
@@ -19,6 +18,7 @@ from elman._compiler.backends.native.emit.llvm import (
     Type,
     Variable,
 )
+from elman._compiler.backends.native.emit.pairs import LEAST_LANES, add_products
 from elman._compiler.backends.native.target import Target, Tile, power_of_two
 
 
