@@ -32,7 +32,7 @@ from elman._training.fit import Fit, Watcher
 from elman._training.lanes import lanes_for
 from elman._training.options import RunOptions, Settings, resolve
 from elman._training.parameters import matching
-from elman._training.precision import precision_for
+from elman._training.precision import operands_of, precision_for
 from elman._training.samplers import OneBatch, Sampler, Shuffled, Streamed
 from elman._training.single_step import single_step
 from elman._training.state import Layout, State
@@ -56,7 +56,8 @@ class Trainer:
         seed: Fixes the first weights, the order and the noise. Members count up from it.
         update_every: Makes each sequence a stream, with an update after so many steps. The state
             is carried on from each chunk to the next, and from each `step` to the next.
-        precision: Of the weights and the arithmetic. "bfloat16" and "auto" are as for `train`.
+        precision: Of the weights and the arithmetic. "auto", "bfloat16" and "int16" are as for
+            `train`.
         optimizer, learning_rate, momentum, weight_decay, clip, schedule, freeze, bptt, threads:
             As for `elman.train`, but the rate is constant unless `schedule` is given.
 
@@ -90,7 +91,7 @@ class Trainer:
         bptt: int | Literal["full"] | None = None,
         update_every: int | None = None,
         threads: int | None = None,
-        precision: Literal["float32", "float64", "bfloat16", "auto"] = "float32",
+        precision: Literal["float32", "float64", "bfloat16", "int16", "auto"] = "float32",
     ) -> None:
         self._count = (
             None if members is None else whole_number("members", members, 1, _MOST_MEMBERS)
@@ -391,7 +392,7 @@ class Trainer:
 
     @cached_property
     def _lanes(self) -> int:
-        if self._settings["precision"] == "bfloat16":  # which only a lone network's products have
+        if operands_of(self._settings["precision"]):  # which only a lone network's products have
             return 1
         return lanes_for(
             self._problem.program, self._problem.sizes, len(self._seeds), self._threads

@@ -68,10 +68,10 @@ class TrainingOptions(TypedDict, Generic[Auto], total=False):
         _learning("Parameters that do not learn. * matches anything.", NAMES, shapes_code=exactly),
     ]
     precision: Annotated[
-        Literal["auto", "float32", "bfloat16"] | None,
+        Literal["auto", "float32", "bfloat16", "int16"] | None,
         _learning(
             "Of the operands of large products. auto for words and text, else float32.",
-            choice("auto", "float32", "bfloat16"),
+            choice("auto", "float32", "bfloat16", "int16"),
             shapes_code=exactly,
         ),
     ]

@@ -1,28 +1,37 @@
-"""Choosing the precision of training: with bfloat16, that of the operands of large products."""
+"""Choosing the precision of training. In 16 bits, it is that of large products' operands."""
 
 from typing import Literal
 
 from elman._common.errors import ElmanError, warn
-from elman._compiler.backends.native import bfloat16_speed, has_large_products
+from elman._compiler.backends.native import (
+    Operands,
+    fastest_operands,
+    has_large_products,
+    is_imitated,
+)
 from elman._compiler.language.ir import Program, Sizes
+
+
+def operands_of(precision: str | None) -> Operands | None:
+    """What a precision rounds the operands of large products to, if it does."""
+    return "bfloat16" if precision == "bfloat16" else "int16" if precision == "int16" else None
 
 
 def precision_for(
     asked: str | None, program: Program, sizes: Sizes, lanes: int
-) -> Literal["float32", "float64", "bfloat16"]:
+) -> Literal["float32", "float64"] | Operands:
     """The precision that training will really use. `lanes` networks run side by side."""
-    if asked == "float64":
-        return "float64"
-    if asked == "float32" or (asked == "auto" and bfloat16_speed() != "faster"):
-        return "float32"
+    operands = fastest_operands() if asked == "auto" else operands_of(asked)
+    if operands is None:
+        return "float64" if asked == "float64" else "float32"
     if lanes > 1 or not has_large_products(program, sizes):
-        if asked == "bfloat16":
+        if asked != "auto":
             why = "this network has no product that is large enough"
-            raise ElmanError(f'`precision="bfloat16"` has no effect: {why}. Leave it out.')
+            raise ElmanError(f'`precision="{asked}"` has no effect: {why}. Leave it out.')
         return "float32"
-    if bfloat16_speed() == "imitated":
+    if is_imitated(operands):
         warn(
-            "This processor has no instructions for bfloat16, so it is imitated, which is slower "
-            'than `precision="float32"`.'
+            f"This processor has no instructions for {operands}, so it is imitated, which is "
+            'slower than `precision="float32"`.'
         )
-    return "bfloat16"
+    return operands

@@ -27,6 +27,7 @@ from elman._compiler.language.ir import MEMBER, Program, Tensor
 from elman._training import optimisers
 from elman._training.objective import Objective, fed_inputs, with_sources
 from elman._training.options import Settings
+from elman._training.precision import operands_of
 
 
 def step_for(objective: Objective, settings: Settings, lanes: int, dtype: np.dtype[Any]) -> "Step":
@@ -88,8 +89,8 @@ class Step:
         update = optimisers.update_routine(program, backward.gradients, settings)
 
         summed = (self.loss, *backward.gradients.values())
-        in_bfloat16 = settings["precision"] == "bfloat16"
-        routines = [Routine(gradient, (*summed, *self.carried), in_bfloat16=in_bfloat16), update]
+        operands = operands_of(settings["precision"])
+        routines = [Routine(gradient, (*summed, *self.carried), operands=operands), update]
         taken = {
             after: before for after, before in self.carried.items() if before in program.tensors
         }

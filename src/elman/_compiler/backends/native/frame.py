@@ -8,13 +8,13 @@ from typing import TypeAlias
 
 from elman._compiler.backends.native.plan.lower import Plan
 from elman._compiler.backends.native.plan.nests import Rows
-from elman._compiler.backends.native.plan.storage import padded
+from elman._compiler.backends.native.plan.storage import CACHE_LINE
+from elman._compiler.backends.native.target import ceil_div
 from elman._compiler.language.ir import extent
 
 Slot: TypeAlias = tuple[str] | tuple[str, str | Rows]
 
-# How many rows an outer product sums in one go.
-LISTED_ROWS = 96
+ROWS_AT_A_TIME = 96  # that a product of either form takes in one go
 
 
 @dataclass(frozen=True)
@@ -60,13 +60,26 @@ class TeamWord(IntEnum):
     FRAMES = 48  # from here on, the address of each thread's frame
 
 
+def paired_row(pairs: int) -> int:
+    """The stride of rows of pairs in scratch memory, with room for a unit before the next row."""
+    # An odd number of lines spreads the rows over all the sets of the cache.
+    return (ceil_div(4 * (pairs + 1), CACHE_LINE) | 1) * CACHE_LINE // 4
+
+
+def paired_start(plan: Plan, operand: int) -> int:
+    """Where in scratch memory the first pair of an operand's block is. Its units come before."""
+    longest = _longest_paired(plan)
+    row = paired_row(longest)
+    # A product's block has short rows, and an outer product's half as many long ones.
+    room = row + max(ROWS_AT_A_TIME * paired_row(ceil_div(longest, 2)), ROWS_AT_A_TIME // 2 * row)
+    return longest and row + operand * room
+
+
 @lru_cache(maxsize=4)
-def pairs_in_row(plan: Plan) -> int:
-    """The length of each of the LISTED_ROWS rows of scratch memory for bfloat16 pairs."""
-    rounding = (s for kernel in plan.kernels for s in kernel.statements if s.in_bfloat16)
-    sides = (over for s in rounding for over in s.equation.domain if over not in s.nest.rows.ranges)
-    longest = max((len(extent(over, plan.sizes)) for over in sides), default=0)
-    return longest and padded(longest, plan.vectors)
+def _longest_paired(plan: Plan) -> int:
+    paired = (s for kernel in plan.kernels for s in kernel.statements if s.is_paired)
+    sides = (over for s in paired for over in s.equation.domain if over not in s.nest.rows.ranges)
+    return max((len(extent(over, plan.sizes)) for over in sides), default=0)
 
 
 @lru_cache(maxsize=4)

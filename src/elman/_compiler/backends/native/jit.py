@@ -6,7 +6,8 @@ pass manager for each use, and a Library that keeps its engine alive.
 
 import ctypes
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -48,6 +49,13 @@ def load(text: str, target: Target) -> Library:
 
 
 def compile_object(text: str, target: Target) -> bytes:
+    with optimised(text, target) as (module, machine):
+        return bytes(machine.emit_object(module))
+
+
+@contextmanager
+def optimised(text: str, target: Target) -> Iterator[tuple[Any, Any]]:
+    """The module after LLVM's passes, and the machine that turns it into code."""
     machine = _machine(target)
     with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         module.triple, module.data_layout = target.triple, str(machine.target_data)
@@ -57,7 +65,7 @@ def compile_object(text: str, target: Target) -> bytes:
         options.loop_vectorization = options.loop_unrolling = options.loop_interleaving = False
         builder = llvm.create_pass_builder(machine, options)
         builder.getModulePassManager().run(module, builder)
-        return bytes(machine.emit_object(module))
+        yield module, machine
 
 
 def _machine(target: Target) -> Any:

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import llvmlite.binding as llvm
 
 from elman._common.errors import ElmanError
+
+Operands: TypeAlias = Literal["bfloat16", "int16"]
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,11 @@ class Target:
     @property
     def has_bfloat16(self) -> bool:
         return "+avx512bf16" in self.features.split(",")
+
+    @property
+    def has_vnni(self) -> bool:
+        """Whether one instruction multiplies 16-bit integers and adds them to a sum."""
+        return not {"+avx512vnni", "+avxvnni"}.isdisjoint(self.features.split(","))
 
 
 @cache
@@ -46,12 +53,18 @@ def vector_lanes() -> int:
     return host().vector_bytes // 4
 
 
-def bfloat16_speed() -> Literal["faster", "slower", "imitated"]:
-    """How this processor's bfloat16 products compare with its float32 ones."""
-    if not host().has_bfloat16:
-        return "imitated"
+def fastest_operands() -> Operands | None:
+    """Those with which this processor's large products are fastest, if any beat float32."""
+    target = host()
     # Intel's processors have the instruction too, but issue it at half the rate of float32.
-    return "faster" if host().cpu.startswith("znver") else "slower"
+    if target.has_bfloat16 and target.cpu.startswith("znver"):
+        return "bfloat16"
+    return "int16" if target.is_x86 and target.vector_bytes >= 32 else None
+
+
+def is_imitated(operands: Operands) -> bool:
+    """Whether this processor has no instruction for such pairs."""
+    return not (host().has_bfloat16 if operands == "bfloat16" else host().is_x86)
 
 
 @dataclass(frozen=True)
@@ -81,10 +94,13 @@ class Vectors:
     def count(self, extent: int) -> int:
         return ceil_div(extent, self.width(extent))
 
-    def tile(self, columns: int) -> Tile:
+    def tile(self, columns: int, operands: Operands | None = None) -> Tile:
         """The tile for a result with this many columns, which it cuts into nearly equal panels."""
         registers, needed = self.target.registers, max(self.count(columns), 1)
-        vectors = ceil_div(needed, ceil_div(needed, 5 if registers >= 32 else 3))
+        if operands == "int16" and not self.target.has_vnni:
+            registers -= 1  # for the products, on their way to the sums
+        most = 5 if registers > 16 else 3 if registers == 16 else 2
+        vectors = ceil_div(needed, ceil_div(needed, most))
         # Beside the accumulators go one row of weights and one broadcast value. More than eight
         # rows would run out of registers for their addresses.
         return Tile(min(8, (registers - vectors - 1) // vectors), vectors, self.width(columns))

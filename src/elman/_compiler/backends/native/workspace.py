@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from elman._compiler.backends.extents import margin_for, require_memory
-from elman._compiler.backends.native.frame import LISTED_ROWS, Slot, pairs_in_row, slots
+from elman._compiler.backends.native.frame import ROWS_AT_A_TIME, Slot, paired_start, slots
 from elman._compiler.backends.native.plan.fusion import MAX_PRODUCTS
 from elman._compiler.backends.native.plan.lower import Plan
 from elman._compiler.backends.native.plan.storage import CACHE_LINE, Buffer
@@ -125,11 +125,12 @@ def _needs(plan: Plan, capacity: Sizes) -> dict[Slot, int]:
     """Bytes for each slot of the frame that holds an address."""
     program = plan.program
     target = plan.vectors.target
+    operands = max([2, *(len(kernel.by_data) for kernel in plan.kernels)])
     needs: dict[Slot, int] = {
         ("lengths",): 8 * capacity.get(program.batch or "", 0),
-        ("lists",): 8 * 2 * LISTED_ROWS,
+        ("lists",): 8 * operands * ROWS_AT_A_TIME,
         ("scratch",): MAX_PRODUCTS * target.registers * target.vector_bytes,
-        ("pairs",): 4 * LISTED_ROWS * pairs_in_row(plan),
+        ("pairs",): 4 * paired_start(plan, operands),
     }
     steps = capacity.get(program.time or "", 0) + plan.steps.total
     for rows in plan.tables:

@@ -72,11 +72,11 @@ def emit_row(
             else:
                 lanes.write(statement, value)
     for statement, variable in partial.items():
-        total = _across_lanes(variable.get(), statement.equation.combine)
+        total = across_lanes(variable.get(), statement.equation.combine)
         _Lanes(scope, None, 1).write(statement, total)
 
 
-def _across_lanes(vector: Value, combine: Combine) -> Value:
+def across_lanes(vector: Value, combine: Combine) -> Value:
     while (half := vector.type.lanes // 2) > 0:
         low, high = (vector.shuffle(vector, range(start, start + half)) for start in (0, half))
         vector = _COMBINE[combine](low, high)

@@ -16,10 +16,13 @@ from elman._compiler.backends.native.emit.llvm import (
     Module,
     Pointer,
     Type,
+    Value,
     Variable,
 )
-from elman._compiler.backends.native.emit.pairs import LEAST_LANES, add_products
-from elman._compiler.backends.native.target import Target, Tile, power_of_two
+from elman._compiler.backends.native.emit.pairs import LEAST_LANES, Pairing
+from elman._compiler.backends.native.target import Tile, power_of_two
+
+Key = tuple[int, int]  # an accumulator's row, and its first column
 
 
 @dataclass(frozen=True)
@@ -47,13 +50,14 @@ class TileSpec:
     column_counts: tuple[int, ...]
     terms: Strided | Listed
     result_stride: int
-    pairs_for: Target | None = None  # given if each term is a pair of bfloat16 numbers
+    pairing: Pairing | None = None  # given if each term is a pair of 16-bit numbers
+    may_add: bool = False  # to what the result holds already
 
 
 def tile_function(module: Module, spec: TileSpec) -> Function:
     """Emits `tile(rows, columns, depth, a, b, result, adds, a_shift, b_shift)`.
 
-    Products of one shape share it. The last three parameters are for Listed terms alone.
+    Products of one shape share it. The shifts are added to each address that `a` and `b` give.
     """
     if spec not in module.shared:
         function = module.private("tile", [I64, I64, I64, PTR, PTR, PTR, I64, I64, I64])
@@ -71,27 +75,38 @@ def block_sizes(total: int, size: int) -> tuple[int, ...]:
 
 def _emit_tile(function: Function, spec: TileSpec, rows: int, columns: int) -> None:
     # The last vector is no wider than it needs to be: some processors take a wide one in halves.
-    full, least = spec.tile.width, LEAST_LANES if spec.pairs_for else 1
+    pairing = spec.pairing
+    full, least = spec.tile.width, LEAST_LANES if pairing else 1
     widths = {
         at: min(full, power_of_two(max(columns - at, least))) for at in range(0, columns, full)
     }
-    zeros = {at: function.constant(Type(spec.real.element, widths[at]), 0) for at in widths}
-    sums = {(row, at): Variable(zeros[at]) for row in range(rows) for at in widths}
-    with _terms(function, spec, rows) as (numbers, panel):
+
+    def zero(lanes: int) -> Value:
+        real = Type(spec.real.element, lanes)
+        return pairing.zero(function, lanes) if pairing else function.constant(real, 0)
+
+    def operands(numbers: Sequence[Pointer], panel: Pointer) -> Iterator[tuple[Key, Value, Value]]:
         loaded = {at: (panel + at).load(width) for at, width in widths.items()}
         for row, number in enumerate(numbers):
             factor = number.load().splat(full)
             for at, vector in loaded.items():
                 part = factor.shuffle(factor, range(widths[at])) if widths[at] < full else factor
-                total = sums[row, at]
-                if spec.pairs_for:
-                    total.set(add_products(spec.pairs_for, total.get(), part, vector))
-                else:
-                    total.set(part.fma(vector, total.get()))
+                yield (row, at), part, vector
+
+    sums = {(row, at): Variable(zero(widths[at])) for row in range(rows) for at in widths}
+    with _terms(function, spec, rows) as term:
+        for key, left, right in operands(*term):
+            so_far = sums[key].get()
+            sums[key].set(
+                pairing.add_products(so_far, left, right) if pairing else left.fma(right, so_far)
+            )
+    if pairing:
+        for key, *units in operands(*_strided(function, spec, rows, [function.integer(-1)])):
+            sums[key] = Variable(pairing.result(sums[key].get(), *units))
 
     result, adds = Pointer(function.parameters[5], spec.real), function.parameters[6]
     places = {(row, at): result + (row * spec.result_stride + at) for row, at in sums}
-    if isinstance(spec.terms, Listed):
+    if spec.may_add:
         with function.when(adds.compare("!=", 0)):
             for (row, at), total in sums.items():
                 total.set(total.get() + places[row, at].load(widths[at]))
@@ -107,16 +122,26 @@ def _terms(
     _, _, depth, a, b, _, _, a_shift, b_shift = function.parameters
     match spec.terms:
         case Strided(loops):
-            numbers = [(Pointer(a, PTR) + row).follow(spec.real) for row in range(rows)]
-            panel = Pointer(b, spec.real)
+            counts: list[Value | int] = [depth, *(count for count, _, _ in loops[1:])]
             with ExitStack() as stack:
-                for level, (count, a_stride, b_stride) in enumerate(loops):
-                    term = stack.enter_context(function.loop(0, count if level else depth))
-                    numbers = [number + term * a_stride for number in numbers]
-                    panel += term * b_stride
-                yield numbers, panel
+                terms = [stack.enter_context(function.loop(0, count)) for count in counts]
+                yield _strided(function, spec, rows, terms)
         case Listed(across):
             with function.loop(0, depth) as term:
                 left = (Pointer(a, PTR) + term).follow(spec.real) + a_shift
                 right = (Pointer(b, PTR) + term).follow(spec.real) + b_shift
                 yield [left + row * across for row in range(rows)], right
+
+
+def _strided(
+    function: Function, spec: TileSpec, rows: int, terms: Sequence[Value]
+) -> tuple[Sequence[Pointer], Pointer]:
+    if not isinstance(spec.terms, Strided):
+        raise ValueError("listed terms have no strides")
+    _, _, _, a, b, _, _, a_shift, b_shift = function.parameters
+    numbers = [(Pointer(a, PTR) + row).follow(spec.real) + a_shift for row in range(rows)]
+    panel = Pointer(b, spec.real) + b_shift
+    for term, (_, a_stride, b_stride) in zip(terms, spec.terms.loops, strict=True):
+        numbers = [number + term * a_stride for number in numbers]
+        panel += term * b_stride
+    return numbers, panel

@@ -1,6 +1,8 @@
 """Grouping statements into kernels: statements with equal nests share one pass over memory."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from elman._compiler.backends.native.plan.nests import Nest, Statement
@@ -23,6 +25,14 @@ class Kernel:
     @property
     def products(self) -> list[Statement]:
         return [statement for statement in self.statements if statement.form == "product"]
+
+    @cached_property
+    def by_data(self) -> list[list[Statement]]:
+        """The products, in groups that multiply the same data, as a cell's gates do."""
+        groups = defaultdict(list)
+        for product in self.products:
+            groups[product.operands[0], product.terms, product.is_paired].append(product)
+        return list(groups.values())
 
 
 @dataclass(frozen=True, eq=False)

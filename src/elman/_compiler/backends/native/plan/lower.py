@@ -19,7 +19,7 @@ from elman._compiler.backends.native.plan.layout import (
 from elman._compiler.backends.native.plan.nests import Rows, statement_for
 from elman._compiler.backends.native.plan.precision import with_pairs
 from elman._compiler.backends.native.plan.storage import Buffer, allocate
-from elman._compiler.backends.native.target import Vectors
+from elman._compiler.backends.native.target import Operands, Vectors
 from elman._compiler.graph.compose import connect
 from elman._compiler.graph.lengths import with_size_as_input
 from elman._compiler.graph.members import with_members
@@ -36,7 +36,7 @@ class Routine:
     outputs: tuple[str, ...]
     # Outputs that overwrite an input. Nothing but that output's own equation may read the input.
     in_place: Mapping[str, str] = field(default_factory=dict)
-    in_bfloat16: bool = False  # whether large products round their operands
+    operands: Operands | None = None  # what large products round theirs to
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +46,7 @@ class Plan:
     vectors: Vectors
     routines: Sequence[Sequence[Block]]
     buffers: Mapping[str, Buffer]
+    operands: Operands | None
 
     @property
     def members(self) -> int:
@@ -83,7 +84,7 @@ def lower(
         _check_in_place(program, routine.in_place)
         program, added = with_transposes(program, sizes, layouts)
         paired = None
-        if routine.in_bfloat16:
+        if routine.operands:
             program, added, paired = with_pairs(program, sizes, added)
         layouts.update(added)
         nest = partial(statement_for, program, sizes, layouts, paired)
@@ -97,7 +98,8 @@ def lower(
     buffers = allocate(whole, sizes, vectors, layouts, blocks, outputs)
     for routine in routines:
         buffers.update({new: buffers[old] for new, old in routine.in_place.items()})
-    return Plan(whole, sizes, vectors, lowered, buffers)
+    (operands,) = [*{routine.operands for routine in routines} - {None}] or [None]
+    return Plan(whole, sizes, vectors, lowered, buffers, operands)
 
 
 def _prepared(routine: Routine, sizes: Sizes) -> Program:

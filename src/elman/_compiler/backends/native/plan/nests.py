@@ -40,7 +40,7 @@ from elman._compiler.language.ir import (
 # "outer product":  body = left * right, summed over the rows; `left` runs along the last of `outer`
 #                   and `right` along the lanes
 # "transpose":      body = a whole tensor that is contiguous along the last of `outer`
-# "pairing":        body = a whole tensor, to be stored in bfloat16 pairs along the last of `outer`
+# "pairing":        body = a whole tensor, to be stored in 16-bit pairs along the last of `outer`
 # "pointwise":      any body, summed over `terms` if there are any
 Form = Literal["pointwise", "product", "outer product", "transpose", "pairing"]
 
@@ -79,8 +79,8 @@ class Statement:
     assigns: bool = False
     # A product whose data is zero at its first step.
     starts_at_zero: bool = False
-    # A product of either form whose operands are rounded to bfloat16.
-    in_bfloat16: bool = False
+    # A product of either form whose operands are rounded to 16 bits.
+    is_paired: bool = False
 
     @property
     def reduces_lanes(self) -> bool:
@@ -104,24 +104,24 @@ class Statement:
 def statement_for(
     program: Program, sizes: Sizes, layouts: Layouts, paired: Paired | None, equation: Equation
 ) -> Statement:
-    """`paired` is None where no product is to use bfloat16."""
+    """`paired` is None where no product is to take pairs."""
     if paired and (name := equation.target.tensor) in paired:
         lane = _whole_contiguous(equation, equation.target, layouts)
         return _named(program, equation, "pairing", lane, equation.domain[paired[name]].variable)
     if product := match_product(program, sizes, layouts, equation):
         statement = _product(program, sizes, equation, product)
-        return replace(statement, in_bfloat16=product.weights.tensor in (paired or ()))
+        return replace(statement, is_paired=product.weights.tensor in (paired or ()))
     looked_up = unstrided(program, equation)
     if not looked_up and (outer := _match_outer_product(program, sizes, layouts, equation)):
         left, right, across, lane = outer
         equation = replace(equation, body=Apply("*", (left, right)))
-        in_bfloat16 = (
+        is_paired = (
             paired is not None
             and is_contiguous(across, left, layouts)
             and are_large(sizes, equation.range_of(across), equation.range_of(lane))
         )
         statement = _named(program, equation, "outer product", lane, across)
-        return replace(statement, in_bfloat16=in_bfloat16)
+        return replace(statement, is_paired=is_paired)
     if transpose := _match_transpose(program, layouts, equation):
         return _named(program, equation, "transpose", *transpose)
 

@@ -1,6 +1,6 @@
-"""Which products take their operands in bfloat16.
+"""Which products take their operands in 16 bits, as bfloat16 or as integers.
 
-One instruction multiplies two pairs of bfloat16 numbers, and adds both products to a float32 sum.
+One instruction multiplies two pairs of such numbers, and adds both products to a 32-bit sum.
 So the operands are stored in pairs along the summed index: weights in a copy that is made once for
 each update, and data on its way into the product. Only a large product repays that work.
 """
@@ -22,8 +22,9 @@ from elman._compiler.graph.products import expose_products
 from elman._compiler.language.builder import Builder
 from elman._compiler.language.ir import Apply, Equation, Program, Range, Sizes, Tensor, extent
 
-# For each copy of weights in pairs, the slot along which it is paired. Position n of that slot
-# holds the positions 2n and 2n + 1 of the original, so the copy's second half is unused.
+# For each copy of weights in pairs, the slot along which it is paired. Position 0 of that slot
+# holds any units, and position n + 1 the positions 2n and 2n + 1 of the original. The rest is
+# unused.
 Paired: TypeAlias = Mapping[str, int]
 
 _LEAST_SIDE = 32
@@ -34,7 +35,7 @@ def are_large(sizes: Sizes, *sides: Range) -> bool:
 
 
 def has_large_products(program: Program, sizes: Sizes) -> bool:
-    """Whether bfloat16 would be used anywhere in a program."""
+    """Whether pairs would be used anywhere in a program."""
     program = expose_products(program)
     layouts = declared_layouts(program)
     return any(_large_product(program, sizes, layouts, each) for each in program.equations)
