@@ -161,7 +161,7 @@ class Entries:
         for number, cells in self.table:
             for raw in self._variants(str(cells[self.column]), number):
                 entry = self._entry(raw, number, cells)
-                if entry.name or keeps_empty:
+                if keeps_empty or entry.name:
                     self.count += 1
                     yield entry
 
@@ -238,8 +238,13 @@ class Entries:
         return Entry(text, True, self._source, number, written=written)
 
     def _entry(self, raw: str, number: int, cells: Sequence[Any] = ()) -> Entry:
-        written = self.transcription.visible(raw, number)
         if self.is_looked_up:
-            return Entry(written, False, self._source, number, cells)
+            return Entry(
+                self.transcription.visible(raw, number), False, self._source, number, cells
+            )
+        if self.transcription.is_plain(raw):
+            is_cut = " " in raw or self._reading["spacing"] == "spaced"
+            return Entry(raw, is_cut, self._source, number, cells, "", raw)
+        written = self.transcription.visible(raw, number)
         text, is_cut = self.transcription.symbols(written, number)
         return Entry(text, is_cut, self._source, number, cells, written=written)

@@ -17,6 +17,7 @@ NONE = "none"
 REPLACES_INSIDE = "replaces_inside_symbols"  # the setting of a model that was trained by that rule
 
 _TIE_BELOW = "\u035c"
+_LETTERS = re.compile(r"\w++(?: \w++)*+")
 _BETWEEN_VARIANTS = re.compile(r"(?<=[/\]])\s*[,;]\s*(?=[/\[])")
 
 
@@ -33,6 +34,13 @@ class Transcription:
         self._replacements = {old: new for old, _, new in pairs}
         self._used: set[str] = set()  # the whole symbols that were looked up among those
         self.suit({}, ())
+        self._alters_words = (
+            bool(self._replacements)
+            or self.separator != NONE
+            or reading["hangul"] == "letters"
+            or reading["stress"] == "drop"
+            or reading["spacing"] == "unspaced"
+        )
 
     def suit(self, settings: Mapping[str, Any], symbols: Collection[str]) -> None:
         """Replaces as a model with these settings does: never inside one of its `symbols`."""
@@ -40,6 +48,15 @@ class Transcription:
         spared = symbols if self._replacements and not self._replaces_inside else ()
         longest_first = sorted({*self._replacements, *spared}, key=len, reverse=True)
         self._replaced = re.compile("|".join(map(re.escape, longest_first)))
+
+    def is_plain(self, raw: str) -> bool:
+        """Whether a word would pass every step below unchanged. Most do, and can skip them."""
+        return (
+            not self._alters_words
+            and _LETTERS.fullmatch(raw) is not None
+            and self._boundary not in raw
+            and unicodedata.is_normalized("NFC", raw)
+        )
 
     def variants(self, raw: str, number: int) -> list[str]:
         """The pronunciations of a cell such as `/a/, /b/`."""
