@@ -9,6 +9,10 @@ import elman
 from elman._compiler.network.bundled import bundled_networks
 from support import assert_same, random_arrays
 
+CLOCKS = """
+let ramp[t, b] = sum[h](Y[t, b, h]) * (t + 1) / time;
+let mean[b] = sum[t, h](Y[t, b, h]) / time;
+"""
 SCALARS = "axis time: time; axis batch: batch; input x[time, batch];\n"
 ELMAN = elman.Network.load("elman")
 
@@ -84,10 +88,25 @@ def test_the_state_is_checked():
 
 
 @pytest.mark.parametrize("lengths", [None, [900, 1, 341, 342], [700, 3, 5, 600]])
-def test_the_last_state_is_the_same_in_blocks(lengths):
-    arrays = random_arrays(ELMAN, scale=0.3, time=900, batch=4, feature=2, unit=5)
-    last = ELMAN.run(arrays, "Y_h", lengths=lengths)
-    assert_same(last, {"Y_h": ELMAN.run(arrays, lengths=lengths)["Y_h"]}, 0)
+def test_a_run_is_the_same_in_blocks(lengths, monkeypatch):
+    network = elman.Network(ELMAN.source + CLOCKS)
+    arrays = random_arrays(network, scale=0.3, time=900, batch=4, feature=2, unit=5)
+    names = ["Y", "Y_h", "ramp", "mean"]
+    in_blocks = network.run(arrays, names, lengths=lengths)
+    monkeypatch.setattr("elman._compiler.runtime.stream.BLOCK_ROWS", 10**9)
+    assert_same(in_blocks, network.run(arrays, names, lengths=lengths), 1e-12)
+
+
+@pytest.mark.parametrize("lengths", [None, [4000, 10, 2000, 3999]])
+def test_a_run_needs_memory_for_what_is_observed_and_not_for_its_states(lengths):
+    network = elman.Network(ELMAN.source + CLOCKS)
+    arrays = random_arrays(network, scale=0.1, time=4000, batch=4, feature=1, unit=100)
+    network.run(arrays, ["ramp", "mean"], lengths=lengths)  # compiles
+    tracemalloc.start()
+    network.run(arrays, ["ramp", "mean"], lengths=lengths)
+    _, highest = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert highest < 4000 * 4 * 100 * 8 / 3  # a third of the states
 
 
 def test_what_belongs_to_no_example_runs_to_the_end_of_a_ragged_batch():

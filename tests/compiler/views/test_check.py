@@ -118,7 +118,7 @@ def test_a_cell_that_does_not_exist(cell, message):
                 "Y, Y_c: not computed",
             ],
         ),
-        ("lstm-peephole-norm", "Y", ["because Y is observed at every step", "centred: one step"]),
+        ("lstm-peephole-norm", "Y", ["Memory grows only for Y", "centred: one step"]),
         ("bidirectional", "Y_h", ["Memory grows with time, because"]),
     ],
 )

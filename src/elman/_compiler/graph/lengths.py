@@ -4,7 +4,12 @@ Neither is the size of the array, so no result depends on how far a batch is pad
 """
 
 from dataclasses import replace
+from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from elman._common.arrays import Integers
 from elman._compiler.language.algebra import apply
 from elman._compiler.language.ir import (
     Apply,
@@ -18,6 +23,8 @@ from elman._compiler.language.ir import (
     Size,
     Tensor,
 )
+
+_STEPS, _LENGTHS, _MEAN = "clock.steps", "clock.lengths", "clock.mean"
 
 
 def uses_mean_length(program: Program, equation: Equation) -> bool:
@@ -51,3 +58,32 @@ def with_size_as_input(program: Program, axis: str | None, name: str) -> Program
     if equations == program.equations:
         return program
     return Program(program.axes, {**program.tensors, name: Tensor(name, (), "input")}, equations)
+
+
+def with_clocks_as_inputs(program: Program) -> Program:
+    """Reads the inputs of `clock_arrays` wherever a step or a length is a number."""
+
+    def read(expr: Expr, equation: Equation) -> Expr:
+        match expr:
+            case Position(Index(Size(program.time, (example,)), offset)):
+                return apply("+", Read(_LENGTHS, (Index(example),)), Const(offset))
+            case Position(Index(str(variable), offset)):
+                over = equation.range_of(variable)
+                if over.axis == program.time and over.is_whole:
+                    return apply("+", Read(_STEPS, (Index(variable),)), Const(offset))
+            case Apply(op, args):
+                return Apply(op, tuple(read(arg, equation) for arg in args))
+        return expr
+
+    told = with_size_as_input(program, program.time, _MEAN)
+    equations = tuple(replace(e, body=read(e.body, e)) for e in told.equations)
+    if equations == program.equations:
+        return program
+    axes = {_STEPS: program.time, _LENGTHS: program.batch}
+    clocks = {name: Tensor(name, (axis,), "input") for name, axis in axes.items() if axis}
+    return Program(program.axes, {**told.tensors, **clocks}, equations)
+
+
+def clock_arrays(steps: int, lengths: Integers) -> dict[str, NDArray[Any]]:
+    mean = lengths.mean() if len(lengths) else steps
+    return {_STEPS: np.arange(steps), _LENGTHS: lengths, _MEAN: np.array(mean)}

@@ -25,7 +25,7 @@ from elman._compiler.language.ir import (
 )
 from elman._compiler.language.printer import show
 
-# When no output has a time axis, a run goes in blocks of about this many steps × examples.
+# A long run goes in blocks of about this many steps × examples.
 BLOCK_ROWS = 1024
 _MOST_CARRIED_STEPS = 64  # each is an equation of its own
 

@@ -1,12 +1,14 @@
 """A program, and whatever has been bound for it: values, gradients, pullbacks and streams."""
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
 from typing import TypeVar
 
 from elman._common.cache import Cache
 from elman._compiler.graph.audit import nominal_sizes
 from elman._compiler.graph.dependencies import prune
 from elman._compiler.graph.differentiate import differentiate
+from elman._compiler.graph.lengths import clock_arrays, with_clocks_as_inputs
 from elman._compiler.graph.pieces import NotPiecewiseError, in_pieces
 from elman._compiler.graph.pullback import pullback
 from elman._compiler.language.ir import Program, Sizes
@@ -82,16 +84,21 @@ class Runtime:
         return self._once(("stream", *names), arguments, bind)
 
     def run(self, names: Sequence[str], arguments: Arguments, backend: Backend) -> Arrays:
-        """The values of these tensors. If none has a time axis, a long run goes in blocks."""
-        program = self.program
-        is_long = arguments.sizes.get(program.time or "", 0) > block_steps(arguments)
-        if is_long and all(program.time not in program.tensors[name].axes for name in names):
-            stream = self.stream(names, arguments)
+        """The values of these tensors. A long run goes in blocks, if the program allows."""
+        if arguments.sizes.get(self.program.time or "", 0) > block_steps(arguments):
+            stream = self._clocked.stream(names, arguments)
             if isinstance(stream, Stream) and (
                 stream.allows_ragged_blocks or not arguments.is_ragged
             ):
-                return stream.in_blocks(arguments, backend)
+                clocks = clock_arrays(arguments.sizes[str(self.program.time)], arguments.lengths)
+                return stream.in_blocks(arguments.plus(clocks), backend)
         return self.values(names, arguments)(arguments, backend)
+
+    @cached_property
+    def _clocked(self) -> "Runtime":
+        """A block does not know where it lies, or how long the whole is, unless it is told."""
+        program = with_clocks_as_inputs(self.program)
+        return self if program is self.program else Runtime(program, self._audit)
 
     def _once(
         self, request: Hashable, arguments: Arguments, bind: Callable[[Sizes], _Made]

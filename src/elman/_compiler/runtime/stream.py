@@ -65,25 +65,29 @@ class Stream:
     def allows_ragged_blocks(self) -> bool:
         """Whether finished examples can leave the batch: everything must belong to one example."""
         program = self._pieces.first
-        timed = [name for name, tensor in program.tensors.items() if program.time in tensor.axes]
+        computed = (tensor for tensor in program.tensors.values() if not tensor.is_given)
+        timed = [tensor.name for tensor in computed if program.time in tensor.axes]
         names = [*timed, *self._outputs, *self._pieces.carried]
         are_owned = all(program.batch in program.tensors[name].axes for name in names)
         return are_owned and not sees_batch(program)
 
     def in_blocks(self, arguments: Arguments, backend: Backend) -> Arrays:
-        """The outputs, which have no time axis, without ever holding more than a block of steps."""
-        program = self._pieces.later
+        """The outputs, without ever holding more than a block of the other tensors' steps."""
+        program = self._pieces.first
         size = max(self._pieces.shortest_first, block_steps(arguments))
         arguments = arguments.settling(self._pieces.sizes)
         longest = arguments.lengths.max(initial=0)
         steps = int(longest) if arguments.is_ragged else arguments.sizes[str(program.time)]
-        results = self._first(self._block(arguments, 0, size)[0], backend)
-        for start in range(size, steps, size):
-            state = {state_in(name): results[state_out(name)] for name in self._pieces.carried}
+        results: Arrays = {}
+        for start in range(0, steps, size):
+            state = {state_in(n): results[state_out(n)] for n in self._pieces.carried if start}
             state |= dict.fromkeys((EXAMPLE_STEPS, SHARED_STEPS), np.array(start))
             block, live = self._block(arguments.plus(state), start, size)
-            for name, values in self._later(block, backend).items():
-                results[name][self._window(program.tensors[name].axes, slice(None), live)] = values
+            for name, values in (self._later if start else self._first)(block, backend).items():
+                axes = program.tensors[name].axes
+                if not start:
+                    results[name] = np.zeros([arguments.sizes[a] for a in axes], values.dtype)
+                results[name][self._window(axes, slice(start, start + size), live)] = values
         return {name: results[name] for name in self._outputs}
 
     def _block(

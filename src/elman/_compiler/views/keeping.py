@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from elman._compiler.backends.native import target
 from elman._compiler.backends.native.plan.lower import Plan, Routine, lower
 from elman._compiler.graph.dependencies import prune
+from elman._compiler.graph.lengths import with_clocks_as_inputs
 from elman._compiler.graph.pieces import BLOCK_ROWS, Carried, NotPiecewiseError, in_pieces
 from elman._compiler.language.ir import Program, Sizes
 from elman._compiler.language.printer import show
@@ -14,18 +15,17 @@ from elman._compiler.views.clauses import as_written
 def what_is_kept(program: Program, sizes: Sizes, outputs: Collection[str]) -> list[str]:
     needed = prune(program, sizes, outputs)
     lines, span = [], "every step"
-    if timed := [name for name in outputs if program.time in program.tensors[name].axes]:
-        lines.append(f"Memory grows with time, because {timed[0]} is observed at every step.")
-    elif program.time:
+    if program.time:
         try:
-            carried = in_pieces(program, sizes, outputs).carried
+            carried = in_pieces(with_clocks_as_inputs(program), sizes, outputs).carried
         except NotPiecewiseError as error:
             lines.append(f"Memory grows with time, because {error}.")
         else:
             span = "one block"
+            timed = [name for name in outputs if program.time in program.tensors[name].axes]
+            growth = f"grows only for {', '.join(timed)}" if timed else "does not grow with time"
             lines.append(
-                "Memory does not grow with time: no output has a time axis, "
-                f"so the run goes in blocks of {BLOCK_ROWS:,} steps × examples."
+                f"Memory {growth}, since the run goes in blocks of {BLOCK_ROWS:,} steps × examples."
             )
             lines += (_between_blocks(needed, name, what) for name, what in carried.items())
     plan = lower([Routine(needed, tuple(outputs))], sizes, target.Vectors(target.host(), 4))
@@ -64,7 +64,7 @@ def _within_a_run(
         elif tensor.axes.index(str(program.time)) not in buffer.dynamic:
             kept = "one step, because only that step reads it"
         elif name in outputs:
-            kept = f"{span}, because it is observed"
+            kept = "every step, because it is observed"
         elif distant:
             kept = f"{span}, because {show(distant[0][0].origin.head)} reads it at another step"
         else:
