@@ -5,13 +5,14 @@ from functools import partial
 
 from elman._compiler.backends.native.emit.llvm import I64, PTR, Function, Module, Pointer, Value
 from elman._compiler.backends.native.emit.pairs import pairing_for
-from elman._compiler.backends.native.emit.pointwise import emit_row
+from elman._compiler.backends.native.emit.pointwise import emit_row, emit_rows_in_lanes
 from elman._compiler.backends.native.emit.products import emit_outer_product, emit_products
 from elman._compiler.backends.native.emit.scope import Scope
+from elman._compiler.backends.native.emit.vector_math import BY_SERIES
 from elman._compiler.backends.native.plan.fusion import Kernel
 from elman._compiler.backends.native.plan.lower import Plan
 from elman._compiler.backends.native.plan.nests import Statement
-from elman._compiler.language.ir import Range, Read
+from elman._compiler.language.ir import Apply, Range, Read, walk
 
 
 def buffers_of(plan: Plan, kernel: Kernel) -> list[str]:
@@ -35,6 +36,8 @@ def kernel_function(module: Module, plan: Plan, kernel: Kernel) -> Function:
         emit_outer_product(scope, first, lane, begin, end)
     elif lane and kernel.products:
         emit_products(scope, kernel, lane, begin, end)
+    elif _wants_rows_in_lanes(plan, kernel):
+        emit_rows_in_lanes(scope, kernel, begin, end)
     else:
         with (
             function.loop(begin, end) as row,
@@ -42,6 +45,15 @@ def kernel_function(module: Module, plan: Plan, kernel: Kernel) -> Function:
         ):
             emit_row(inner, kernel)
     return function
+
+
+def _wants_rows_in_lanes(plan: Plan, kernel: Kernel) -> bool:
+    """Whether a kernel takes all steps at once, and its functions outweigh its loads and stores."""
+    nest = kernel.nest
+    nodes = (node for statement in kernel.statements for node in walk(statement.equation.body))
+    is_costly = any(isinstance(node, Apply) and node.op in BY_SERIES for node in nodes)
+    is_whole = any(b.kernels == [kernel] and not b.direction for r in plan.routines for b in r)
+    return is_costly and is_whole and len(nest.rows.ranges) > 1 and not (nest.lane or nest.outer)
 
 
 def _pairing(scope: Scope, statement: Statement, lane: Range) -> None:

@@ -242,6 +242,13 @@ class Function:
         text = ", ".join(f"{element} {number}" for number in numbers)
         return Value(self, Type(element, len(numbers)), f"<{text}>")
 
+    def joined(self, scalars: Sequence[Value]) -> Value:
+        kind = Type(scalars[0].type.element, len(scalars))
+        vector = Value(self, kind, "poison")
+        for lane, scalar in enumerate(scalars):
+            vector = self.emit(kind, f"insertelement {vector}, {scalar}, i32 {lane}")
+        return vector
+
     def call(self, callee: Function, *arguments: Value | int) -> None:
         listed = ", ".join(str(self.integer(argument)) for argument in arguments)
         self.emit(VOID, f"call void @{callee.name}({listed})")

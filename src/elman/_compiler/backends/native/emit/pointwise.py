@@ -27,6 +27,7 @@ from elman._compiler.language.ir import (
 from elman._compiler.language.noise import box_muller
 
 _MOST_UNROLLED = 16
+_ROWS_IN_LANES = 8
 _IDENTITY: Mapping[Combine, float] = {"sum": 0.0, "max": -inf}
 _COMBINE: Mapping[Combine, Callable[[Value, Value], Value]] = {
     "sum": lambda a, b: a + b,
@@ -74,6 +75,16 @@ def emit_row(
     for statement, variable in partial.items():
         total = across_lanes(variable.get(), statement.equation.combine)
         _Lanes(scope, None, 1).write(statement, total)
+
+
+def emit_rows_in_lanes(scope: Scope, kernel: Kernel, begin: Value, end: Value) -> None:
+    """Emits a kernel that has no static axis for the lanes, with a row in each of them."""
+    function, rows = scope.function, kernel.nest.rows
+    with function.blocks(begin, end, _ROWS_IN_LANES) as (first, count):
+        numbers = [(first + n).at_most(end - 1) for n in range(_ROWS_IN_LANES)]
+        lanes = _Rows([scope.at_row(rows, number) for number in numbers], count)
+        for statement in kernel.statements:
+            lanes.write(statement, lanes.total(statement))
 
 
 def across_lanes(vector: Value, combine: Combine) -> Value:
@@ -217,3 +228,30 @@ class _Lanes:
             pointer.store(value)  # whatever runs past the end lands in the padding
         else:
             pointer.store_where(self.live(), value)
+
+
+class _Rows(_Lanes):
+    """Each lane has a row of its own, and is loaded and stored apart. Only `count` are real."""
+
+    def __init__(self, scopes: Sequence[Scope], count: Value) -> None:
+        super().__init__(scopes[0], None, len(scopes))
+        self._scopes, self._count = scopes, count
+
+    def _positions(self, index: Index) -> Value:
+        return self.function.joined(
+            [each.index(index).cast("trunc", "i32") for each in self._scopes]
+        )
+
+    def _load(self, access: Read) -> Value:
+        if access.tensor not in self.scope.plan.buffers:
+            return self.registers[access.tensor]
+        return self.function.joined([each.address(access).load() for each in self._scopes])
+
+    def write(self, statement: Statement, value: Value) -> None:
+        if statement.equation.target.tensor not in self.scope.plan.buffers:
+            super().write(statement, value)
+            return
+        # One after another, since several rows may add to one element.
+        for number, scope in enumerate(self._scopes):
+            with self.function.when(self._count.compare(">", number)):
+                _Lanes(scope, None, 1).write(statement, value.shuffle(value, [number]))

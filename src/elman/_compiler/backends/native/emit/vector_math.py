@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from elman._compiler.backends.native.emit.llvm import Value, Variable
+from elman._compiler.backends.native.emit.llvm import Operand, Value, Variable
 
 _LN2 = Fraction("0.693147180559945309417232121458176568")
 _HALF_PI = Fraction("1.57079632679489661923132169163975144209858469968755291")
@@ -48,7 +48,7 @@ _FORMATS = {
 }
 
 
-def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+def _polynomial(x: Value, coefficients: Sequence[Operand]) -> Value:
     result = x.like(coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
         result = result.fma(x, coefficient)
@@ -72,8 +72,11 @@ def _split_exponential(x: Value) -> tuple[Value, Value]:
     shifted = x.fma(1 / math.log(2), rounder)
     n = shifted - rounder
     r = n.fma(-form.ln2[1], n.fma(-form.ln2[0], x))
-    tail = _polynomial(r, [1 / math.factorial(k) for k in range(2, form.exp_terms + 1)])
-    return _bits(shifted) - _bits(rounder), (r * r).fma(tail, r)
+    # The terms go two at a time, which halves the chain of results that wait for each other.
+    series = [1 / math.factorial(k) for k in range(2, form.exp_terms + 1)]
+    pairs = [r.fma(odd, even) for even, odd in zip(series[::2], series[1::2], strict=True)]
+    square = r * r
+    return _bits(shifted) - _bits(rounder), square.fma(_polynomial(square, pairs), r)
 
 
 def _exp(x: Value) -> Value:
@@ -151,6 +154,7 @@ def power(x: Value, exponent: float) -> Value:
     return x.like(1) / result if exponent < 0 else result
 
 
+BY_SERIES = ("tanh", "sigmoid", "softplus", "exp", "log", "sin", "cos")  # and so the costly ones
 FUNCTIONS: Mapping[str, Callable[..., Value]] = {
     "tanh": _tanh,
     "sigmoid": _sigmoid,
