@@ -2,9 +2,11 @@
 
 That axis is the contiguous one, so the members run in the vector lanes, and they never mix. An
 example runs for as long as any member has steps in it, and a select keeps each to its own length.
-A member whose length is 0 takes no part in that example.
+A member whose length is 0 takes no part in that example. What a member computes past its end is
+left to hold anything, wherever nothing within its sequence can read it.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import reduce
 from math import inf
@@ -74,7 +76,7 @@ def with_ends_as_sums(program: Program) -> Program:
     return replace(program, equations=tuple(map(summed, program.equations)))
 
 
-def with_members(program: Program) -> Program:
+def with_members(program: Program, outputs: Collection[str]) -> Program:
     """The program for all members. No length may be an index: see `with_ends_as_sums`."""
 
     def widened(index: Index) -> Index:
@@ -91,7 +93,7 @@ def with_members(program: Program) -> Program:
         return own(expr) if isinstance(expr, Read) else map_indices(expr, widened)
 
     def for_all(equation: Equation) -> Equation:
-        tests = _tests_of_presence(program, equation)
+        tests = _tests_of_presence(program, equation, outputs)
         body = reduce(lambda inner, test: _only_if(test, inner, equation), tests, equation.body)
         domain = (*equation.domain, Range.whole(MEMBER, MEMBER))
         return replace(equation, target=own(equation.target), domain=domain, body=value(body))
@@ -103,18 +105,50 @@ def with_members(program: Program) -> Program:
     return Program({**program.axes, MEMBER: Axis(MEMBER)}, tensors, equations)
 
 
-def _tests_of_presence(program: Program, equation: Equation) -> list[Expr]:
+def _tests_of_presence(
+    program: Program, equation: Equation, outputs: Collection[str]
+) -> list[Expr]:
     """That each step lies within the member's own sequence, and that no example of its is empty."""
-    ends = [over for over in equation.domain if _length(over.stop)]
+    is_private = equation.target.tensor not in outputs
+    ends = [
+        over
+        for over in equation.domain
+        if _length(over.stop) and not (is_private and _overrun_is_unread(program, equation, over))
+    ]
     tests: list[Expr] = [Apply("<", (Position(Index(r.variable)), Position(r.stop))) for r in ends]
     implied = {
         r.stop.base for r in ends if r.stop.offset <= 0 <= r.start.offset and not r.start.base
     }
     for over in equation.domain:
         length = Size(str(program.time), (over.variable,))
-        if over.axis == program.batch and length not in implied:
+        stays_in_example = is_private and over not in equation.reduced
+        if over.axis == program.batch and length not in implied and not stays_in_example:
             tests.append(Apply("<", (ZERO, Position(Index(length)))))
     return tests
+
+
+def _overrun_is_unread(program: Program, equation: Equation, over: Range) -> bool:
+    """Whether the steps of `over` past a sequence's end write only where no real step reads."""
+    target = equation.target
+    slots = [slot for slot, index in enumerate(target.indices) if index.base == over.variable]
+    if len(slots) != 1 or (first := _past_the_end(program, equation, target, slots[0])) is None:
+        return False
+    reads = ((e, r) for e in program.equations for r in e.reads if r.tensor == target.tensor)
+    reaches = (_past_the_end(program, reader, read, slots[0]) for reader, read in reads)
+    return all(reach is not None and reach <= first for reach in reaches)
+
+
+def _past_the_end(program: Program, equation: Equation, access: Read, slot: int) -> int | None:
+    """The most by which an access stops after its example's own length, if that is known."""
+    index = access.indices[slot]
+    stop = index + 1
+    if isinstance(index.base, str):
+        stop = equation.range_of(index.base).stop + index.offset
+    if stop.base is None:
+        return stop.offset - 1  # a sequence has a step at least
+    examples = tuple(each.base for each in program.indices_on(program.batch, access))
+    length = _length(stop)
+    return stop.offset if length and length.of == examples else None
 
 
 def _length(index: Index) -> Size | None:

@@ -36,10 +36,10 @@ def in_shares(program: Program, loss: str, shares: str, batch_size: str) -> Prog
         return None
 
     def share_of(equation: Equation) -> Equation:
-        body = equation.body
-        body = apply("*", Read(shares), body) if equation in pooling else body
-        body = apply("/", body, Read(shares)) if equation.target.tensor == loss else body
-        return replace(equation, body=body)
+        is_loss = equation.target.tensor == loss
+        if is_loss == (equation in pooling):  # for a loss that is itself the sum, the two cancel
+            return equation
+        return replace(equation, body=apply("/" if is_loss else "*", equation.body, Read(shares)))
 
     tensors = {**program.tensors, shares: Tensor(shares, (), "input")}
     equations = tuple(map(share_of, program.equations))

@@ -11,6 +11,10 @@ from elman._compiler.backends.native.plan.idle_steps import (
     without_idle_steps,
 )
 from elman._compiler.backends.native.plan.initialise import initialise
+from elman._compiler.backends.native.plan.lanes import (
+    with_scalars_apart,
+    with_short_lookups_as_selects,
+)
 from elman._compiler.backends.native.plan.layout import (
     declared_layouts,
     preferred_layouts,
@@ -107,7 +111,10 @@ def _prepared(routine: Routine, sizes: Sizes) -> Program:
     for rewrite in (simplify, with_base_steps_apart, without_idle_steps):
         program = rewrite(program, sizes, routine.outputs)
     program = with_size_as_input(program, program.time, MEAN_LENGTH)
-    return with_members(program) if MEMBER in sizes else program
+    if MEMBER not in sizes:
+        return program
+    program = with_scalars_apart(with_short_lookups_as_selects(program, sizes))
+    return with_members(program, routine.outputs)
 
 
 def _check_in_place(program: Program, in_place: Mapping[str, str]) -> None:
