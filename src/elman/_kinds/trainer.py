@@ -1,6 +1,7 @@
 """`elman.Trainer`: the one trainer. `train` hands it a task, and a user hands it a network."""
 
 import json
+import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -24,9 +25,11 @@ from elman._kinds.base.outcomes import Diverged, Interrupted
 from elman._kinds.base.problem import Prepared, Problem
 from elman._kinds.custom.model import CustomModel
 from elman._kinds.custom.problem import NetworkProblem
+from elman._kinds.custom.repeats import Repeats
 from elman._kinds.task.initial import checked_weights
 from elman._kinds.task.named_arrays import NamedArrays
 from elman._training.checkpoint import Checkpoint
+from elman._training.dataset import MemberData
 from elman._training.engine import Engine
 from elman._training.fit import Fit, Watcher
 from elman._training.lanes import lanes_for
@@ -134,6 +137,8 @@ class Trainer:
             seeds = [seed_number(seeds + number) for number in range(self._count or 1)]
         self._seeds: list[int] = seeds
         self._engines = Cache()
+        self._precision: str | None = None  # that is really used
+        self._repeats = Repeats[tuple[Prepared, OneBatch]]()
 
     @property
     def weights(self) -> dict[str, NDArray[Any]]:
@@ -188,9 +193,14 @@ class Trainer:
                 "`schedule=` falls over the epochs of a `fit`, and `step` has no last update. "
                 "Leave it out, and set `trainer.learning_rate` between steps."
             )
-        prepared = self._problem.prepare(arrays, lengths, None, self._seeds)
-        sampler = OneBatch(prepared.training, prepared.objective)
-        engine = self._engine(prepared, self._resolved(), sampler, self._threads)
+
+        def prepare() -> tuple[Prepared, OneBatch]:
+            prepared = self._problem.prepare(arrays, lengths, None, self._seeds)
+            return prepared, OneBatch(prepared.training, prepared.objective)
+
+        prepared, sampler = self._repeats.get(arrays, lengths, prepare)
+        settings = self._resolved(prepared.training, sampler.batch_size)
+        engine = self._engine(prepared, settings, sampler, self._threads)
         losses, failures = single_step(engine, self._state)
         if len(failures) == np.count_nonzero(prepared.training.sizes):
             raise Diverged(f"Training diverged: {failures[min(failures)]}", self.model())
@@ -251,14 +261,16 @@ class Trainer:
             raise ElmanError("`patience=` needs held-out data. Give `valid=`.")
         if after_epoch is not None:
             function("after_epoch", after_epoch)
+        self._repeats = Repeats()
         prepared = self._problem.prepare(arrays, lengths, valid, self._seeds)
         if not (sizes := prepared.training.sizes).all():
             raise ElmanError(
                 f"Every sequence of member {sizes.argmin()} is empty, so it cannot be fitted."
             )
-        settings = self._resolved().copy()
+        batch_size = asked["batch_size"] or 32
+        settings = self._resolved(prepared.training, batch_size)
         settings["epochs"] = epochs
-        settings["batch_size"] = asked["batch_size"] or 32
+        settings["batch_size"] = batch_size
         settings["patience"] = asked["patience"] or max(as_list(epochs)) + 1
         if max(as_list(epochs)):
             with reserved(path):
@@ -385,10 +397,16 @@ class Trainer:
 
     # The first arrays may give the sizes of the weights, so these are settled at first use.
 
-    def _resolved(self) -> Settings:
-        """The settings, with the precision that is really used."""
-        self._settings["precision"] = self._precision  # type: ignore[typeddict-item]
-        return self._settings
+    def _resolved(self, data: MemberData | None = None, batch_size: int = 1) -> Settings:
+        """The settings, with the precision that is really used. The first data settles that."""
+        precision = self._precision
+        if precision is None:
+            problem = self._problem
+            rows = _rows_in_an_update(data, batch_size, self._settings) if data else math.inf
+            asked = self._settings["precision"]
+            precision = precision_for(asked, problem.program, problem.sizes, self._lanes, rows)
+            self._precision = precision if data else None
+        return {**self._settings, "precision": precision}  # type: ignore[typeddict-item]
 
     @cached_property
     def _lanes(self) -> int:
@@ -396,13 +414,6 @@ class Trainer:
             return 1
         return lanes_for(
             self._problem.program, self._problem.sizes, len(self._seeds), self._threads
-        )
-
-    @cached_property
-    def _precision(self) -> str:
-        problem = self._problem
-        return precision_for(
-            self._settings["precision"], problem.program, problem.sizes, self._lanes
         )
 
     @cached_property
@@ -434,6 +445,11 @@ def _warn_of_unreached(problem: Problem, frozen: Sequence[str]) -> None:
     unreached = without_gradient(problem.program, [problem.loss])
     if listed := ", ".join(f"`{name}`" for name in unreached if name not in frozen):
         warn(f"No gradient of the loss reaches {listed}, which will not be learned. {SURROGATE}")
+
+
+def _rows_in_an_update(data: MemberData, batch_size: int, settings: Settings) -> float:
+    steps = min(data.steps.sum() / data.sizes.sum(), settings["update_every"] or math.inf)
+    return float(steps * min(batch_size, data.sizes.max()))
 
 
 def _named(members: Sequence[int]) -> str:

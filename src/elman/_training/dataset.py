@@ -134,6 +134,11 @@ class MemberData:
         """[member, place]."""
         return np.where(self.numbers == ABSENT, 0, self.pool.lengths[self.numbers])
 
+    @cached_property
+    def steps(self) -> Integers:
+        """How many each member has in all."""
+        return np.asarray(self.lengths.sum(axis=1))
+
     def where(self, is_kept: NDArray[np.bool_]) -> "MemberData":
         """Only the sequences that are marked in a table like `numbers`."""
         is_kept = is_kept & (self.numbers != ABSENT)

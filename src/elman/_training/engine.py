@@ -80,7 +80,9 @@ class Engine:
         return Tracer(self.objective, self.step.trained, cut, self._layout.dtype)
 
     def groups(self, members: Integers, state: State) -> list[Group]:
-        """These members, in groups that can run side by side."""
+        """These members, in groups that can run side by side, and that have about equal work."""
+        if 1 < self.step.lanes < len(members):
+            members = members[np.argsort(self.sampler.data.steps[members], kind="stable")]
         return grouped(members, self.step.lanes, 2 * self.sampler.layouts + state.is_streaming)
 
     def for_each(self, work: Callable[[Group], _Result], groups: Sequence[Group]) -> list[_Result]:
@@ -123,7 +125,7 @@ class Engine:
         share = -(-self.sampler.batch_size // threads)
         examples = share
         if not (self.objective.mixes_examples or self.step.carried):
-            examples = min(share, examples_in_cache(self.step.executable.plan, steps))
+            examples = examples_in_cache(self.step.executable.plan, steps, share)
         return Room(steps, examples, -(-share // examples), threads)
 
 

@@ -11,6 +11,8 @@ from elman._compiler.backends.native import (
 )
 from elman._compiler.language.ir import Program, Sizes
 
+_FEWEST_ROWS = 32  # that repay rounding the weights, which is done once for each update
+
 
 def operands_of(precision: str | None) -> Operands | None:
     """What a precision rounds the operands of large products to, if it does."""
@@ -18,10 +20,14 @@ def operands_of(precision: str | None) -> Operands | None:
 
 
 def precision_for(
-    asked: str | None, program: Program, sizes: Sizes, lanes: int
+    asked: str | None, program: Program, sizes: Sizes, lanes: int, rows: float
 ) -> Literal["float32", "float64"] | Operands:
-    """The precision that training will really use. `lanes` networks run side by side."""
-    operands = fastest_operands() if asked == "auto" else operands_of(asked)
+    """The precision that training will really use.
+
+    `lanes` networks run side by side, and an update has so many `rows`: steps × examples.
+    """
+    pays = asked == "auto" and rows >= _FEWEST_ROWS
+    operands = fastest_operands() if pays else operands_of(asked)
     if operands is None:
         return "float64" if asked == "float64" else "float32"
     if lanes > 1 or not has_large_products(program, sizes):

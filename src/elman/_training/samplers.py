@@ -21,6 +21,7 @@ from elman._compiler.language.ir import SHARED_SEED
 from elman._training.dataset import ABSENT, Dataset, MemberData, padded_table
 from elman._training.lanes import Group
 from elman._training.objective import SAMPLE_WEIGHT, SEED, Objective
+from elman._training.side_by_side import SideBySide
 
 _MOST_EMPHASIS = 2  # in units of the mean count
 _STEPS_PER_BLOCK = 500_000  # a long stream is never copied whole
@@ -49,6 +50,7 @@ class Sampler(ABC):
     def __init__(self, data: MemberData, objective: Objective) -> None:
         self.data = data
         self._objective = objective
+        self._side_by_side = SideBySide(data)
 
     @property
     def mean_steps(self) -> float:
@@ -98,13 +100,20 @@ class Shuffled(Sampler):
         updates = int(self.updates[group.members[0]])
         # A member with fewer sequences keeps the places past its own, where they are absent.
         places = np.empty((len(group), epochs, width), np.int64)
-        places[...] = np.arange(width)
+        # Order is nothing to a batch that has all the sequences, so one layout serves every epoch.
+        is_whole = updates == 1 and not self._objective.mixes_examples
+        places[...] = (
+            self._side_by_side.longest_first(group)[:, None] if is_whole else np.arange(width)
+        )
         seeds = {SEED: np.zeros(places.shape, np.int64)} if SEED in inputs else {}
         if SHARED_SEED in inputs:
             seeds[SHARED_SEED] = np.zeros((len(group), epochs, updates), np.int64)
         for row, (random, size) in enumerate(zip(randoms, sizes.tolist(), strict=True)):
-            for epoch in range(epochs):
-                places[row, epoch, :size] = order = random.permutation(size)
+            for epoch in range(epochs if seeds or not is_whole else 0):
+                shuffled = random.permutation(size)
+                order = places[row, epoch, :size]
+                if not is_whole:
+                    order[...] = shuffled
                 # These are always drawn, so that the order does not depend on dropout.
                 drawn = random.integers(_SEEDS, size=size)
                 if SEED in seeds:
@@ -116,7 +125,6 @@ class Shuffled(Sampler):
             return table.reshape(len(group), -1)[group.rows]
 
         chosen = by_lane(places) + group.by_lane[:, None] * self.data.numbers.shape[1]
-        numbers = self.data.numbers.take(chosen)
         firsts = np.arange(0, width, self.batch_size)
         counts = np.minimum(self.batch_size, sizes[:, None, None] - firsts).repeat(epochs, axis=1)
         targets = by_lane(counts) * self._mean_targets[group.by_lane, None]
@@ -129,7 +137,11 @@ class Shuffled(Sampler):
             feeds[SEED] = by_lane(seeds[SEED]).T.ravel()
         if SHARED_SEED in seeds:
             feeds[SHARED_SEED] = group.lanes_last(by_lane(seeds[SHARED_SEED]))
-        dataset = self.data.in_lanes(group, numbers)
+        if is_whole:
+            once = self._side_by_side.dataset(group, places[:, 0], epochs)
+            dataset = once.take(np.tile(np.arange(len(once)), epochs))
+        else:
+            dataset = self.data.in_lanes(group, self.data.numbers.take(chosen))
         yield Block(dataset, dataset.between(bounds * group.lanes), targets.T, feeds)
 
 
@@ -218,16 +230,24 @@ class OneBatch(Sampler):
         self.batch_size = data.numbers.shape[1]
         self.longest = data.pool.steps or int(data.lengths.max())
         self.updates = np.ones(len(data.numbers), np.int64)
+        self._blocks: dict[bytes, tuple[Integers, Block]] = {}
 
     def blocks(
         self, group: Group, epochs: int, randoms: Sequence[Generator], inputs: Collection[str]
     ) -> Iterator[Block]:
-        numbers = self.data.numbers_of(group)
-        dataset = self.data.in_lanes(group, numbers)
-        batches = dataset.between(np.array([0, len(dataset)]))
-        # The pool holds the same number of sequences for each member, and the empty ones too.
-        streams = numbers.T.ravel() % self.stream_count
-        block = Block(dataset, batches, np.ones((1, group.lanes)), {}, True, streams)
+        places, block = self._blocks.get(key := group.members.tobytes(), (None, None))
+        if places is None:
+            places = self._side_by_side.longest_first(group)
+            if self._objective.mixes_examples or SEED in inputs:  # then a sequence's place matters
+                places = np.sort(places)
+        dataset = self._side_by_side.dataset(group, places, epochs)
+        if block is None or block.dataset is not dataset:
+            numbers = self.data.numbers[group.by_lane[:, None], places[group.rows]]
+            batches = dataset.between(np.array([0, len(dataset)]))
+            # The pool holds the same number of sequences for each member, and the empty ones too.
+            streams = numbers.T.ravel() % self.stream_count
+            block = Block(dataset, batches, np.ones((1, group.lanes)), {}, True, streams)
+            self._blocks[key] = places, block
         for _ in range(epochs):
             yield _with_seeds(block, group, randoms, inputs)
 

@@ -12,6 +12,7 @@ from elman._common.arrays import Integers
 from elman._compiler.backends.native import Batches, Job, Team
 from elman._compiler.language.ir import MEMBER_LENGTHS
 from elman._training.lanes import Group, in_every_lane, lanes_first
+from elman._training.mirror import Mirror
 from elman._training.objective import SHARES, batch_sizes
 from elman._training.optimisers import SQUARED_NORM
 from elman._training.samplers import Block
@@ -83,12 +84,7 @@ class Worker:
                 helper.share(name, leader)
         constants = {**constants, SHARES: room.threads * room.turns}
         leader.fill({name: in_every_lane(values, step.lanes) for name, values in constants.items()})
-        # Each weight and moment, as it lies in a row of `State.values` and in the workspace.
-        self._rows = np.zeros((step.lanes, layout.width), layout.dtype)
-        self._pairs = [
-            (in_rows, lanes_first(leader[name], step.lanes))
-            for name, in_rows in layout.views(self._rows).items()
-        ]
+        self._mirror = Mirror(leader, layout, step.lanes)
         self._teams: dict[Hashable, tuple[Batches, dict[str, NDArray[Any]], Team]] = {}
         self._found: tuple[Batches | None, list[Carried]] = None, []
         self._batches_per_call = 1
@@ -96,15 +92,11 @@ class Worker:
 
     def load(self, values: NDArray[Any], rows: Integers) -> None:
         """Takes each lane's weights and moments from these rows of `State.values`."""
-        values.take(rows, axis=0, out=self._rows, mode="clip")
-        for in_rows, in_workspace in self._pairs:
-            in_workspace[...] = in_rows
+        self._mirror.load(values, rows)
 
     def unload(self) -> NDArray[Any]:
         """Each lane's weights and moments, in rows that serve until the next `load`."""
-        for in_rows, in_workspace in self._pairs:
-            in_rows[...] = in_workspace
-        return self._rows
+        return self._mirror.unload()
 
     def fill(self, arrays: Mapping[str, ArrayLike]) -> None:
         """Sets the inputs that are not fed with each batch, and the frozen parameters."""

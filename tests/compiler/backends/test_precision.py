@@ -190,3 +190,13 @@ def test_bfloat16_says_when_it_is_idle_or_imitated(monkeypatch):
     monkeypatch.setattr(target.Target, "has_bfloat16", False)
     with warnings.catch_warnings(action="always"), pytest.warns(UserWarning, match="imitated"):
         elman.train(lexicon(50), hidden=64, epochs=0, precision="bfloat16")
+
+
+@pytest.mark.parametrize(("steps", "expected"), [(5, "float32"), (50, "int16")])
+def test_auto_rounds_the_weights_only_for_enough_rows(steps, expected, monkeypatch):
+    monkeypatch.setattr("elman._training.precision.fastest_operands", lambda: "int16")
+    sizes = dict.fromkeys(("feature", "unit", "result"), 32)
+    trainer = elman.Trainer(elman.Network(TWO_LAYERS), size=sizes, precision="auto")
+    trainer.model()  # settles nothing
+    trainer.step(dict.fromkeys("XC", np.ones((steps, 1, 32))))
+    assert trainer.model().settings["precision"] == expected

@@ -15,6 +15,7 @@ from elman._compiler.backends.native.target import (
     vector_lanes,
 )
 from elman._compiler.backends.native.team import Team
+from elman._compiler.backends.native.workspace import Workspace
 
 __all__ = [
     "Batches",
@@ -24,6 +25,7 @@ __all__ = [
     "Ports",
     "Routine",
     "Team",
+    "Workspace",
     "examples_in_cache",
     "fastest_operands",
     "has_large_products",

@@ -14,6 +14,7 @@ from elman._compiler.language.ir import extent
 
 Slot: TypeAlias = tuple[str] | tuple[str, str | Rows]
 
+APART = -1  # members' rows follow no pattern
 ROWS_AT_A_TIME = 96  # that a product of either form takes in one go
 
 
@@ -47,7 +48,8 @@ class JobWord(IntEnum):
     STRIDE = 5
     TURNS = 6  # the parts of each batch that this thread runs one after another
     TOTALS = 7  # the address of a frame in which those parts are added up
-    PORTS = 8  # from here on, the address of each feed, and then of each drain
+    LANE_STRIDE = 8  # the rows from one member's step to the next member's: 0, 1, or else APART
+    PORTS = 9  # from here on, the address of each feed, and then of each drain
 
 
 class TeamWord(IntEnum):

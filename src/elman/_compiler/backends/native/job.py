@@ -1,6 +1,5 @@
 """Runs many batches in one native call, after checking the arrays that it will access."""
 
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -10,12 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elman._compiler.backends.native.executable import Executable
-from elman._compiler.backends.native.frame import JobWord, Ports
+from elman._compiler.backends.native.frame import APART, JobWord, Ports
 from elman._compiler.backends.native.plan.lower import Plan
+from elman._compiler.backends.native.target import ceil_div
 from elman._compiler.backends.native.workspace import Workspace
 from elman._compiler.language.ir import MEMBER, Read
 
 _CACHE_BYTES = 2**19
+_ROWS_OF_A_TILE = 6
+_FEWEST_PARTS = 3  # that make up for the last one's half-empty tiles
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,19 +55,19 @@ class Batches:
 
 
 @lru_cache(maxsize=16)
-def examples_in_cache(plan: Plan, steps: int) -> int:
-    """How many examples to run at a time, so that the backward pass finds them in the cache.
-
-    A product in a time loop needs many rows to fill its tile, so then there is no limit.
-    """
-    loops = (block for blocks in plan.routines for block in blocks if block.direction)
-    if any(kernel.products for block in loops for kernel in block.kernels):
-        return sys.maxsize
+def examples_in_cache(plan: Plan, steps: int, examples: int) -> int:
+    """How many of so many examples to run at a time, so that they stay in the cache."""
     sizes = [0, 0, 0]  # in bytes, by the number of dynamic axes
     for buffer in plan.buffers.values():
         sizes[min(len(buffer.dynamic), 2)] += plan.vectors.itemsize * buffer.row_size
     # Each part adds its gradient to the total, which must stay a small share of the work.
-    return -(-max(_CACHE_BYTES, 4 * sizes[0]) // (steps * sizes[2] + sizes[1] + 1))
+    count = ceil_div(max(_CACHE_BYTES, 4 * sizes[0]), steps * sizes[2] + sizes[1] + 1)
+    loops = (block for blocks in plan.routines for block in blocks if block.direction)
+    if any(kernel.products for block in loops for kernel in block.kernels):
+        # Such a product has only one step's rows for its tile, so a part must fill that.
+        count = ceil_div(count, _ROWS_OF_A_TILE) * _ROWS_OF_A_TILE
+        return count if examples >= _FEWEST_PARTS * count else examples
+    return min(count, examples)
 
 
 class _Port(NamedTuple):
@@ -97,6 +99,11 @@ class Job:
         self._ports = _describe(executable.plan, executable.ports)
         _check_batches(batches, workspace, turns)
         last_row = int((batches.starts + (batches.lengths - 1) * batches.stride).max())
+        lane_stride = APART
+        if (members := executable.plan.members) > 1:
+            timed = (n for n in executable.ports.feeds if self._ports[n].rank == 2)
+            held = min((len(feeds[name]) for name in timed), default=0)
+            lane_stride, last_row = _lane_stride(batches, members, last_row, held)
         self._rows = (len(batches), len(batches.starts), last_row + 1)
         ports = executable.ports
         self.drains: dict[str, NDArray[Any]] = {
@@ -108,7 +115,7 @@ class Job:
         self._listed = [np.ascontiguousarray(array, np.int64) for array in listed]
         self._totals = executable.workspace(1, 1) if turns > 1 else workspace
         words = [*(array.ctypes.data for array in self._listed), batches.stride]
-        words += [turns, self._totals.address, *(0 for _ in ports.feeds)]
+        words += [turns, self._totals.address, lane_stride, *(0 for _ in ports.feeds)]
         words += [self.drains[name].ctypes.data for name in ports.drains]
         self._words = np.array(words, np.int64)
         self._address = self._words.ctypes.data
@@ -138,12 +145,27 @@ class Job:
         self._executable.entry(self.workspace.address, self._address, first, stop, team, rank)
 
 
+def _lane_stride(batches: Batches, members: int, last_row: int, held: int) -> tuple[int, int]:
+    """How members' rows lie in arrays that hold so many, and the last row that is then read.
+
+    Rows that are loaded together are read up to the example's longest sequence.
+    """
+    starts = batches.starts[batches.order].reshape(-1, members)
+    steps = batches.lengths[batches.order].reshape(-1, members).max(axis=1, initial=1)
+    last = int((starts[:, -1] + (steps - 1) * batches.stride).max(initial=last_row))
+    for stride in (0, 1):
+        if last < held and (np.diff(starts) == stride).all():
+            return stride, last
+    return APART, last_row
+
+
 def _check_batches(batches: Batches, workspace: Workspace, turns: int) -> None:
     program = workspace.plan.program
     members = workspace.plan.members
     steps, examples = (workspace.capacity[str(axis)] for axis in (program.time, program.batch))
     limits = (
         (batches.bounds, 0, len(batches.order)),
+        (batches.bounds % members, 0, 0),
         (batches.counts, 0, examples * turns * members),
         (batches.order, 0, len(batches.starts) - 1),
         (batches.starts, 0, np.iinfo(np.int64).max),

@@ -30,6 +30,7 @@ class Workspace:
         require_memory(self.size, "This network")
         memory = np.zeros(self.size, np.uint8)
         start = -memory.ctypes.data % CACHE_LINE
+        self.numbers = memory.view(f"f{plan.vectors.itemsize}")  # all of it, as one array
 
         self._slots = slots(plan)
         self._frame = np.zeros(len(self._slots), np.int64)
@@ -69,6 +70,12 @@ class Workspace:
         if name not in self._views:
             self._views[name] = self._view(name)
         return self._views[name]
+
+    def places(self, name: str) -> NDArray[np.int64]:
+        """Where in `numbers` each element of a real tensor lies."""
+        view = self[name]
+        steps = np.tensordot(view.strides, np.indices(view.shape), 1) if view.ndim else 0
+        return np.asarray((view.ctypes.data - self.numbers.ctypes.data + steps) // view.itemsize)
 
     def _view(self, name: str) -> NDArray[Any]:
         program = self.plan.program

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from math import prod
 
@@ -18,11 +18,13 @@ from elman._compiler.backends.native.emit.llvm import (
 from elman._compiler.backends.native.emit.routine import flushing_denormals, routine_function
 from elman._compiler.backends.native.emit.scope import Scope
 from elman._compiler.backends.native.emit.team import add_up, share_batch
-from elman._compiler.backends.native.frame import JobWord, Ports
+from elman._compiler.backends.native.frame import APART, JobWord, Ports
 from elman._compiler.backends.native.plan.lower import Plan
-from elman._compiler.language.ir import MEMBER, MEMBER_LENGTHS, Index, Read
+from elman._compiler.language.ir import MEMBER, MEMBER_LENGTHS, Index, Range, Read
 
 _MOST_UNROLLED = 4
+_LONGEST_RUN = 32
+_MOST_SHUFFLED = 8  # numbers in a row, for members' rows to be loaded together and sorted out
 _MOST_INLINED = 256  # numbers in all of a plan's rows. A kernel then costs less than its call
 
 
@@ -112,16 +114,59 @@ class _Job:
 
     def transfer_sequences(self, names: Sequence[str], begin: Value, count: Value) -> None:
         function = self._scope.function
-        with function.loop(0, count) as example, self._sequences(begin, example) as (at, sequence):
-            for name in self._with_rows(names, 1):
-                self._transfer(name, at, sequence)
-            start, stride = (
-                (self.array(JobWord.STARTS) + sequence).load(),
-                self.word(JobWord.STRIDE),
-            )
-            with function.loop(0, (self.array(JobWord.LENGTHS) + sequence).load()) as step:
-                for name in self._with_rows(names, 2):
-                    self._transfer(name, at.bind("time", step), start + step * stride)
+        timed = self._with_rows(names, 2)
+        wide = list(filter(self._can_be_wide, timed))
+        with function.loop(0, count) as example:
+            with self._sequences(begin, example) as (at, sequence):
+                for name in self._with_rows(names, 1):
+                    self._transfer(name, at, sequence)
+            self._transfer_steps([name for name in timed if name not in wide], begin, example)
+            strides = function.cases(self.word(JobWord.LANE_STRIDE), (APART, 0, 1) if wide else ())
+            for lane_stride in strides:
+                if lane_stride == APART:
+                    self._transfer_steps(wide, begin, example)
+                else:
+                    self._feed_vectors(wide, begin, example, lane_stride)
+
+    def _transfer_steps(self, names: Sequence[str], begin: Value, example: Value) -> None:
+        """Copies one example's steps, a member at a time."""
+        if not names:
+            return
+        with self._sequences(begin, example) as (at, sequence):
+            start = (self.array(JobWord.STARTS) + sequence).load()
+            with at.function.loop(0, (self.array(JobWord.LENGTHS) + sequence).load()) as step:
+                for name in names:
+                    row = start + step * self.word(JobWord.STRIDE)
+                    self._transfer(name, at.bind("time", step), row)
+
+    def _can_be_wide(self, name: str) -> bool:
+        plan = self._scope.plan
+        axes = (a for a in self._program.tensors[name].axes if not self._program.is_dynamic(a))
+        is_short = prod(plan.sizes[axis] for axis in axes) <= _MOST_SHUFFLED * plan.members
+        return plan.members > 1 and name in self._ports.feeds and is_short
+
+    def _feed_vectors(
+        self, names: Sequence[str], begin: Value, example: Value, lane_stride: int
+    ) -> None:
+        """Copies one example's steps for a vector of members, from one row or neighbouring ones."""
+        scope, members = self._scope, self._scope.plan.members
+        width = scope.plan.vectors.width(members)
+        sequence = (self.array(JobWord.ORDER) + (begin + example * members)).load()
+        start = (self.array(JobWord.STARTS) + sequence).load()
+        steps = (scope.slot(("lengths",)).follow(I64) + example).load()
+        with scope.function.loop(0, steps) as step, scope.function.loop(0, members, width) as lane:
+            row = start + step * self.word(JobWord.STRIDE) + lane * lane_stride
+            at = scope.bind("batch", example).bind("time", step).bind(MEMBER, lane)
+            for name in names:
+                element, place, free = self._row(name, at)
+                points = list(itertools.product(*map(place.extent, free)))
+                rows = self._array(name) + row * len(points)
+                loaded = rows.load(len(points) * (width if lane_stride else 1))
+                for number, point in enumerate(points):
+                    for over, position in zip(free, point, strict=True):
+                        place = place.bind(over.variable, position)
+                    picks = [number + n * lane_stride * len(points) for n in range(width)]
+                    place.address(element).store(loaded.shuffle(loaded, picks))
 
     @contextmanager
     def _sequences(self, begin: Value, example: Value) -> Iterator[tuple[Scope, Value]]:
@@ -136,31 +181,45 @@ class _Job:
         ranks = (sum(map(program.is_dynamic, program.tensors[name].axes)) for name in names)
         return [name for name, rank in zip(names, ranks, strict=True) if rank == dynamic_axes]
 
-    def _transfer(self, name: str, at: Scope, row: Value) -> None:
-        """Copies one row. `at` binds its step, example and member, as far as it has them."""
-        program, ports = self._program, self._ports
-        element, domain = program.whole(name)
+    def _row(self, name: str, at: Scope) -> tuple[Read, Scope, list[Range]]:
+        """An element of a tensor, a scope that binds what `at` does of it, and its other ranges."""
+        element, domain = self._program.whole(name)
         place, free = at, []
         for over in domain:
-            role = MEMBER if over.axis == MEMBER else program.axes[over.axis].role
+            role = MEMBER if over.axis == MEMBER else self._program.axes[over.axis].role
             if role and role in at.variables:
                 place = place.bind(over.variable, at.variables[role])
             else:
                 free.append(over)
-        word = self.words + (JobWord.PORTS + (*ports.feeds, *ports.drains).index(name))
-        array = word.follow_fixed(at.base(name).element)
-        # A short row is copied by straight code, since a loop would cost more than its work.
+        return element, place, free
+
+    def _array(self, name: str) -> Pointer:
+        word = self.words + (JobWord.PORTS + (*self._ports.feeds, *self._ports.drains).index(name))
+        return word.follow_fixed(self._scope.base(name).element)
+
+    def _transfer(self, name: str, at: Scope, row: Value) -> None:
+        """Copies one row. `at` binds its step, example and member, as far as it has them."""
+        element, place, free = self._row(name, at)
+        array, ports = self._array(name), self._ports
         extents = [place.extent(over) for over in free]
+        # Numbers that are neighbours on both sides go as a vector. A long row goes in several.
+        run = 1
+        if free and place.stride(element, free[-1]) == 1:
+            divisors = range(1, _LONGEST_RUN + 1)
+            run = max(n for n in divisors if len(extents[-1]) % n == 0)
+            extents[-1] = extents[-1][::run]
+        # A short row is copied by straight code, since a loop would cost more than its work.
         is_short = prod(map(len, extents)) <= _MOST_UNROLLED
         for point in itertools.product(*extents) if is_short else [()]:
-            for over, position in zip(free, point, strict=False):
-                place = place.bind(over.variable, position)
-            with place.loops([] if is_short else free) as inner:
+            with ExitStack() as stack:
+                loops = (at.function.loop(0, each.stop, each.step) for each in extents)
+                positions: Sequence[Value | int] = point or [*map(stack.enter_context, loops)]
                 index = row
-                for over, positions in zip(free, extents, strict=True):
-                    index = index * len(positions) + inner.variables[over.variable]
-                inside, outside = inner.address(element), array + index
+                for over, position in zip(free, positions, strict=True):
+                    place = place.bind(over.variable, position)
+                    index = index * len(place.extent(over)) + position
+                inside, outside = place.address(element), array + index
                 source, destination = (
                     (outside, inside) if name in ports.feeds else (inside, outside)
                 )
-                destination.store(source.load())
+                destination.store(source.load(run))
