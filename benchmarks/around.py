@@ -1,11 +1,12 @@
-"""The work around the kernels: scoring, sampling, short epochs, and bfloat16 in a whole run.
+"""The work around the kernels: scoring, sampling, short epochs, and 16 bits in a whole run.
 
-python benchmarks/around.py [scoring] [sampling] [epochs] [precision]
+python benchmarks/around.py [scoring] [sampling] [epochs] [memory] [precision]
 """
 
 import subprocess
 import sys
 import tempfile
+import tracemalloc
 import warnings
 from pathlib import Path
 from time import perf_counter
@@ -103,10 +104,30 @@ def epochs():
     print(f"400 updates in 400 and 10 epochs: {many:.4f} and {few:.4f} s, {many / few:.2f}×.")
 
 
+def memory():
+    """A reservoir, of which only a readout is observed."""
+    network = elman.Network(
+        elman.Network.bundled()["elman"]
+        + "param V[unit]; let out[t, b] = sum[h](V[h] * Y[t, b, h]);"
+    )
+    shapes = {"X": (100_000, 16, 1), "W": (500, 1), "R": (500, 500), "bias": (500,), "V": (500,)}
+    random = np.random.default_rng(0)
+    arrays = {n: random.standard_normal(shape, np.float32) / 25 for n, shape in shapes.items()}
+    tracemalloc.start()
+    began = perf_counter()
+    observed = network.run(arrays, "out")["out"]
+    seconds, (_, peak) = perf_counter() - began, tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    print(
+        f"A reservoir of 500 units over 100,000 × 16 steps: {seconds:.1f} s, and {peak / 1e6:.0f} "
+        f"MB, of which {observed.nbytes / 1e6:.0f} MB are observed."
+    )
+
+
 def precision():
     words = np.random.default_rng(0).permutation(english()).tolist()
     test, training = words[: len(words) // 10], words[len(words) // 10 :]
-    for name in ("float32", "bfloat16"):
+    for name in ("float32", "bfloat16", "int16"):
         began = perf_counter()
         model = elman.train(training, network="lstm", precision=name, progress=False)
         seconds, bits = perf_counter() - began, model.evaluate(test)["bits_per_symbol"]
@@ -116,5 +137,5 @@ def precision():
 if __name__ == "__main__":
     machine.confine(1, avx2=False)
     print(f"{machine.description()}, one thread.")
-    for study in sys.argv[1:] or ("scoring", "sampling", "epochs", "precision"):
+    for study in sys.argv[1:] or ("scoring", "sampling", "epochs", "memory", "precision"):
         globals()[study]()

@@ -9,6 +9,7 @@ import numpy as np
 from jax import lax
 from jax.nn import sigmoid, softplus
 
+from elman._compiler.backends.native import target
 from with_jax import rounded_dot
 
 GATES = ("reset", "update", "candidate")
@@ -66,6 +67,16 @@ def low_rank(w, x, scan):
     return scan(step, (zeros, zeros), x @ w["W"].T)[1]
 
 
+def mingru(w, x, scan):
+    def step(hidden, row):
+        update, candidate = row
+        hidden = (1 - update) * hidden + update * candidate
+        return hidden, hidden
+
+    update, candidate = (x @ w[f"W_{n}"].T + w[f"bias_{n}"] for n in ("update", "candidate"))
+    return scan(step, jnp.zeros(update.shape[1:]), (sigmoid(update), candidate))[1]
+
+
 def spiking(w, x, scan, dot):
     def step(state, drive):
         voltage, spike = state
@@ -120,7 +131,8 @@ def forms(work, weights, arrays, rate, count):
     scans.append(lambda step, *rest: lax.scan(jax.checkpoint(step, prevent_cse=False), *rest))
     cells = [cell]
     if cell in (selective_ssm, spiking):  # the others have no large product
-        cells = [partial(cell, dot=dot) for dot in (jnp.dot, rounded_dot)]
+        dots = (jnp.dot, rounded_dot) if target.host().has_bfloat16 else (jnp.dot,)
+        cells = [partial(cell, dot=dot) for dot in dots]
     for each, scan in product(cells, scans):
         update = partial(_update, partial(each, scan=scan), rate)
         yield _runner(work, weights, arrays, update, count)

@@ -9,6 +9,7 @@ from time import perf_counter
 
 import numpy as np
 
+import learners
 import machine
 import own_loss
 import with_elman
@@ -42,6 +43,9 @@ def counted_call(function, callee, *arguments):
 
 def prepared(text, precision):
     """The row whose name has this text: its name, one run of it, and that run's batches."""
+    if text.endswith(".csv"):
+        arrays, lengths = learners.arrays_of(text)
+        return "Q-learners", partial(learners.trainer(lengths).step, arrays, lengths), 1
     for work in (work for work in own_loss.WORKS if text in work.name):
         return work.name, partial(work.trainer(precision).step, work.arrays()), 1
     work = next(work for work in WORKS if text in f"{work.name} {work.shape}")
@@ -52,7 +56,7 @@ def prepared(text, precision):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("row", help="a part of its name")
+    parser.add_argument("row", help="a part of its name, or the trials of learners.py")
     parser.add_argument("--avx2", action="store_true", help="use nothing beyond AVX2")
     parser.add_argument("--precision", default="auto")
     options = parser.parse_args()

@@ -1,9 +1,12 @@
 """The processor: its name, its peak, and keeping a process to part of it."""
 
+import ctypes
 import os
 import platform
 import re
+import subprocess
 from dataclasses import replace
+from pathlib import Path
 from time import perf_counter, sleep
 
 import numpy as np
@@ -27,6 +30,29 @@ def confine(threads: int, avx2: bool) -> None:
         os.environ.update(WITHOUT_AVX512)
         narrow = replace(target.host(), features=_up_to_avx2(), vector_bytes=32, registers=16)
         target.host = lambda: narrow
+
+
+def confine_jax_products() -> None:
+    """After `confine` to AVX2, makes JAX's products take the kernels that such a processor gets.
+
+    They come from YNNPACK, which asks the processor itself and ignores XLA's flag. It has no
+    switch, so this clears the later extensions in the word where it keeps the answer.
+    """
+    if os.environ.get("XLA_FLAGS") != WITHOUT_AVX512["XLA_FLAGS"]:
+        return
+    import jax  # noqa: F401  (which loads the library)
+
+    maps = Path("/proc/self/maps").read_text().splitlines()
+    first = next(line for line in maps if line.endswith("libjax_common.so"))
+    listed = subprocess.check_output(["nm", "--demangle", first.split()[-1]], text=True)
+
+    def address(name: str) -> int:
+        offset = re.findall(rf"^(\w+) \w {re.escape(name)}$", listed, re.MULTILINE)[0]
+        return int(first.partition("-")[0], 16) + int(offset, 16)
+
+    ctypes.CFUNCTYPE(ctypes.c_uint64)(address("ynn::get_supported_arch_flags()"))()
+    flags = ctypes.c_uint64.from_address(address("ynn::get_supported_arch_flags()::flags"))
+    flags.value &= 0x7F  # SSE2 to AVX2, and FMA
 
 
 def _up_to_avx2() -> str:

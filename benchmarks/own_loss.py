@@ -1,14 +1,15 @@
-"""`Trainer.step` against JAX: populations of tiny GRUs, and cells that are mostly pointwise.
+"""`Trainer` against JAX: populations of tiny GRUs, and cells that are mostly pointwise.
 
 python benchmarks/own_loss.py
 
 Both start from the same weights, and their losses must agree before any time counts. JAX runs its
 updates inside `lax.scan`, and gets its best of several unrollings, with bfloat16 or without.
-elman is called for each update.
+elman is timed twice: with one call of `fit` for many epochs, and with a call of `step` for each.
 """
 
 import argparse
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 from time import perf_counter
@@ -18,7 +19,7 @@ import numpy as np
 import elman
 import machine
 
-STEPS, RATE, UPDATES = 100, 0.002, 10
+STEPS, RATE, UPDATES, EPOCHS = 100, 0.002, 10, 100
 BUNDLED, CELLS = elman.Network.bundled(), Path(__file__).parent / "cells"
 HEAD = """
 input Z[time, batch];
@@ -89,8 +90,9 @@ def measure(work, rounds):
     losses = ours()
     for form in theirs:
         np.testing.assert_allclose(form(), losses, rtol=5e-3)
-    own, *others = best_times([ours, *theirs], rounds)
-    return own, min(others)
+    fitting = partial(work.trainer().fit, arrays, EPOCHS, work.batch)
+    by_fit, by_step, *others = best_times([fitting, ours, *theirs], rounds)
+    return by_fit * UPDATES / EPOCHS, by_step, min(others)
 
 
 def main():
@@ -101,17 +103,19 @@ def main():
     options = parser.parse_args()
     machine.confine(1, options.avx2)
     print(f"{machine.description()}, one thread.\n")
-    print("| Work | Batch × steps | elman, µs | JAX, µs | Against JAX |")
-    print("| --- | --- | ---: | ---: | ---: |")
+    print("| Work | Batch × steps | `fit`, µs | `step`, µs | JAX, µs | Against JAX |")
+    print("| --- | --- | ---: | ---: | ---: | ---: |")
     ratios = {"populations": [], "cells": []}
     for work in (work for work in WORKS if options.only in work.name):
-        own, theirs = measure(work, options.rounds)
-        ratios["populations" if work.members else "cells"].append(theirs / own)
-        times = f"{own * 1e6:,.0f} | {theirs * 1e6:,.0f} | {theirs / own:.2f}×"
-        print(f"| {work.name} | {work.batch} × {STEPS} | {times} |", flush=True)
+        *own, theirs = measure(work, options.rounds)
+        ratios["populations" if work.members else "cells"].append([theirs / each for each in own])
+        times = " | ".join(f"{seconds * 1e6:,.0f}" for seconds in (*own, theirs))
+        against = f"{theirs / own[0]:.1f}×, {theirs / own[1]:.1f}×"
+        print(f"| {work.name} | {work.batch} × {STEPS} | {times} | {against} |", flush=True)
     for name, found in ratios.items():
         if found:
-            print(f"\nGeometric mean over the {name}: {geometric_mean(found):.2f}×")
+            by_fit, by_step = map(geometric_mean, zip(*found, strict=True))
+            print(f"\nGeometric mean over the {name}: {by_fit:.1f}×, {by_step:.1f}×")
 
 
 if __name__ == "__main__":

@@ -1,15 +1,18 @@
 """A custom cell in PyTorch, forward and backward: both of `to_torch`'s modules, and a loop by hand.
 
-python benchmarks/torch_module.py
+python benchmarks/torch_module.py [--avx2]
 """
 
+import sys
 from functools import partial
 from time import process_time
 
-import torch
-
 import elman
 import machine
+
+machine.confine(1, "--avx2" in sys.argv)  # before PyTorch chooses its kernels
+
+import torch  # noqa: E402
 
 FEATURES, UNITS, BATCH, STEPS = 32, 48, 16, 100
 ROUNDS, PASSES = 20, 5

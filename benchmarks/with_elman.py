@@ -37,7 +37,13 @@ def _training(problem):
         freeze=(),
         schedule="constant",
         bptt=None,
-        precision=precision_for(problem.precision, problem.task.forward, problem.task.sizes, 1),
+        precision=precision_for(
+            problem.precision,
+            problem.task.forward,
+            problem.task.sizes,
+            1,
+            problem.symbols / problem.count,
+        ),
         update_every=1 if work.is_stream else None,
     )
     if work.is_stream:

@@ -8,7 +8,10 @@ import numpy as np
 from jax import lax
 from jax.nn import sigmoid
 
+import machine
 from workloads import RATES, SYMBOLS, WEIGHT_DECAY
+
+machine.confine_jax_products()
 
 
 def forms(problem):

@@ -60,7 +60,7 @@ class Work:
 
 
 WORKS = [
-    Work("Elman 1-4-1", "elman", 4, 1, 1, "sgd", 2000),
+    Work("Elman 1-4-1", "elman", 4, 1, 1, "sgd", 20_000),
     Work("Elman 20", "elman", 20, 1, 5, "sgd", 1000),
     Work("Elman 80", "elman", 80, 1, 5, "sgd", 1000),
     Work("Elman 128", "elman", 128, 32, 8, "adamw", 200),
