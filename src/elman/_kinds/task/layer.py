@@ -12,7 +12,7 @@ from elman._compiler.graph.audit import nominal_sizes
 from elman._compiler.graph.causality import lookahead
 from elman._compiler.graph.dependencies import default_outputs, prune
 from elman._compiler.graph.regions import missed_element, region, whole_region
-from elman._compiler.language.elaborate import FEEDBACK
+from elman._compiler.language.clause import FEEDBACK
 from elman._compiler.language.findings import Span, excerpt
 from elman._compiler.language.ir import NOISE_INPUTS, Program, Sizes
 from elman._compiler.language.printer import show

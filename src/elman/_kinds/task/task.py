@@ -24,7 +24,7 @@ from elman._compiler.graph.recurrent_masks import mask_recurrence
 from elman._compiler.graph.schedule import knots
 from elman._compiler.graph.sources import from_table
 from elman._compiler.graph.units import silence
-from elman._compiler.language.elaborate import FEEDBACK
+from elman._compiler.language.clause import FEEDBACK
 from elman._compiler.language.ir import Program
 from elman._compiler.language.noise import without_noise
 from elman._kinds.task import templates

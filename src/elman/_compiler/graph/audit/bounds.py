@@ -14,7 +14,7 @@ from elman._compiler.graph.regions import (
     target_region,
     whole_region,
 )
-from elman._compiler.language.elaborate import FEEDBACK
+from elman._compiler.language.clause import FEEDBACK
 from elman._compiler.language.findings import Problem
 from elman._compiler.language.ir import (
     NOISE_INPUTS,
