@@ -44,7 +44,9 @@ def confine_jax_products() -> None:
 
     maps = Path("/proc/self/maps").read_text().splitlines()
     first = next(line for line in maps if line.endswith("libjax_common.so"))
-    listed = subprocess.check_output(["nm", "--demangle", first.split()[-1]], text=True)
+    listing = ["nm", "--demangle", "--no-sort", first.split()[-1]]
+    with subprocess.Popen(listing, stdout=subprocess.PIPE, text=True) as symbols:
+        listed = "".join(line for line in symbols.stdout if "ynn::get_supported" in line)
 
     def address(name: str) -> int:
         offset = re.findall(rf"^(\w+) \w {re.escape(name)}$", listed, re.MULTILINE)[0]
