@@ -24,7 +24,7 @@ INTERNAL = {
     "Check": "describe",
     "CustomModel": "headline unpack",
     "Model": "as_bytes headline held_out_score score_for_lesions unpack",
-    "Network": "axis_sizes let_named sound_program",
+    "Network": "axis_sizes let_named sound_program stored with_parts",
     "NumericModel": "excerpt",
     "SeriesModel": "errors extent_in headline",
     "SymbolModel": "evaluate_encoded excerpt frequencies headline learned_words longest "
@@ -74,7 +74,7 @@ def described(docstring):
 
 
 def test_the_whole_interface_is_found():
-    assert len(CALLABLES) == 80  # each has an example, which is run below
+    assert len(CALLABLES) == 81  # each has an example, which is run below
     assert [name for name, each in PUBLIC.items() if not each.__doc__] == []
 
 

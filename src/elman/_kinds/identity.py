@@ -21,7 +21,7 @@ def identity(
     options = {name: value for name, value in given.items() if OPTIONS[name].identifies_run}
     return {
         "data": checksum({"held out": data.held_out}, data.arrays),
-        "network": checksum({"source": task.network.source}, task.network.weights),
+        "network": checksum({"source": task.network.with_parts}, task.network.weights),
         "sizes": {**task.design.sizes, "layers": task.layers},
         **{name: _spelled(value) for name, value in options.items()},
         "initial_weights": checksum({}, weights),

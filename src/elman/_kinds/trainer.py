@@ -155,6 +155,7 @@ class Trainer:
         if not isinstance(weights, Mapping):
             raise ElmanError('`weights` maps the names of parameters to arrays, as in {"R": r}.')
         arrays = checked_weights(self._problem.shapes, weights, self._dtype, self._count)
+        self._problem.check_bounds(arrays)
         self._state.set_weights(arrays)
         self._problem.note(None, is_fit=False)
 

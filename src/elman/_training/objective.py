@@ -10,18 +10,18 @@ from numpy.typing import ArrayLike, NDArray
 from elman._common.arrays import Reals, Weights
 from elman._common.cache import Cache
 from elman._compiler.backends.native import Batches
-from elman._compiler.graph.compose import scoped
+from elman._compiler.graph.compose import derived
 from elman._compiler.graph.sources import from_noise, from_symbols
 from elman._compiler.language.ir import EXAMPLE_SEEDS, MEAN_LENGTH, SHARED_SEED, Program, Sizes
 from elman._training.dataset import MemberData
 from elman._training.lanes import Group
 
 # Inputs that the trainer offers any program: each sequence's weight in the loss, and its seed.
-SAMPLE_WEIGHT = scoped("sampler", "weight")
+SAMPLE_WEIGHT = derived("sampler", "weight")
 SEED = EXAMPLE_SEEDS
 # And for a batch that is computed in shares: how many there are, and the size of the whole batch.
-SHARES = scoped("sampler", "shares")
-BATCH_SIZE = scoped("sampler", "batch_size")
+SHARES = derived("sampler", "shares")
+BATCH_SIZE = derived("sampler", "batch_size")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Optimisers are pointwise equations too, so the same compiler serves them."""
 
 from collections.abc import Iterator, Mapping
+from math import isfinite
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +18,8 @@ _WARM_UP = 0.03  # the share of all updates over which a falling rate first rise
 
 # The numbers that all parameters share.
 _NUMBERS = ("rate", "first_bias", "second_bias", "momentum", "decay", "clip", "scale", "norm")
-_SHARED = {name: scoped("update", name) for name in _NUMBERS}
+_SCOPE = derived("update", "shared")
+_SHARED = {name: scoped(_SCOPE, name) for name in _NUMBERS}
 SQUARED_NORM = _SHARED["norm"]
 DECAY = _SHARED["decay"]
 
@@ -48,7 +50,7 @@ _DECAY = """
 """
 _MOVE = """
     input weight[slots]; input step[slots]; input rate;
-    let moved[i] = weight[i] - rate * step[i];
+    let moved[i] = {};
 """
 # Each rule's state starts at zero, and is overwritten by these.
 _STATE: Mapping[str, Mapping[str, str]] = {
@@ -69,7 +71,7 @@ def update_routine(program: Program, gradients: Mapping[str, str], settings: Set
         in_place |= {scoped(scope, new): scoped(scope, old) for new, old in _STATE[rule].items()}
         in_place[scoped(scope, "moved")] = name
     if settings["clip"]:
-        parts.append(instantiate(_SCALE, "update", {}, _SHARED))
+        parts.append(instantiate(_SCALE, _SCOPE, {}, _SHARED))
     outputs = (*in_place, SQUARED_NORM) if settings["clip"] else tuple(in_place)
     return Routine(connect(*parts, summed=[SQUARED_NORM]), outputs, in_place)
 
@@ -100,7 +102,10 @@ def _update(
     if settings["weight_decay"] and len(parameter.axes) > 1:  # biases and gains are left alone
         yield part(_DECAY)
         links["weight"] = scoped(scope, "decayed")
-    yield part(_MOVE)
+    moved = "weight[i] - rate * step[i]"
+    for function, bound in zip(("max", "min"), parameter.bounds, strict=True):
+        moved = f"{function}({moved}, {bound!r})" if isfinite(bound) else moved
+    yield part(_MOVE.format(moved))
 
 
 def constants(settings: Settings) -> dict[str, ArrayLike]:

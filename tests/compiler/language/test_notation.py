@@ -80,8 +80,6 @@ def test_sine_and_cosine_are_accurate_at_every_scale(dtype):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("x[i] ^ y[i]", "An exponent is a number"),
-        ("x[i] ^ n", "An exponent is a number"),
         ("x[i] ^ (1 / 0)", "no finite value"),
         ("x[i] ** 2", "Write a power as"),
         ("min(x[i] + y[i])", "Write `min(a, b)`"),

@@ -55,6 +55,7 @@ _OPERATIONS: Mapping[str, Callable[..., Any]] = {
     "log": np.log,
     "sqrt": np.sqrt,
     "abs": np.abs,
+    "floor": np.floor,
     "sin": np.sin,
     "cos": np.cos,
     "min": np.minimum,

@@ -28,6 +28,7 @@ _POINTWISE = {
     ">=": "GreaterOrEqual",
     "==": "Equal",
     "^": "Pow",
+    "floor": "Floor",
     "if": "Where",
     "stop_gradient": _COPY,
 }

@@ -4,12 +4,14 @@ import operator
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from elman._common.errors import ElmanError, suggestion
 from elman._compiler.backends.extents import check_indices
@@ -17,7 +19,7 @@ from elman._compiler.bridges.arrays import Array, Body
 from elman._compiler.bridges.portable import Portable
 from elman._compiler.bridges.tape import Pending, Tape, call
 from elman._compiler.graph.examples import needing_equal_lengths
-from elman._compiler.language.ir import FUNCTIONS
+from elman._compiler.language.ir import FUNCTIONS, UNBOUNDED
 from elman._compiler.runtime.arguments import check_lengths, check_shapes, refuse_ragged
 
 
@@ -65,8 +67,22 @@ _POINTWISE: Mapping[str, Callable[..., Array]] = {
     "max": partial(_binary, max, torch.maximum),
     "if": _select,
     "softplus": lambda x: torch.logaddexp(x, torch.zeros_like(x)),
-    **{name: getattr(torch, name) for name in ("neg", *FUNCTIONS) if name != "softplus"},
+    **{name: getattr(torch, name) for name in ("neg", "floor", *FUNCTIONS) if name != "softplus"},
 }
+
+
+@cache
+def _bounded_modules() -> "WeakSet[Equations]":
+    """Those whose parameters are put back within their bounds after any optimiser's step."""
+    modules: WeakSet[Equations] = WeakSet()
+
+    def keep_bounds(*_: object) -> None:
+        for module in modules:
+            for attribute, bounds in module._bounds.items():
+                getattr(module, attribute).data.clamp_(*bounds)
+
+    register_optimizer_step_post_hook(keep_bounds)
+    return modules
 
 
 class Equations(torch.nn.Module):
@@ -87,9 +103,15 @@ class Equations(torch.nn.Module):
                 self.register_parameter(attribute, torch.nn.Parameter(tensor))
             else:
                 self.register_buffer(attribute, tensor)
+        bounds = {self._held[name]: portable.program.tensors[name].bounds for name in self._held}
+        self._bounds = {attribute: ends for attribute, ends in bounds.items() if ends != UNBOUNDED}
+        if self._bounds:
+            _bounded_modules().add(self)
 
     def forward(self, *inputs: Any, lengths: Any = None, **named: Any) -> dict[str, torch.Tensor]:
         portable, tensors = self._portable, self._portable.program.tensors
+        if self._bounds and not torch.compiler.is_compiling():
+            _bounded_modules().add(self)  # here, since a copy is made without `__init__`
         if inputs and isinstance(inputs[0], Mapping):
             inputs, named = inputs[1:], {**inputs[0], **named}
         order = sorted(portable.program.named("input"), key=lambda name: name in self._held)

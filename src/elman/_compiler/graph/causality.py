@@ -31,8 +31,8 @@ def lookahead(program: Program, sizes: Sizes, tensor: str) -> Lookahead | None:
         before = list(seen)
         for edge in graph:
             source, equation = seen[edge.writer], equations[edge.reader]
-            shift = _shift(program, equation, edge.read)
-            steps = _settled(program, equations[edge.writer], source.steps) + shift
+            steps = settled(program, equations[edge.writer], source.steps)
+            steps += shift(program, equation, edge.read)
             if steps > seen[edge.reader].steps:
                 blame = source if source.steps > 0 else Lookahead(steps, equation, edge.read)
                 steps = steps if round_ < len(equations) else inf
@@ -40,7 +40,7 @@ def lookahead(program: Program, sizes: Sizes, tensor: str) -> Lookahead | None:
         if seen == before:
             break
     clauses = [position for position in program.writers[tensor] if _is_visible(program, position)]
-    ahead = (p for p in clauses if _settled(program, equations[p], seen[p].steps) > 0)
+    ahead = (p for p in clauses if settled(program, equations[p], seen[p].steps) > 0)
     return next((seen[position] for position in ahead), None)
 
 
@@ -53,7 +53,7 @@ def _is_visible(program: Program, position: int) -> bool:
     return stop.base is not None or stop.offset > 0
 
 
-def _settled(program: Program, equation: Equation, steps: float) -> float:
+def settled(program: Program, equation: Equation, steps: float) -> float:
     """`steps`, counted from the step that the equation writes if that is a fixed one."""
     written = program.times(equation.target)
     return steps - written[0].offset if written and written[0].base is None else steps
@@ -74,14 +74,14 @@ def _direct(program: Program, equation: Equation) -> Lookahead:
     if sees_the_end(program, equation):
         return Lookahead(inf, equation, None)
     found = [
-        Lookahead(_shift(program, equation, read), equation, read)
+        Lookahead(shift(program, equation, read), equation, read)
         for read in equation.reads
         if program.tensors[read.tensor].is_given and program.times(read)
     ]
     return max(found, key=lambda each: each.steps, default=Lookahead(-inf, equation, None))
 
 
-def _shift(program: Program, equation: Equation, read: Read) -> float:
+def shift(program: Program, equation: Equation, read: Read) -> float:
     """How far the step that `read` reaches can lie after the equation's own step."""
     step = program.step(equation)
     own = step if step and step not in equation.reduced else None

@@ -1,7 +1,8 @@
 """Joining programs: stacking layers, and adding a readout, a loss or an optimiser.
 
 There is one way to do it: `instantiate` each part under a scope of its own, then `connect` them.
-The names that elman makes hold a `.` or a `/`, which the notation forbids, so none can be a user's.
+A user's `use` goes the same way. The names that the compiler and the trainer make hold a `/`, which
+the notation forbids, so none can be a user's.
 """
 
 from collections.abc import Callable, Collection, Mapping
@@ -9,6 +10,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from elman._compiler.language.algebra import replace_reads
+from elman._compiler.language.builder import fresh
 from elman._compiler.language.elaborate import elaborate
 from elman._compiler.language.ir import (
     NOISE_INPUTS,
@@ -56,7 +58,7 @@ def instantiate(
     program = with_own_draws(program, scope) if scope else program
     links = {**links, **{name: name for name in NOISE_INPUTS}}
     groups = {axis: (to,) if isinstance(to, str) else to for axis, to in axes.items()}
-    return _renamed(_on_axes(program, groups), lambda name: links.get(name, scoped(scope, name)))
+    return renamed(_on_axes(program, groups), lambda name: links.get(name, scoped(scope, name)))
 
 
 def connect(*programs: Program, summed: Collection[str] = ()) -> Program:
@@ -108,23 +110,23 @@ def _elaborated(template: str, axes: tuple[str, ...]) -> Program:
 
 def _with_own_copy(program: Program, name: str) -> Program:
     """Moves an input's base cases to a copy, so that they stay out of what it is linked to."""
-    copy = derived(name, "padded")
-    moved = _renamed(program, lambda each: copy if each == name else each)
+    copy = fresh(f"{name}_padded", program.tensors, program.axes)
+    moved = renamed(program, lambda each: copy if each == name else each)
     return supply(replace(moved, tensors={**program.tensors, **moved.tensors}), copy, name)
 
 
-def _renamed(program: Program, new_name: Callable[[str], str]) -> Program:
-    def renamed(read: Read) -> Read:
+def renamed(program: Program, new_name: Callable[[str], str]) -> Program:
+    def under_new_name(read: Read) -> Read:
         return replace(read, tensor=new_name(read.tensor))
 
     return Program(
         program.axes,
         {new_name(name): replace(t, name=new_name(name)) for name, t in program.tensors.items()},
-        tuple(_with_accesses(equation, renamed) for equation in program.equations),
+        tuple(with_accesses(equation, under_new_name) for equation in program.equations),
     )
 
 
-def _with_accesses(equation: Equation, change: Callable[[Read], Read]) -> Equation:
+def with_accesses(equation: Equation, change: Callable[[Read], Read]) -> Equation:
     """Changes the target and every read, lookups included."""
 
     def inner(index: Index) -> Index:
@@ -135,7 +137,9 @@ def _with_accesses(equation: Equation, change: Callable[[Read], Read]) -> Equati
 
     equation = map_equation(equation, inner)
     body = replace_reads(equation.body, change)
-    return replace(equation, target=change(equation.target), body=body)
+    origin = equation.origin
+    origin = replace(origin, head=change(origin.head)) if origin.head.tensor else origin
+    return replace(equation, target=change(equation.target), body=body, origin=origin)
 
 
 def _on_axes(program: Program, groups: Mapping[str, tuple[str, ...]]) -> Program:
@@ -169,7 +173,7 @@ def _on_axes(program: Program, groups: Mapping[str, tuple[str, ...]]) -> Program
             return replace(read, indices=tuple(indices))
 
         domain = tuple(over for found in ranges.values() for over in found)
-        return replace(_with_accesses(equation, spread), domain=domain)
+        return replace(with_accesses(equation, spread), domain=domain, origin=equation.origin)
 
     def placed(tensor: Tensor) -> Tensor:
         axes = tuple(new for old in tensor.axes for new in groups[old])

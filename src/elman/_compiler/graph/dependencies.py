@@ -118,16 +118,30 @@ def tensor_readers(program: Program) -> dict[str, list[str]]:
     return readers
 
 
+def tensor_sources(program: Program) -> dict[str, list[str]]:
+    """For each tensor, the tensors that its equations read."""
+    sources: dict[str, list[str]] = {name: [] for name in program.tensors}
+    for equation in program.equations:
+        sources[equation.target.tensor] += (read.tensor for read in equation.reads)
+    return sources
+
+
 def default_outputs(program: Program) -> list[str]:
-    """The `let`s that nothing reads, apart from the recurrence that they belong to."""
-    readers = tensor_readers(program)
+    """The `let`s that nothing reads, apart from the recurrence that they belong to.
+
+    Those of a part, which have a dot in their names, count only if the file has no others.
+    """
+    lets = program.named("let")
+    lets = [name for name in lets if "." not in name] or lets
+    needed = reachable(lets, tensor_sources(program))
+    readers = {n: [r for r in each if r in needed] for n, each in tensor_readers(program).items()}
     last = {
         name
         for group in components(readers)
         if all(reader in group for member in group for reader in readers[member])
         for name in group
     }
-    return [name for name in program.named("let") if name in last]
+    return [name for name in lets if name in last]
 
 
 def prune(program: Program, sizes: Sizes, outputs: Collection[str]) -> Program:

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator
 from elman._compiler.language.algebra import ONE, ZERO, apply
 from elman._compiler.language.ir import COMPARISONS, Apply, Const, Expr, Program, Read
 
-NO_GRADIENT = (*COMPARISONS, "stop_gradient")
+NO_GRADIENT = (*COMPARISONS, "floor", "stop_gradient")
 
 
 def gradient_sources(program: Program) -> dict[str, list[str]]:
@@ -45,6 +45,11 @@ def _shares(op: str, args: tuple[Expr, ...], y: Expr, g: Expr) -> tuple[Expr, ..
         case "^" if isinstance(exponent := args[1], Const):
             slope = apply("*", exponent, apply("^", x, Const(exponent.value - 1)))
             return apply("*", g, slope), ZERO
+        case "^":
+            # As in PyTorch, x⁰ does not move with x, nor 0ʸ with y.
+            by_x = apply("*", args[1], apply("^", x, apply("-", args[1], ONE)))
+            slopes = ((args[1], by_x), (x, apply("*", y, apply("log", x))))
+            return tuple(apply("if", moves, apply("*", g, slope), ZERO) for moves, slope in slopes)
         case "min" | "max":
             # As in PyTorch, a tie shares the gradient, and beside a NaN both get all of it.
             share = apply("if", apply("==", *args), apply("*", Const(0.5), g), g)

@@ -50,7 +50,7 @@ def _unowned(program: Program, equation: Equation) -> Iterator[Read]:
     step = program.step(equation)
     starts = [step.start] if step else program.times(equation.target)
     # An adjoint only follows a read, which has been judged above.
-    is_clause = equation.origin.head.tensor == equation.target.tensor.rpartition(".")[2]
+    is_clause = equation.origin.head.tensor == equation.target.tensor
     is_placed = is_clause and program.times(equation.target)
     owners = program.indices_on(program.batch, equation.target)
     if is_placed and len(owners) != 1 and any(isinstance(s.base, Size) for s in starts):

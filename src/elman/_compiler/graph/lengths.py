@@ -24,7 +24,7 @@ from elman._compiler.language.ir import (
     Tensor,
 )
 
-_STEPS, _LENGTHS, _MEAN = "clock.steps", "clock.lengths", "clock.mean"
+_STEPS, _LENGTHS, _MEAN = "clock/steps", "clock/lengths", "clock/mean"
 
 
 def uses_mean_length(program: Program, equation: Equation) -> bool:

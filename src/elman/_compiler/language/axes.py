@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from elman._compiler.language import syntax
 from elman._compiler.language.builder import fresh
-from elman._compiler.language.ir import Axis
+from elman._compiler.language.ir import Axis, Tensor
 from elman._compiler.language.names import Names
 from elman._compiler.language.syntax import Element, Subscript
 
@@ -25,13 +25,26 @@ class Inferred:
 
     of_variable: dict[Subscript, str]
     of_tensor: dict[str, tuple[str, ...]]
+    aliases: dict[str, str]  # a part's loose axis, and the one that a bound tensor has brought
 
 
 class _Classes:
-    """Union-find, in which an axis is always the representative of its class."""
+    """Union-find, in which an axis is always the representative of its class.
 
-    def __init__(self) -> None:
+    A loose axis is a member like any other, until it is made firm.
+    """
+
+    def __init__(self, loose: Iterable[str]) -> None:
         self._parents: dict[_Member, _Member] = {}
+        self._loose = set(loose)
+
+    def make_firm(self, axis: str) -> None:
+        """Makes a loose axis that of its class, which must have none."""
+        root = self.find(axis)
+        self._loose.remove(axis)
+        if root != axis:
+            del self._parents[axis]
+            self._parents[root] = axis
 
     def find(self, member: _Member) -> _Member:
         while member in self._parents:
@@ -40,7 +53,7 @@ class _Classes:
 
     def axis(self, member: _Member) -> str | None:
         root = self.find(member)
-        return root if isinstance(root, str) else None
+        return root if isinstance(root, str) and root not in self._loose else None
 
     def join(self, pairs: Iterable[tuple[_Member, _Member]]) -> tuple[int, str, str] | None:
         """Joins all pairs. If one would merge two axes, undoes all and returns (index, axes)."""
@@ -49,11 +62,11 @@ class _Classes:
             first, second = map(self.find, pair)
             if first == second:
                 continue
-            if isinstance(first, str) and isinstance(second, str):
+            if (one := self.axis(first)) and (other := self.axis(second)):
                 for member in joined:
                     del self._parents[member]
-                return position, first, second
-            child, parent = (second, first) if isinstance(first, str) else (first, second)
+                return position, one, other
+            child, parent = (second, first) if one else (first, second)
             self._parents[child] = parent
             joined.append(child)
         return None
@@ -61,7 +74,7 @@ class _Classes:
 
 def infer_axes(file: syntax.File, names: Names) -> Inferred:
     """Infers all axes. Adds errors to `names`, and a new axis for slots indexed by numbers."""
-    classes = _Classes()
+    classes = _Classes(names.loose)
     for binder in names.binders:
         bounds = [bound.name for bound in binder.bounds or () if bound.name in names.axes]
         if clash := classes.join((binder, axis) for axis in bounds if axis):
@@ -70,15 +83,25 @@ def infer_axes(file: syntax.File, names: Names) -> Inferred:
 
     def trust(read: Element) -> tuple[int, int]:
         tensor = names.declared.get(read.name)
-        kind = tensor.kind if tensor else "let"
+        kind = tensor.kind if tensor and tensor.is_given else "let"
         return ("input", "param", "let").index(kind), -len(read.subscripts)
 
     heads = [clause.head for clause in file.clauses]
-    for element in [*heads, *sorted(names.reads, key=trust)]:
+    observed = [observation.head for observation in file.observations]
+    for observation in file.observations:
+        for binder in observation.binders if observation.head not in names.faulty else ():
+            classes.join([(binder, str(names.declared[observation.head.name].index_of))])
+    for element in [*heads, *observed, *sorted(names.reads, key=trust)]:
         if element not in names.faulty:
             _believe(element, names, classes)
+    for theirs, ours in names.links:
+        _link(theirs, ours, names, classes)
     _follow_namesakes(names, classes)
+    _follow_comparisons(names, classes)
     _name_numbered_axes(heads, names, classes)
+    for axis in sorted(names.loose):
+        if classes.axis(axis) is None:
+            classes.make_firm(axis)
 
     # After another mistake, an unknown axis is most likely its consequence.
     for binder in [] if names.problems else names.binders:
@@ -94,7 +117,8 @@ def infer_axes(file: syntax.File, names: Names) -> Inferred:
             of_tensor[name] = tuple(filter(None, axes))
     found = {binder: classes.axis(binder) for binder in names.binders}
     of_variable = {b: axis for b, axis in found.items() if axis and axis in names.axes}
-    return Inferred(of_variable, of_tensor)
+    aliases = {axis: str(classes.axis(axis)) for axis in names.loose if classes.axis(axis) != axis}
+    return Inferred(of_variable, of_tensor, aliases)
 
 
 def _slot(names: Names, tensor: str, position: int) -> _Member:
@@ -125,6 +149,35 @@ def _believe(element: Element, names: Names, classes: _Classes) -> None:
             "two axes differ even when their sizes agree.",
             element,
         )
+
+
+def _link(theirs: Tensor, ours: syntax.Name, names: Names, classes: _Classes) -> None:
+    """Puts a part's tensor on the axes of the one that it is bound to."""
+    pairs = [(_slot(names, ours.name, slot), axis) for slot, axis in enumerate(theirs.axes)]
+    if theirs.index_of:
+        pairs.append((str(names.declared[ours.name].index_of), theirs.index_of))
+    # Whether an axis is time or batch is settled in the part, which has been checked with it so.
+    for member, axis in pairs:
+        found = names.axes.get(classes.axis(member) or "")
+        if found and found.role and axis in names.loose:
+            cause = f"`{ours.name}` runs along `{found.name}` where `{theirs.name}` cannot"
+            names.report("axis-mismatch", ours.span, cause, "Put its indices in the part's order.")
+            return
+    if clash := classes.join(pairs):
+        cause = (
+            f"`{ours.name}` runs along `{clash[1]}` where `{theirs.name}` runs along `{clash[2]}`"
+        )
+        fix = "Bind tensors whose axes agree: two axes differ even when their sizes are equal."
+        names.report("axis-mismatch", ours.span, cause, fix)
+
+
+def _follow_comparisons(names: Names, classes: _Classes) -> None:
+    """In `a == choice[t, b]`, gives a variable with no axis the one that the input indexes."""
+    for binder, other in names.compared:
+        tensor = names.declared.get(other.name)
+        if classes.axis(binder) is None and not binder.bounds and tensor and tensor.index_of:
+            classes.join([(binder, tensor.index_of)])
+            _follow_namesakes(names, classes)
 
 
 def _follow_namesakes(names: Names, classes: _Classes) -> None:

@@ -1,7 +1,7 @@
 """What is wrong with a source text, and where."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Code = Literal[
     "syntax",
@@ -13,6 +13,8 @@ Code = Literal[
     "undefined-read",
     "cycle",
     "overlap",
+    "bounds",
+    "sees-its-answer",
     "unread-input",
     "no-gradient",
 ]
@@ -21,13 +23,27 @@ WARNINGS = ("unread-input", "no-gradient")
 _EXCERPT_WIDTH = 120
 
 
+class Inside(NamedTuple):
+    """A stretch of a line of a part."""
+
+    part: str
+    line: int
+    column: int
+    width: int
+    text: str  # of the whole line
+
+
 @dataclass(frozen=True, order=True)
 class Span:
-    """A stretch of one source line. Lines and columns count from 1."""
+    """A stretch of one source line. Lines and columns count from 1.
+
+    For a place in a part it is the `use`, and `inside` leads from there to that place.
+    """
 
     line: int = 1
     column: int = 1
     width: int = 1
+    inside: tuple[Inside, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -81,8 +97,13 @@ class Problem:
 
 
 def excerpt(source: str, span: Span) -> str:
-    """The line of `span`, with carets under it."""
-    line = source.split("\n")[span.line - 1]
+    """The line of `span` with carets under it, and then the same in each part that it leads to."""
+    own = _marked(source.split("\n")[span.line - 1], span)
+    inner = (f"     in {place.part}:\n{_marked(place.text, place)}" for place in span.inside)
+    return "\n".join([own, *inner])
+
+
+def _marked(line: str, span: Span | Inside) -> str:
     skipped = max(0, span.column - _EXCERPT_WIDTH + 20)
     shown = "".join(c if c.isprintable() else " " for c in line[skipped:][:_EXCERPT_WIDTH])
     indent = span.column - 1 - skipped

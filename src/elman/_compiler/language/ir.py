@@ -15,26 +15,32 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
+from math import inf
 from typing import ClassVar, Literal, TypeAlias
 
 from elman._compiler.language.findings import Span
 
 FUNCTIONS = ("tanh", "sigmoid", "relu", "softplus", "exp", "log", "sqrt", "abs", "sin", "cos")
 # How many arguments each operation that is written as a call takes.
-CALLS = {**dict.fromkeys(FUNCTIONS, 1), "stop_gradient": 1, "min": 2, "max": 2}
+CALLS = {**dict.fromkeys(FUNCTIONS, 1), "floor": 1, "stop_gradient": 1, "min": 2, "max": 2}
 DRAWS = {"normal": (1,), "uniform": (1, 2)}
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 
 # The integer inputs that noise is a hash of: one for each example, and one for all of a batch.
-EXAMPLE_SEEDS, SHARED_SEED = "noise.seeds", "noise.seed"
+EXAMPLE_SEEDS, SHARED_SEED = "noise/seeds", "noise/seed"
 # And those that count the steps of a stream before the piece in hand.
-EXAMPLE_STEPS, SHARED_STEPS = "noise.steps", "noise.step"
+EXAMPLE_STEPS, SHARED_STEPS = "noise/steps", "noise/step"
 NOISE_INPUTS = (EXAMPLE_SEEDS, SHARED_SEED, EXAMPLE_STEPS, SHARED_STEPS)
 
 # In a program of many networks at once: their axis, and each one's length of each example.
-MEMBER, MEMBER_LENGTHS = "population.member", "population.lengths"
+MEMBER, MEMBER_LENGTHS = "population/member", "population/lengths"
 # In native code, the input that stands for `time` as a number where it belongs to no example.
-MEAN_LENGTH = "lengths.mean"
+MEAN_LENGTH = "lengths/mean"
+
+# What a file's observations add up to at each step, and its priors in all.
+LOG_LIKELIHOOD, LOG_PRIOR = TOTALS = "log_likelihood", "log_prior"
+
+UNBOUNDED = (-inf, inf)
 
 Sizes: TypeAlias = Mapping[str, int]
 Combine: TypeAlias = Literal["sum", "max"]
@@ -108,10 +114,7 @@ class Read:
 
 @dataclass(frozen=True)
 class Apply:
-    """A pointwise operation: `+ - * /`, "neg", "if", one of COMPARISONS or CALLS, or "^".
-
-    The exponent of "^" is a Const.
-    """
+    """A pointwise operation: `+ - * /`, "neg", "if", one of COMPARISONS or CALLS, or "^"."""
 
     op: str
     args: tuple[Expr, ...]
@@ -212,6 +215,15 @@ class Initialiser:
 
 
 @dataclass(frozen=True)
+class Support:
+    """That some elements of an input are observed, and so must suit their distribution."""
+
+    distribution: str
+    slots: tuple[slice, ...]
+    excerpt: str  # the line of the observation
+
+
+@dataclass(frozen=True)
 class Tensor:
     name: str
     axes: tuple[str, ...]
@@ -223,6 +235,8 @@ class Tensor:
     integer: bool = False
     index_of: str | None = None  # the axis that a user's integer input holds positions of
     span: Span = field(default=Span(), compare=False)
+    bounds: tuple[float, float] = UNBOUNDED  # of a parameter, with both ends included
+    supports: tuple[Support, ...] = field(default=(), compare=False)
 
     @property
     def is_given(self) -> bool:

@@ -16,6 +16,7 @@ from elman._compiler.language.findings import Code, Problem, Span
 from elman._compiler.language.ir import (
     CALLS,
     DRAWS,
+    UNBOUNDED,
     Apply,
     Axis,
     Const,
@@ -43,7 +44,17 @@ _CHARACTER_FIXES = {
     "·": "Write `*`.",
     "–": "Write `-`.",
 }
-_TERMINALS = {"NAME": "a name", "NUMBER": "a number", "$END": "the end of the file"}
+_STATEMENTS = (
+    "Start a statement with `axis`, `input`, `param`, `let`, `fn` or `use`, or write an "
+    "observation such as `y[t, b] ~ normal(0, 1);`."
+)
+_TERMINALS = {
+    "NAME": "a name",
+    "NUMBER": "a number",
+    "FILE": 'a "file"',
+    "$END": "the end of the file",
+}
+_REDUCTIONS = ("sum", "max", "logsumexp", "softmax")
 _OPERATORS = {"PLUS", "TIMES", "OVER", "POWER", "COMPARISON"}
 
 
@@ -92,6 +103,12 @@ def _unexpected(error: lark.UnexpectedToken, source: str) -> ParseError:
     at_end = token.type == "$END"
     found = _TERMINALS["$END"] if at_end else f"`{token}`"
     span = _span(token)
+    if "TILDE" in accepted:  # a name has begun a statement, which is more often a slip than data
+        tokens = list(_parser().lex(source[: token.start_pos]))
+        ends = [n for n, each in enumerate(tokens, 1) if each.type == "SEMICOLON"]
+        first = tokens[max(ends, default=0)]
+        if first.type == "NAME":
+            return ParseError(_span(first), f"Did not expect `{first}`", _STATEMENTS)
     closer = next((c for c in ("RPAR", "RSQB", "RBRACE", "SEMICOLON") if c in accepted), None)
     starts_line = not source[: token.start_pos].rpartition("\n")[2].strip()
     if closer and (at_end or starts_line or token.type in ("SEMICOLON", "RBRACE")):
@@ -103,7 +120,7 @@ def _unexpected(error: lark.UnexpectedToken, source: str) -> ParseError:
     if token == "*" and source[: token.start_pos].endswith("*"):
         return ParseError(span, "`**` is not part of the notation", "Write a power as `x ^ 2`.")
     if "AXIS" in accepted:
-        fix = "Start a statement with `axis`, `input`, `param` or `let`."
+        fix = _STATEMENTS
     elif token.type == "RBRACE" and "LET" in accepted:
         fix = "End a block with its value, with no `;` after it."
     else:
@@ -156,15 +173,17 @@ def _offset(node: Node) -> Offset:
     )
 
 
-def _formula(node: Node, cause: str, fix: str) -> Expr:
+def _formula(node: Node, cause: str, fix: str, has_sizes: bool = False) -> Expr:
     """Arithmetic on numbers and sizes. Any part that has no size is worked out."""
     match node:
         case Number(value):
             return Const(value)
+        case Name("pi") if not has_sizes:
+            return Const(math.pi)
         case Name(axis):
             return Position(Index(Size(axis)))
         case Operation(op, args) | syntax.Call(op, args) if op in ARITHMETIC:
-            formula = Apply(op, tuple(_formula(arg, cause, fix) for arg in args))
+            formula = Apply(op, tuple(_formula(arg, cause, fix, has_sizes) for arg in args))
             if len(args) != CALLS.get(op, len(args)):
                 raise ParseError(node.span, f"`{op}` cannot take {len(args)} arguments", fix)
             if any(isinstance(part, Position) for part in walk(formula)):
@@ -173,6 +192,20 @@ def _formula(node: Node, cause: str, fix: str) -> Expr:
                 raise ParseError(node.span, "This has no finite value", fix)
             return Const(value)
     raise ParseError(node.span, cause, fix)
+
+
+def _number(node: Node, cause: str, fix: str) -> float:
+    if not isinstance(formula := _formula(node, cause, fix), Const):
+        raise ParseError(node.span, cause, fix)
+    return formula.value
+
+
+def _is_arithmetic(node: Node) -> bool:
+    """Whether a node has nothing but numbers, and so can be worked out at once."""
+    match node:
+        case Operation(op, args) | syntax.Call(op, args):
+            return op in ARITHMETIC and all(map(_is_arithmetic, args))
+    return isinstance(node, Number)
 
 
 def _initialiser(node: Node, kind: syntax.Kind) -> Initialiser:
@@ -187,13 +220,24 @@ def _initialiser(node: Node, kind: syntax.Kind) -> Initialiser:
             case syntax.Call(rule, given) if len(given) in DRAWS.get(rule, ()):
                 start = Initialiser("uniform" if rule == "uniform" else "normal")
                 arguments = list(given)
-    match tuple(_formula(argument, cause, fix) for argument in arguments):
+    match tuple(_formula(argument, cause, fix, kind == "param") for argument in arguments):
         case (Const(value),):
             if start.rule == "constant" or value >= 0:
                 return Initialiser(start.rule, value)
         case formulas if kind == "param":
             return Initialiser(start.rule, formulas=formulas)
     raise ParseError(node.span, cause, fix)
+
+
+def _name(token: Token) -> Name:
+    return Name(str(token), _span(token))
+
+
+def _head(name: Token, subscripts: tuple[Subscript, ...]) -> syntax.Element:
+    span = _span(name)
+    if subscripts and (last := subscripts[-1].span).line == span.line:
+        span = Span(span.line, span.column, last.column + last.width + 1 - span.column)
+    return syntax.Element(str(name), subscripts, span)
 
 
 @lark.v_args(meta=True)
@@ -205,6 +249,9 @@ class _ToSyntax(lark.Transformer[Token, syntax.File]):
             tuple(s for s in statements if isinstance(s, syntax.AxisDeclaration)),
             tuple(s for s in statements if isinstance(s, Tensor)),
             tuple(s for s in statements if isinstance(s, syntax.Clause)),
+            tuple(s for s in statements if isinstance(s, syntax.Observation)),
+            tuple(s for s in statements if isinstance(s, syntax.Function)),
+            tuple(s for s in statements if isinstance(s, syntax.Use)),
         )
 
     def axis(self, _: Meta, parts: list[Any]) -> syntax.AxisDeclaration:
@@ -221,7 +268,9 @@ class _ToSyntax(lark.Transformer[Token, syntax.File]):
         return syntax.AxisDeclaration(Axis(str(name), role and role.value, default), _span(name))
 
     def declaration(self, _: Meta, parts: list[Any]) -> Tensor:
-        kind, name, slots, index_of, value = parts
+        kind, name, slots, index_of, bounds, value = parts
+        if bounds and kind == "input":
+            raise ParseError(_span(name), "Only a parameter has bounds", "Remove them.")
         if index_of and (kind == "param" or value):
             cause = "Only an input with no default can index an axis"
             raise ParseError(_span(index_of), cause, f"Write `input {name}[…]: {index_of};`.")
@@ -235,7 +284,20 @@ class _ToSyntax(lark.Transformer[Token, syntax.File]):
             integer=index_of is not None,
             index_of=index_of and str(index_of),
             span=_span(name),
+            bounds=bounds or UNBOUNDED,
         )
+
+    def bounds(self, meta: Meta, ends: list[Node | None]) -> tuple[float, float]:
+        fix = "Write `in 0..1`, or leave one end open: `in 0..`."
+        low, high = (
+            default if end is None else _number(end, "A bound is a number", fix)
+            for end, default in zip(ends, UNBOUNDED, strict=True)
+        )
+        if low >= high:
+            cause = f"The lower bound {low:g} is not below the upper bound {high:g}"
+            fix = f"Write `in {high:g}..{low:g}`." if low > high else "Make it an input."
+            raise ParseError(_span(meta), cause, fix, "bounds")
+        return low, high
 
     def kind(self, _: Meta, parts: list[Token]) -> str:
         return str(parts[0])
@@ -257,10 +319,35 @@ class _ToSyntax(lark.Transformer[Token, syntax.File]):
 
     def clause(self, meta: Meta, parts: list[Any]) -> syntax.Clause:
         mixes, name, subscripts, body = parts
-        span = _span(name)
-        if subscripts and (last := subscripts[-1].span).line == span.line:
-            span = Span(span.line, span.column, last.column + last.width + 1 - span.column)
-        return syntax.Clause(syntax.Element(str(name), subscripts or (), span), body, mixes)
+        return syntax.Clause(_head(name, subscripts or ()), body, mixes)
+
+    def observation(self, _: Meta, parts: list[Any]) -> syntax.Observation:
+        name, subscripts, distribution, binders, *arguments = parts
+        call = syntax.Call(str(distribution), tuple(arguments), _span(distribution))
+        return syntax.Observation(_head(name, subscripts or ()), call, binders or ())
+
+    def observed(self, _: Meta, parts: list[Token]) -> Token:
+        return parts[0]
+
+    def function(self, meta: Meta, parts: list[Any]) -> syntax.Function:
+        name, *arguments = map(_name, parts[:-1])
+        return syntax.Function(name, tuple(arguments), parts[-1], meta.end_pos - meta.start_pos)
+
+    def use(self, _: Meta, parts: list[Any]) -> syntax.Use:
+        source, name, *links = parts
+        source = _name(source) if isinstance(source, Token) else source
+        return syntax.Use(source, _name(name), tuple(links))
+
+    def bundled(self, meta: Meta, parts: list[Token]) -> Name:
+        return Name("".join(parts), _span(meta))
+
+    def link(self, _: Meta, parts: list[Any]) -> tuple[Name, Name | Number]:
+        name, value = parts
+        if not isinstance(value, Name):
+            cause = "A part's name is bound to a whole tensor, an axis or a number"
+            fix = f"Give this a `let` of its own, and write `{name} = ITS_NAME`."
+            value = Number(_number(value, cause, fix), value.span)
+        return _name(name), value
 
     def mixes(self, _: Meta, parts: list[Token]) -> Name:
         return Name(str(parts[0]), _span(parts[0]))
@@ -278,10 +365,10 @@ class _ToSyntax(lark.Transformer[Token, syntax.File]):
 
     def power(self, meta: Meta, parts: list[Any]) -> Node:
         base, _, exponent = parts
-        cause, fix = "An exponent is a number", "Write it like `x ^ 2`, or use `exp(p * log(x))`."
-        if not isinstance(number := _formula(exponent, cause, fix), Const):
-            raise ParseError(exponent.span, cause, fix)
-        return Operation("^", (base, Number(number.value, exponent.span)), _span(meta))
+        if _is_arithmetic(exponent):
+            fix = "Write it like `x ^ 2`."
+            exponent = Number(_number(exponent, "This is no exponent", fix), exponent.span)
+        return Operation("^", (base, exponent), _span(meta))
 
     def negative(self, meta: Meta, parts: list[Any]) -> Node:
         if isinstance(operand := parts[1], Number):
@@ -301,8 +388,11 @@ class _ToSyntax(lark.Transformer[Token, syntax.File]):
 
     def reduction(self, meta: Meta, parts: list[Any]) -> Node:
         name, binders, body = parts
-        if name not in ("sum", "max"):
-            fix = "Write `sum` or `max`; for a mean, divide a sum by the axis's name."
+        if name not in _REDUCTIONS:
+            fix = (
+                "Write `sum`, `max`, `logsumexp` or `softmax`; for a mean, divide a sum by the "
+                "axis's name."
+            )
             raise ParseError(_span(name), f"`{name}` is not a reduction", fix, "unknown-name")
         return syntax.Reduction(name.value, binders, body, _span(meta))
 

@@ -5,11 +5,13 @@ a target.
 """
 
 from collections.abc import Container, Iterator, Mapping
+from math import isfinite
 
 from elman._compiler.language.ir import (
     CALLS,
     COMPARISONS,
     NOISE_INPUTS,
+    UNBOUNDED,
     Apply,
     Axis,
     Const,
@@ -99,7 +101,7 @@ def show(expr: Expr, context: int = 0) -> str:
         case Apply("neg", (operand,)):
             return f"-{show(operand, _PRECEDENCE['neg'])}"
         case Apply("^", (base, exponent)):
-            return f"{show(base, _POWER)} ^ {show(exponent)}"
+            return f"{show(base, _POWER)} ^ {show(exponent, _PRECEDENCE['neg'])}"
         case Apply(op, (left, right)):
             level = _PRECEDENCE[op]
             text = f"{show(left, level + (op in COMPARISONS))} {op} {show(right, level + 1)}"
@@ -125,10 +127,14 @@ def _show_axis(axis: Axis) -> str:
 
 def _show_declaration(tensor: Tensor) -> str:
     directions = tensor.directions or [""] * len(tensor.axes)
+    if tensor.kind == "param" and not tensor.directions and len({*tensor.axes}) < len(tensor.axes):
+        directions = ["out", *["in"] * len(tensor.axes[1:])]  # a `use` has joined two of its axes
     slots = [f"{d} {axis}".strip() for d, axis in zip(directions, tensor.axes, strict=True)]
     text = f"{tensor.kind} {tensor.name}" + (f"[{', '.join(slots)}]" if slots else "")
     if tensor.index_of:
         text += f": {tensor.index_of}"
+    if tensor.bounds != UNBOUNDED:
+        text += " in " + "..".join(repr(end) if isfinite(end) else "" for end in tensor.bounds)
     if start := tensor.initialiser:
         arguments = ", ".join(map(show, start.formulas or [Const(start.value)]))
         plain = {"constant": arguments, "orthogonal": "orthogonal"}

@@ -63,7 +63,7 @@ class Call:
 
 @dataclass(frozen=True, eq=False)
 class Reduction:
-    combine: Combine
+    combine: Combine | Literal["logsumexp", "softmax"]
     binders: tuple[Subscript, ...]
     body: Node
     span: Span
@@ -87,6 +87,32 @@ class Clause:
 
 
 @dataclass(frozen=True, eq=False)
+class Observation:
+    """`head ~ distribution[binders](arguments)`. On a parameter it is a prior."""
+
+    head: Element
+    distribution: Call
+    binders: tuple[Subscript, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    name: Name
+    arguments: tuple[Name, ...]
+    body: Node
+    length: int  # in characters
+
+
+@dataclass(frozen=True, eq=False)
+class Use:
+    """`use source as name(theirs = ours, …)`. A source that is a file keeps its quotation marks."""
+
+    source: Name
+    name: Name
+    links: tuple[tuple[Name, Name | Number], ...]
+
+
+@dataclass(frozen=True, eq=False)
 class AxisDeclaration:
     axis: Axis
     span: Span
@@ -97,6 +123,22 @@ class File:
     axes: tuple[AxisDeclaration, ...]
     tensors: tuple[Tensor, ...]
     clauses: tuple[Clause, ...]
+    observations: tuple[Observation, ...]
+    functions: tuple[Function, ...]
+    uses: tuple[Use, ...]
 
 
 Kind: TypeAlias = Literal["input", "param"]
+
+
+def children(node: Node) -> tuple[Node, ...]:
+    """The expressions directly inside one."""
+    match node:
+        case Operation(args=inner) | Call(arguments=inner):
+            return inner
+        case Reduction(body=body):
+            return (body,)
+        case Block(bindings, result):
+            return (*(value for _, value in bindings), result)
+        case Number() | Name() | Element():
+            return ()

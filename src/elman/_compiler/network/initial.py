@@ -1,13 +1,14 @@
 """A parameter's first values, by its initialiser or the default rule."""
 
 from math import isfinite, prod, sqrt
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from elman._common.errors import ElmanError
 from elman._compiler.language.algebra import evaluate
-from elman._compiler.language.ir import Initialiser, Sizes, Tensor
+from elman._compiler.language.ir import Const, Initialiser, Sizes, Tensor
 
 
 def draw(
@@ -17,7 +18,35 @@ def draw(
     chosen: Initialiser | None = None,
     sizes: Sizes | None = None,
 ) -> NDArray[np.float64]:
-    start = chosen or tensor.initialiser or Initialiser("uniform", 1 / sqrt(_fan_in(tensor, shape)))
+    start = chosen or tensor.initialiser or _inside(tensor.bounds, 1 / sqrt(_fan_in(tensor, shape)))
+    return np.asarray(np.clip(_drawn(tensor, start, shape, random, sizes), *tensor.bounds))
+
+
+def check_bounds(tensor: Tensor, values: NDArray[Any]) -> None:
+    """Raises unless weights that are given lie within the parameter's bounds."""
+    low, high = tensor.bounds
+    if (outside := values[(values < low) | (values > high)]).size:
+        given = f"`{tensor.name}` is given the value {outside[0]:g}"
+        raise ElmanError(f"{given}, and its bounds are {low:g} and {high:g}.")
+
+
+def _inside(bounds: tuple[float, float], reach: float) -> Initialiser:
+    """Uniform in ±reach if that lies within the bounds, and else as near to 0 as is well inside."""
+    low, high = bounds
+    if low < -reach and reach < high:
+        return Initialiser("uniform", reach)
+    reach = min(reach, (high - low) / 4)
+    centre = min(max(0, low + 2 * reach), high - 2 * reach)
+    return Initialiser("uniform", formulas=(Const(centre - reach), Const(centre + reach)))
+
+
+def _drawn(
+    tensor: Tensor,
+    start: Initialiser,
+    shape: tuple[int, ...],
+    random: np.random.Generator,
+    sizes: Sizes | None,
+) -> NDArray[np.float64]:
     sizes = {**(sizes or {}), **dict(zip(tensor.axes, shape, strict=True))}
     try:
         *low, value = [evaluate(formula, sizes) for formula in start.formulas] or [start.value]

@@ -4,27 +4,29 @@ from __future__ import annotations
 
 import html
 import os
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from numpy.typing import ArrayLike, NDArray
 
 from elman._common.checks import as_list, as_path, one_of, seed_number, whole_number
 from elman._common.errors import ElmanError, suggestion
-from elman._common.files import check_destination, decode, read_bytes, write_bytes
+from elman._common.files import check_destination, write_bytes
 from elman._common.sorts import GRAPH
+from elman._compiler.graph.assembly import assemble
 from elman._compiler.graph.audit import audit, nominal_sizes, unsafe_accesses
 from elman._compiler.graph.dependencies import default_outputs, mark_recurrent
-from elman._compiler.language.elaborate import elaborate
+from elman._compiler.graph.likelihood import with_likelihood
+from elman._compiler.graph.simulator import simulator
 from elman._compiler.language.findings import Finding, Problem
 from elman._compiler.language.ir import Program, Sizes
-from elman._compiler.language.parser import MAX_SOURCE_LENGTH
 from elman._compiler.network.bundled import bundled_networks
 from elman._compiler.network.dynamics import Dynamics, FixedPoints, Search
+from elman._compiler.network.parts import Parts, read_source
+from elman._compiler.network.simulation import Simulation
 from elman._compiler.runtime.arguments import Arguments, check_arguments
 from elman._compiler.runtime.bound import Backend
 from elman._compiler.runtime.jacobian import Jacobian
@@ -63,14 +65,30 @@ class Network:
             raise ElmanError(
                 "A Network takes the text of its equations. For a file, use Network.load."
             )
-        text = unicodedata.normalize("NFC", source.removeprefix("\ufeff"))
-        self._source = text.replace("\r\n", "\n").replace("\r", "\n")
+        self._read(source, weights, Path())
+
+    @classmethod
+    def stored(cls, text: str, weights: Mapping[str, ArrayLike] | None = None) -> Self:
+        """The network that had this text `with_parts`. It opens no file."""
+        network = cls.__new__(cls)
+        network._read(text, weights, None)
+        return network
+
+    def _read(
+        self, text: str, weights: Mapping[str, ArrayLike] | None, folder: Path | None
+    ) -> None:
+        self._parts = Parts(text, folder)
+        self._source = self._parts.source
         self.name = "The network"
-        self._elaborated = elaborate(self._source)
+        self._elaborated = with_likelihood(assemble(self._source, self._parts), self._source)
         self.program = self._elaborated.program
+        self.observations = self._elaborated.observations
+        self._simulator = None
         if not self._elaborated.problems:
             self.program = mark_recurrent(self.program)
-        self._problems = audit(self._elaborated, nominal_sizes(self.program))
+            if self.observations:
+                self._simulator = simulator(assemble(self._source, self._parts, draws=True))
+        self._problems = audit(self._elaborated, nominal_sizes(self.program), self._simulator)
         self.runtime = Runtime(self.program, self.sound_program)
         checked = None if weights is None else check_arguments(self.sound_program(), weights, None)
         self._weights = checked.copies() if checked else {}
@@ -97,7 +115,8 @@ class Network:
                 f"`{name}` is neither a file nor a bundled network. "
                 f"{suggestion(path.stem, bundled)}"
             )
-        network = cls(decode(read_bytes(path, limit=4 * MAX_SOURCE_LENGTH), str(path)))
+        network = cls.__new__(cls)
+        network._read(read_source(path), None, path.parent)
         network.name = os.fspath(name)
         return network
 
@@ -123,8 +142,14 @@ class Network:
         """A copy of the arrays that it carries."""
         return {name: values.copy() for name, values in self._weights.items()}
 
-    def __reduce__(self) -> tuple[type[Network], tuple[Any, ...]]:
-        return Network, (self._source, self._weights or None)  # compiled code cannot be pickled
+    @property
+    def with_parts(self) -> str:
+        """The text of the equations, and after it that of each part. It needs no other file."""
+        return self._parts.after(self._source)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Compiled code cannot be pickled.
+        return Network.stored, (self.with_parts, self._weights or None)
 
     def audit(self) -> list[Finding]:
         """Looks for mistakes in the source, without running it.
@@ -206,6 +231,44 @@ class Network:
         if isinstance(stream, str):
             raise ElmanError(f"{self.name} cannot be run in pieces: {stream}.")
         return stream.advance(arguments, state, backend)
+
+    def simulate(
+        self,
+        arrays: Mapping[str, ArrayLike],
+        observe: str | Sequence[str] | None = None,
+        *,
+        lengths: ArrayLike | None = None,
+        backend: Backend = "native",
+        seed: int = 0,
+    ) -> dict[str, NDArray[Any]]:
+        """Runs the equations with each observation, `y[t, b] ~ …`, read as a draw.
+
+        Args:
+            arrays: The parameters, and the inputs that are not observed, by name.
+            observe: The names of any `let`s that are wanted too.
+            lengths: The number of steps of each sequence. It is needed if no array has them.
+            backend, seed: As for `run`.
+
+        Returns:
+            Each observed input, as it could be given to `run`, and then the `let`s.
+
+        >>> coin = elman.Network('''axis time: time; axis batch: batch; input y[time, batch];
+        ...     param p in 0..1; y[t, b] ~ bernoulli(p);''')
+        >>> coin.simulate({"p": 1.0}, lengths=[3])["y"].tolist()
+        [[1.0], [1.0], [1.0]]
+        """
+        one_of("backend", backend, ("native", "reference"))
+        names = () if observe is None else self._observed(observe)
+        return self._simulation(arrays, self._weights, names, lengths, backend, seed_number(seed))
+
+    @cached_property
+    def _simulation(self) -> Simulation:
+        program = self.sound_program()
+        if self._simulator is None:
+            raise ElmanError(
+                f"{self.name} has no observation to draw, such as `y[t, b] ~ normal(0, 1);`."
+            )
+        return Simulation(program, self._simulator, self._refuse)
 
     def gradients(
         self,
@@ -335,7 +398,10 @@ class Network:
         from elman._compiler.views.check import Check
 
         sizes = self.axis_sizes(size or {})
-        findings = [problem.located(self._source) for problem in audit(self._elaborated, sizes)]
+        findings = [
+            problem.located(self._source)
+            for problem in audit(self._elaborated, sizes, self._simulator)
+        ]
         result = Check(self.name, findings)
         if result.passed:
             outputs = self._observed(observe)
@@ -447,7 +513,7 @@ class Network:
         sizes = settled_sizes(self.program, arguments, size)
         program = self.sound_program(self.axis_sizes(sizes))
         outputs = {name: name for name in names}
-        return portable(program, sizes, arguments, outputs, {"equations": self._source})
+        return portable(program, sizes, arguments, outputs, {"equations": self.with_parts})
 
     def _repr_html_(self) -> str:
         from elman._compiler.views.svg import as_svg

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from elman._common.errors import ElmanError, suggestion
 from elman._common.missing import is_missing, with_nan
-from elman._compiler.backends.extents import check_indices
+from elman._compiler.backends.extents import check_indices, zero_beyond_lengths
+from elman._compiler.language.distributions import DISTRIBUTIONS
 from elman._compiler.language.ir import (
     EXAMPLE_SEEDS,
     NOISE_INPUTS,
@@ -48,6 +49,9 @@ class Arguments:
             for name, array in arrays.items()
             if (tensor := program.tensors.get(name)) and tensor.integer
         }
+        for name, array in arrays.items():
+            if (tensor := program.tensors.get(name)) and tensor.supports and not tensor.integer:
+                check_support(program, tensor, array, checked)
         is_ragged = lengths is not None and bool((checked < steps).any())
         return Arguments({**arrays, **indices}, dtype, sizes, checked, is_ragged)
 
@@ -100,6 +104,26 @@ class Arguments:
         if missing:
             raise ElmanError(f"No array was given for {', '.join(missing)}.")
         return arrays
+
+
+def check_support(
+    program: Program, tensor: Tensor, array: NDArray[Any], lengths: NDArray[np.int64] | None
+) -> None:
+    """Raises if an observed input has a value that its distribution cannot give. NaN is none."""
+    for support in tensor.supports:
+        distribution = DISTRIBUTIONS[support.distribution]
+        is_wrong = np.zeros(array.shape, np.int8)
+        observed: Any = (..., *support.slots)
+        values = array[observed]
+        is_wrong[observed] = ~(distribution.holds(values) | np.isnan(values))
+        if lengths is not None and is_wrong.any():
+            zero_beyond_lengths(program, tensor.axes, is_wrong, lengths)
+        if is_wrong.any():
+            place = tuple(np.argwhere(is_wrong)[0])
+            raise ElmanError(
+                f"`{tensor.name}[{', '.join(map(str, place))}]` is {array[place]:g}, but "
+                f"`{support.distribution}` gives only {distribution.values}.\n{support.excerpt}"
+            )
 
 
 def noise_seeds(seed: int, examples: int) -> dict[str, NDArray[np.int32]]:

@@ -70,7 +70,7 @@ def same_task(
 def _is_same(given: Network, earlier: Network) -> bool:
     arrays = given.weights.items()
     are_same = all(np.array_equal(values, earlier.weights.get(name, ())) for name, values in arrays)
-    return given.source == earlier.source and are_same
+    return given.with_parts == earlier.with_parts and are_same
 
 
 def _for_training(network: Network) -> Network:
@@ -86,7 +86,7 @@ def _for_training(network: Network) -> Network:
             warn(f"Training leaves out the network's array for `{name}`: {reason}.")
         elif tensor.kind == "input":
             inputs[name] = (values[:1] if is_shared else values).astype(np.float32)
-    return Network(network.source, inputs or None) if network.weights else network
+    return Network.stored(network.with_parts, inputs or None) if network.weights else network
 
 
 def _sizes_of_weights(network: Network) -> dict[str, int]:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from elman._common.arrays import Weights
 from elman._compiler.language.ir import Program, Sizes
+from elman._compiler.network.initial import check_bounds
 from elman._kinds.base.model import Model
 from elman._training.dataset import MemberData
 from elman._training.members import Member
@@ -41,6 +42,11 @@ class Problem(ABC):
     @abstractmethod
     def shapes(self) -> Shapes:
         """Of the `parameters`."""
+
+    def check_bounds(self, weights: Weights) -> None:
+        """Raises unless these weights, which a caller has given, lie within their bounds."""
+        for name in weights.keys() & self.program.tensors.keys():
+            check_bounds(self.program.tensors[name], weights[name])
 
     @abstractmethod
     def start(self, member: int, seed: int) -> tuple[Weights, Generator]:

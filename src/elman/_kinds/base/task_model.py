@@ -83,7 +83,7 @@ class TaskModel(Model, ABC):
     def _interface(self) -> Interface:
         task = self.trained.require_task()
         scaling, metadata = self._export_details()
-        metadata = {"kind": self.kind, "equations": task.network.source, **metadata}
+        metadata = {"kind": self.kind, "equations": task.network.with_parts, **metadata}
         return replace(interface(task, self.trained.members, scaling), metadata=metadata)
 
     def _state_named(self, name: str) -> str:

@@ -17,6 +17,7 @@ from elman._compiler.runtime.arguments import (
     axes_in_use,
     check_arguments,
     check_lengths,
+    check_support,
     refuse_ragged,
     require_sizes,
 )
@@ -50,7 +51,10 @@ class Inputs:
         each = by_member(whole, given, members)
         each_length = lengths_by_member(lengths, members)
         # One member stands for all in the check of shapes. Indices are checked with the rest.
-        first = {name: np.zeros(values.shape[1:], dtype) for name, values in each.items()}
+        first = {
+            name: np.full(values.shape[1:], 0 if whole.tensors[name].integer else np.nan, dtype)
+            for name, values in each.items()
+        }
         longest = lengths if each_length is None else each_length.max(axis=0)
         common = check_arguments(whole, given | first, longest, known=sizes, shortest=0)
         if each_length is None:
@@ -66,6 +70,9 @@ class Inputs:
             if (tensor := whole.tensors[name]).integer:
                 live = inputs.without_padding(name, values)
                 each[name] = check_indices(whole, tensor, live, common.sizes, None)
+            elif tensor.supports:
+                is_live = inputs.without_padding(name, np.ones(values.shape, bool))
+                check_support(whole, tensor, np.where(is_live, values, np.nan), None)
         return inputs
 
     def without_padding(self, name: str, values: NDArray[Any]) -> NDArray[Any]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from elman._common.arrays import Integers
 from elman._common.checks import real_number
 from elman._common.errors import ElmanError, warn
+from elman._compiler.graph.likelihood import PRIOR_STEPS
 from elman._compiler.language.ir import Program
 from elman._kinds.base.fingerprints import Digests, sequence_digests
 from elman._kinds.base.record import NOTHING, Gap, Record
@@ -89,6 +90,7 @@ class Journal:
             if name not in values and has_default and self.inputs.get(name, ()) is not None:
                 live = array[pool.places] if name in pool.rows else array
                 values[name] = live.ravel()[:1] if (live == live.flat[0]).all() else None
+        values.pop(PRIOR_STEPS, None)  # which the trainer has set, and not its caller
         for name, value in values.items():
             if name not in self.inputs:
                 # All members share an array that was broadcast.

@@ -32,11 +32,11 @@ class TrainedNetwork(Network):
     """A model's `network`. A `Trainer` that goes on from it knows what its weights have learned."""
 
     def __init__(self, source: str, weights: NamedArrays, record: Record) -> None:
-        super().__init__(source, weights)
+        self._read(source, weights, None)
         self.record = record
 
     def __reduce__(self) -> tuple[type[Network], tuple[Any, ...]]:
-        return TrainedNetwork, (self.source, self.weights, self.record)
+        return TrainedNetwork, (self.with_parts, self.weights, self.record)
 
 
 class CustomModel(Model):
@@ -65,7 +65,8 @@ class CustomModel(Model):
         wiring = self._wiring
         arrays = {**in_precision(wiring.forward, wiring.constants, self._dtype), **self.weights}
         return self._cache.get(
-            "network", lambda: TrainedNetwork(wiring.network.source, arrays, self.trained.record)
+            "network",
+            lambda: TrainedNetwork(wiring.network.with_parts, arrays, self.trained.record),
         )
 
     def evaluate(self, arrays: NamedArrays, lengths: ArrayLike | None = None) -> dict[str, Any]:
@@ -134,7 +135,7 @@ class CustomModel(Model):
             list(dict.fromkeys([*chief, *default_outputs(program)])),
             self._dtype,
             self.trained.is_population,
-            {"equations": wiring.network.source},
+            {"equations": wiring.network.with_parts},
         )
 
     def _state_named(self, name: str) -> str:
@@ -203,7 +204,7 @@ class CustomModel(Model):
     @classmethod
     def unpack(cls, header: Header, arrays: Arrays) -> Self:
         source = expect("equations", header["equations"], str)
-        program = Network(source).sound_program()
+        program = Network.stored(source).sound_program()
         first = stored_weights(arrays, 0, program.named("param"))
         shapes = {name: values.shape for name, values in first.items()}
         wiring = CustomWiring(source, shapes, under("inputs/", arrays))

@@ -12,7 +12,7 @@ from elman._common.errors import ElmanError
 from elman._compiler.graph.audit import nominal_sizes
 from elman._compiler.graph.dependencies import prune
 from elman._compiler.graph.shares import in_shares
-from elman._compiler.language.ir import Program, Sizes
+from elman._compiler.language.ir import LOG_PRIOR, Program, Sizes
 from elman._compiler.network.network import Network
 from elman._training.dataset import MemberData
 from elman._training.forward import ROWS_PER_BATCH, Forward
@@ -32,6 +32,11 @@ def needed_for(network: Network, loss: str) -> Program:
         if not program.is_static(name):
             raise ElmanError(f"The parameter `{name}` cannot be sized by time or batch.")
     program = prune(program, nominal_sizes(program), [loss])
+    if any(each.is_prior for each in network.observations) and LOG_PRIOR not in program.tensors:
+        raise ElmanError(
+            f"`{loss}` does not read `{LOG_PRIOR}`, so the priors would count for nothing. "
+            "Subtract it there, or remove the loss and have one made."
+        )
     if not {program.time, program.batch} <= {a for t in program.tensors.values() for a in t.axes}:
         raise ElmanError("To be trained, a network needs an axis `: time` and an axis `: batch`.")
     for name in program.named("input"):

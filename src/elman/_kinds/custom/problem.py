@@ -1,6 +1,7 @@
 """A network with a loss of its own, as a `Trainer` takes it: its sizes, weights and arrays."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -12,6 +13,7 @@ from elman._common.archive import checksum
 from elman._common.arrays import Weights
 from elman._common.cache import Cache
 from elman._common.errors import ElmanError
+from elman._compiler.graph.likelihood import PRIOR_STEPS
 from elman._compiler.language.ir import Position, Program, Size, Sizes, walk
 from elman._compiler.network.initial import draw
 from elman._compiler.network.network import Network
@@ -65,8 +67,9 @@ class NetworkProblem(Problem):
             whole, given | {n: v[0, ...] for n, v in self._by_member.items()}, None
         )
         self._given = {n: v for n, v in first.arrays.items() if n in self.parameters}
+        self.check_bounds(self._given | self._by_member)
         self._inputs = {n: v for n, v in first.arrays.items() if n not in self.parameters}
-        self._network = Network(network.source, self._inputs) if given else network
+        self._network = Network.stored(network.with_parts, self._inputs) if given else network
         self._network.name = network.name
         earlier = network.record if isinstance(network, TrainedNetwork) else Record("sequences")
         self._journal = Journal(whole, members or 1, earlier)
@@ -117,6 +120,10 @@ class NetworkProblem(Problem):
             training, validation = self._journal.split(training, valid, seeds)
         elif valid is not None:
             validation = self._validation(valid, sizes, training)
+        if PRIOR_STEPS in self.program.tensors:
+            training = _with_prior_over(training, training.steps, self._dtype)
+            # A held-out loss is of the data alone.
+            validation = validation and _with_prior_over(validation, np.inf, self._dtype)
         objective = self._objective(sizes)
         self._latest_sizes = sizes
         self._sizes |= {axis: n for axis, n in sizes.items() if axis in self._lasting}
@@ -126,7 +133,7 @@ class NetworkProblem(Problem):
         return {
             "data": _digest(prepared.training),
             "valid": prepared.validation and _digest(prepared.validation),
-            "network": checksum({"source": self._network.source, "loss": self.loss}, {}),
+            "network": checksum({"source": self._network.with_parts, "loss": self.loss}, {}),
             "sizes": dict(self._latest_sizes),
         }
 
@@ -191,6 +198,11 @@ class NetworkProblem(Problem):
         if not validation.sizes.all():
             raise ElmanError(f"`valid=` has no steps for member {validation.sizes.argmin()}.")
         return validation
+
+
+def _with_prior_over(data: MemberData, steps: ArrayLike, dtype: np.dtype[Any]) -> MemberData:
+    shared = {**data.pool.shared, PRIOR_STEPS: np.full(len(data.numbers), steps, dtype)}
+    return replace(data, pool=replace(data.pool, shared=shared))
 
 
 def _digest(data: MemberData) -> str:

@@ -21,7 +21,7 @@ from elman._compiler.runtime.arguments import check_shapes
 from elman._kinds.task.wiring import Silence, Wiring
 from elman._training.parameters import Shapes
 
-_parsed = lru_cache(maxsize=8)(Network)  # so that models of one source share their compiled code
+_parsed = lru_cache(maxsize=8)(Network.stored)  # so that models of one source share compiled code
 
 
 class CustomWiring(Wiring):
@@ -40,7 +40,7 @@ class CustomWiring(Wiring):
     def of_member(self, number: int) -> "CustomWiring":
         if not self._by_member:
             return self
-        return CustomWiring(self.network.source, self.shapes, self.constants_of(number))
+        return CustomWiring(self.network.with_parts, self.shapes, self.constants_of(number))
 
     def constants_of(self, number: int) -> Weights:
         return {**self.constants, **{n: self.constants[n][number, ...] for n in self._by_member}}
@@ -81,7 +81,7 @@ class CustomWiring(Wiring):
 
     def pack(self) -> Part:
         arrays = {f"inputs/{name}": values for name, values in self.constants.items()}
-        return {"network": None, "equations": self.network.source}, arrays
+        return {"network": None, "equations": self.network.with_parts}, arrays
 
 
 def as_trained(
@@ -95,7 +95,7 @@ def as_trained(
     An input that had no one value loses its default, so that a call must give it.
     """
     program = network.program
-    source = network.source
+    source = network.with_parts
     constants = {n: v for n, v in network.weights.items() if n not in shapes and n not in inputs}
     for name, value in inputs.items():
         tensor = program.tensors[name]
@@ -119,8 +119,13 @@ def as_trained(
 
 def _with_default(source: str, keyword: str, name: str, default: float | None) -> str:
     """The source, with another default in one declaration. Its comments and its lines stay."""
-    code = re.sub("//.*", lambda comment: " " * len(comment[0]), source)
-    declaration = re.search(rf"\b{keyword}\s+{re.escape(name)}\b[^=;]*?(\s*=[^;]*|\s*);", code)
+    # The lines of stored parts are blanked out with the comments.
+    code = re.sub(r"//.*|\n\|.*", lambda comment: " " * len(comment[0]), source)
+    declaration = re.search(
+        rf"\b{keyword}\s+{re.escape(name)}(?![\w.])[^=;]*?(\s*=[^;]*|\s*);", code
+    )
+    if declaration is None and "." in name and "\npart " in source:  # so write the parts out
+        return _with_default(show_program(_parsed(source).program), keyword, name, default)
     if declaration is None:
         raise ValueError(f"there is no {keyword} {name}")
     start, stop = declaration.span(1)

@@ -35,7 +35,7 @@ class Design:
         return checksum({**header, "sizes": repr(sorted(self.sizes.items(), key=str))}, arrays)
 
     def pack(self) -> Part:
-        header = {"equations": self.network.source, "sizes": self.sizes, "layers": self.layers}
+        header = {"equations": self.network.with_parts, "sizes": self.sizes, "layers": self.layers}
         header |= {"context": self.context, **asdict(self.spec)}
         if self.silences:
             header["silences"] = [silence._asdict() for silence in self.silences]
@@ -50,7 +50,7 @@ class Design:
             raise ValueError("its features do not fit its symbols")
         silences = expect("silences", header.get("silences", []), [{"units": [int]}])
         return Design(
-            Network(header["equations"], under("inputs/", arrays) or None),
+            Network.stored(header["equations"], under("inputs/", arrays) or None),
             spec,
             expect("sizes", header["sizes"], dict),
             whole_number("Its number of layers", header["layers"], most=MAX_LAYERS),

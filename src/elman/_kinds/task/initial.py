@@ -8,7 +8,7 @@ import numpy as np
 from elman._common.arrays import Weights, finite_array
 from elman._common.errors import ElmanError, suggestion
 from elman._compiler.language.ir import Initialiser
-from elman._compiler.network.initial import draw
+from elman._compiler.network.initial import check_bounds, draw
 from elman._compiler.network.network import Network
 from elman._kinds.task.task import Task
 from elman._training.parameters import Shapes
@@ -31,7 +31,10 @@ def given_weights(task: Task, network: object, given: object) -> Weights:
         raise ElmanError("`initial_weights=` maps the names of parameters to arrays or numbers.")
     carried = network.weights if isinstance(network, Network) else {}
     used = {name: values for name, values in carried.items() if name in task.shapes}
-    return checked_weights(task.shapes, {**used, **(given or {})}, np.dtype(np.float32), None)
+    weights = checked_weights(task.shapes, {**used, **(given or {})}, np.dtype(np.float32), None)
+    for name, values in weights.items():
+        check_bounds(task.forward.tensors[name], values)
+    return weights
 
 
 def checked_weights(

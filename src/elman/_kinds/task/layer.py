@@ -1,5 +1,6 @@
 """What a network must be like to be trained, and the sizes at which it will be."""
 
+import re
 from functools import cached_property
 from typing import NoReturn
 
@@ -21,6 +22,7 @@ from elman._compiler.runtime.arguments import axes_in_use
 from elman._kinds.task.spec import TaskSpec
 
 TARGET = "target"
+_SCOPES = re.compile(r"(readout|layer\d+|task|choice|given|summary|export)\.")
 START = "start"  # the input that a chosen initial context sets
 
 
@@ -125,6 +127,14 @@ class Layer:
                 self._refuse(f"`{tensor.name}` must have the form `{form}`, {order}", tensor.span)
         if feedback and feedback.kind == "input" and feedback.axes != (*rows, TARGET):
             self._refuse(f"it must declare `{FEEDBACK}[time, batch, {TARGET}]`", feedback.span)
+        for observed in self._network.observations:
+            cause = "`train` has a loss of its own, so give a file with `~` to `elman.Trainer`"
+            self._refuse(cause, observed.span)
+        for name, tensor in program.tensors.items():
+            if scope := _SCOPES.match(name):
+                self._refuse(
+                    f"`train` has a part called `{scope[1]}`, so rename yours", tensor.span
+                )
         if TARGET in program.axes and program.is_dynamic(TARGET):
             self._refuse(f"the name `{TARGET}` is kept for the axis of what is predicted")
 

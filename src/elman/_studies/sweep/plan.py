@@ -220,7 +220,7 @@ def _plain(value: Any) -> Any:
         case np.generic():
             return value.item()
         case Network():
-            return _digest(json.dumps([value.source, _plain(value.weights)]).encode())
+            return _digest(json.dumps([value.with_parts, _plain(value.weights)]).encode())
         case Model():
             return _digest(value.as_bytes())
         case Mapping():

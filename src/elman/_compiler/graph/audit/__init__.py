@@ -4,6 +4,7 @@ It applies to the equations that a user wrote. Derived ones transpose matrices a
 batch by design.
 """
 
+from elman._compiler.graph.audit.answers import seen_answers
 from elman._compiler.graph.audit.bounds import overlaps, undefined_reads, unread_inputs
 from elman._compiler.graph.audit.direction import transposed_reads
 from elman._compiler.graph.audit.isolation import mixed_examples
@@ -11,11 +12,12 @@ from elman._compiler.graph.audit.learning import unreached_parameters
 from elman._compiler.graph.audit.order import cycles
 from elman._compiler.graph.regions import LARGE
 from elman._compiler.language.elaborate import Elaborated
-from elman._compiler.language.findings import Problem
+from elman._compiler.language.findings import WARNINGS, Problem
 from elman._compiler.language.ir import Program, Sizes
 
 
-def audit(elaborated: Elaborated, sizes: Sizes) -> list[Problem]:
+def audit(elaborated: Elaborated, sizes: Sizes, simulator: Program | None = None) -> list[Problem]:
+    """`simulator` is the source's other reading, if it has observations."""
     program = elaborated.program
     problems = [
         *elaborated.problems,
@@ -26,6 +28,10 @@ def audit(elaborated: Elaborated, sizes: Sizes) -> list[Problem]:
     # A read that was dropped for a mistake would make its input look unread.
     if not elaborated.problems:
         problems += [*unread_inputs(program, sizes), *unreached_parameters(program)]
+    if simulator and all(problem.code in WARNINGS for problem in problems):
+        sizes = {**nominal_sizes(simulator), **sizes}
+        problems += overlaps(simulator, sizes)  # an element with two distributions
+        problems += seen_answers(simulator, sizes, elaborated.observations)
     return sorted(dict.fromkeys(problems), key=lambda problem: problem.span)
 
 

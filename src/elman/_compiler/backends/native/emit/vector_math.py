@@ -154,6 +154,15 @@ def power(x: Value, exponent: float) -> Value:
     return x.like(1) / result if exponent < 0 else result
 
 
+def _any_power(x: Value, y: Value) -> Value:
+    """As C's `pow`: a negative base takes only a whole exponent, and x⁰ and 1ʸ are 1."""
+    base = x.intrinsic("fabs")
+    size = (y.compare("==", 0) | base.compare("==", 1)).select(x.like(1), _exp(_log(base) * y))
+    is_whole, is_even = (each.intrinsic("floor").compare("==", each) for each in (y, y * 0.5))
+    of_negative = is_whole.select(is_even.select(size, -size), math.nan)
+    return x.compare("<", 0).select(of_negative, size)
+
+
 BY_SERIES = ("tanh", "sigmoid", "softplus", "exp", "log", "sin", "cos")  # and so the costly ones
 FUNCTIONS: Mapping[str, Callable[..., Value]] = {
     "tanh": _tanh,
@@ -164,6 +173,8 @@ FUNCTIONS: Mapping[str, Callable[..., Value]] = {
     "log": _log,
     "sqrt": lambda x: x.intrinsic("sqrt"),
     "abs": lambda x: x.intrinsic("fabs"),
+    "floor": lambda x: x.intrinsic("floor"),
+    "^": _any_power,
     "sin": lambda x: _wave("sin", x),
     "cos": lambda x: _wave("cos", x),
     "min": lambda a, b: (a.compare("<", b) | a.compare("!=", a)).select(a, b),
