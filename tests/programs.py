@@ -8,6 +8,10 @@ import re
 from dataclasses import dataclass, field
 from random import Random
 
+HEADER = [
+    *["axis time: time;", "axis batch: batch;", "axis wide;", "axis narrow;"],
+    *["input X[time, batch, narrow];", "input U[wide] = 0.0;"],  # these two give the sizes
+]
 SIZES = [1, 2, 3, 5, 8, 9, 17, 19, 33]
 STATIC = ("wide", "narrow")
 VARIABLE = {"time": "t", "batch": "b", "wide": "w", "narrow": "n"}
@@ -35,17 +39,37 @@ FUNCTIONS = [
     "cos({})",
     "tanh({}) ^ 3",
     "(2 + tanh({})) ^ -1.5",
+    "sin(pi * {})",
+    "floor(tanh({}) + 0.377)",
 ]
 OPERATORS = [
     *["({} + {})", "({} - {})", "({} * {})", "({} / (2 + tanh({})))"],
-    *["min({}, {} + 0.057)", "max({}, {} - 0.068)"],
+    *["min({}, {} + 0.057)", "max({}, {} - 0.068)", "((2 + tanh({})) ^ tanh({}))"],
 ]
 DEPTHS = [1, 1, 2, 2, 3]  # most faults show in small programs, which are quick to run
 LEAVES = ["read", "read", "weight", "number"]
 BRANCHES = [
     *["binary", "binary", "function", "product", "product"],
-    *["reduce", "slice", "if", "block", "special", "guarded"],
+    *["reduce", "slice", "if", "block", "special", "guarded", "call", "softmax"],
 ]
+REDUCTIONS = ["sum", "max", "logsumexp"]
+CELLS = ["elman", "elman", "gru", "lstm", "leaky"]
+
+# Each argument is put into the range that its distribution takes.
+POSITIVE, SHARE = "1.5 + tanh({})", "0.5 + 0.4 * tanh({})"
+DISTRIBUTIONS = {
+    "categorical": [POSITIVE],
+    "categorical_logit": ["{}"],
+    "bernoulli": [SHARE],
+    "bernoulli_logit": ["{}"],
+    "poisson": [POSITIVE],
+    "normal": ["tanh({})", POSITIVE],
+    "lognormal": ["tanh({})", POSITIVE],
+    "gamma": [POSITIVE, POSITIVE],
+    "beta": [POSITIVE, POSITIVE],
+}
+PRIORS = ["normal(0.2, 2)", "lognormal(0, 1.5)", "gamma(2, 3)", "beta(2, 1.5)"]
+BOUNDS = ["", "", "", " in 0..1", " in -0.3..", " in -1..0.4"]
 
 # Each is NaN or infinite at or below 0, as is its slope. From above, each falls smoothly to 0.
 HAZARDS = ["{0} * {0} * sqrt({0})", "{0} ^ 3 * log({0})", "{0} ^ 4 / relu({0})"]
@@ -77,6 +101,7 @@ class Writer:
     readable: dict = field(default_factory=lambda: {"X": (("time", "batch", "narrow"), [0])})
     families: dict = field(default_factory=dict)  # name -> axes
     lines: list = field(default_factory=list)
+    functions: list = field(default_factory=list)
     count: int = 0
 
     def fresh(self, prefix):
@@ -92,7 +117,8 @@ class Writer:
             self.lines.append(f"input {element(name, axes)}{default};")
             return name
         slots = [" ".join(s) for s in zip(directions, axes, strict=True)] if is_square else axes
-        self.lines.append(f"param {element(name, slots)};")
+        bounds = "" if self.is_trainable else random.choice(BOUNDS)
+        self.lines.append(f"param {element(name, slots)}{bounds};")
         if not axes or random.random() < 0.75:
             return name
         alias, indices = self.fresh("J"), [self.fresh("k") for _ in axes]
@@ -170,9 +196,12 @@ class Writer:
                 has_example = any(own == "batch" for _, own in scope)
                 if has_example and not self.is_trainable and random.random() < 0.3:
                     return self.over_time(scope, k)
-                return (
-                    f"({random.choice(['sum', 'max'])}[{k} in 0..{axis}]({part(inner)}) / {axis})"
-                )
+                return f"({random.choice(REDUCTIONS)}[{k} in 0..{axis}]({part(inner)}) / {axis})"
+            case "softmax":
+                score = f"{self.declare([axis])}[{k}] * {part(inner)}"
+                return f"sum[{k}](softmax[{k}]({score}) * {self.read(inner, (k, axis))})"
+            case "call":
+                return f"{self.function()}({part()}, {part()})"
             case "slice":
                 vector = self.declare([axis])
                 return f"sum[{k} in 1..{axis}]({vector}[{k} - 1] * {self.read(inner, (k, axis))})"
@@ -187,6 +216,17 @@ class Writer:
                 hazard = random.choice(HAZARDS).format(local)
                 choice = f"if {local} > 0 {{ {risky} }} else {{ 0 }}"
                 return f"{{ let {local} = tanh({part()}); let {risky} = {hazard}; {choice} }}"
+
+    def function(self):
+        """The name of a function of two numbers, which may call another and read a weight."""
+        random, name = self.random, self.fresh("F")
+        if self.functions and random.random() < 0.3:
+            return random.choice(self.functions)
+        outer = random.choice([*OPERATORS, *(f"{f}({{}}, {{}})" for f in self.functions)])
+        inner = random.choice(FUNCTIONS).format(f"(y * {self.weight([])})")
+        self.lines.append(f"fn {name}(x, y) = {{ let w = {inner}; {outer.format('x', 'w')} }};")
+        self.functions.append(name)
+        return name
 
     def special(self, scope, part):
         """A lookup, noise or a stopped gradient. Not every route takes each of these."""
@@ -215,7 +255,7 @@ class Writer:
     def over_time(self, scope, s):
         """Attention over the input, which no recurrence feeds."""
         weight = self.read(scope)
-        return f"{self.random.choice(['sum', 'max'])}[{s}](tanh(X[{s}, b, 0] + {weight}))"
+        return f"{self.random.choice(REDUCTIONS)}[{s}](tanh(X[{s}, b, 0] + {weight}))"
 
     def family(self):
         axes = self.random.choice(TIMED_SHAPES if self.is_trainable else SHAPES)
@@ -272,6 +312,48 @@ class Writer:
         offsets = [0] if starts_at_zero else [0, *delays]
         self.readable.update({name: (axes, offsets) for name, axes in members.items()})
 
+    def part(self):
+        """A bundled cell or a generated network, which reads `X` or a family like it."""
+        random, name, like_x = self.random, self.fresh("u"), self.readable["X"][0]
+        fed = random.choice([n for n, (axes, _) in self.readable.items() if axes == like_x])
+        if len(self.readable[fed][1]) > 1:
+            fed = "X"  # base cases would give the part more steps than it declares
+        if random.random() < 0.5:
+            self.lines.append(f"use {random.choice(CELLS)} as {name}(X = {fed}, unit = wide);")
+        else:
+            inner = Writer(random, is_trainable=True, count=self.count)
+            inner.recurrence()
+            inner.output()
+            self.count = inner.count
+            self.lines.append(f'use "{name}.rnn" as {name}(X = {fed}, U = U);')
+            self.lines += [f'part "{name}.rnn":', *(f"|{line}" for line in HEADER + inner.lines)]
+        self.readable[f"{name}.Y"] = (("time", "batch", "wide"), [0])
+        self.family()
+        self.clause(self.fresh("f"), ("time", "batch", "wide"), {}, f"{name}.Y[t, b, w]")
+
+    def observation(self):
+        """An observed input, whose distribution may read its last value; and perhaps a prior."""
+        random, name, weight = self.random, self.fresh("O"), self.fresh("P")
+        law = random.choice([*DISTRIBUTIONS])
+        axes = random.choice([("time", "batch"), ("time", "batch", "wide"), ("batch",)])
+        scope, term, written, kind = scope_of(axes), weight, law, ""
+        if law.startswith("categorical"):
+            k = self.fresh("k")
+            scope.append((k, "narrow"))
+            term = f"{weight} * {self.declare(['narrow'])}[{k}]"
+            written, kind = f"{law}[{k}]", ": narrow"
+        elif axes == ("time", "batch"):
+            self.lines.append(f"let {name}[-1, b] = 0;")
+            term = f"{weight} * {name}[t - 1, b]"
+        arguments = [form.format(f"{term} + {self.value(scope, 1)}") for form in DISTRIBUTIONS[law]]
+        observed = element(name, [VARIABLE[axis] for axis in axes])
+        self.lines += [f"input {element(name, axes)}{kind};", f"param {weight};"]
+        self.lines.append(f"{observed} ~ {written}({', '.join(arguments)});")
+        self.families["log_likelihood"] = ("time", "batch")
+        if random.random() < 0.4:
+            self.lines.append(f"{weight} ~ {random.choice(PRIORS)};")
+            self.families["log_prior"] = ()
+
     def base_case(self, axes, is_at_zero):
         scope = scope_of([axis for axis in axes if axis != "time"])
         match self.random.choice(["zero", "learned", "any", "input" if is_at_zero else "learned"]):
@@ -302,7 +384,8 @@ class Writer:
         terms = []
         for name, axes in self.families.items():
             indices = [VARIABLE[axis] for axis in axes]
-            total = f"{element('sum', indices)}(tanh({element(name, indices)} + 0.3))"
+            total = f"tanh({element(name, indices)} + 0.3)"
+            total = f"{element('sum', indices)}({total})" if indices else total
             divisors = [""] if self.is_trainable else ["", " / time", " / (time * batch)"]
             terms.append(total + self.random.choice(divisors))
         self.lines.append(f"let loss = {' + '.join(terms)};")
@@ -348,11 +431,7 @@ def _names_like_ours(source, random):
 def _finished(writer, seed):
     random = writer.random
     writer.loss()
-    header = [
-        *["axis time: time;", "axis batch: batch;", "axis wide;", "axis narrow;"],
-        *["input X[time, batch, narrow];", "input U[wide] = 0.0;"],  # these two give the sizes
-    ]
-    source = split_clauses("\n".join(header + writer.lines), random, random.choice([0, 0.3]))
+    source = split_clauses("\n".join(HEADER + writer.lines), random, random.choice([0, 0.3]))
     names = _names_like_ours(source, random)
     sizes = {"time": random.randint(1, 5), "batch": random.choice([1, 2, 3, 7, 11])}
     sizes |= {"wide": random.choice(SIZES), "narrow": random.choice(SIZES[:6])}
@@ -369,13 +448,17 @@ def _finished(writer, seed):
 def generate(seed):
     writer = Writer(random := Random(seed), is_trainable=False)
     for _ in range(random.choice([1, 1, 2, 2, 3])):
-        random.choices([writer.family, writer.recurrence, writer.pooled], [2, 3, 1])[0]()
+        random.choices(
+            [writer.family, writer.recurrence, writer.pooled, writer.part], [4, 6, 2, 1]
+        )[0]()
+    for _ in range(random.choice([0, 0, 0, 1, 1, 2])):
+        writer.observation()
     return _finished(writer, seed)
 
 
 def generate_trainable(seed):
     writer = Writer(random := Random(seed), is_trainable=True)
     for _ in range(random.choice([1, 1, 2])):
-        random.choices([writer.family, writer.recurrence], [1, 4])[0]()
+        random.choices([writer.family, writer.recurrence, writer.part], [2, 8, 1])[0]()
     writer.output()
     return _finished(writer, seed)

@@ -80,17 +80,24 @@ def test_the_bridges_page_runs(torch):
 
 def test_every_link_leads_somewhere():
     for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
-        for target, anchor in re.findall(
-            r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")
-        ):
+        prose = re.sub(r"(?s)```.*?```|`.*?`", "", page.read_text("utf-8"))
+        for target, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", prose):
             path = page.parent / target if target else page
             headings = re.findall("^#+ (.*)", path.read_text("utf-8", "replace"), re.MULTILINE)
             assert anchor in ["", *(h.lower().replace(" ", "-") for h in headings)], (page, anchor)
 
 
-def test_the_notations_example_is_sound():
-    ((_, source, _),) = blocks("docs/notation.md")
-    assert elman.Network(source).audit() == []
+NOTATION = [(language, text) for language, text, _ in blocks("docs/notation.md")]
+
+
+@pytest.mark.parametrize(("language", "text"), NOTATION, ids=range(len(NOTATION)))
+def test_an_example_of_the_notation_runs(language, text):
+    if language == "python":
+        exec(text, {})
+        return
+    network = elman.Network(text)
+    assert network.audit() == []
+    assert network.check(gradients=True).passed
 
 
 def test_the_picture_is_current(tmp_path):

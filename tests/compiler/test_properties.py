@@ -29,6 +29,7 @@ PLAN = [
     (running.native, generate, 20, 20, 12),
     (running.native_gradients, generate, 16, 16, 6),
     (running.native_pieces, generate_trainable, 4, 4, 3),
+    (running.simulated, generate, 12, 4, 2),
     (running.to_torch, generate, 30, 24, 12),
     (running.native_module, generate, 8, 6, 2),
     (running.to_onnx, generate, 30, 24, 12),
@@ -92,6 +93,15 @@ def test_damaged_input_is_used_or_refused(name, texts, least_accepted):
         r"let r\d+\[",  # a `let` that is not finite everywhere
         r"/ \(time \* batch\)",
         r"\^ -1",
+        r"\^ tanh",
+        r"fn F\d+.*F\d+\(",  # a function that calls another
+        r"softmax\[",
+        r"logsumexp\[",
+        r"param .* in 0\.\.1;",
+        r"use gru",
+        r'use "',
+        r"~ categorical_logit",
+        r"P\d+ ~ ",  # a prior
         r"param (task|update|readout|lengths)\b",
     ],
 )

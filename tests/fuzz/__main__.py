@@ -27,7 +27,14 @@ INTERPRETED.append(running.naming)
 _FOR_BOTH = [running.splitting, running.to_torch, running.to_onnx, running.native_gradients]
 _FOR_BOTH += [running.padding, running.untaken, training.population]
 IN_TURN = [
-    [*_FOR_BOTH, running.native, running.printed, running.printed_backward, running.native_module],
+    [
+        *_FOR_BOTH,
+        running.native,
+        running.printed,
+        running.printed_backward,
+        running.native_module,
+        running.simulated,
+    ],
     [*_FOR_BOTH, running.native_pieces, training.words, training.stream, training.predict],
 ]
 ROUND = 40  # of so many programs of a family, one takes each of those routes

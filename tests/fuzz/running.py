@@ -83,6 +83,7 @@ def untaken(trial):
     for name in names:
         at = ", ".join("x0" if a == "batch" else f"x{n}" for n, a in enumerate(trial.axes(name), 1))
         terms.append(f"sum[{at}](if x0 > 0 {{ sin({name}[{at}]) }} else {{ 0 }})")
+    terms += ["log_prior"] * ("log_prior" in trial.case.families)
     source = re.sub(r"let loss = .*", f"let loss = {' + '.join(terms)};", trial.case.source)
     clean = Trial(replace(trial.case, source=source, families=[]))
     soiled = copy.copy(clean)
@@ -144,7 +145,8 @@ def gradients(trial):
     """The gradients agree with finite differences, along a random direction."""
     trial.unless_it_uses("stop_gradient")
     direction = trial.draw(trial.case.seed + 1, trial.case.sizes)
-    direction = {name: direction[name] for name in trial.gradients}
+    # A step would take observed data out of its support.
+    direction = {n: direction[n] for n in trial.gradients if not trial.program.tensors[n].supports}
     slope = sum((trial.gradients[name] * direction[name]).sum() for name in direction)
 
     def loss(arrays):
@@ -222,6 +224,18 @@ def native_gradients(trial):
     trial.network.gradients(soiled, bptt=bptt)  # leaves NaN in the memory that is reused
     found = trial.network.gradients(trial.arrays, bptt=bptt, lengths=trial.case.lengths)
     assert_same(found, trial.truncated_gradients if bptt else trial.gradients)
+
+
+def simulated(trial):
+    """Native code draws what the interpreter does, and the likelihood takes those draws."""
+    drawn = {name for name, tensor in trial.program.tensors.items() if tensor.supports}
+    if not drawn:
+        raise NotApplicableError
+    arrays = {name: array for name, array in trial.arrays.items() if name not in drawn}
+    options = {"lengths": trial.case.lengths, "seed": trial.case.seed}
+    found = trial.network.simulate(arrays, **options)
+    assert_same(found, trial.network.simulate(arrays, backend="reference", **options))
+    assert np.isfinite(trial.interpret(arrays | found, trial.case.lengths)["loss"])
 
 
 def native_pieces(trial):

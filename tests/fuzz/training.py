@@ -198,6 +198,9 @@ def population(trial):
         expected = trial.network.gradients(
             own, bptt=bptt, wrt=list(weights), lengths=steps, backend="reference"
         )
+        for name, gradient in expected.items():
+            low, high = program.tensors[name].bounds
+            expected[name] = np.clip(gradient, (own[name] - high) / RATE, (own[name] - low) / RATE)
         found = {name: (own[name] - w[number]) / RATE for name, w in trainer.weights.items()}
         assert_same(found, expected, 10 * TOLERANCE)
 

@@ -1,5 +1,6 @@
 """A generated program, with what several routes need of it."""
 
+import re
 from functools import cached_property
 from random import Random
 
@@ -7,9 +8,27 @@ import numpy as np
 
 import elman
 
+INTO_SUPPORT = {
+    "bernoulli": lambda values: values > 0,
+    "bernoulli_logit": lambda values: values > 0,
+    "poisson": lambda values: np.floor(6 * abs(values)),
+    "normal": lambda values: values,
+    "lognormal": np.exp,
+    "gamma": np.exp,
+    "beta": lambda values: 1 / (1 + np.exp(values)),
+}
+
 
 class NotApplicableError(Exception):
     """The route rightly does not take this program, so nothing was compared."""
+
+
+def _allowed(values, tensor):
+    """The values, moved into the tensor's support, or to a little inside its bounds."""
+    if tensor.supports:
+        return np.asarray(INTO_SUPPORT[tensor.supports[0].distribution](values), float)
+    low, high = tensor.bounds
+    return np.asarray(np.clip(values, low + 0.05, high - 0.05))
 
 
 class Trial:
@@ -32,7 +51,7 @@ class Trial:
             if tensor.index_of:
                 arrays[name] = np.asarray(random.integers(sizes[tensor.index_of], size=shape))
             elif tensor.is_given and not tensor.integer:
-                arrays[name] = random.normal(0, 0.5, shape)
+                arrays[name] = _allowed(random.normal(0, 0.5, shape), tensor)
         return arrays
 
     def along(self, arrays, axis, positions):
@@ -45,7 +64,7 @@ class Trial:
         }
 
     def unless_it_uses(self, *functions):
-        if any(f"{name}(" in self.case.source for name in functions):
+        if any(re.search(rf"(?<!~ )\b{name}\(", self.case.source) for name in functions):
             raise NotApplicableError
 
     def axes(self, name):

@@ -173,8 +173,8 @@ def test_a_part_may_observe(tmp_path):
 
 def test_the_usual_slip_is_shown_with_its_chain_and_its_fix():
     (finding,) = elman.Network(LEARNER.replace("heat * Q[t - 1", "heat * Q[t")).audit()
-    assert (finding.code, finding.line) == ("sees-its-answer", 7)
-    assert "Q[t, b, a] on line 7, which reads choice[t, b] on line 5" in finding.message
+    assert (finding.code, finding.line) == ("sees-its-answer", 8)
+    assert "Q[t, b, a] on line 8, which reads choice[t, b] on line 6" in finding.message
     assert finding.message.endswith("Q[t - 1, b, a].")
 
 
