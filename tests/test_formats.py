@@ -44,6 +44,11 @@ MODELS = {
     "2/vectors": (first_chance([[0.1, 0.2]]), 0.5096228, 2),
     "2/series": (forecast("wave", [0, 0.5, 1]), 0.2272150, 2),
     "2/population": (lambda model: model.run({"X": [[[1.0, 2]]]})["Y"][1, 0, 0], 1.44, 6),
+    "3/words": (log_prob("p i t e"), -11.224161, 4),
+    "3/text": (log_prob("the cat"), -20.031145, 2),
+    "3/vectors": (first_chance([[0.1, 0.2]]), 0.4781219, 2),
+    "3/series": (forecast("wave", [0, 0.5, 1]), 0.2312853, 2),
+    "3/parts": (lambda m: m.evaluate({"X": [[[1.0, 2]]], "y": [[0.5]]})["loss"], 2.007999, 2),
 }
 
 
