@@ -156,6 +156,20 @@ def test_nothing_in_a_picture_overlaps_or_falls_outside(name):
         assert shape.height / 2 < shape.centre.imag < placed.size.imag - shape.height / 2
 
 
+def test_an_arrow_bends_round_a_box_without_leaving_the_picture():
+    network = elman.Network("""
+        axis time: time; axis batch: batch; axis arm = 2; input choice[time, batch]: arm; param k;
+        input reward[time, batch]; reward[t, b] ~ bernoulli(chance[b, choice[t, b]]);
+        input chance[batch, arm];
+        let Q[-1, b, a] = 0;
+        let Q[t in 0..time, b, a] = Q[t - 1, b, a] + hit[t, b, a] * reward[t, b];
+        let hit[t, b, a] = a == choice[t, b];
+        choice[t, b] ~ categorical_logit[a](k * Q[t - 1, b, a]);""")
+    placed = place(unroll(network.program, []))
+    heights = [curve.at(n / 20).imag for curve in placed.curves.values() for n in range(21)]
+    assert min(heights) > 0 and max(heights) < placed.size.imag
+
+
 def test_dot(tmp_path):
     ELMAN.draw(tmp_path / "graph.dot")
     text = (tmp_path / "graph.dot").read_text(encoding="utf-8")

@@ -67,7 +67,7 @@ def place(graph: Unrolled) -> Placement:
     for arrow in graph.arrows:
         ends = {arrow.source, arrow.target}
         twins = [curve for other, curve in curves.items() if {other.source, other.target} == ends]
-        curves[arrow] = _route(arrow, boxes, twins)
+        curves[arrow] = _route(arrow, boxes, twins, size.imag)
     traces = {arrow: [curve.at(t) for t in _SAMPLES[::2]] for arrow, curve in curves.items()}
     labels: dict[Arrow, Rectangle] = {}
     for arrow in (arrow for arrow in graph.arrows if arrow.label):
@@ -154,7 +154,7 @@ def _rows(graph: Unrolled, results: set[Node]) -> dict[str, int]:
     return rows
 
 
-def _route(arrow: Arrow, boxes: dict[Node, Rectangle], twins: list[Curve]) -> Curve:
+def _route(arrow: Arrow, boxes: dict[Node, Rectangle], twins: list[Curve], height: float) -> Curve:
     """`twins` join the same two boxes, and this arrow has to keep clear of them."""
     source, target = boxes[arrow.source], boxes[arrow.target]
     if source is target:
@@ -167,6 +167,7 @@ def _route(arrow: Arrow, boxes: dict[Node, Rectangle], twins: list[Curve]) -> Cu
         Curve(source.centre, source.centre + span * share + across * bend * side, target.centre)
         for share, bend, side in product((0.5, 0.2, 0.8), _BENDS, (-1, 1))
     ]
+    options = [c for c in options if all(0 < c.at(t).imag < height for t in _SAMPLES)]
 
     def crowding(curve: Curve) -> int:
         gaps = (min(abs(curve.at(0.5) - twin.at(t)) for t in _SAMPLES) for twin in twins)
