@@ -167,7 +167,9 @@ def main() -> None:
             ["elman", *([] if options.alone else peers)],
             options.rounds if work.steps else max(1, options.rounds // 5),
         )
-        with tempfile.TemporaryDirectory() as os.environ["ELMAN_CACHE_DIR"]:  # so that it compiles
+        # Everyone compiles afresh. PyTorch would crash on code that it cached under `--avx2`.
+        with tempfile.TemporaryDirectory() as cache:
+            os.environ.update(ELMAN_CACHE_DIR=cache, TORCHINDUCTOR_CACHE_DIR=cache)
             results.append(
                 measure(work, names, options.threads, options.avx2, rounds, options.precision)
             )
