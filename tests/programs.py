@@ -175,7 +175,9 @@ class Writer:
             case "weight":
                 return self.weight(scope)
             case "number":
-                countable = STATIC if self.is_trainable else (*STATIC, "time")
+                # An example may read a `let` that has no batch, but not if that uses a length.
+                has_length = not self.is_trainable and any(own == "batch" for _, own in scope)
+                countable = (*STATIC, "time") if has_length else STATIC
                 counted = [v for v, own in scope if own in countable]
                 return f"({random.choice(['0.5', *countable, *counted])} / 32)"
             case "binary":
@@ -405,7 +407,7 @@ def split_clauses(source, random, share):
     for line in source.splitlines():
         head, _, body = line.partition(" = ")
         ranges = [r for r in re.findall(r"(\w+) in 0\.\.([a-zA-Z]\w*)", head) if r[1] != "batch"]
-        if not ranges or random.random() >= share:
+        if not (body and ranges) or random.random() >= share:
             lines.append(line)
             continue
         variable, axis = random.choice(ranges)

@@ -116,3 +116,14 @@ def test_a_step_is_not_measured_against_the_mean_length(torch):
     own = "let ramp[t in 0..time, b in 0..batch] = t / time;" + loss.replace("[t]", "[t, b]")
     found = elman.Network(HEAD + own).run({"X": X, "w": 0.5}, lengths=LENGTHS)["loss"]
     assert found == pytest.approx((errors(X, LENGTHS) * np.arange(4)[:, None] / LENGTHS).sum())
+
+
+def test_an_example_does_not_take_the_mean_length_for_its_own():
+    def mean(scale):
+        use = f"let mean[b] = w * {scale} * sum[t](X[t, b]); let loss = sum[b](mean[b]);"
+        return elman.Network(HEAD + f"let {scale} = 1 / time;" + use, {"w": 1.0})
+
+    with pytest.raises(elman.ElmanError, match=r"scale.*`time`"):
+        mean("scale").run({"X": X}, lengths=LENGTHS)
+    found = mean("scale[b]").run({"X": X}, "mean", lengths=LENGTHS)["mean"]
+    assert found == pytest.approx([X[:n, b].mean() for b, n in enumerate(LENGTHS)])

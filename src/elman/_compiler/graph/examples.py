@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from elman._compiler.graph.dependencies import reachable, tensor_readers
 from elman._compiler.graph.lengths import uses_longest_length, uses_mean_length
 from elman._compiler.language.ir import Equation, Program, Read, Size
 
@@ -32,7 +33,24 @@ def needing_equal_lengths(program: Program) -> Read | None:
         steps = {over.variable for over in equation.domain if over.axis == program.time}
         if uses_mean_length(program, equation) and any(i.base in steps for i in equation.positions):
             return equation.origin.head
+        if _lends_mean_length(program, equation):
+            return equation.origin.head
     return None
+
+
+def _lends_mean_length(program: Program, equation: Equation) -> bool:
+    """Whether an example reads a `let` such as `scale = 1 / time`, and takes it for its own.
+
+    With `batch` beside it, or in a network that mixes examples, it is meant for all of them.
+    """
+    if not uses_mean_length(program, equation):
+        return False
+    counts_all = any(index.base == Size(str(program.batch)) for index in equation.positions)
+    if counts_all or any(e.origin.mixes_batch for e in program.equations):
+        return False
+    written = {e.origin.head.tensor for e in program.equations} & program.tensors.keys()
+    reached = reachable([equation.target.tensor], tensor_readers(program))
+    return any(program.batch in program.tensors[name].axes for name in reached & written)
 
 
 def picks_examples(program: Program) -> bool:
