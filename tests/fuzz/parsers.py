@@ -28,7 +28,12 @@ NOTATION_FRAGMENTS = [
     *["t", "b", "h", "k", "time", "batch", "unit", "hidden", "X", "R", "sum", "max", "if", "else"],
     *["let ", "mixes batch ", " in 0..", " - 1", " + 1", "transposed"],
     *["-1", "0", "1e999", "9" * 30],
+    *["~", "^", "..", "fn ", "use ", " as ", "gru", '"', "pi", "softmax", "logsumexp", "normal"],
+    *["categorical", "log_likelihood", "log_prior", "loss"],
 ]
+EXAMPLES = re.findall(
+    r"(?s)```rnn\n(.*?)```", (Path(__file__).parents[2] / "docs/notation.md").read_text("utf-8")
+)
 TABLE_FRAGMENTS = [
     *"\t,;\n\r\"' #/[].-+:%\0\ufeff\u0301\u0361\u200b\u2028ˈː²٣\udcff",  # the last is a bad byte
     *["NA", "nan", "inf", "-1", "0", "1e308", "1e999", "1e-320", "9" * 30, "9" * 400, "1,5"],
@@ -96,7 +101,7 @@ def _mutated(text, fragments, random):
 
 
 def _mutated_notation(random):
-    source = random.choice(list(elman.Network.bundled().values()))
+    source = random.choice([*elman.Network.bundled().values(), *EXAMPLES])
     return _mutated(re.sub("//.*", "", source), NOTATION_FRAGMENTS, random)
 
 

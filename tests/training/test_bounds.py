@@ -70,3 +70,9 @@ def test_weights_outside_them_are_refused():
 def test_a_mistake_gets_a_finding(declaration, code, words):
     finding, *_ = elman.Network(HEAD + declaration + "let y[t, b] = w * x[t, b];").audit()
     assert (finding.code, finding.line) == (code, 2) and words in finding.message
+
+
+def test_a_lesions_noise_stays_inside():
+    damaged = elman.Trainer(PUSHED).model().lesion(noise=100.0, weights=["up", "down"])
+    assert damaged.weights["up"] in (-1, 0.25)
+    assert damaged.weights["down"].min() == 2 < damaged.weights["down"].max()

@@ -202,6 +202,7 @@ def test_the_usual_slip_is_shown_with_its_chain_and_its_fix():
         ("y[t, b] ~ normal(m, 1); y[t, b] ~ normal(m, 2);", "overlap"),
         ("y[t, b] ~ gaussian(m, 1);", "unknown-name"),
         ("y[t, b] ~ normal(m);", "syntax"),
+        ("y", "syntax"),
         ("y[t, b] ~ categorical[a](m);", "axis-mismatch"),
         ("y[t] ~ normal(m, 1);", "rank-mismatch"),
         ("y[t, 0] ~ normal(m, 1);", "axis-mismatch"),
@@ -231,6 +232,22 @@ def test_data_outside_the_support_is_refused_at_its_line(name, wrong):
         network.run({**arrays, "y": y})
     with pytest.raises(elman.ElmanError, match=r"`y\[0, 2, 1\]` is"):
         elman.Trainer(network, members=2).step({"y": [y, y]})
+
+
+@pytest.mark.parametrize("backend", ["torch", "native"])
+def test_a_module_refuses_data_outside_the_support(backend, torch):
+    network, arrays = observing("bernoulli", [0.3])
+    module = network.to_torch(arrays, observe="loss", backend=backend).double()
+    with pytest.raises(elman.ElmanError, match="gives only 0 or 1"):
+        module(torch.full((2, 2), 2.0, dtype=torch.float64))
+
+
+@pytest.mark.parametrize("backend", ["native", "reference"])
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.int64])
+def test_observed_data_may_be_whole_numbers(dtype, backend):
+    network, arrays = observing("bernoulli", [0.3])
+    found = network.run({**arrays, "y": np.array([[1, 0]], dtype)}, "loss", backend=backend)
+    assert found["loss"] == pytest.approx(-np.log(0.3 * 0.7) / 2)
 
 
 def test_arguments_that_make_no_distribution_cannot_be_drawn_from():

@@ -20,7 +20,12 @@ from elman._compiler.bridges.portable import Portable
 from elman._compiler.bridges.tape import Pending, Tape, call
 from elman._compiler.graph.examples import needing_equal_lengths
 from elman._compiler.language.ir import FUNCTIONS, UNBOUNDED
-from elman._compiler.runtime.arguments import check_lengths, check_shapes, refuse_ragged
+from elman._compiler.runtime.arguments import (
+    check_lengths,
+    check_shapes,
+    check_support,
+    refuse_ragged,
+)
 
 
 def _both(first: Array, second: Array) -> Array:
@@ -142,6 +147,8 @@ class Equations(torch.nn.Module):
             if (tensor := portable.program.tensors[name]).integer:
                 indices = check_indices(portable.program, tensor, _as_numpy(array), sizes, steps)
                 given[name] = torch.as_tensor(indices, device=array.device).long()
+            elif tensor.supports:
+                check_support(portable.program, tensor, _as_numpy(array), steps)
         defaults = {
             name: like.new_full([1] * len(portable.program.tensors[name].axes), value)
             for name in portable.program.named("input")

@@ -104,7 +104,7 @@ def _unexpected(error: lark.UnexpectedToken, source: str) -> ParseError:
     found = _TERMINALS["$END"] if at_end else f"`{token}`"
     span = _span(token)
     if "TILDE" in accepted:  # a name has begun a statement, which is more often a slip than data
-        tokens = list(_parser().lex(source[: token.start_pos]))
+        tokens = list(_parser().lex(source if at_end else source[: token.start_pos]))
         ends = [n for n, each in enumerate(tokens, 1) if each.type == "SEMICOLON"]
         first = tokens[max(ends, default=0)]
         if first.type == "NAME":

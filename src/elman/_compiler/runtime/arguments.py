@@ -159,7 +159,10 @@ def check_arguments(
         if name not in names:
             fix = suggestion(str(name), names)
             raise ElmanError(f"The network has no input or parameter `{name}`. {fix}")
-        is_integer = program.tensors[name].integer
+        tensor = program.tensors[name]
+        # Observed counts, and zeros and ones, come as whole numbers or as truth values.
+        is_counted = bool(tensor.supports) and as_numbers(name, value).dtype.kind in "biu"
+        is_integer = tensor.integer or is_counted
         arrays[name] = as_numbers(name, value) if is_integer else as_array(name, value)
         # Carried arrays, and Python's own numbers, take the precision of the rest.
         if name in given and hasattr(value, "dtype") and not is_integer:

@@ -64,8 +64,11 @@ class Lesion:
 
     def apply(self, weights: Weights, random: np.random.Generator) -> Weights:
         damaged = {name: np.array(values) for name, values in weights.items()}
-        for values in (damaged[name] for name in self.names):
+        for name in self.names:
+            values = damaged[name]
             values += random.normal(0, self.noise, values.shape)
+            if self.noise:
+                values.clip(*self.wiring.forward.tensors[name].bounds, out=values)
             values.flat[random.permutation(values.size)[: round(self.share * values.size)]] = 0
         for name, slot in self.columns:
             np.moveaxis(damaged[name], slot, 0)[self.units] = 0
