@@ -132,9 +132,9 @@ def assert_slope(slope, function, point, direction, tolerance):
         )
         return (up - down) / (2 * step)
 
-    # A kink may lie within the first step.
+    # A kink may lie within the first step, or a large loss may drown it in rounding.
     found = []
-    for step in (1e-6, 1e-8):
+    for step in (1e-6, 1e-8, 1e-4):
         found.append(difference(step))
         if abs(slope - found[-1]) <= tolerance * max(1, abs(slope)):
             return

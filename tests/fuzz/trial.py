@@ -28,7 +28,9 @@ def _allowed(values, tensor):
     if tensor.supports:
         return np.asarray(INTO_SUPPORT[tensor.supports[0].distribution](values), float)
     low, high = tensor.bounds
-    return np.asarray(np.clip(values, low + 0.05, high - 0.05))
+    # Not all to one value, since finite differences cannot judge a tie.
+    margin = 0.05 + 0.1 * np.tanh(abs(values))
+    return np.asarray(np.clip(values, low + margin, high - margin))
 
 
 class Trial:
