@@ -12,7 +12,7 @@ def draw(results, peers, machine, path):
     notes = [
         f"{result.ratio:.1f}× {peers[name]}" for result, name in zip(results, fastest, strict=True)
     ]
-    axes.bar_label(bars, notes, padding=4)
+    axes.bar_label(bars, notes, padding=4, bbox={"color": "white", "pad": 0})
     axes.axvline(1, color="#3b4252", linewidth=1, linestyle="--")
     axes.set_xlim(0, 1.22 * max(result.ratio for result in results))
     axes.set_xlabel("elman's speed, where the fastest peer on that row is 1 (dashed)")
