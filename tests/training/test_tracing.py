@@ -61,9 +61,10 @@ def test_updates_are_suspected_only_of_what_they_can_change():
 @pytest.mark.parametrize("options", [{}, {"clip": 0, "layers": 2}, {"update_every": 3}])
 @pytest.mark.parametrize(
     ("root", "cause"),
-    [("sqrt({} - 9)", "`root` is not a number"), ("sqrt(0 * {})", "gradient through `root`")],
+    [("sqrt({} - 9)", "`root` is not a number"), ("sqrt(0 * {})", "gradient through `{}root`")],
 )
 def test_train_names_an_equation_of_the_cell(root, cause, options):
+    cause = cause.format("layer2." * ("layers" in options))  # which the gradient reaches first
     source = f"""{HEADER} param W[unit, feature]; let h[-1, b, j] = 0;
         let root[t, b, j] = {root.format("sum[i](W[j, i] * X[t, b, i])")};
         let h[t, b, j] = tanh(root[t, b, j] + h[t - 1, b, j]); let Y[t, b, j] = h[t, b, j];"""

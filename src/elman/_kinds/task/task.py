@@ -154,9 +154,9 @@ class Task(Wiring):
     def pieces(self) -> Pieces | None:
         """`next_surprisal` in pieces, unless a step needs all of its sequence or batch."""
         program = with_sources(self.forward, self._one_hot, ())
-        with suppress(NotPiecewiseError):
-            pieces = in_pieces(program, self.sizes, [self.next_surprisal])
-            return None if sees_batch(pieces.first) else pieces
+        if not sees_batch(prune(program, self.sizes, [self.next_surprisal])):
+            with suppress(NotPiecewiseError):
+                return in_pieces(program, self.sizes, [self.next_surprisal])
         return None
 
     def objective(self, options: Mapping[str, Any]) -> Objective:
