@@ -224,7 +224,8 @@ class Writer:
         random, name = self.random, self.fresh("F")
         if self.functions and random.random() < 0.3:
             return random.choice(self.functions)
-        outer = random.choice([*OPERATORS, *(f"{f}({{}}, {{}})" for f in self.functions)])
+        calls_another = random.random() < 0.25
+        outer = self.function() + "({}, {})" if calls_another else random.choice(OPERATORS)
         inner = random.choice(FUNCTIONS).format(f"(y * {self.weight([])})")
         self.lines.append(f"fn {name}(x, y) = {{ let w = {inner}; {outer.format('x', 'w')} }};")
         self.functions.append(name)

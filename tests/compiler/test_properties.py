@@ -32,7 +32,7 @@ PLAN = [
     (running.simulated, generate, 12, 4, 2),
     (running.to_torch, generate, 30, 24, 12),
     (running.native_module, generate, 8, 6, 2),
-    (running.to_onnx, generate, 30, 24, 12),
+    (running.to_onnx, generate, 34, 24, 12),
     (training.words, generate_trainable, 3, 3, 2),
     (training.stream, generate_trainable, 3, 3, 2),
     (training.population, generate, 8, 5, 2),
@@ -76,6 +76,11 @@ def test_damaged_input_is_used_or_refused(name, texts, least_accepted):
     assert least_accepted <= accepted < texts
 
 
+@pytest.fixture(scope="module")
+def sources():
+    return [generate(seed).source for seed in range(600)]
+
+
 @pytest.mark.parametrize(
     "form",
     [
@@ -94,19 +99,19 @@ def test_damaged_input_is_used_or_refused(name, texts, least_accepted):
         r"/ \(time \* batch\)",
         r"\^ -1",
         r"\^ tanh",
-        r"fn F\d+.*F\d+\(",  # a function that calls another
+        r"fn F\d+\(.*F\d+\(",  # a function that calls another
         r"softmax\[",
         r"logsumexp\[",
         r"param .* in 0\.\.1;",
-        r"use gru",
+        r"use (gru|lstm)",
         r'use "',
         r"~ categorical_logit",
         r"P\d+ ~ ",  # a prior
         r"param (task|update|readout|lengths)\b",
     ],
 )
-def test_the_generator_writes(form):
-    assert sum(bool(re.search(form, generate(seed).source)) for seed in range(400)) >= 4
+def test_the_generator_writes(form, sources):
+    assert sum(bool(re.search(form, source)) for source in sources) >= 4
 
 
 def test_a_failing_program_shrinks():

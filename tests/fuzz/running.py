@@ -206,10 +206,12 @@ def printed_backward(trial):
     try:
         found = network.run(given, list(expected), lengths=trial.case.lengths, backend="reference")
     except elman.ElmanError as error:
-        # The notation has no word for the last step of the longest example, which `lengths` needs.
-        if "whose length applies" in str(error):
-            raise NotApplicableError from None
-        raise
+        # An example has no word for the longest length or the mean, so all must have one length.
+        if "whose length applies" not in str(error):
+            raise
+        found = network.run(given, list(expected), backend="reference")
+        whole = trial.network.gradients(trial.arrays, backend="reference")
+        expected = {f"d_{name}": whole[name] for name in names}
     assert_same(found, expected)
 
 

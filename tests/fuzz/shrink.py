@@ -59,8 +59,11 @@ def _smaller_sources(source):
             rest = re.sub(
                 rf"^(mixes batch )?(let|param|input) {name}\b.*\n", "", source, flags=re.M
             )
+            rest = re.sub(rf"^{name}\b.* ~ .*\n", "", rest, flags=re.M)
             rest = re.sub(rf"sum\[[^\]]*\]\(tanh\({name}\[[^\]]*\] \+ 0.3\)\)", "0", rest)
             yield re.sub(rf"\b{name}\b(\[[^\]]*\])?", "1", rest)
+    for line in re.finditer(r"^(fn|use) .*\n", source, re.M):
+        yield source[: line.start()] + source[line.end() :]
     for body in re.finditer(r"(?<=\] = ).*(?=;$)", source, re.M):
         yield source[: body.start()] + "1" + source[body.end() :]
     for opening in _OPENING.finditer(source):
