@@ -33,6 +33,7 @@ def test_train_equals_its_python_twin(words, tmp_path, model_path):
     assert (tmp_path / "m").read_bytes() == model_path.read_bytes()
 
 
+@pytest.mark.slow
 def test_the_seed_holds_across_processes(tmp_path):
     (data := tmp_path / "words.txt").write_text("\n".join(lexicon(150)))
     for name in "12":
@@ -70,6 +71,7 @@ def test_score_gives_a_row_for_each_word_in_utf8(model, model_path):
     }
 
 
+@pytest.mark.slow
 def test_eval_predict_and_sample_equal_their_python_twins(model, model_path, words):
     assert json.loads(run_elman("eval", model_path, words, "--json").stdout) == model.evaluate(
         WORDS
@@ -108,6 +110,7 @@ def test_a_mistake_gets_a_message_and_harms_nothing(words, model, tmp_path, argu
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+@pytest.mark.slow
 def test_divergence_keeps_finite_weights_beside_an_old_model(words, model, tmp_path):
     model.save(old := tmp_path / "m.safetensors")
     old.chmod(0o600)

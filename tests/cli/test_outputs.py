@@ -120,6 +120,7 @@ def test_the_output_is_checked_before_any_work(arguments):
     assert_refused(lambda: invoke(arguments), "would overwrite")
 
 
+@pytest.mark.slow
 def test_each_writer_replaces_its_own_sort_and_no_other(model):
     pytest.importorskip("onnx")
     figure = plots.new_axes(1, 1).figure

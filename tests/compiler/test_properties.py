@@ -38,12 +38,14 @@ PLAN = [
     (training.population, generate, 8, 5, 2),
     (training.predict, generate_trainable, 3, 3, 2),
 ]
+COSTLY = {running.native_gradients, running.printed_backward, running.naming, running.to_onnx}
+COSTLY |= {training.population, training.stream, training.words}
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
     ("route", "generator", "programs", "least_run", "least_with_state"),
-    PLAN,
+    [pytest.param(*row, marks=[pytest.mark.slow] * (row[0] in COSTLY)) for row in PLAN],
     ids=lambda value: getattr(value, "__name__", None),
 )
 def test_one_answer(route, generator, programs, least_run, least_with_state):

@@ -118,5 +118,6 @@ def test_a_prefix_of_text_may_span_lines(torch):
         assert sample.count("\n") == 1
 
 
+@pytest.mark.slow
 def test_an_edit_of_the_longest_word_is_not_too_long(model):
     assert model.evaluate([["b", "a"] * 1000], negatives="edit")["nonwords"] > 1000

@@ -97,6 +97,7 @@ def test_kills_at_random_moments_change_nothing(model_path, tmp_path):
     assert not saved.exists()
 
 
+@pytest.mark.slow
 def test_a_model_goes_on_with_new_words(model, tmp_path):
     new = ["b a b a", "d u d u"]
     model.save(tmp_path / "m")

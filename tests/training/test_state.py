@@ -126,6 +126,7 @@ def by_hand(weights, arrays, lengths, chunk):
     return weights
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"threads": 1}, {"threads": 2}, {"members": 9}])
 def test_a_stream_carries_its_state_from_chunk_to_chunk(options):
     arrays, lengths = arrays_for(STARTED, steps=11), np.array([4, 11, 2, 11, 7])

@@ -58,6 +58,7 @@ def test_updates_are_suspected_only_of_what_they_can_change():
         assert ("learning rate" in str(raised.value)) == is_suspected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"clip": 0, "layers": 2}, {"update_every": 3}])
 @pytest.mark.parametrize(
     ("root", "cause"),

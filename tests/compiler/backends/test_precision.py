@@ -141,6 +141,7 @@ def test_vnni_is_used_where_there_is_one(cpu, features, vector_bytes, registers,
     assert "vpdpwssd" in assembly and "vpmaddwd" not in assembly
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("precision", ["bfloat16", "int16"])
 @pytest.mark.parametrize(("network", "threads"), [("lstm", 1), ("gru", 2)])
 def test_a_cell_learns_as_in_float32(network, threads, precision):

@@ -169,6 +169,7 @@ def test_a_module_stays_on_its_device(torch):
     assert (outputs["Y"].device.type, outputs["Y"].shape) == ("meta", (4, 5, 2, 3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [

@@ -74,6 +74,7 @@ def test_the_gradient_is_measured_on_the_data_that_is_given():
     assert [len(axes.lines[0].get_ydata()) for axes in fades] == [30, 7]
 
 
+@pytest.mark.slow
 def test_a_report_shows_a_series_only_when_it_is_given(tmp_path):
     frame = pd.DataFrame({"year": range(1900, 1930), "level": VALUES[0, :, 0]})
     (tmp_path / "s.csv").write_text("Gauge\n\n" + frame.to_csv(index=False), "utf-16")
@@ -86,6 +87,7 @@ def test_a_report_shows_a_series_only_when_it_is_given(tmp_path):
     assert "random inputs" not in drawn_text(page) and ">observed<" in drawn_text(page)
 
 
+@pytest.mark.slow
 def test_a_report_follows_the_lines_of_the_text_that_is_given(tmp_path):
     model = elman.train([SECRET] * 50, kind="text", **QUICK)
     page = tmp_path / "r.html"

@@ -55,6 +55,7 @@ def test_a_figure_draws_on_the_given_axes_and_keeps_symbols_as_text(odd_model, n
         assert {"&lt;b&gt;", "$x$", "_t͡ʃ"} <= set(re.findall(">([^<>]*)</text>", svg.getvalue()))
 
 
+@pytest.mark.slow
 def test_the_report(odd_model, tmp_path):
     odd_model.save(tmp_path / "<i>")
     assert (

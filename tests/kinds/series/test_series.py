@@ -177,6 +177,7 @@ def test_many_series_keep_their_own_scales(tmp_path):
         model.forecast(frame.replace("b", "c"))
 
 
+@pytest.mark.slow
 def test_the_commands(model, tmp_path):
     model.save(tmp_path / "m")
     SALES.assign(month=pd.to_datetime(SALES["month"])).to_excel(tmp_path / "s.xlsx", index=False)

@@ -110,6 +110,7 @@ def test_stimuli_meet_every_condition(model):
         model.sample(1, min_log_prob=-0.01)
 
 
+@pytest.mark.slow
 def test_models_side_by_side(model, rated, tmp_path):
     model.save(tmp_path / "three")
     elman.train(TRAINING, network="kneser-ney", order=1).save(tmp_path / "one")

@@ -52,6 +52,7 @@ def test_a_reader_carries_each_prefix_its_own_state(name):
         rows = np.column_stack([rows[parents], symbols]).astype(np.int32)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("network", ["elman", "gru", "lstm"])
 def test_sharing_prefixes_changes_no_digit_of_a_score(network, monkeypatch):
     words = lexicon(2500)

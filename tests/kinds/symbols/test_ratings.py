@@ -131,6 +131,7 @@ def test_differences_are_paired(ngrams, trials):
     assert raw["spearman"] == pytest.approx(-grammar["spearman"])
 
 
+@pytest.mark.slow
 def test_the_command_compares_the_first_model_with_the_others(ngrams, trials, tmp_path):
     ngrams.save(tmp_path / "three")
     elman.train(lexicon(400), network="kneser-ney", order=1).save(tmp_path / "one")
@@ -163,6 +164,7 @@ def test_pairs(ngrams, tmp_path):
         ngrams.evaluate(table, pairs="good,1")
 
 
+@pytest.mark.slow
 def test_pairs_of_sentences(tmp_path):
     lines = ["the dog runs", "the dogs run"] * 100
     elman.train(lines, kind="text", tokens="words", hidden=12, epochs=30).save(tmp_path / "m")

@@ -220,6 +220,7 @@ def test_an_unreachable_scheduler_is_named(tmp_path, monkeypatch):
             elman.sweep(lexicon(60), tmp_path, network="kneser-ney", scheduler=address)
 
 
+@pytest.mark.slow
 def test_a_sweep_over_arrays_equals_a_local_one(machines):
     inputs = [np.sin(np.arange(steps) + steps) for steps in range(3, 15)]
     study = {"targets": [x[0] > 0 for x in inputs], "hidden": 3, "epochs": 2, "folds": 2}

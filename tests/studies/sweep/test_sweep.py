@@ -82,6 +82,7 @@ def test_a_trial_is_what_train_gives(expected, tmp_path):
     assert (expected / "plot.svg").exists()
 
 
+@pytest.mark.slow
 def test_folds_tests_ratings_and_a_failure(tmp_path):
     rated = pd.DataFrame({"word": TEST, "rating": [-len(word) for word in TEST]})
     rated.to_csv("rated.csv")
@@ -216,6 +217,7 @@ def test_folds_are_given_in_one_way():
         elman.sweep("words.txt", "both", fold="1/3", folds=2)
 
 
+@pytest.mark.slow
 def test_an_option_for_reading_must_suit_the_data_or_the_test():
     pd.DataFrame({"note": ["x y"], "form": ["p i p i p i p i p i"]}).to_csv("test.csv", index=False)
     for folder, data, test in (("a", "words.txt", "test.csv"), ("b", "test.csv", ("p i",))):
