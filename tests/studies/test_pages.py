@@ -2,6 +2,7 @@
 
 import base64
 import itertools
+import json
 import os
 import re
 import shutil
@@ -9,6 +10,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+import safetensors
 from selenium import webdriver
 from selenium.webdriver.common.keys import Keys
 
@@ -173,7 +175,11 @@ def test_vectors_have_a_baseline(browser, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("path", OLD_MODELS, ids=lambda path: path.stem)
 def test_an_old_model_shows_what_it_has(browser, path, tmp_path):
-    assert reported(browser, path, tmp_path)["Data"] == "Not recorded in this model file"
+    with safetensors.safe_open(path, "numpy") as file:
+        summary = json.loads(file.metadata()["elman"]).get("summary", {})
+    assert ("Data" in summary) == (path.parent.name != "1")
+    expected = summary.get("Data", "Not recorded in this model file")
+    assert reported(browser, path, tmp_path)["Data"] == expected
 
 
 def test_a_line_that_was_cut_short_has_no_false_end():
