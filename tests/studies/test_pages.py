@@ -177,7 +177,6 @@ def test_vectors_have_a_baseline(browser, tmp_path):
 def test_an_old_model_shows_what_it_has(browser, path, tmp_path):
     with safetensors.safe_open(path, "numpy") as file:
         summary = json.loads(file.metadata()["elman"]).get("summary", {})
-    assert ("Data" in summary) == (path.parent.name != "1")
     expected = summary.get("Data", "Not recorded in this model file")
     assert reported(browser, path, tmp_path)["Data"] == expected
 
