@@ -91,7 +91,7 @@ class Fit:
         sampler = self._engine.sampler
         if self._held_out:
             return np.ones_like(sampler.updates)
-        work = sampler.data.lengths.sum(axis=1) * max(1, self._state.layout.weight_count)
+        work = sampler.data.steps * max(1, self._state.layout.weight_count)
         affordable = np.maximum(
             _FEWEST_UPDATES_UNCHECKED // sampler.updates, _WORK_UNCHECKED // work
         )
