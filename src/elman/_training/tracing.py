@@ -15,9 +15,9 @@ import numpy as np
 from elman._common.arrays import Weights
 from elman._compiler.graph.dependencies import edges, prune, reachable, tensor_readers
 from elman._compiler.graph.differentiate import differentiate
-from elman._compiler.graph.reach import only_if, read_conditions
+from elman._compiler.graph.reach import read_conditions
 from elman._compiler.graph.schedule import schedule
-from elman._compiler.language.algebra import ONE, ZERO, apply
+from elman._compiler.language.algebra import ONE, ZERO, apply, only_if
 from elman._compiler.language.builder import Builder
 from elman._compiler.language.ir import Const, Equation, Expr, Index, Position, Read, Tensor
 from elman._training.dataset import Dataset

@@ -12,8 +12,8 @@ from elman._compiler.graph.compose import derived
 from elman._compiler.graph.dependencies import prune, reachable, tensor_readers
 from elman._compiler.graph.derivatives import NO_GRADIENT, gradient_sources
 from elman._compiler.graph.gather import plain_target
-from elman._compiler.graph.reach import only_if, reach_flags, read_conditions
-from elman._compiler.language.algebra import ONE, factors, product, replace_reads, terms
+from elman._compiler.graph.reach import reach_flags, read_conditions
+from elman._compiler.language.algebra import ONE, factors, only_if, product, replace_reads, terms
 from elman._compiler.language.builder import Builder
 from elman._compiler.language.ir import (
     Apply,

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterator
 
-from elman._compiler.language.algebra import ONE, ZERO, apply
+from elman._compiler.language.algebra import ONE, ZERO, apply, only_if
 from elman._compiler.language.ir import COMPARISONS, Apply, Const, Expr, Program, Read
 
 NO_GRADIENT = (*COMPARISONS, "floor", "stop_gradient")
@@ -30,7 +30,7 @@ def pull_back(
         case Apply("if", (condition, first, second)):
             # The selection goes outermost, so that a NaN in the branch not taken stays there.
             for read, share in pull_back(first, gradient, active):
-                yield read, Apply("if", (condition, share, ZERO))
+                yield read, only_if(condition, share)
             for read, share in pull_back(second, gradient, active):
                 yield read, Apply("if", (condition, ZERO, share))
         case Apply(op, args) if op not in NO_GRADIENT:

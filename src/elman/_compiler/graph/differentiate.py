@@ -14,9 +14,9 @@ from dataclasses import dataclass, replace
 from elman._compiler.graph.dependencies import mark_recurrent, prune, reachable, tensor_readers
 from elman._compiler.graph.derivatives import gradient_sources, pull_back
 from elman._compiler.graph.products import expose_products
-from elman._compiler.graph.reach import only_if, reach_flags
+from elman._compiler.graph.reach import reach_flags
 from elman._compiler.graph.simplify import simplify
-from elman._compiler.language.algebra import ONE, ZERO, apply, terms, total
+from elman._compiler.language.algebra import ONE, ZERO, apply, only_if, terms, total
 from elman._compiler.language.builder import Builder
 from elman._compiler.language.ir import (
     FUNCTIONS,

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from elman._compiler.graph.dependencies import reachable, tensor_sources
-from elman._compiler.language.algebra import ZERO, apply, total
+from elman._compiler.language.algebra import ZERO, apply, only_if, total
 from elman._compiler.language.builder import Builder, fresh
 from elman._compiler.language.distributions import DISTRIBUTIONS
 from elman._compiler.language.elaborate import Elaborated, Observed
@@ -169,7 +169,7 @@ def _by_step(
     examples = equation.range_of(str(example.base))
     if not program.times(term):  # what belongs to a whole sequence counts at its last step
         is_last = apply("==", Position(Index(step.variable)), Position(step.stop + -1))
-        body = Apply("if", (is_last, term, ZERO))
+        body = only_if(is_last, term)
         builder.equations.append(Equation(whole, (step, *domain), body, origin=origin))
         return name
     (at,) = program.times(term)

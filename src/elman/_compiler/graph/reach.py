@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from elman._compiler.graph.derivatives import NO_GRADIENT
 from elman._compiler.graph.regions import Region, covers, region, target_region
-from elman._compiler.language.algebra import ONE, ZERO, apply
+from elman._compiler.language.algebra import ONE, ZERO, apply, only_if
 from elman._compiler.language.builder import Builder
 from elman._compiler.language.ir import (
     Apply,
@@ -69,10 +69,6 @@ def reach_flags(
             body = only_if(flag(reader.target), body)
         builder.equations.append(_counting(builder, program, reader, flag(use.read), body))
     return {position: flag(equations[position].target) for position in partial}
-
-
-def only_if(condition: Expr, value: Expr) -> Expr:
-    return Apply("if", (condition, value, ZERO))
 
 
 def read_conditions(expr: Expr, active: Container[str]) -> dict[Read, Expr]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from elman._compiler.graph.dependencies import mark_recurrent, reachable, tensor_readers
-from elman._compiler.language.algebra import ZERO, apply
+from elman._compiler.language.algebra import apply, only_if
 from elman._compiler.language.builder import Builder, fresh
 from elman._compiler.language.elaborate import Elaborated
 from elman._compiler.language.ir import (
@@ -62,7 +62,7 @@ def _without_lookups(
     name = fresh("each", [over.variable for over in equation.domain])
     each = Range.whole(name, str(indexed[found.tensor]))
     is_there = apply("==", Position(Index(name)), found)
-    body: Expr = Apply("if", (is_there, _with_variable(expr, found, name), ZERO))
+    body = only_if(is_there, _with_variable(expr, found, name))
     body = inner(body, replace(equation, domain=(*equation.domain, each)))
     selected = f"{equation.target.tensor}_selected"
     return builder.define(selected, body, equation.domain, equation.origin, [each])

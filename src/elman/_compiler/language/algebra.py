@@ -54,6 +54,11 @@ def apply(op: str, *args: Expr) -> Expr:
             return Apply(op, args)
 
 
+def only_if(condition: Expr, value: Expr) -> Expr:
+    """`value` where `condition` holds, and elsewhere zero, even if `value` is NaN there."""
+    return Apply("if", (condition, value, ZERO))
+
+
 def product(parts: Iterable[Expr]) -> Expr:
     result: Expr = ONE
     for part in parts:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from elman._compiler.language import syntax
-from elman._compiler.language.algebra import ZERO, apply, total
+from elman._compiler.language.algebra import ZERO, apply, only_if, total
 from elman._compiler.language.axes import Inferred
 from elman._compiler.language.builder import Builder, fresh
 from elman._compiler.language.findings import Span
@@ -223,7 +223,7 @@ class ClauseWriter:
         """The largest term, and the exponential of each one less that, which cannot overflow."""
         largest = self._over(Apply("stop_gradient", (term,)), scope, over, "max")
         is_finite = apply("==", apply("-", largest, largest), ZERO)
-        shift = self._named("shift", Apply("if", (is_finite, largest, ZERO)), scope)
+        shift = self._named("shift", only_if(is_finite, largest), scope)
         return shift, apply("exp", apply("-", term, shift))
 
     def _named(self, role: str, value: Expr, scope: _Scope) -> Expr:

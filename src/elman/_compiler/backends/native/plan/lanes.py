@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from elman._compiler.graph.compose import derived
-from elman._compiler.language.algebra import ZERO
+from elman._compiler.language.algebra import only_if
 from elman._compiler.language.builder import Builder, fresh
 from elman._compiler.language.ir import (
     Apply,
@@ -58,7 +58,7 @@ def with_short_lookups_as_selects(program: Program, sizes: Sizes) -> Program:
             equation,
             target=at(target, slot, Index(each.variable)),
             domain=(*equation.domain, each),
-            body=Apply("if", (is_there, body, ZERO)),
+            body=only_if(is_there, body),
         )
 
     return replace(program, equations=tuple(map(rewritten, program.equations)))
