@@ -8,9 +8,10 @@ from elman._compiler.backends import reference
 from elman._compiler.graph.dependencies import prune
 from elman._compiler.network.bundled import bundled_networks
 from elman._kinds.task.design import Design
+from elman._kinds.task.harness import LOSS
 from elman._kinds.task.initial import initial_weights
 from elman._kinds.task.spec import TaskSpec
-from elman._kinds.task.task import LOSS, NEXT, SEEN, Task
+from elman._kinds.task.task import NEXT, SEEN, Task
 from elman._training.objective import SAMPLE_WEIGHT, SEED, with_sources
 from support import HEADER, WORDS, assert_same, lexicon
 

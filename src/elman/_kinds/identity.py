@@ -10,12 +10,16 @@ from elman._common.arrays import Weights
 from elman._kinds.base.data import TrainingData
 from elman._kinds.base.trained import Trained
 from elman._kinds.registry import OPTIONS
-from elman._kinds.task.task import Task
+from elman._kinds.task.harness import Harness
 from elman._training.members import pack_members
 
 
 def identity(
-    given: Mapping[str, Any], data: TrainingData, task: Task, weights: Weights, base: Trained | None
+    given: Mapping[str, Any],
+    data: TrainingData,
+    task: Harness,
+    weights: Weights,
+    base: Trained | None,
 ) -> dict[str, Any]:
     """Digests of a run's data and options, keyed by the name to report if one differs."""
     options = {name: value for name, value in given.items() if OPTIONS[name].identifies_run}

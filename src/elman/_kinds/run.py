@@ -28,8 +28,8 @@ from elman._kinds.base.trained import Trained
 from elman._kinds.identity import digest, identity
 from elman._kinds.registry import KINDS, OPTIONS
 from elman._kinds.request import Request
+from elman._kinds.task.harness import Harness
 from elman._kinds.task.initial import given_weights, initial_weights
-from elman._kinds.task.task import Task
 from elman._kinds.trainer import Trainer
 from elman._training.dataset import MemberData
 from elman._training.members import Member
@@ -103,7 +103,7 @@ class Run:
         pairs = zip(runs, trained.members, strict=True)
         return [run._model([member], trained.settings) for run, member in pairs]
 
-    def _choose_settings(self, task: Task) -> None:
+    def _choose_settings(self, task: Harness) -> None:
         options = self._options
         defaults = self._data.defaults(task.parameter_count)
         patterns = options["freeze"]
@@ -283,7 +283,7 @@ def _marked_refitted(trained: Trained, are_refitted: Sequence[bool]) -> Trained:
 
 
 def _dropouts(
-    options: Mapping[str, Any], defaults: Mapping[str, Any], task: Task
+    options: Mapping[str, Any], defaults: Mapping[str, Any], task: Harness
 ) -> dict[str, float]:
     def rate(name: str, has_effect: bool, most: float) -> float:
         if options[name] and not has_effect:

@@ -15,22 +15,20 @@ from elman._compiler.network.network import Network
 from elman._kinds.base.data import TrainingData, cannot_change
 from elman._kinds.base.trained import Trained
 from elman._kinds.task.design import Design
+from elman._kinds.task.harness import Harness
 from elman._kinds.task.layer import TARGET
 from elman._kinds.task.options import ArchitectureOptions
-from elman._kinds.task.task import Task, task_for
-
-_DEFAULT_NETWORK = "elman"
 
 
-def new_task(options: ArchitectureOptions, data: TrainingData) -> Task:
-    name = _DEFAULT_NETWORK if options["network"] is None else options["network"]
+def new_task(options: ArchitectureOptions, data: TrainingData) -> Harness:
+    name = data.network if options["network"] is None else options["network"]
     network = _network(name)
     sizes = _sizes(options)
     if isinstance(name, str) and name in bundled_networks():
         sizes.setdefault("unit", min(data.hidden, network.axis_sizes({})["unit"]))
     sizes = {**_sizes_of_weights(network), **sizes}
     layers = options["layers"] or 1
-    task = task_for(
+    task = data.harness.of(
         Design(_for_training(network), data.spec, sizes, layers, data.features, _context(options))
     )
     if not task.shapes:
@@ -48,9 +46,9 @@ def new_task(options: ArchitectureOptions, data: TrainingData) -> Task:
 
 def same_task(
     options: ArchitectureOptions, fixed: Mapping[str, Any], data: TrainingData, earlier: Trained
-) -> Task:
+) -> Harness:
     """The task of a model that is trained further. The `fixed` options may only repeat its own."""
-    task = earlier.require_task("go on training")
+    task = earlier.require_harness("go on training")
     name = options["network"]
     kept = {**earlier.settings, "layers": task.layers, "initial_context": task.design.context}
     given = {**fixed, "initial_context": _context(options)}
@@ -61,7 +59,7 @@ def same_task(
         changed.append("size" if options["size"] else "hidden")
     if changed:
         raise cannot_change(*changed)
-    renewed = task_for(replace(task.design, spec=data.spec, features=data.features))
+    renewed = task.of(replace(task.design, spec=data.spec, features=data.features))
     if renewed.shapes != task.shapes:
         raise cannot_change("features")
     return renewed

@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 from elman._common.arrays import Integers, Reals
 from elman._common.checks import real_number
 from elman._common.errors import ElmanError
+from elman._kinds.base.model import Model
 from elman._kinds.base.record import Record, Score
-from elman._kinds.base.task_model import TaskModel
 from elman._kinds.base.trained import Trained
+from elman._kinds.task.harness import Harness
 from elman._kinds.task.spec import TaskSpec
+from elman._kinds.task.task import Task
 from elman._training.dataset import Dataset
 from elman._training.options import Settings
 
@@ -57,6 +59,8 @@ class TrainingData(ABC):
     Reporter for its notes. What it holds out is new to that model.
     """
 
+    harness: type[Harness] = Task
+    network = "elman"  # unless another is asked for
     spec: TaskSpec
     features: NDArray[np.float32] | None = None
     hidden: int  # how many units suit so much data
@@ -81,7 +85,7 @@ class TrainingData(ABC):
     def datasets(self, seed: int, settings: Settings) -> Datasets: ...
 
     @abstractmethod
-    def model(self, trained: Trained) -> TaskModel: ...
+    def model(self, trained: Trained) -> Model: ...
 
     @abstractmethod
     def score(self, model: Any, held_out: Integers) -> Score | None:

@@ -97,7 +97,7 @@ def learning_curve(model: Model, axes: Axes | None = None) -> Axes:
     >>> axes.figure.savefig("loss.svg")
     """
     model.trained.require_wiring("have learned")
-    task = model.trained.task
+    task = model.trained.harness
     axes = axes or new_axes(5.6, 3.8)
     lines = {}
     curves = (("training", "train_loss", "C0--"), ("validation", "valid_loss", "C1-"))

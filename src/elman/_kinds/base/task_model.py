@@ -16,7 +16,7 @@ from elman._kinds.base.trained import Trained
 from elman._kinds.task.design import Design
 from elman._kinds.task.export import interface
 from elman._kinds.task.interface import Interface
-from elman._kinds.task.task import task_for
+from elman._kinds.task.task import Task
 from elman._training.dataset import Dataset
 
 
@@ -49,7 +49,7 @@ class TaskModel(Model, ABC):
 
     @classmethod
     def unpack(cls, header: Header, arrays: Arrays) -> Self:
-        task = task_for(Design.unpack(header["network"], arrays)) if header["network"] else None
+        task = Task.of(Design.unpack(header["network"], arrays)) if header["network"] else None
         return cls._unpack(Trained.unpack(header, arrays, task), header, arrays)
 
     # What each kind must define.

@@ -11,20 +11,20 @@ from elman._compiler.language.ir import Sizes
 from elman._kinds.base.data import random_streams
 from elman._kinds.base.model import Model
 from elman._kinds.base.problem import Prepared, Problem
-from elman._kinds.task.task import Task
+from elman._kinds.task.harness import Harness
 from elman._training.dataset import MemberData
 from elman._training.members import Member
 from elman._training.parameters import Shapes
 
 
 class TaskProblem(Problem):
-    """Its data comes checked and split already. `options` are those of `Task.objective`."""
+    """Its data comes checked and split already. `options` are those of `Harness.objective`."""
 
     needs_every_member = True  # since an ensemble averages them
 
     def __init__(
         self,
-        task: Task,
+        task: Harness,
         options: Mapping[str, Any],
         first_weights: Callable[[int, int], Weights],
         identity: Mapping[str, Any],

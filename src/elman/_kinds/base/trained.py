@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 from elman._common.archive import Arrays, Header, Part, expect
 from elman._common.errors import ElmanError
 from elman._kinds.base.record import Record
+from elman._kinds.task.harness import Harness
 from elman._kinds.task.task import Task
 from elman._kinds.task.wiring import Wiring
 from elman._training.members import Member, pack_members, unpack_members
@@ -27,8 +28,13 @@ class Trained:
     is_population: bool = False
 
     @property
-    def task(self) -> Task | None:
+    def harness(self) -> Harness | None:
         """The wiring, if `train` made it."""
+        return self.wiring if isinstance(self.wiring, Harness) else None
+
+    @property
+    def task(self) -> Task | None:
+        """The wiring, if it is a network with a readout."""
         return self.wiring if isinstance(self.wiring, Task) else None
 
     def with_settings(self, **settings: Any) -> "Trained":
@@ -39,9 +45,14 @@ class Trained:
             raise ElmanError(f"This is an n-gram model, which has no network to {purpose}.")
         return self.wiring
 
-    def require_task(self, purpose: str = "run") -> Task:
-        if not isinstance(task := self.require_wiring(purpose), Task):
+    def require_harness(self, purpose: str) -> Harness:
+        if not isinstance(harness := self.require_wiring(purpose), Harness):
             raise ElmanError(f"A Trainer's model has no readout to {purpose}. Use its `network`.")
+        return harness
+
+    def require_task(self, purpose: str = "run") -> Task:
+        if not isinstance(task := self.require_harness(purpose), Task):
+            raise ElmanError(f"This model has no single network and readout to {purpose}.")
         return task
 
     def pack(self) -> Part:

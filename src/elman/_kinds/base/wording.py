@@ -32,7 +32,7 @@ def held_out(model: Model, score: Score | None) -> str:
     if score is None:
         losses = [m.best_loss for m in model.trained.members if m.best_loss is not None]
         if losses and record.gap == Gap.OLD_FILE:
-            task = model.trained.task
+            task = model.trained.harness
             loss = f"{fmean(losses):.4g} {task.spec.loss_unit if task else ''}".strip()
             caveat = "an earlier release's file does not say what was learned"
             return f"{loss} as the validation loss, though {caveat}"

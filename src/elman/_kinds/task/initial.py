@@ -10,11 +10,13 @@ from elman._common.errors import ElmanError, suggestion
 from elman._compiler.language.ir import Initialiser
 from elman._compiler.network.initial import check_bounds, draw
 from elman._compiler.network.network import Network
-from elman._kinds.task.task import Task
+from elman._kinds.task.harness import Harness
 from elman._training.parameters import Shapes
 
 
-def initial_weights(task: Task, random: np.random.Generator, width: float | None = None) -> Weights:
+def initial_weights(
+    task: Harness, random: np.random.Generator, width: float | None = None
+) -> Weights:
     """Weights drawn as the equations say or, with a `width`, uniformly in ±width."""
     chosen = None if width is None else Initialiser("uniform", width)
     return {
@@ -25,7 +27,7 @@ def initial_weights(task: Task, random: np.random.Generator, width: float | None
     }
 
 
-def given_weights(task: Task, network: object, given: object) -> Weights:
+def given_weights(task: Harness, network: object, given: object) -> Weights:
     """The weights that the network carries, and over them the option `initial_weights`."""
     if not isinstance(given, Mapping | None):
         raise ElmanError("`initial_weights=` maps the names of parameters to arrays or numbers.")

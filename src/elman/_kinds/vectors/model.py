@@ -16,7 +16,7 @@ from elman._common.options import refuse_unknown
 from elman._kinds.base.dynamics import held_vector
 from elman._kinds.base.numeric import NumericModel, Scaling, vector_dataset
 from elman._kinds.base.trained import Trained
-from elman._kinds.task.task import task_for
+from elman._kinds.task.task import Task
 from elman._kinds.vectors.measures import measures
 from elman._kinds.vectors.reading import (
     Inputs,
@@ -147,7 +147,7 @@ class VectorModel(NumericModel):
         """From the logits, since a probability may be too small for float32."""
         design = self._task.design
         members = self.trained.members
-        task = task_for(replace(design, spec=replace(design.spec, loss="cross-entropy")))
+        task = Task.of(replace(design, spec=replace(design.spec, loss="cross-entropy")))
         rows = self._coding.inputs.apply(inputs.rows)
         dataset = vector_dataset(rows, targets.rows, inputs.lengths)
         logs = np.array([-task.compute(m.weights, dataset, task.error) for m in members], float)

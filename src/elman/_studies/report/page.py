@@ -31,7 +31,7 @@ from elman._kinds.base.figures import (
 from elman._kinds.base.model import Model
 from elman._kinds.load import as_model
 from elman._kinds.registry import MODELS
-from elman._kinds.task.task import Task
+from elman._kinds.task.harness import Harness
 from elman._studies.report.summary import summary
 from elman._training.parameters import Shapes
 
@@ -86,7 +86,6 @@ def report(
 
 def _parts(model: Model, sections: list[Section]) -> Iterator[tuple[str, str]]:
     """Each heading, and what stands under it."""
-    task = model.trained.task
     if wiring := model.trained.wiring:
         text = (
             "The loss after each epoch. The dot marks the epoch whose weights were kept. Dropout "
@@ -95,12 +94,12 @@ def _parts(model: Model, sections: list[Section]) -> Iterator[tuple[str, str]]:
         if len(model.trained.members) > 1:
             text += " The pictures of states and weights show the first network."
         sections = [Section("Learning", text, [partial(learning_curve, model)]), *sections]
-    if task:
+    if model.trained.task:
         text = "How much an input moves the state some steps later. Learning reaches only as far."
         sections.append(Section("How the gradient fades", text, [partial(gradient_fade, model)]))
     yield from ((section.heading, _section(section)) for section in sections)
     if wiring:
-        yield "Equations", _equations(wiring.network, task)
+        yield "Equations", _equations(wiring.network, model.trained.harness)
         pictures = _section(_weights(model, wiring.shapes))
         yield "Weights", f"<details><summary>Show the matrices</summary>{pictures}</details>"
     settings = [
@@ -140,7 +139,7 @@ def _weights(model: Model, shapes: Shapes) -> Section:
     return Section("Weights", text, [partial(hinton, model, n) for n in names[:_MOST_MATRICES]])
 
 
-def _equations(network: Network, task: Task | None) -> str:
+def _equations(network: Network, task: Harness | None) -> str:
     """The source, with the sizes that were trained in place of its defaults."""
     source = network.source.strip()
     for axis, size in task.design.sizes.items() if task else ():

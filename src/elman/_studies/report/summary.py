@@ -49,7 +49,7 @@ def _results(model: Model) -> Iterator[Fact]:
 def _of_networks(model: Model) -> Iterator[Fact]:
     settings = model.settings
     members = model.trained.members
-    task = model.trained.task
+    task = model.trained.harness
     parameters = sum(values.size for values in members[0].weights.values())
     seeds = f"seed {members[0].seed}"
     if len(members) > 1:
@@ -70,7 +70,7 @@ def _of_networks(model: Model) -> Iterator[Fact]:
 
 
 def _design(model: Model) -> str:
-    if (task := model.trained.task) is None:
+    if (task := model.trained.harness) is None:
         return "The equations below"
     names = {source: name for name, source in Network.bundled().items()}
     name = names.get(task.network.source, "The equations below")

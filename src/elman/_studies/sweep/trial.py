@@ -114,7 +114,7 @@ def _held_out(model: Model) -> dict[str, Any]:
     record = model.trained.record
     score = record.fold_score if len(record.fold) else record.score
     row: dict[str, Any] = {name: score and score.measures.get(name) for name in model.headline}
-    if task := model.trained.task:
+    if task := model.trained.harness:
         if not (len(record.fold) or (task.spec.is_one_hot and task.spec.loss != "squared")):
             losses = [m.best_loss for m in model.trained.members if m.best_loss is not None]
             row["valid_loss"] = fmean(losses) if losses else None
