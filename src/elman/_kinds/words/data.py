@@ -28,13 +28,14 @@ from elman._kinds.base.record import Gap, Record, Score, Split
 from elman._kinds.base.trained import Trained
 from elman._kinds.symbols.data import symbol_spec, unknown_symbols, word_dataset
 from elman._kinds.symbols.dictionary import ENGLISH
+from elman._kinds.symbols.held_out import refit_on
 from elman._kinds.symbols.inventory import Encoded, Inventory, Word
 from elman._kinds.symbols.options import TRANSCRIPTION, ReadingOptions
 from elman._kinds.symbols.transcription import REPLACES_INSIDE
 from elman._kinds.symbols.vowels import listed_vowels
 from elman._kinds.words import KNESER_NEY, WordOptions
 from elman._kinds.words.features import Features, read_features
-from elman._kinds.words.held_out import SHORT_LIST, Division, Earlier, Splitter, splitter_for
+from elman._kinds.words.held_out import Division, Earlier, Splitter, splitter_for
 from elman._kinds.words.ipa import IPA, ipa_features
 from elman._kinds.words.lexicon import IN_CONTEXT, Lexicon, read_lexicon
 from elman._kinds.words.model import WordModel, as_stream, as_words
@@ -46,7 +47,6 @@ _LARGE_LEXICON = 50_000
 _MOST_WORK = 3.6e12
 _ORDER_WITHOUT_HELD_OUT = 3
 _OF_ANY_FILE = ("encoding", "quoting", "decimal", "na_values")  # a table of features takes them
-_CLOSING_SHARE = 0.1  # of the epochs and of the rate, in the refit of a long list
 
 
 class WordData(TrainingData):
@@ -152,21 +152,10 @@ class WordData(TrainingData):
         return Datasets(training, word_dataset(division.held_out), division.counts)
 
     def refit(self, settings: Settings, best_epochs: Sequence[int]) -> Refit:
-        """A short list is learned afresh. For a long one that would double the time, for little."""
         distinct = self._lexicon.distinct
-        is_afresh = distinct < SHORT_LIST
-        rate = settings["learning_rate"]
-        epochs = list(best_epochs)
-        planned = [settings["epochs"]] * len(epochs)
-        if not is_afresh:
-            planned = epochs = [max(1, round(_CLOSING_SHARE * best)) for best in best_epochs]
-            rate *= _CLOSING_SHARE
-        span = f"{min(epochs)}" + f" to {max(epochs)}" * (max(epochs) > min(epochs))
-        note = (
-            f"Training {'afresh' if is_afresh else 'on'} for {span} epoch{'s' * (max(epochs) > 1)} "
-            f"on all {distinct:,} words, so that the held-out ones are learned too."
+        return refit_on(
+            self._dataset, self._lexicon.counts, distinct, "words", settings, best_epochs
         )
-        return Refit(self._dataset, self._lexicon.counts, is_afresh, rate, planned, epochs, note)
 
     def model(self, trained: Trained) -> WordModel:
         return WordModel(trained, self._lexicon.inventory, *self._all_words)

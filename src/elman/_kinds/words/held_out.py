@@ -9,21 +9,13 @@ from numpy.typing import NDArray
 
 from elman._common.arrays import Reals
 from elman._common.errors import ElmanError, warn
-from elman._kinds.base.data import NOTHING_NEW, held_out_note, held_out_share, is_fraction
+from elman._kinds.base.data import NOTHING_NEW, held_out_note, is_fraction
 from elman._kinds.symbols.entries import Entries
+from elman._kinds.symbols.held_out import FEWEST, MOST, SHORT_LIST, held_out_count, too_few
 from elman._kinds.symbols.inventory import Encoded, Word, describe
 from elman._kinds.symbols.options import ReadingOptions
 from elman._kinds.words.lexicon import Lexicon
 
-# By default 3% of the forms are held out: enough to tell two epochs apart, and few enough to
-# miss. A small lexicon gives up to a tenth, and none if that would be too few to tell anything.
-_SHARE = 0.03
-_LARGEST_SHARE = 0.1
-_FEWEST = 10
-_WANTED = 100
-_MOST = 1_000
-# In a list of fewer forms, such as a language's onsets, every form is a fact to be learned.
-SHORT_LIST = 1_000
 # What a form is to an earlier model, in the order in which forms are held out.
 _HELD_OUT_BEFORE, _NEW, _LEARNED = range(3)
 
@@ -86,26 +78,20 @@ def splitter_for(
 ) -> Splitter:
     distinct = lexicon.distinct
     standing = earlier.standing(lexicon)
-    share = _LARGEST_SHARE
-    if valid is None:
-        count = round(min(max(_SHARE * distinct, _WANTED), _LARGEST_SHARE * distinct, _MOST))
-        if count < _FEWEST:
-            reason = f"Too few distinct words ({distinct}) to hold any out, so every epoch runs."
-            return Splitter(lexicon, standing, reason)
-    elif is_fraction(valid):
-        share = held_out_share(valid) or 0
-        count = min(max(round(share * distinct), 1), distinct - 1) if share else 0
-    else:
+    if valid is not None and not is_fraction(valid):
         return _given(lexicon, standing, Entries(valid, reading), earlier)
+    count, share = held_out_count(distinct, valid)
+    if valid is None and not count:
+        return Splitter(lexicon, standing, too_few(distinct))
     before, new, learned = np.bincount(standing[lexicon.totals > 0], minlength=3).tolist()
     spare = _spare_tokens(lexicon, standing).sum()
     if count and distinct < SHORT_LIST and spare >= distinct:
-        tokens = min(math.ceil(share * spare), _MOST)
+        tokens = min(math.ceil(share * spare), MOST)
         note = held_out_note(tokens, f"of the {lexicon.counts.sum():,.0f} tokens")
         return Splitter(lexicon, standing, f"{note} Every word stays in training.", tokens=tokens)
     if count and learned:  # most of the new words must be left to learn from
         count = min(count, before + math.ceil(share * new))
-        if count < (_FEWEST if valid is None else 1):
+        if count < (FEWEST if valid is None else 1):
             warn(NOTHING_NEW)
             count = 0
     note = held_out_note(count, f"of the {distinct:,} distinct words")

@@ -10,22 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elman._common.errors import ElmanError, warn
+from elman._kinds.symbols.cutting import inventory_notes, inventory_of, is_spaced_list
 from elman._kinds.symbols.entries import Entries, Entry, WordSource
 from elman._kinds.symbols.inventory import END, Encoded, Inventory, check_length
-from elman._kinds.symbols.options import AS_FOUND, MAX_SYMBOLS, TRANSCRIPTION, ReadingOptions
+from elman._kinds.symbols.options import AS_FOUND, TRANSCRIPTION, ReadingOptions
 from elman._kinds.symbols.transcription import (
     BOUNDARY,
-    NAMED_BOUNDARY,
     REPLACES_INSIDE,
     has_dotted_segments,
 )
 from elman._kinds.words.frequencies import weigh
 from elman._kinds.words.oddities import warn_of_markup, without_total
-from elman._tables.segments import CONTEXTUAL, hangul_letters, segment
+from elman._tables.segments import CONTEXTUAL, segment
 
 IN_CONTEXT = "cuts_in_context"  # the setting of a model whose words depend on that rule
 
-_SHOWN_SYMBOLS = 80
 _FREQUENT = 10  # in units of the mean count
 
 
@@ -104,7 +103,7 @@ def read_lexicon(
         reader.changes.note('took dots to divide symbols (unless `separator="none"`),', 1)
     entries = without_total(reader, list(reader))
     is_spaced = (
-        _is_spaced(entries) if reading["spacing"] == "auto" else reading["spacing"] == "spaced"
+        is_spaced_list(entries) if reading["spacing"] == "auto" else reading["spacing"] == "spaced"
     )
     entries = _without_empty(reader, list(map(reader.as_spaced, entries)) if is_spaced else entries)
     words = [_cut(entry, is_spaced, in_context) for entry in entries]
@@ -124,20 +123,12 @@ def read_lexicon(
             "In a spaced list, `replace=` changes only whole symbols. To change those that have "
             f'its marks inside them, give `replace="{reading["replace"]} {" ".join(missed)}"`.'
         )
-    if len(counts) > MAX_SYMBOLS:
-        raise ElmanError(
-            f"{reader.origin} has {len(counts):,} different symbols, and the limit is "
-            f"{MAX_SYMBOLS:,}. Check that each line is one word, with nothing beside it."
-        )
-    boundary = NAMED_BOUNDARY if BOUNDARY in counts else BOUNDARY
-    while boundary in counts:
-        boundary = f"<{boundary}>"
-    inventory = Inventory((boundary, *sorted(counts)), is_spaced, in_context=in_context)
+    inventory = inventory_of(counts, reader.origin, is_spaced, in_context)
     numbers: dict[str, int] = {}
     forms = np.array([numbers.setdefault(" ".join(word), len(numbers)) for word in words])
     weights, weighting = weigh(reader, entries, forms, weight, frequency)
     spacing = "with symbols between spaces" if is_spaced else "unspaced"
-    notes = [reader.summary(len(numbers), spacing), *_inventory_notes(counts), *weighting]
+    notes = [reader.summary(len(numbers), spacing), *inventory_notes(counts), *weighting]
     encoded = inventory.encode(words)
     return Lexicon(
         inventory, encoded, weights, forms, notes, reader.origin, reader.options, settings
@@ -164,35 +155,3 @@ def _cut(entry: Entry, is_spaced: bool, in_context: bool) -> list[str]:
     word = entry.text.split() if is_spaced else segment(entry.text.replace(" ", ""), in_context)
     check_length(word, entry)
     return word
-
-
-def _is_spaced(entries: list[Entry]) -> bool:
-    spaced = [entry for entry in entries if entry.is_cut and entry.text]
-    if not spaced:
-        return False
-    # Among spaced words a line without spaces may be a word of one symbol, such as `SH`.
-    seen = {symbol for entry in spaced for symbol in entry.text.split()}
-    unseen = ((e, len(segment(e.text))) for e in entries if not e.is_cut and e.text not in seen)
-    solid = [(entry, size) for entry, size in unseen if size > 1]
-    longest = max(3, *(len(segment(symbol)) for symbol in seen))
-    odd = [entry for entry, size in solid if size > longest or len(solid) > len(spaced)]
-    if odd:
-        raise ElmanError(
-            f"{spaced[0].place} (`{spaced[0].text[:40]}`) has spaces, but {odd[0].place} "
-            f"(`{odd[0].text[:40]}`) has none. Correct one, or give "
-            '`spacing="unspaced"` to ignore the spaces, or `spacing="spaced"` if only spaces '
-            "divide symbols."
-        )
-    return True
-
-
-def _inventory_notes(counts: Counter[str]) -> list[str]:
-    def listed(symbols: list[str]) -> str:
-        return " ".join(symbols[:_SHOWN_SYMBOLS]) + (" …" if len(symbols) > _SHOWN_SYMBOLS else "")
-
-    notes = [f"{len(counts):,} symbols: {listed(sorted(counts))}"]
-    if any(hangul_letters(symbol) != symbol for symbol in counts):
-        notes.append('Each Korean syllable is a symbol. For its letters, give `hangul="letters"`.')
-    if rare := sorted(symbol for symbol, count in counts.items() if count == 1):
-        notes.append(f"Seen only once: {listed(rare)}")
-    return notes
