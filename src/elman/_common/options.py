@@ -155,3 +155,10 @@ def refuse_idle(schema: Any, options: Mapping[str, Any], used: Collection[str], 
     for name, option in declared(schema).items():
         if name not in used and is_given(option, options[name]):
             raise IdleOptionError(name, what)
+
+
+def refuse_given(reason: str, **options: object) -> None:
+    """Raises for the first of these options that was given."""
+    given = [name for name, value in options.items() if value is not None and value is not False]
+    if given:
+        raise ElmanError(f"`{given[0]}=` {reason}.")

@@ -1,6 +1,5 @@
 """The measures of `elman eval`, from one pass over a list of words."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from itertools import compress, islice
@@ -14,6 +13,7 @@ from elman._common.errors import ElmanError, warn
 from elman._kinds.symbols.acceptance import Items, acceptance, make_nonwords
 from elman._kinds.symbols.comparison import Candidate, Source, shared_scores
 from elman._kinds.symbols.entries import Entries
+from elman._kinds.symbols.groups import groups_of
 from elman._kinds.symbols.inventory import Word
 from elman._kinds.symbols.likelihood import likelihood
 from elman._kinds.symbols.options import AS_FOUND
@@ -21,7 +21,6 @@ from elman._kinds.symbols.ratings import Agreement, Ratings
 from elman._kinds.symbols.scoring import Scores
 from elman._kinds.symbols.statistics import proportion
 
-_MOST_GROUPS = 100
 _TIE = 1e-6  # the relative gap that rounding may leave between equal log-probabilities
 _Negatives: TypeAlias = Source | str  # non-words, or the name of a rule that makes them
 
@@ -41,11 +40,11 @@ class Evaluation:
         if ratings is None and negatives is None:
             return self._prediction(self._scores(source), entries)
         entries.keep()
-        groups = _groups(entries, by)
+        groups = groups_of(entries, by)
         scores = list(self._scores(source))
         result = self._prediction(scores, entries)
         if ratings is not None:
-            result |= self._agreement(Agreement(scores, ratings, self.seed), groups)
+            result |= Agreement.of_words(scores, ratings, self.seed).measures(groups)
         if negatives is not None:
             result |= acceptance(_items(scores), self._nonwords(negatives, source, scores))
         return result
@@ -55,7 +54,7 @@ class Evaluation:
         columns = [source.entries for source in sources]
         if len({tuple(entry.number for entry in entries.keep()) for entries in columns}) > 1:
             raise ElmanError("`pairs=` needs one word in each cell, and some have variants.")
-        groups = _groups(columns[0], by)
+        groups = groups_of(columns[0], by)
         log_probs = np.array([_log_probs(self._scores(source)) for source in sources])
         columns[0].log_summary()
         if not (is_usable := ~np.isnan(log_probs).any(axis=0)).any():
@@ -112,28 +111,6 @@ class Evaluation:
             result["new_bits_per_symbol"] = bits / symbols
         return first | counts | result
 
-    @staticmethod
-    def _agreement(agreement: Agreement, groups: dict[str, NDArray[np.bool_]]) -> dict[str, Any]:
-        result = agreement.among(agreement.is_usable)
-        if math.isnan(result["spearman"]):
-            raise ElmanError(
-                "A correlation needs three words with ratings and scores that vary. "
-                f"There are {result['rated']:,} with both."
-            )
-        for rival in result.get("against", []):
-            if rival["spearman"] * result["spearman"] < 0:
-                warn(
-                    f"`{rival['name']}` runs against the model's scores, which inflates the "
-                    "difference. If it is a penalty, put a minus before its name in `against=`."
-                )
-        if groups:
-            result["groups"] = {
-                name: agreement.among(rows)
-                for name, rows in groups.items()
-                if name or (rows & agreement.is_usable).any()
-            }
-        return result | {"items": agreement.items()}
-
     def _nonwords(self, negatives: _Negatives, source: Source, scores: Sequence[Scores]) -> Items:
         words = _scorable(scores)
         real = self.model.learned.union(words)
@@ -176,14 +153,6 @@ class Evaluation:
 
 def _log_probs(scores: Iterable[Scores]) -> Reals:
     return np.concatenate([part.log_probs() for part in scores])
-
-
-def _groups(entries: Entries, by: object) -> dict[str, NDArray[np.bool_]]:
-    """The rows of each group."""
-    labels = np.array([] if by is None else entries.labels(by, "by"), object)
-    if len(names := sorted(set(labels))) > _MOST_GROUPS:
-        raise ElmanError(f"`by=` makes {len(names):,} groups, and the limit is {_MOST_GROUPS}.")
-    return {name: labels == name for name in names}
 
 
 def _scorable(scores: Sequence[Scores]) -> list[Word]:

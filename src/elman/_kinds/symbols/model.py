@@ -17,7 +17,7 @@ from elman._common.arrays import Integers, Reals
 from elman._common.checks import as_list, real_number, seed_number, whole_number
 from elman._common.errors import ElmanError, log, warn
 from elman._common.files import Snapshot
-from elman._common.options import checked, refuse_idle, split_names
+from elman._common.options import checked, refuse_given, refuse_idle, split_names
 from elman._kinds.base.task_model import Paths, TaskModel
 from elman._kinds.base.trained import Trained
 from elman._kinds.symbols.comparison import Candidate, Source
@@ -28,6 +28,7 @@ from elman._kinds.symbols.inventory import END, MAX_WORD_LENGTH, Encoded, Invent
 from elman._kinds.symbols.likelihood import likelihood
 from elman._kinds.symbols.mixture import Mixture
 from elman._kinds.symbols.options import TRANSCRIPTION, ReadingOptions
+from elman._kinds.symbols.rivals import named_rivals
 from elman._kinds.symbols.sampling import Generator, Wanted
 from elman._kinds.symbols.scoring import Columns, Scorer, UnknownTokens, position_range
 from elman._kinds.symbols.successors import distance
@@ -198,13 +199,13 @@ class SymbolModel(TaskModel, ABC):
 
         others = [self._peer(model, positions) for model in as_list(beside)]
         evaluation = Evaluation(self._candidate(positions), others, seed_number(seed))
-        rivals = _named_rivals(against)
+        rivals = named_rivals(against)
         if ratings is None:
             trials = {"average": average, "participant": participant, "z_score": z_score}
-            _refuse("needs `ratings=`", **trials, against=rivals or None)
+            refuse_given("needs `ratings=`", **trials, against=rivals or None)
         if pairs is not None:
             unfit = {"ratings": ratings, "negatives": negatives, "successors": successors}
-            _refuse("does not go with `pairs=`", **unfit, column=reading.get("column"))
+            refuse_given("does not go with `pairs=`", **unfit, column=reading.get("column"))
             return evaluation.choices(self._paired(words, pairs, reading), by)
         nonwords = self._nonwords(negatives, reading)
         used = set() if ratings is None else {"na_values"}
@@ -300,7 +301,7 @@ class SymbolModel(TaskModel, ABC):
         if like is not None:
             limits = {"min_log_prob": min_log_prob != -math.inf, "max_length": max_length}
             limits |= {"max_log_prob": max_log_prob != math.inf, "length": length is not None}
-            _refuse(
+            refuse_given(
                 "does not go with `like=`",
                 **limits,
                 prefix=prefix or None,
@@ -309,7 +310,7 @@ class SymbolModel(TaskModel, ABC):
             return self._matched(
                 like, whole_number("n", n, most=1_000), vowels, exclude, reading, random
             )
-        _refuse("needs `like=`", vowels=vowels)
+        refuse_given("needs `like=`", vowels=vowels)
         start = self._prefix(prefix)
         left_out = set(self._lexicon("new=")[0] if new else ())
         if exclude is not None:
@@ -472,7 +473,7 @@ class SymbolModel(TaskModel, ABC):
         covariates: bool,
         positions: Positions,
     ) -> Iterator[Columns]:
-        _refuse("needs `per_symbol=True`", entropy=entropy and not per_symbol)
+        refuse_given("needs `per_symbol=True`", entropy=entropy and not per_symbol)
         measures = self._covariates("covariates=") if covariates else None
         return self._scorer(positions).tables(entries, per_symbol, typed, entropy, measures)
 
@@ -619,24 +620,6 @@ class SymbolModel(TaskModel, ABC):
         if task and not (task.spec.is_one_hot and task.spec.targets == len(symbols)):
             raise ValueError("its network does not fit its symbols")
         return cls._inventory_class(symbols, bool(header["spaced"]))
-
-
-def _refuse(reason: str, **options: object) -> None:
-    """Raises for the first of these options that was given."""
-    given = [name for name, value in options.items() if value is not None and value is not False]
-    if given:
-        raise ElmanError(f"`{given[0]}=` {reason}.")
-
-
-def _named_rivals(against: object) -> dict[str, object]:
-    """From a name, a mapping, or a list of either."""
-    if isinstance(against, Mapping):
-        return {str(name): given for name, given in against.items()}
-    if isinstance(against, str | int):
-        return {str(against): against}
-    if not isinstance(against, list | tuple | None):
-        raise ElmanError("`against=` names columns, or maps names to scores or to models.")
-    return {name: given for each in against or () for name, given in _named_rivals(each).items()}
 
 
 def _reusable(words: Any) -> Any:

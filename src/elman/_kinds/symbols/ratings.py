@@ -1,7 +1,7 @@
 """How well scores agree with people's ratings, which may have a row for each trial."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -78,27 +78,76 @@ def _z_scores(values: Reals, raters: Integers, names: Iterable[str]) -> Reals:
 
 
 class Agreement:
-    """A model's scores beside the ratings of the same rows."""
+    """A model's scores beside the ratings of the same rows.
 
-    def __init__(self, scores: Sequence[Scores], ratings: Ratings, seed: int) -> None:
+    `log_probs` has the model's and any of its "members". Each row has columns that name it, and a
+    form, which the trials of one item share.
+    """
+
+    def __init__(
+        self,
+        log_probs: Mapping[str, Reals],
+        lengths: Integers,
+        names: Sequence[Mapping[str, str]],
+        forms: Iterable[Hashable],
+        ratings: Ratings,
+        seed: int,
+    ) -> None:
         self._ratings = ratings
         self._seed = seed
-        self._log_probs = {
-            name: np.concatenate([part.log_probs(name) for part in scores], axis=-1)
-            for name in scores[0].surprisal
-        }
-        self._lengths = np.concatenate([part.lengths for part in scores])
-        self._names = np.array([entry.name for part in scores for entry in part.entries], object)
-        self.is_usable = ~np.isnan(self._log_probs["model"] + ratings.values)
-        self._items = np.arange(len(self._names)) if ratings.average is False else _forms(scores)
+        self._log_probs = log_probs
+        self._lengths = lengths
+        self._names = names
+        self.is_usable = ~np.isnan(log_probs["model"] + ratings.values)
+        numbers: dict[Hashable, int] = {}
+        items = range(len(names)) if ratings.average is False else forms
+        self._items = np.array([numbers.setdefault(item, len(numbers)) for item in items])
         for name, theirs in ratings.rivals.items():
             lacks = self.is_usable & np.isnan(_means(theirs, self._items)[self._items])
             if lacks.any():
                 warn(
                     f"Left out {len(set(self._items[lacks])):,} of the items, for which `{name}` "
-                    f"has no score. The first is `{self._names[lacks][0][:40]}`."
+                    f"has no score. The first is `{' '.join(names[lacks.argmax()].values())[:40]}`."
                 )
             self.is_usable &= ~lacks
+
+    @staticmethod
+    def of_words(scores: Sequence[Scores], ratings: Ratings, seed: int) -> "Agreement":
+        """Equal words are one item, unless they are spelled apart."""
+        log_probs = {
+            name: np.concatenate([part.log_probs(name) for part in scores], axis=-1)
+            for name in scores[0].surprisal
+        }
+        lengths = np.concatenate([part.lengths for part in scores])
+        names = [{"word": entry.name} for part in scores for entry in part.entries]
+        forms = (
+            (headword(entry.spelling), tuple(word), tuple(unknown))
+            for part in scores
+            for entry, word, unknown in zip(part.entries, part.words, part.unknown, strict=True)
+        )
+        return Agreement(log_probs, lengths, names, forms, ratings, seed)
+
+    def measures(self, groups: Mapping[str, NDArray[np.bool_]]) -> dict[str, Any]:
+        """Over all the rows and for each group, and then the items."""
+        result = self.among(self.is_usable)
+        if math.isnan(result["spearman"]):
+            raise ElmanError(
+                "A correlation needs three words with ratings and scores that vary. "
+                f"There are {result['rated']:,} with both."
+            )
+        for rival in result.get("against", []):
+            if rival["spearman"] * result["spearman"] < 0:
+                warn(
+                    f"`{rival['name']}` runs against the model's scores, which inflates the "
+                    "difference. If it is a penalty, put a minus before its name in `against=`."
+                )
+        if groups:
+            result["groups"] = {
+                name: self.among(rows)
+                for name, rows in groups.items()
+                if name or (rows & self.is_usable).any()
+            }
+        return result | {"items": self.items()}
 
     def among(self, chosen: NDArray[np.bool_]) -> dict[str, Any]:
         """The measures over the items of some rows."""
@@ -127,8 +176,8 @@ class Agreement:
     def items(self) -> list[dict[str, Any]]:
         firsts, item_of = self._grouped(rows := np.flatnonzero(self.is_usable))
         ratings = _means(self._ratings.values[rows], item_of).tolist()
-        columns = self._names[firsts], self._log_probs["model"][firsts].tolist(), ratings
-        return [{"word": w, "log_prob": p, "rating": r} for w, p, r in zip(*columns, strict=True)]
+        columns = zip(firsts, self._log_probs["model"][firsts].tolist(), ratings, strict=True)
+        return [{**self._names[row], "log_prob": p, "rating": r} for row, p, r in columns]
 
     def _grouped(self, rows: Integers) -> tuple[Integers, Integers]:
         """The first of these rows for each item, and the item of each."""
@@ -151,17 +200,6 @@ class Agreement:
             message = "A ceiling needs two participants who rated three items in common."
             warn(message)
         return {"reliability": found, "ceiling": math.sqrt(found)}
-
-
-def _forms(scores: Sequence[Scores]) -> Integers:
-    """A number for each row, from 0 up. Equal words share one, unless they are spelled apart."""
-    numbers: dict[object, int] = {}
-    forms = (
-        (headword(entry.spelling), tuple(word), tuple(unknown))
-        for part in scores
-        for entry, word, unknown in zip(part.entries, part.words, part.unknown, strict=True)
-    )
-    return np.array([numbers.setdefault(form, len(numbers)) for form in forms])
 
 
 def _means(values: Reals, item_of: Integers) -> Reals:

@@ -91,28 +91,19 @@ class Scorer:
 
     def __call__(self, entries: Entries) -> Iterator[Scores]:
         """A score for every entry, in order. Then one warning names what could not be scored."""
-        causes: dict[str, str] = {}
-        failed = 0
+        failures = Failures()
         hint = None
         unknown = UnknownTokens()
         for part in self.in_parts(entries):
             unknown.add(part.entries, part.unknown)
-            failures = np.flatnonzero(np.isnan(part.log_probs()))
-            failed += len(failures)
-            for row in takewhile(lambda _: len(causes) <= _NAMED_CAUSES, failures.tolist()):
-                for cause in self._causes(part, row):
-                    causes.setdefault(cause, part.entries[row].place)
+            for row in np.flatnonzero(np.isnan(part.log_probs())).tolist():
+                failures.add(part.entries[row].place, self._causes(part, row))
             if hint is None and entries.noun == "word":
                 hint = spelling_hint(self.inventory, part.entries)
             yield part
 
         entries.require_words()
-        if failed:
-            lines = [f"{place}: {cause}" for cause, place in causes.items()]
-            lines[_NAMED_CAUSES:] = ["and more"] if len(lines) > _NAMED_CAUSES else []
-            summary = f"{failed:,} of {entries.count:,} {entries.noun}s cannot be scored. "
-            summary += "The first case of each cause:"
-            warn("\n  ".join([summary, *lines]))
+        failures.warn(f"of {entries.count:,} {entries.noun}s cannot be scored")
         if hint:
             warn(hint)
         unknown.warn()
@@ -141,10 +132,11 @@ class Scorer:
             by_word = list(covariates(part.encoded).items()) if covariates else []
             if entries.is_looked_up:
                 by_word.insert(0, ("phones", [entry.text or None for entry in part.entries]))
-            for name, cells in (*by_word, *entries.other_columns(part.entries, typed)):
-                while name in columns:
-                    name = f"input_{name}"
-                columns[name] = part.for_each_symbol(cells) if per_symbol else cells
+            others = (*by_word, *entries.other_columns(part.entries, typed))
+            columns = with_other_columns(
+                columns,
+                ((n, part.for_each_symbol(cells) if per_symbol else cells) for n, cells in others),
+            )
             if per_symbol and self.positions:
                 columns = {
                     n: list(compress(cells, part.is_counted)) for n, cells in columns.items()
@@ -160,19 +152,19 @@ class Scorer:
         bits[is_scored] = self.mixture.entropy(words) / math.log(2)
         return bits
 
-    def _causes(self, part: Scores, row: int) -> list[str]:
+    def _causes(self, part: Scores, row: int) -> Iterator[str]:
         word = part.words[row]
         spelling, written = part.entries[row].spelling, part.entries[row].written
         known = self.inventory.numbers
         if written and not word:
-            return [f"nothing is left of `{written[:40]}`"]
-        if not word:
-            return [f"`{spelling[:40]}` is not in the dictionary" if spelling else "an empty word"]
-        if unknown := [symbol for symbol in word if symbol not in known]:
-            return [
-                f"unknown symbol {describe(s)}{symbol_hint(self.inventory, s)}" for s in unknown
-            ]
-        return ["the network overflows" if part.lengths[row] else "too short for `positions=`"]
+            yield f"nothing is left of `{written[:40]}`"
+        elif not word:
+            yield f"`{spelling[:40]}` is not in the dictionary" if spelling else "an empty word"
+        elif unknown := [symbol for symbol in word if symbol not in known]:
+            for symbol in unknown:
+                yield f"unknown symbol {describe(symbol)}{symbol_hint(self.inventory, symbol)}"
+        else:
+            yield "the network overflows" if part.lengths[row] else "too short for `positions=`"
 
     def in_parts(self, source: Iterable[Entry]) -> Iterator[Scores]:
         """The scores, with no warnings.
@@ -204,6 +196,26 @@ class Scorer:
         return Scores(part, words, unknown, encoded, boundary, surprisal, is_counted)
 
 
+class Failures:
+    """Counts the rows that have no result, and keeps the first place of each cause."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._places: dict[str, str] = {}
+
+    def add(self, place: str, causes: Iterable[str]) -> None:
+        self._count += 1
+        for cause in causes if len(self._places) <= _NAMED_CAUSES else ():
+            self._places.setdefault(cause, place)
+
+    def warn(self, what: str) -> None:
+        """`what` follows the count, as in "of 10 words cannot be scored"."""
+        if self._count:
+            lines = [f"{place}: {cause}" for cause, place in self._places.items()]
+            lines[_NAMED_CAUSES:] = ["and more"] if len(lines) > _NAMED_CAUSES else []
+            warn("\n  ".join([f"{self._count:,} {what}. The first case of each cause:", *lines]))
+
+
 class UnknownTokens:
     """Counts the tokens of a text that its model lacks, and keeps the first few."""
 
@@ -223,6 +235,16 @@ class UnknownTokens:
             summary = f"{counted} read as `<unk>`, which stands for all that the model lacks."
             lines = [f"{place}: `{token[:40]}`" for token, place in self._places.items()]
             warn("\n  ".join([f"{summary} The first:", *lines]))
+
+
+def with_other_columns(columns: Columns, others: Iterable[tuple[str, list[Any]]]) -> Columns:
+    """The results, and then the input's own columns, renamed if their names are taken."""
+    columns = dict(columns)
+    for name, cells in others:
+        while name in columns:
+            name = f"input_{name}"
+        columns[name] = cells
+    return columns
 
 
 def position_range(given: object) -> tuple[int, int] | None:
