@@ -48,6 +48,7 @@ MODELS = {
     "3/text": (log_prob("the cat"), -20.031145, 2),
     "3/vectors": (first_chance([[0.1, 0.2]]), 0.4781219, 2),
     "3/series": (forecast("wave", [0, 0.5, 1]), 0.2312853, 2),
+    "3/mapping": (lambda m: m.score("da", "d a d", tags="A")["log_prob"][0], -5.204667, 2),
     "3/parts": (lambda m: m.evaluate({"X": [[[1.0, 2]]], "y": [[0.5]]})["loss"], 2.007999, 2),
 }
 

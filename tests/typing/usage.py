@@ -20,5 +20,6 @@ series.forecast("a.csv", step=2)  # type: ignore[call-arg]
 elman.train("b.csv", start_from=series).forecast("b.csv", step=2)  # type: ignore[call-arg]
 
 assert_type(elman.train([[1.0]], targets=[1]).classes, list[Any] | None)
+assert_type(elman.train("a.tsv", source=1, target=2).predict(["a"], best=2), pd.DataFrame)
 series.score(["a"])  # type: ignore[attr-defined]
 elman.load("a.safetensors").score(["a"])

@@ -1,5 +1,6 @@
 """The commands that put questions to a trained model."""
 
+import inspect
 import math
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from elman import ElmanError
 from elman._cli import flags
 from elman._cli.output import check_output, print_json, put_table, source
 from elman._common.errors import log
+from elman._common.options import refuse_given
 from elman._common.sorts import FIGURE, TABLE
 from elman._tables.writing import columns_of
 
@@ -18,39 +20,63 @@ from elman._tables.writing import columns_of
 @flags.command()
 @argument("model")
 @argument("file")
-@option("--per-symbol", is_flag=True, help="A row for each symbol, with its surprisal in bits.")
-@option("--entropy", is_flag=True, help="And the uncertainty before it, in bits.")
-@option("--covariates", is_flag=True, help="Add neighbours and other measures from the lexicon.")
+@option(
+    "--per-symbol",
+    is_flag=True,
+    default=None,
+    help="A row for each symbol, with its surprisal in bits.",
+)
+@option("--entropy", is_flag=True, default=None, help="And the uncertainty before it, in bits.")
+@option(
+    "--covariates",
+    is_flag=True,
+    default=None,
+    help="Add neighbours and other measures from the lexicon.",
+)
 @flags.positions
 @flags.table
-@flags.keywords(flags.WORDS)
+@flags.keywords(flags.WORDS | flags.PAIRS)
 @flags.as_json
 def score(model: str, file: str, output: Path | None, as_json: bool, **options: Any) -> None:
     """Give each word's log-probability, as a table.
 
-    FILE is a list or a table of words, or lines of text; - is standard input.
+    FILE is a list or a table of words, of pairs, or of lines of text; - is standard input.
     """
     check_output(output, TABLE)
     typed = as_json or (output is not None and output.suffix.lower() == ".xlsx")
-    parts = _model_for("score", model).score_in_parts(
-        source(file), typed=typed, **flags.given(options)
-    )
+    loaded = _model_for("score", model)
+    flags.refuse_inapplicable(loaded, "score", flags.given(options))
+    parts = loaded.score_in_parts(source(file), typed=typed, **flags.given(options))
     put_table(parts, output, "scores" if as_json else None)
 
 
 @flags.command()
 @argument("model")
-@argument("prefix", nargs=-1)
+@argument("given", metavar="[PREFIX... | FILE]", nargs=-1)
+@option("--best", type=int, help="For a mapping, how many targets to give for each word. [1]")
 @flags.table
+@flags.keywords(flags.WORDS | flags.PAIRS - {"target", "label"})
 @flags.as_json
-def predict(model: str, prefix: tuple[str, ...], output: Path | None, as_json: bool) -> None:
-    """List what may come next, beside what does in the lexicon.
+def predict(
+    model: str, given: tuple[str, ...], output: Path | None, as_json: bool, **options: Any
+) -> None:
+    """List what may come next or, with a model of a mapping, give each word's target.
 
-    PREFIX is the symbols so far, by default none. # is the end of the word.
+    PREFIX is the symbols so far, by default none. # is the end of the word. For a mapping, FILE is
+    a list or a table of words; - is standard input.
     """
     check_output(output, TABLE)
-    table = _model_for("predict", model).predict(" ".join(prefix))
-    put_table([columns_of(table)], output, "next" if as_json else None)
+    loaded = _model_for("predict", model)
+    options = flags.given(options)
+    if "prefix" in inspect.signature(loaded.predict).parameters:
+        refuse_given(f"does not apply to a model of {loaded.kind}", **options)
+        table, key = loaded.predict(" ".join(given)), "next"
+    elif len(given) == 1:
+        flags.refuse_inapplicable(loaded, "predict", options)
+        table, key = loaded.predict(source(given[0]), **options), "predictions"
+    else:
+        raise ElmanError(f"Give one file of words for {model} to predict from, or - for a pipe.")
+    put_table([columns_of(table)], output, key if as_json else None)
 
 
 @flags.command()

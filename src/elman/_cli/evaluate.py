@@ -17,8 +17,6 @@ from elman._cli.output import as_columns, check_output, print_json, put_table, s
 from elman._common.errors import log
 from elman._common.sorts import FIGURE, TABLE
 
-_MEASURES = {"ratings", "by", "average", "participant", "z_score", "against", "pairs"}
-_MEASURES |= {"negatives", "successors", "positions", "seed", "steps", "period"}
 _DETAILS = {"curve": "error_curve", "lengths": "errors_by_length", "steps": "by_step"}
 _DETAILS |= {"items": "items"}
 
@@ -27,7 +25,7 @@ _DETAILS |= {"items": "items"}
 @argument("models", metavar="MODEL...", nargs=-1, required=True)
 @argument("file")
 @option("--ratings", metavar="COLUMN", help="Correlate the scores with this column.")
-@option("--by", metavar="COLUMN", help="And within each group of this column.")
+@option("--by", metavar="COLUMN", help="Also measure within each group of this column.")
 @option("--average/--no-average", default=None, help="Whether a word's rows are one item. [yes]")
 @option("--participant", metavar="COLUMN", help="Who rated each trial, for a noise ceiling.")
 @option("--z-score", is_flag=True, default=None, help="Standardise each participant's ratings.")
@@ -47,7 +45,7 @@ _DETAILS |= {"items": "items"}
 @option("--plot", metavar="FILE", type=Path, help="Draw the correlations and the errors.")
 @option("--seed", type=int, help="Of the intervals, and of the non-words that are made. [0]")
 @flags.table
-@flags.keywords(flags.WORDS | flags.SERIES)
+@flags.keywords(flags.WORDS | flags.PAIRS | flags.SERIES)
 @flags.as_json
 def evaluate(
     models: tuple[str, ...],
@@ -61,8 +59,6 @@ def evaluate(
     """Measure how well models predict, agree with people, reject non-words or forecast."""
     if show in ("curve", "lengths") and options["negatives"] is None:
         raise ElmanError(f"--show {show} needs --negatives.")
-    if show == "items" and options["ratings"] is None:
-        raise ElmanError("--show items needs --ratings.")
     if plot and options["negatives"] is options["ratings"] is options["pairs"] is None:
         raise ElmanError("--plot needs --ratings, --pairs or --negatives.")
     check_output(output, TABLE)
@@ -70,6 +66,8 @@ def evaluate(
     results = _results(models, file, flags.given(options))
     if show == "steps" and any("by_step" not in result for result in results.values()):
         raise ElmanError("--show steps is for a model of series.")
+    if show == "items" and any("items" not in result for result in results.values()):
+        raise ElmanError("--show items needs --ratings, or a model of a mapping.")
     if plot:
         elman.plot_evaluation(results, plot)
         log.info(f"Wrote {plot}.")
@@ -124,13 +122,11 @@ def _warnings_about(name: str) -> Iterator[None]:
 
 def _refuse_inapplicable(model: "elman.Model", options: dict[str, Any]) -> None:
     """Raises unless this model's `evaluate` takes a file and each of the options."""
-    signature = inspect.signature(model.evaluate)
     try:
-        signature.bind("a file")
+        inspect.signature(model.evaluate).bind("a file")
     except TypeError:
         raise ElmanError(f"A model of {model.kind} is evaluated from Python, on arrays.") from None
-    if idle := (options.keys() & _MEASURES) - signature.parameters.keys():
-        raise ElmanError(f"`{min(idle)}=` does not apply to a model of {model.kind}.")
+    flags.refuse_inapplicable(model, "evaluate", options)
 
 
 def _summary(result: dict[str, Any]) -> Iterator[dict[str, Any]]:

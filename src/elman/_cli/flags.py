@@ -1,5 +1,6 @@
 """The flags that commands share. Most are made from the keywords of `elman.train`."""
 
+import inspect
 import logging
 import sys
 from collections.abc import Callable, Collection, Mapping
@@ -24,6 +25,7 @@ _KEYWORDS: Mapping[str, Option] = vars(elman.train)["declared_options"]
 # The keywords for training, and those for reading each sort of file.
 TRAINING = frozenset(_KEYWORDS)
 WORDS = frozenset(name for name, option in _KEYWORDS.items() if option.topic == READING)
+PAIRS = frozenset(name for name, option in _KEYWORDS.items() if option.topic == "Reading pairs")
 SERIES = frozenset(declared(TableOptions)).union(
     name for name, option in _KEYWORDS.items() if option.topic == "Reading series"
 )
@@ -104,6 +106,16 @@ table = click.option(
 )
 positions = click.option("--positions", metavar="N-M", help="Score only these positions, from 1.")
 size = click.option("--size", metavar="AXIS=N", multiple=True, help="The size of an axis.")
+
+
+def refuse_inapplicable(model: "elman.Model", method: str, options: Collection[str]) -> None:
+    """Raises for an option that this method of the model does not take.
+
+    The method itself checks those for reading, which it takes as further keywords.
+    """
+    parameters = inspect.signature(getattr(model, method)).parameters
+    if idle := set(options) - WORDS - SERIES - PAIRS - parameters.keys():
+        raise ElmanError(f"`{min(idle)}=` does not apply to a model of {model.kind}.")
 
 
 def given(options: Mapping[str, Any]) -> dict[str, Any]:

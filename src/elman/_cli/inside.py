@@ -19,7 +19,7 @@ from elman._tables.writing import columns_of
 @option("-o", "--output", metavar="PAGE.html", type=Path, required=True, help="The file to write.")
 @option("--word", "words", multiple=True, help="An example to follow; repeat it for several.")
 @option("--data", metavar="FILE", help="Draw the pictures from this data.")
-@flags.keywords(flags.WORDS | flags.SERIES)
+@flags.keywords(flags.WORDS | flags.PAIRS | flags.SERIES)
 def report(
     model: str, output: Path, words: tuple[str, ...], data: str | None, **reading: Any
 ) -> None:
@@ -35,7 +35,7 @@ def report(
 @argument("file")
 @option("--name", default="Y", help="Which `let` of the equations, such as an LSTM's `cell`.")
 @flags.table
-@flags.keywords(flags.WORDS | flags.SERIES)
+@flags.keywords(flags.WORDS | flags.PAIRS | flags.SERIES)
 @flags.as_json
 def states(
     model: str, file: str, name: str, output: Path | None, as_json: bool, **reading: Any

@@ -26,7 +26,7 @@ from elman._common.sorts import MODEL, TABLE
 @flags.keywords(flags.TRAINING)
 @flags.as_json
 def train(output: Path, resume: bool, held_out: Path | None, as_json: bool, **options: Any) -> None:
-    """Train a network on words, on text or on numeric series.
+    """Train a network on words, on pairs of words, on text or on numeric series.
 
     DATA is a file, or `english` for the bundled lexicon. Most options that are left out are chosen
     to suit the data.
@@ -38,7 +38,7 @@ def train(output: Path, resume: bool, held_out: Path | None, as_json: bool, **op
     check_output(held_out, TABLE)
     if held_out and held_out.resolve() == output.resolve():
         raise ElmanError(f"The held-out words would overwrite {output}. Give them another name.")
-    if held_out and options["kind"] not in (None, "words"):
+    if held_out and options["kind"] not in (None, "words", "mapping"):
         raise ElmanError("--held-out lists words. Of a text or a series, the end is held out.")
     get_current_context().with_resource(reserved(output))
     checkpoint = output.with_name(f"{output.name}.checkpoint")

@@ -3,14 +3,15 @@
 from typing import Annotated, TypedDict
 
 from elman._common.options import Option, choice, declared
-from elman._kinds import custom, series, text, vectors, words
+from elman._kinds import custom, mapping, series, text, vectors, words
 from elman._kinds.base.kind import Kind, ModelKind
 
-# Those that `train` takes. The first is the default.
+# Those that `train` takes. The first that the arguments imply is chosen, or else words.
 KINDS: dict[str, Kind] = {
     "words": words.KIND,
     "text": text.KIND,
     "series": series.KIND,
+    "mapping": mapping.KIND,
     "vectors": vectors.KIND,
 }
 MODELS: dict[str, ModelKind] = {**KINDS, "custom": custom.KIND}

@@ -24,7 +24,7 @@ class Request:
     is_baseline: bool  # whether the model is to be no network at all
 
     @staticmethod
-    def of(keywords: Mapping[str, Any]) -> "Request":
+    def of(data: object, keywords: Mapping[str, Any]) -> "Request":
         refuse_unknown(keywords, OPTIONS)
         given = {name: value for name, value in keywords.items() if is_given(OPTIONS[name], value)}
         if "start_from" not in given and _resumes_a_model(given):
@@ -34,7 +34,7 @@ class Request:
             is_left = name in OPTIONS and OPTIONS[name].is_inherited and keywords.get(name) is None
             if is_left and is_given(OPTIONS[name], value):
                 given[name] = value
-        kind = _kind(given.pop("kind", None), given, base)
+        kind = _kind(given.pop("kind", None), data, given, base)
         network = given.get("network")
         baseline = KINDS[kind].baselines.get(network) if isinstance(network, str) else None
         _refuse_foreign(kind, given, baseline)
@@ -53,8 +53,8 @@ def _resumes_a_model(given: Mapping[str, Any]) -> bool:
     return bool(recorded_run(path).get("start_from"))
 
 
-def _kind(named: object, given: Mapping[str, Any], base: Model | None) -> str:
-    implied = (name for name, kind in KINDS.items() if kind.implied_by in given)
+def _kind(named: object, data: object, given: Mapping[str, Any], base: Model | None) -> str:
+    implied = (name for name, kind in KINDS.items() if kind.is_implied(data, given))
     if base and base.kind not in KINDS:
         raise ElmanError("To train this model further, give its `network` to a Trainer.")
     usual = base.kind if base else next(implied, next(iter(KINDS)))

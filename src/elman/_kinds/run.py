@@ -47,7 +47,7 @@ class Run:
 
     def __init__(self, source: object, keywords: Mapping[str, Any]) -> None:
         with as_outputs(_earlier_snapshots(keywords.get("snapshots"))):
-            self._request = request = Request.of(keywords)
+            self._request = request = Request.of(source, keywords)
         self._options = options = request.options
         self._reporter = Reporter(options["progress"])
         self._base = request.base.trained if request.base else None

@@ -10,6 +10,8 @@ from elman._kinds.registry import OPTIONS
 
 if TYPE_CHECKING:
     from elman._kinds.base.model import Model
+    from elman._kinds.mapping import MappingOptions
+    from elman._kinds.mapping.model import MappingModel
     from elman._kinds.series import SeriesOptions
     from elman._kinds.series.model import SeriesModel
     from elman._kinds.text import TextOptions
@@ -39,10 +41,14 @@ def train(
 def train(
     data: Any, *, kind: Literal["vectors"] | None = None, **options: Unpack[VectorOptions]
 ) -> VectorModel: ...
+@overload
+def train(
+    data: Any, *, kind: Literal["mapping"] | None = None, **options: Unpack[MappingOptions]
+) -> MappingModel: ...
 
 
 def train(data: Any, **options: Any) -> Model:
-    """Trains a recurrent network on words, running text, numeric series or arrays.
+    """Trains a recurrent network on words, pairs of words, running text, numeric series or arrays.
 
     Only `data` is needed. Sizes, epochs and rates are chosen to suit it, and if there is enough,
     some is held out to choose the best epoch. To train on a loss of your own, use `Trainer`.
@@ -53,8 +59,10 @@ def train(data: Any, **options: Any) -> Model:
             bundled lexicon. A word is a string such as "b o l a", or a list of symbols.
             "text": a list of lines, or a path.
             "series": a DataFrame, a path, or an array as [step] or [step, column].
-            "vectors", which `targets=` implies: a list or an array of sequences, each [step] or
-            [step, feature]. A sequence has one target, or one for each step.
+            "mapping": a DataFrame or a path, with the columns `source=` and `target=` or `label=`.
+            Or else a list of words, and `targets=` with a word for each. Those options imply it.
+            "vectors", which `targets=` implies for numbers: a list or an array of sequences, each
+            [step] or [step, feature]. A sequence has one target, or one for each step.
         options: The keywords, which `help(elman.train)` lists by topic. They are those of the
             command `elman train`, with `_` for `-`. Begin with `network` (such as "elman", "gru"
             or "lstm"), `hidden`, `epochs` and `seed`. One that would do nothing is an error.
@@ -72,6 +80,12 @@ def train(data: Any, **options: Any) -> Model:
     >>> list(model.score(["b o", "d a"]).columns)
     ['word', 'log_prob', 'bits_per_symbol']
     >>> model.save("tiny.safetensors")
+
+    A model of a mapping turns one word into another:
+
+    >>> model = elman.train(["ba", "do"], targets=["bad", "dod"], hidden=16, epochs=2)
+    >>> list(model.predict(["bo"]).columns)
+    ['source', 'prediction', 'log_prob']
 
     A model of series can forecast:
 

@@ -22,6 +22,7 @@ WORDS = "word wordform form nonword pseudoword item stimulus stimuli onset seque
 COUNTS = "frequency frequencies freq count token weight occurrence"
 SPELLINGS = "spelling orthography ortho"
 _OTHERS = "gloss rating"
+_OF_PAIRS = "source target lemma tag label input output"  # common words too, so one is no sign
 _MOST_TITLE_ROWS = 10
 
 
@@ -120,7 +121,9 @@ class Top:
     def _has_a_known_heading(self, position: int) -> bool:
         known = f"{PHONES} {WORDS} {COUNTS} {SPELLINGS} {_OTHERS}"
         cells = self._rows[position]
-        return not self._is_data(position) and any(is_among(str(cell), known) for cell in cells)
+        are_of_pairs = len({str(c).rstrip("s") for c in cells if is_among(str(c), _OF_PAIRS)}) > 1
+        is_known = are_of_pairs or any(is_among(str(cell), known) for cell in cells)
+        return is_known and not self._is_data(position)
 
     def _is_out_of_place(self, position: int) -> bool:
         first, others = str(self._rows[position][0]), self._rows[position + 1 :]

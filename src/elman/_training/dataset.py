@@ -108,7 +108,7 @@ class MemberData:
 
     @staticmethod
     def of(datasets: Sequence[Dataset], counts: Sequence[Reals] | None = None) -> "MemberData":
-        """From each member's dataset, which has only rows. Rows that they share are not copied."""
+        """From each member's dataset, which has no `shared`. Rows in common are not copied."""
         tables = {id(dataset.rows): dataset.rows for dataset in datasets}
         sizes = {key: min(map(len, table.values())) for key, table in tables.items()}
         offsets = dict(zip(tables, np.cumsum([0, *sizes.values()]), strict=False))
@@ -119,7 +119,12 @@ class MemberData:
                 for name in rows
             }
         starts = np.concatenate([each.starts + offsets[id(each.rows)] for each in datasets])
-        pool = Dataset(rows, starts, np.concatenate([each.lengths for each in datasets]))
+        per_sequence = {
+            name: np.concatenate([each.per_sequence[name] for each in datasets])
+            for name in datasets[0].per_sequence
+        }
+        lengths = np.concatenate([each.lengths for each in datasets])
+        pool = Dataset(rows, starts, lengths, per_sequence)
         ends = np.cumsum(list(map(len, datasets)))
         numbers = padded_table(np.split(np.arange(len(pool)), ends[:-1]), ABSENT)
         return MemberData(pool, numbers, None if counts is None else padded_table(counts, 0))

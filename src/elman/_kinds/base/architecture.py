@@ -27,7 +27,7 @@ def new_task(options: ArchitectureOptions, data: TrainingData) -> Harness:
     if isinstance(name, str) and name in bundled_networks():
         sizes.setdefault("unit", min(data.hidden, network.axis_sizes({})["unit"]))
     sizes = {**_sizes_of_weights(network), **sizes}
-    layers = options["layers"] or 1
+    layers = options["layers"] or data.layers
     task = data.harness.of(
         Design(_for_training(network), data.spec, sizes, layers, data.features, _context(options))
     )

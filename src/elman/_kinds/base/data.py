@@ -64,6 +64,7 @@ class TrainingData(ABC):
     spec: TaskSpec
     features: NDArray[np.float32] | None = None
     hidden: int  # how many units suit so much data
+    layers = 1  # and how many layers
     held_out: int  # how many sequences or steps, if any
     note: str  # says what is held out
     record: Record  # of the model to come, with no splits or scores yet

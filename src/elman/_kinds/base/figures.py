@@ -56,9 +56,12 @@ def report_sections(model: Model, words: Any) -> Iterator[Fact | Section]:
         yield trajectory_section(model, words)
 
 
-def from_train(model: Model, what: str = "This picture") -> TaskModel:
+def from_train(model: Model) -> TaskModel:
     if not isinstance(model, TaskModel):
-        raise ElmanError(f"{what} is for a model from `elman.train`, and not for a Trainer's.")
+        other = f"one of {model.kind}" if model.trained.harness else "a Trainer's"
+        raise ElmanError(
+            f"This picture is for a network with a readout from `elman.train`, and not for {other}."
+        )
     return model
 
 

@@ -40,15 +40,19 @@ class Kind(ModelKind):
     """A kind of data that `train` takes."""
 
     options: Any  # the TypedDict of all that `train` takes for it
-    implied_by: str | None = None  # an option that makes this the kind, if none is named
     # The names that `network` may give to a model that is no network, with the options of each.
     baselines: Mapping[str, Any] = MappingProxyType({})
+
+    def is_implied(self, data: object, given: Mapping[str, Any]) -> bool:
+        """Whether this data and these options make it the kind, if none is named."""
+        return False
 
     @abstractmethod
     def data_class(self) -> Callable[..., "TrainingData"]: ...
 
 
 _watching = partial(Option, "Running", identifies_run=False)
+ARRAYS = Value(parse=None, is_per_sequence=True)
 _FOLDER = Value("FOLDER", check=lambda _, path: as_path("A snapshot", path))
 _VALID = Value("FILE|FRACTION", or_text(float), is_file=True)
 
@@ -66,6 +70,15 @@ class FoldOptions(TypedDict, total=False):
     fold: Annotated[
         str | None,
         Option("The data", "Leave out the Ith of K parts, and test on it.", Value("I/K")),
+    ]
+
+
+class TargetOptions(TypedDict, total=False):
+    targets: Annotated[
+        Any,
+        Option(
+            "The data", "What to predict for each word or sequence.", ARRAYS, identifies_run=False
+        ),
     ]
 
 

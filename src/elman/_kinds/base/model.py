@@ -44,6 +44,25 @@ class Trace:
     labels: Mapping[str, Any]  # columns that say which step each row is
 
 
+class OnArrays(ABC):
+    """A model whose equations take it all the way from arrays to its predictions."""
+
+    @abstractmethod
+    def _interface(self) -> Interface: ...
+
+    @abstractmethod
+    def _held_inputs(self, held: Any, data: Any) -> Mapping[str, ArrayLike]:
+        """One step's inputs as the network sees them. With None, the kind's default."""
+
+
+class Pictured(ABC):
+    """A model whose report can be drawn from other data."""
+
+    @abstractmethod
+    def showing(self, data: Any, reading: Mapping[str, Any]) -> Self:
+        """A copy whose pictures are of `data`."""
+
+
 class Model(ABC):
     """Equations, their weights and fixed inputs, and a record of what they have learned.
 
@@ -318,9 +337,6 @@ class Model(ABC):
         """This kind's part of the model file."""
 
     @abstractmethod
-    def _interface(self) -> Interface: ...
-
-    @abstractmethod
     def _state_named(self, name: str) -> str:
         """The tensor that `states` shows for this name."""
 
@@ -329,10 +345,6 @@ class Model(ABC):
         self, data: Any, names: Sequence[str], reading: Mapping[str, Any]
     ) -> Iterable[Trace]:
         """One for each member."""
-
-    @abstractmethod
-    def _held_inputs(self, held: Any, data: Any) -> Mapping[str, ArrayLike]:
-        """One step's inputs as the network sees them. With None, the kind's default."""
 
     def _labels_along(self, axis: str) -> Sequence[str]:
         """The names of the positions on an axis of the weights, if they have any."""
@@ -351,6 +363,8 @@ class Model(ABC):
         alone = Trained(
             trained.settings, trained.record.of_member(number), trained.wiring, (member,)
         )
+        if trained.harness:
+            alone = alone.with_settings(ensemble=1, best_epoch=member.best_epoch)
         return alone.with_settings(seed=member.seed)
 
     def _changed(self, trained: Trained) -> Self:
@@ -360,11 +374,21 @@ class Model(ABC):
         Model.__init__(other, replace(trained, settings=settings))
         return other
 
+    def _on_arrays(self, lack: str) -> OnArrays:
+        if not isinstance(self, OnArrays):
+            raise ElmanError(
+                f"A model of a {self.kind} {lack}: its predictions come from a search over several "
+                "networks, which is no part of their equations. Use `predict` or `score`."
+            )
+        return self
+
     def _as_function(self) -> Interface:
         self.trained.require_wiring("run or to export")
-        return self._cache.get("interface", self._interface)
+        model = self._on_arrays("cannot be exported, or run on arrays")
+        return self._cache.get("interface", model._interface)
 
     def _visited(self, data: Any) -> Visited:
+        self._on_arrays("has no fixed points")
         dynamics = self.trained.require_wiring("look into").dynamics
         if len(self.trained.members) > 1 or self.trained.is_population:
             raise ElmanError("Each network has its own fixed points. Ask the model's `members`.")
@@ -374,5 +398,6 @@ class Model(ABC):
     def _search(self, held: Any, data: Any, starts: dict[str, Reals]) -> FixedPoints:
         wiring = self.trained.require_wiring("look into")
         fixed = {**self.trained.members[0].weights, **wiring.constants}
-        arguments = wiring.dynamics.arguments(self._held_inputs(held, data), starts, fixed)
+        inputs = self._on_arrays("has no fixed points")._held_inputs(held, data)
+        arguments = wiring.dynamics.arguments(inputs, starts, fixed)
         return Search(wiring.dynamics, arguments.settling(wiring.sizes)).run()

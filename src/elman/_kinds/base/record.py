@@ -39,6 +39,8 @@ class Score:
     count: int
     baselines: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # on the same split
     is_mean: bool = False  # over networks, each of which was tested on data of its own
+    # Of a mapping: the right symbol, what was predicted in its place, and how often.
+    confusions: Sequence[tuple[str, str, int]] = ()
 
     @staticmethod
     def of(
@@ -80,7 +82,7 @@ class Split:
 class Record:
     """The scores here are of the whole model, and from before any lesion."""
 
-    unit: str  # what is held out: words, tokens, lines, sequences or steps
+    unit: str  # what is held out: words, tokens, lines, pairs, sequences or steps
     splits: tuple[Split, ...] = (Split(),)  # one for each member, or just one for n-grams
     score: Score | None = None
     fold: Integers = field(default_factory=NOTHING.copy)  # left out, with no say in anything
@@ -207,6 +209,9 @@ def _score(header: Header, name: str) -> Score | None:
     score = Score(**expect(name, header[name], {"count": int, "is_mean": bool}))
     for measures in (score.measures, *score.baselines.values()):
         expect(name, list(measures.values()), [int | float])
+    for right, predicted, count in score.confusions:
+        expect(name, [right, predicted], [str])
+        expect(name, count, int)
     return score
 
 

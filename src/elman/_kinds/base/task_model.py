@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from elman._common.archive import Arrays, Header
 from elman._common.arrays import Reals
 from elman._common.errors import ElmanError, suggestion
-from elman._kinds.base.model import Model, Trace
+from elman._kinds.base.model import Model, OnArrays, Pictured, Trace
 from elman._kinds.base.trained import Trained
 from elman._kinds.task.design import Design
 from elman._kinds.task.export import interface
@@ -29,7 +29,7 @@ class Paths(NamedTuple):
     backdrop: Dataset  # whose states choose the plane
 
 
-class TaskModel(Model, ABC):
+class TaskModel(Model, OnArrays, Pictured, ABC):
     # What elman's other packages use.
 
     # People share a model as they would its weights, so only one of words holds its data. For the
@@ -41,7 +41,6 @@ class TaskModel(Model, ABC):
         """The packed sequences on which pictures watch the network."""
 
     def showing(self, data: Any, reading: Mapping[str, Any]) -> Self:
-        """A copy whose excerpt is of `data`."""
         shown = copy(self)
         shown.stand_in = None
         shown._show(data, reading)
@@ -105,7 +104,3 @@ class TaskModel(Model, ABC):
 
     def _held_inputs(self, held: Any, data: Any) -> Mapping[str, ArrayLike]:
         return {self.trained.require_task().input: self._held_input(held, data)}
-
-    def _member(self, number: int) -> Trained:
-        alone = super()._member(number)
-        return alone.with_settings(ensemble=1, best_epoch=alone.members[0].best_epoch)

@@ -6,7 +6,12 @@ from statistics import fmean
 from elman._kinds.base.model import Model
 from elman._kinds.base.record import Gap, Score
 
-_UNITS = {"bits_per_symbol": "bits per symbol", "bits_per_target": "bits per target"}
+_FORMS = {
+    "bits_per_symbol": "{:.3f} bits per symbol",
+    "bits_per_target": "{:.3f} bits per target",
+    "word_error_rate": "{:.1%} word errors",
+    "symbol_error_rate": "{:.1%} symbol errors",
+}
 _WHOLE = {"tokens": "words", "steps": "sequences"}  # a fold leaves out whole ones
 _CAVEATS = {
     Gap.GIVEN_WEIGHTS: ". It started from given weights, which may have learned these",
@@ -18,8 +23,8 @@ def figures(model: Model, measures: Mapping[str, float]) -> str:
     """Such as "3.150 bits per symbol", or "rmse 0.1234"."""
     shown = (name for name in model.headline if name in measures)
     parts = [
-        f"{measures[name]:.3f} {_UNITS[name]}"
-        if name in _UNITS
+        _FORMS[name].format(measures[name])
+        if name in _FORMS
         else f"{name.replace('rmse_', 'rmse of ')} {measures[name]:.4g}"
         for name in shown
     ]

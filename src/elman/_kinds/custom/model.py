@@ -14,7 +14,7 @@ from elman._common.options import refuse_unknown
 from elman._compiler.graph.dependencies import default_outputs
 from elman._compiler.network.network import Network
 from elman._compiler.runtime.arguments import as_numbers, check_arguments
-from elman._kinds.base.model import Model, Trace
+from elman._kinds.base.model import Model, OnArrays, Trace
 from elman._kinds.base.record import Record
 from elman._kinds.base.trained import Trained
 from elman._kinds.custom.data import Inputs
@@ -39,7 +39,7 @@ class TrainedNetwork(Network):
         return TrainedNetwork, (self.with_parts, self.weights, self.record)
 
 
-class CustomModel(Model):
+class CustomModel(Model, OnArrays):
     """A network with the weights and the fixed inputs that a `Trainer` has trained it with.
 
     Its data goes in and out as arrays by name, with their axes as declared.

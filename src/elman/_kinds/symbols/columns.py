@@ -1,27 +1,30 @@
 """Which column of a table holds the words, and which their frequencies."""
 
+from collections.abc import Sequence
+
 from elman._common.errors import ElmanError
 from elman._tables.headings import COUNTS, PHONES, SPELLINGS, WORDS, mentions
 from elman._tables.table import Table
 
 
-def word_column(table: Table, wanted: object) -> int:
+def word_column(table: Table, wanted: object, besides: Sequence[object] = ()) -> int:
     """The column of words, by heading or else by content. A transcription beats a spelling."""
     if len(table.used) < 2:  # so that one `column` serves a table and a plain list beside it
         return next(iter(table.used), 0)
     if wanted is not None:
         return table.find(wanted)
-    texts = {n for n in table.used if table.kinds[n] in ("phones", "text")}
+    free = sorted(set(table.used) - set(map(table.find, besides))) or table.used
+    texts = {n for n in free if table.kinds[n] in ("phones", "text")}
     headed = {n for n in texts if mentions(table.headings[n], PHONES)}
     transcribed = {n for n in texts if table.kinds[n] == "phones"}
     named = {n for n in texts if mentions(table.headings[n], WORDS)}
-    exact = {n for n in table.used if table.headings[n].lower() == "word"}
+    exact = {n for n in free if table.headings[n].lower() == "word"}
     clues = (headed & transcribed, headed, transcribed & named, transcribed, exact, named, texts)
-    candidates = sorted(next(filter(None, clues), table.used))
+    candidates = sorted(next(filter(None, clues), free))
     if len(candidates) > 1 and table.sample:
         raise ElmanError(
             f"Cannot tell which column of {table.origin} holds the words: "
-            f"{table.labels(candidates)}. Choose one with `column=`."
+            f"{table.labels(candidates)}. Choose one with `{'source' if besides else 'column'}=`."
         )
     return candidates[0]
 

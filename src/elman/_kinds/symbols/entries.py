@@ -54,13 +54,19 @@ class Entries:
     """The words of a source, to be gone through once. Afterwards `summary` says how they were read.
 
     A string as `source` names a bundled lexicon, a file, or with "-" standard input.
+    `besides` names columns that hold something else than the words.
     """
 
     noun = "word"
     _reader_options: tuple[str, ...] = ("spacing", "stress", "dictionary", *TRANSCRIPTION)
 
     def __init__(
-        self, source: object, reading: ReadingOptions, origin: str = "the list", unit: str = "item"
+        self,
+        source: object,
+        reading: ReadingOptions,
+        origin: str = "the list",
+        unit: str = "item",
+        besides: Sequence[object] = (),
     ) -> None:
         self._reading = reading
         self.count = 0
@@ -71,11 +77,12 @@ class Entries:
         )
         if is_tabular(source):
             has_comments = reading["boundary"] in (None, BOUNDARY)
-            self.table = table = Table(
-                source, reading, reading["column"], has_comments=has_comments
-            )
-            choose = spelling_column if self.is_looked_up else word_column
-            self.column = choose(table, reading["column"])
+            named = next(iter(besides), None) if reading["column"] is None else reading["column"]
+            self.table = table = Table(source, reading, named, has_comments=has_comments)
+            if self.is_looked_up:
+                self.column = spelling_column(table, reading["column"])
+            else:
+                self.column = word_column(table, reading["column"], besides)
             self.origin = table.origin
             unit = table.unit
             self.changes = table.changes
@@ -93,11 +100,13 @@ class Entries:
         self.transcription = Transcription(reading, self.changes, self._source)
 
     @classmethod
-    def of_words(cls, words: object, reading: ReadingOptions) -> "Entries":
+    def of_words(
+        cls, words: object, reading: ReadingOptions, besides: Sequence[object] = ()
+    ) -> "Entries":
         """Like the constructor, but a string is one word unless it is the path of a file."""
         if isinstance(words, str) and not (re.search(r"[./\\]", words) and os.path.isfile(words)):
             return cls([words], reading, f"the {cls.noun}")
-        return cls(words, reading)
+        return cls(words, reading, besides=besides)
 
     def __iter__(self) -> Iterator[Entry]:
         if self._kept is not None:
@@ -135,6 +144,24 @@ class Entries:
             return list(map(as_label, self._one_each(given, option)))
         column = self.require_table(f"`{option}=`, as the name of a column,").find(given)
         return [as_label(entry.cells[column]) for entry in self.keep()]
+
+    def beside(self, given: object, option: str, are_labels: bool) -> list[list[Entry]]:
+        """For each entry, the variants of a further word, from the same sources as `numbers`."""
+        entries = self.keep()
+        if isinstance(given, str | int):
+            table = self.require_table(f"`{option}=`, as the name of a column,")
+            column = table.find(given)
+            cells: list[object] = [str(table.bare(entry.cells[column])) for entry in entries]
+        else:
+            cells = self._one_each(given, option)
+
+        def variants(cell: object, number: int) -> list[Entry]:
+            if are_labels:
+                return [Entry(as_label(cell), True, self._source, number)]
+            listed = self._variants(cell, number) if isinstance(cell, str) else [cell]
+            return [self._item(each, number) for each in listed]
+
+        return list(map(variants, cells, (entry.number for entry in entries)))
 
     def other_columns(self, rows: Sequence[Entry], typed: bool) -> Iterator[tuple[str, list[Any]]]:
         """The table's other columns for these rows. If `typed`, plain numbers become numbers."""

@@ -2,11 +2,11 @@
 
 import unicodedata
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypedDict
 
-from elman._common.checks import as_list
+from elman._common.checks import as_list, boolean
 from elman._common.errors import ElmanError
-from elman._common.options import COLUMN, Value, checked, choice
+from elman._common.options import COLUMN, Option, Value, checked, choice
 from elman._tables.options import TableOptions, reading_option
 
 MAX_SYMBOLS = 10_000
@@ -61,6 +61,13 @@ class ReadingOptions(TableOptions, total=False):
     dictionary: Annotated[
         Any,
         reading_option("Look the words up, as spellings.", Value("english|FILE", is_file=True)),
+    ]
+
+
+class RefitOptions(TypedDict, total=False):
+    refit: Annotated[
+        bool | None,
+        Option("Words", "At the end, learn the held-out words too.", Value(None, bool, boolean)),
     ]
 
 

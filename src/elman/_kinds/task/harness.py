@@ -76,11 +76,13 @@ class Harness(Wiring):
 
     error: str  # the tensor that training adds up
     has_readout: bool
+    stacks_directly = True  # so that a layer's `X` is the `Y` of the layer below
     _one_hot: Mapping[str, str] = {}  # inputs, and the integers that a dataset has for each
     _usual_outputs: tuple[str, ...]
 
     def __init__(self, design: Design) -> None:
-        self._layer = layer = Layer(design.network, design.spec, design.sizes, design.layers)
+        layers = design.layers if self.stacks_directly else 1
+        self._layer = layer = Layer(design.network, design.spec, design.sizes, layers)
         self.design = replace(design, sizes=layer.chosen_sizes)
         self.network = design.network
         self.spec = design.spec

@@ -22,7 +22,9 @@ _making = partial(network_option, identifies_run=False)
 class NetworkChoice(TypedDict, total=False):
     network: Annotated[
         "str | os.PathLike[str] | Network | None",
-        _making("elman unless given. See `elman networks`.", Value("NAME|FILE", is_file=True)),
+        _making(
+            "elman, or lstm for a mapping. See `elman networks`.", Value("NAME|FILE", is_file=True)
+        ),
     ]
 
 

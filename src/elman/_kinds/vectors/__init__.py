@@ -1,11 +1,12 @@
 """Vectors: sequences of input arrays, with the caller's own targets."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from elman._common.options import BOOLEAN, Option, Value, choice
-from elman._kinds.base.kind import FoldOptions, Kind, NetworkOptions
+from elman._common.options import BOOLEAN, Option, choice
+from elman._kinds.base.kind import ARRAYS, FoldOptions, Kind, NetworkOptions, TargetOptions
 from elman._kinds.task.options import ReadoutOptions
 from elman._training.options import StreamOptions
 
@@ -14,13 +15,13 @@ if TYPE_CHECKING:
     from elman._kinds.vectors.model import VectorModel
 
 _option = partial(Option, "Vectors")
-_ARRAYS = Value(parse=None, is_per_sequence=True)
 
 
-class VectorOptions(NetworkOptions, ReadoutOptions, StreamOptions, FoldOptions, total=False):
-    targets: Annotated[Any, _option("What to predict.", _ARRAYS, identifies_run=False)]
+class VectorOptions(
+    NetworkOptions, ReadoutOptions, StreamOptions, FoldOptions, TargetOptions, total=False
+):
     target_weights: Annotated[
-        Any, _option("How much each target counts.", _ARRAYS, identifies_run=False)
+        Any, _option("How much each target counts.", ARRAYS, identifies_run=False)
     ]
     standardise: Annotated[
         bool, _option("Scale the columns beyond ±1.", BOOLEAN, True, is_inherited=True)
@@ -33,7 +34,9 @@ class VectorOptions(NetworkOptions, ReadoutOptions, StreamOptions, FoldOptions, 
 
 class _Vectors(Kind):
     options = VectorOptions
-    implied_by = "targets"
+
+    def is_implied(self, data: object, given: Mapping[str, Any]) -> bool:
+        return "targets" in given
 
     def data_class(self) -> type["VectorData"]:
         from elman._kinds.vectors.data import VectorData

@@ -6,10 +6,9 @@ from functools import partial
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from elman._common.checks import boolean
 from elman._common.options import COLUMN, Option, Value, choice, real, whole
 from elman._kinds.base.kind import FoldOptions, Kind, ModelOptions, NetworkOptions
-from elman._kinds.symbols.options import ReadingOptions, symbol_list
+from elman._kinds.symbols.options import ReadingOptions, RefitOptions, symbol_list
 from elman._kinds.task.options import ReadoutOptions
 
 if TYPE_CHECKING:
@@ -26,16 +25,12 @@ _option = partial(Option, "Words")
 SYMBOLS = Value("'A E ...'", check=lambda _, given: symbol_list(given))
 
 
-class BaselineOptions(ModelOptions, FoldOptions, ReadingOptions, total=False):
+class BaselineOptions(ModelOptions, FoldOptions, ReadingOptions, RefitOptions, total=False):
     weight: Annotated[
         Literal["row", "type", "token", "log"],
         _option("How much each word counts.", choice("row", "type", "token", "log"), "row"),
     ]
     frequency: Annotated[str | int | None, _option("The column of frequencies.", COLUMN)]
-    refit: Annotated[
-        bool | None,
-        _option("At the end, learn the held-out words too.", Value(None, bool, boolean)),
-    ]
     vowels: Annotated[
         str | Sequence[str] | None,
         _option("The vowels, for other scripts.", SYMBOLS, identifies_run=False),

@@ -23,12 +23,11 @@ from elman._compiler.views.unrolled import unroll
 from elman._kinds.base.figures import (
     Fact,
     Section,
-    from_train,
     gradient_fade,
     hinton,
     learning_curve,
 )
-from elman._kinds.base.model import Model
+from elman._kinds.base.model import Model, Pictured
 from elman._kinds.load import as_model
 from elman._kinds.registry import MODELS
 from elman._kinds.task.harness import Harness
@@ -52,8 +51,9 @@ def report(
     Args:
         model: A model of any kind, or the path of one.
         path: The file to write, whose name ends in .html.
-        words: For a model of words or text, the examples that the pictures follow. By default they
-            are a few of `data`, of the training words, or of a text's samples.
+        words: For a model of words, of text or of a mapping, the examples that the pictures
+            follow. By default they are a few of `data`, of the training words, or of a text's
+            samples.
         data: What to draw the pictures from, as `model.states` takes it. A model of text, vectors
             or series holds no data, and without it shows samples or random inputs. With it, the
             page shows some of the data.
@@ -66,7 +66,9 @@ def report(
     loaded = as_model(model)
     title = f"A model of {loaded.kind}" if model is loaded else Path(str(model)).name
     if data is not None:
-        loaded = from_train(loaded, "`data=`").showing(data, reading)
+        if not isinstance(loaded, Pictured):
+            raise ElmanError("`data=` is for a model from `elman.train`, and not for a Trainer's.")
+        loaded = loaded.showing(data, reading)
     elif reading:
         raise ElmanError(f"`{next(iter(reading))}=` needs `data=`.")
     of_kind = list(MODELS[loaded.kind].report_sections(loaded, words))
@@ -145,7 +147,9 @@ def _equations(network: Network, task: Harness | None) -> str:
     for axis, size in task.design.sizes.items() if task else ():
         source = re.sub(rf"\baxis\s+{axis}\s*(=\s*\d+\s*)?;", f"axis {axis} = {size};", source)
     text = "One layer, as it was trained."
-    if task and task.layers > 1:
+    if task and not task.stacks_directly:
+        text = "The cell, as it was trained. The encoder and the decoder are copies of it."
+    elif task and task.layers > 1:
         text = f"Each of the {task.layers} layers has these equations, and reads the one below."
     try:
         graph = _figure(as_svg(unroll(network.program, [])), "The dependency graph")

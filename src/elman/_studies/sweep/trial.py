@@ -23,7 +23,15 @@ _Idle: TypeAlias = dict[str, IdleOptionError]
 _Result = TypeVar("_Result")
 
 _TESTING = (*PAIRED, "ratings", "by")
-_TEST_MEASURES = ("bits_per_symbol", "bits_per_target", "accuracy", "rmse", "mae")
+_TEST_MEASURES = (
+    "word_error_rate",
+    "symbol_error_rate",
+    "bits_per_symbol",
+    "bits_per_target",
+    "accuracy",
+    "rmse",
+    "mae",
+)
 _CORRELATIONS = ("spearman", "pearson")
 _COUNTED_BY = {"test_bits_per_symbol": "test_words", "spearman": "rated_items"}
 
@@ -152,7 +160,7 @@ def _on_new_data(model: Model, result: Mapping[str, Any]) -> dict[str, Any]:
     found = {name: result[name] for name in _TEST_MEASURES if name in result}
     if "words" in result:
         if result["in_training"]:
-            found["bits_per_symbol"] = result.get("new_bits_per_symbol")
+            found = {name: result.get(f"new_{name}") for name in found}
         found["words"] = result["words"] - result["in_training"]
         found["unscorable"] = result["unscorable"]
     if "in_training" in result and model.trained.record.unit != "lines":  # few are on record
