@@ -63,6 +63,16 @@ def test_a_page_runs_with_smaller_networks(page):
     run_page(f"docs/{page}.md", ["--hidden", 8, "--epochs", 1])
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*in the training data")
+def test_the_wug_test_finds_what_its_page_says():
+    run_page("docs/wug-test.md")
+    predicted = elman.load("past.safetensors").predict(["plick", "spling"])
+    assert predicted["prediction"].tolist() == ["plicked", "splung"]
+    groups = elman.load("damaged.safetensors").evaluate("verbs.csv", by="class")["groups"]
+    assert groups["irregular"]["word_error_rate"] > groups["regular"]["word_error_rate"]
+
+
 RECIPES = [text for _, text, _ in blocks("docs/recipes.md")]
 
 
