@@ -212,7 +212,7 @@ def test_a_lost_scheduler_is_named(machines):
 
 
 def test_an_unreachable_scheduler_is_named(tmp_path, monkeypatch):
-    monkeypatch.setattr("elman._studies.sweep.cluster._SECONDS_TO_CONNECT", 0.5)
+    monkeypatch.setattr("elman._studies.workers.cluster._SECONDS_TO_CONNECT", 0.5)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"

@@ -17,7 +17,7 @@ from elman._studies.sweep import trial
 from elman._studies.sweep.folder import Folder
 from elman._studies.sweep.plan import Plan, Trial, seeds_of
 from elman._studies.sweep.summary import table_of, write_all, write_results
-from elman._studies.sweep.workers import Local, Workers, outcomes
+from elman._studies.workers.pool import Local, Workers, outcomes
 
 _SECONDS_BETWEEN_TABLES = 5.0
 _MOST_SHARE_OF_TIME = 0.02
@@ -107,7 +107,7 @@ def sweep(
 
 def _workers(values: trial.Values, trials: int, jobs: int | None, scheduler: Any) -> Workers:
     if scheduler is not None:
-        from elman._studies.sweep.cluster import Cluster
+        from elman._studies.workers.cluster import Cluster
 
         return Cluster(values, scheduler, jobs)
     threads = max(count or 1 for count in values.get("threads", [1]))

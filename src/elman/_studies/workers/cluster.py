@@ -16,9 +16,9 @@ from typing import Any
 
 from elman._common.errors import ElmanError, warn
 from elman._common.extras import require
-from elman._studies.sweep import remote
 from elman._studies.sweep.trial import Outcome, Values
-from elman._studies.sweep.workers import WorkerLostError
+from elman._studies.workers import remote
+from elman._studies.workers.pool import WorkerLostError
 
 _SECONDS_TO_CONNECT = 10
 _SECONDS_BETWEEN_POLLS = 0.5

@@ -1,0 +1,1 @@
+"""Handing tasks to other processes or to a Dask cluster, for sweeps and fits."""
