@@ -45,7 +45,7 @@ def search(
         steps = [n.step(words, previous, state) for n, state in zip(networks, states, strict=True)]
         longer = log_probs[:, None] + mean_of_probabilities([each for each, _ in steps])
         is_at_edge = np.isin(previous, (END, space or END))
-        longer[np.ix_(is_at_edge, (END, space or END))] = -np.inf
+        longer[np.flatnonzero(is_at_edge)[:, None], (END, space or END)] = -np.inf
         ends = longer[:, END]
         for place in np.flatnonzero(ends > to_beat[words]).tolist():
             listed = found[words[place]]

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from functools import partial
 from time import monotonic
 from typing import Any
 
@@ -17,7 +18,7 @@ from elman._studies.sweep import trial
 from elman._studies.sweep.folder import Folder
 from elman._studies.sweep.plan import Plan, Trial, seeds_of
 from elman._studies.sweep.summary import table_of, write_all, write_results
-from elman._studies.workers.pool import Local, Workers, outcomes
+from elman._studies.workers.pool import Processes, Workers, outcomes
 
 _SECONDS_BETWEEN_TABLES = 5.0
 _MOST_SHARE_OF_TIME = 0.02
@@ -106,12 +107,13 @@ def sweep(
 
 
 def _workers(values: trial.Values, trials: int, jobs: int | None, scheduler: Any) -> Workers:
+    work = partial(trial.run, values)
     if scheduler is not None:
         from elman._studies.workers.cluster import Cluster
 
-        return Cluster(values, scheduler, jobs)
+        return Cluster(work, scheduler, jobs, "sweep")
     threads = max(count or 1 for count in values.get("threads", [1]))
-    return Local(values, min(trials, jobs or max(1, cores() // threads)))
+    return Processes(work, min(trials, jobs or max(1, cores() // threads)))
 
 
 class _Study:

@@ -14,7 +14,7 @@ from elman._kinds.base.model import Model
 from elman._kinds.load import load
 from elman._kinds.registry import OPTIONS
 from elman._kinds.run import Run
-from elman._studies.sweep.plan import PAIRED
+from elman._studies.sweep.plan import PAIRED, Trial
 from elman._tables.options import READING
 
 Values: TypeAlias = Mapping[str, Sequence[Any]]  # each option's, as a plan lists them
@@ -42,10 +42,10 @@ class Outcome:
     model: bytes | None = None
 
 
-def run(values: Values, picks: Mapping[str, int]) -> Outcome:
+def run(values: Values, trial: Trial) -> Outcome:
     began = perf_counter()
     try:
-        options, testing = _options(values, picks)
+        options, testing = _options(values, trial.picks)
         prepared, idle = _prepared(options, is_shown=False)
         model = prepared.train()
         row = {**_held_out(model), **_tested(model, options, testing, idle), "status": "ok"}

@@ -1,4 +1,4 @@
-"""Trials on a Dask cluster, whose workers come and go.
+"""Tasks on a Dask cluster, whose workers come and go.
 
 What is sent refers only to the standard library, and names our code in strings. A process that
 lacks elman then answers with an ImportError, where it would otherwise die unpickling its task.
@@ -6,8 +6,8 @@ lacks elman then answers with an ImportError, where it would otherwise die unpic
 
 import asyncio
 import operator
+import pickle
 import time
-from collections.abc import Mapping
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from functools import reduce
@@ -16,9 +16,8 @@ from typing import Any
 
 from elman._common.errors import ElmanError, warn
 from elman._common.extras import require
-from elman._studies.sweep.trial import Outcome, Values
 from elman._studies.workers import remote
-from elman._studies.workers.pool import WorkerLostError
+from elman._studies.workers.pool import Work, WorkerLostError
 
 _SECONDS_TO_CONNECT = 10
 _SECONDS_BETWEEN_POLLS = 0.5
@@ -27,18 +26,22 @@ _RELEASE = f"{remote.__name__}:RELEASE"
 
 
 class Cluster:
-    """Workers on a Dask cluster, which itself redoes the trials of one that leaves."""
+    """Workers on a Dask cluster, which itself redoes the tasks of one that leaves.
 
-    def __init__(self, values: Values, address: Any, jobs: int | None) -> None:
-        self._dask = dask = require("distributed", "dask", "A sweep on a cluster")
+    `study` is what messages call the work: a sweep or a fit.
+    """
+
+    def __init__(self, work: Work, address: Any, jobs: int | None, study: str) -> None:
+        self._dask = dask = require("distributed", "dask", f"A {study} on a cluster")
+        self._study = study
         self._address = address
         self._jobs = jobs
         self._polled = -float("inf")
         self._threads: int | None = None  # of all workers, at the last poll
         self._checked: set[str] = set()  # the addresses of workers with the right release
-        self._running: dict[Future[Outcome], Any] = {}  # Dask's future behind each of ours
-        self._pickled_values = dask.protocol.pickle.dumps(values)
-        self._values: Any = None
+        self._running: dict[Future[Any], Any] = {}  # Dask's future behind each of ours
+        self._pickled_work = dask.protocol.pickle.dumps(work)
+        self._work: Any = None
         self._is_borrowed = isinstance(address, dask.Client)
         try:
             connect = {"timeout": _SECONDS_TO_CONNECT, "set_as_default": False}
@@ -55,22 +58,22 @@ class Cluster:
             raise self._lost()
         if time.monotonic() - self._polled > _SECONDS_BETWEEN_POLLS:
             self._poll()
-        # Some trials go out even with no workers, since an adaptive cluster grows only for work.
+        # Some tasks go out even with no workers, since an adaptive cluster grows only for work.
         return self._jobs or 2 * (self._threads or 0) + 16
 
-    def submit(self, picks: Mapping[str, int]) -> Future[Outcome]:
-        if self._values is None or self._values.status == "error":
+    def submit(self, task: object) -> Future[Any]:
+        if self._work is None or self._work.status == "error":
             # A task rather than scattered data, so that it outlives whichever worker holds it.
-            self._values = self._client.submit(bytes, self._pickled_values, pure=False)
+            self._work = self._client.submit(bytes, self._pickled_work, pure=False)
         # This is resolve_name(_RUN)(arguments).
-        calls = [resolve_name, _RUN, [remote.RELEASE, self._values, picks]]
-        task = self._client.submit(reduce, operator.call, calls, pure=False)
+        calls = [resolve_name, _RUN, [remote.RELEASE, self._work, pickle.dumps(task)]]
+        sent = self._client.submit(reduce, operator.call, calls, pure=False)
         # Fetched in the background, because a finished result is lost again if its worker leaves.
-        future = asyncio.run_coroutine_threadsafe(_fetch(task), self._client.loop.asyncio_loop)
-        self._running[future] = task
+        future = asyncio.run_coroutine_threadsafe(_fetch(sent), self._client.loop.asyncio_loop)
+        self._running[future] = sent
         return future
 
-    def result(self, future: Future[Outcome]) -> Outcome:
+    def result(self, future: Future[Any]) -> Any:
         del self._running[future]
         try:
             return future.result()
@@ -80,7 +83,7 @@ class Cluster:
             raise self._lost() from None
         except ImportError as error:
             self._poll()  # names the worker, if it is still there
-            raise _unfit("A worker", error) from None
+            raise self._unfit("A worker", error) from None
 
     def close(self) -> None:
         with suppress(OSError, RuntimeError):
@@ -114,7 +117,7 @@ class Cluster:
         except ImportError as error:
             answer = error
         if answer != remote.RELEASE:
-            raise _unfit(f"The scheduler at {self._client.scheduler.address}", answer)
+            raise self._unfit(f"The scheduler at {self._client.scheduler.address}", answer)
 
     def _check_workers(self, addresses: list[str]) -> None:
         answers = self._client.run(resolve_name, _RELEASE, workers=addresses, on_error="return")
@@ -122,21 +125,19 @@ class Cluster:
             if answer == remote.RELEASE:
                 self._checked.add(address)
             elif isinstance(answer, str | ImportError):  # other errors are from one that is leaving
-                raise _unfit(f"The worker at {address}", answer)
+                raise self._unfit(f"The worker at {address}", answer)
 
     def _lost(self) -> ElmanError:
-        return ElmanError(f"Lost the scheduler at {self._address}. Run the sweep again to go on.")
+        return ElmanError(f"Lost the scheduler at {self._address}. Run the {self._study} again.")
+
+    def _unfit(self, who: str, answer: str | ImportError) -> ElmanError:
+        """The error for a process that answered with another release, or could not import ours."""
+        fault = f"it has elman {answer}" if isinstance(answer, str) else answer
+        return ElmanError(
+            f"{who} cannot run this {self._study}: {fault}. Install elman {remote.RELEASE} "
+            f"there, with the extra `elman[dask]`, restart it, and run the {self._study} again."
+        )
 
 
-async def _fetch(task: Any) -> Outcome:
-    outcome: Outcome = await task
-    return outcome
-
-
-def _unfit(who: str, answer: str | ImportError) -> ElmanError:
-    """The error for a process that answered with another release, or could not import ours."""
-    fault = f"it has elman {answer}" if isinstance(answer, str) else answer
-    return ElmanError(
-        f"{who} cannot run this sweep: {fault}. Install elman {remote.RELEASE} there, with the "
-        "extra `elman[dask]`, restart it, and run the sweep again."
-    )
+async def _fetch(task: Any) -> Any:
+    return await task

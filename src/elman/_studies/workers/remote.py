@@ -6,8 +6,6 @@ from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
-from elman._studies.sweep import trial
-
 
 def _release() -> str:
     """The version, with a digest of the source, since two checkouts may share a version."""
@@ -21,9 +19,9 @@ def _release() -> str:
 RELEASE = _release()
 
 
-def run(arguments: list[Any]) -> trial.Outcome:
-    """One trial. The release is checked again, as a new worker may be given one at once."""
-    release, pickled_values, picks = arguments
+def run(arguments: list[Any]) -> Any:
+    """One task. The release is checked again, as a new worker may be given one at once."""
+    release, pickled_work, pickled_task = arguments
     if release != RELEASE:
         raise ImportError(f"it has elman {RELEASE}")
-    return trial.run(pickle.loads(pickled_values), picks)
+    return pickle.loads(pickled_work)(pickle.loads(pickled_task))
