@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import NoReturn
 
 import numpy as np
 
@@ -168,18 +167,20 @@ class Transducer(Harness):
         """Raises unless the cell can take one step at a time, with nothing but its input."""
         cell = self._layer.program
         if FEEDBACK in cell.named("input"):
-            self._refuse(f"it reads its `{FEEDBACK}`, and an encoder predicts nothing")
+            raise self._refusal(f"it reads its `{FEEDBACK}`, and an encoder predicts nothing")
         if sees_batch(cell):
-            self._refuse("it mixes the examples of a batch")
+            raise self._refusal("it mixes the examples of a batch")
         try:
             pieces = in_pieces(cell, self.sizes, ["Y"])
         except NotPiecewiseError as error:
-            self._refuse(f"a decoder takes one step at a time, and {error}")
+            raise self._refusal(f"a decoder takes one step at a time, and {error}") from None
         if pieces.shortest_first > 1:
-            self._refuse("a decoder takes one step at a time, and its base cases cover several")
+            raise self._refusal(
+                "a decoder takes one step at a time, and its base cases cover several"
+            )
 
-    def _refuse(self, cause: str) -> NoReturn:
-        raise ElmanError(f"{self.network.name} cannot be the cell of a mapping: {cause}.")
+    def _refusal(self, cause: str) -> ElmanError:
+        return ElmanError(f"{self.network.name} cannot be the cell of a mapping: {cause}.")
 
 
 @cache
