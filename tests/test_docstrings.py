@@ -16,15 +16,25 @@ from elman._studies.classics.replicate import Replication
 from elman._studies.tour.tour import Tour
 
 # Users get these from a call, and never make one.
-RESULTS = [Check, FixedPoints, Replication, Tour, *(k.model_class() for k in MODELS.values())]
+RESULTS = [
+    Check,
+    elman.Fits,
+    FixedPoints,
+    Replication,
+    Tour,
+    *(k.model_class() for k in MODELS.values()),
+]
 NOT_MADE_BY_USERS = [*RESULTS, elman.Model, elman.ElmanError, elman.Diverged, elman.Interrupted]
 
 # These have no underscore only because elman's other packages use them.
 INTERNAL = {
     "Check": "describe",
     "CustomModel": "headline unpack",
+    "MappingModel": "headline held_out_score learned_pairs networks own_sample questions "
+    "score_for_lesions score_of score_on showing shown transducer unpack",
     "Model": "as_bytes headline held_out_score score_for_lesions unpack",
-    "Network": "axis_sizes let_named sound_program stored with_parts",
+    "Network": "axis_sizes let_named sound_program simulation simulator stored with_parts",
+    "Pictured": "showing",
     "NumericModel": "excerpt",
     "SeriesModel": "errors extent_in headline",
     "SymbolModel": "evaluate_encoded excerpt frequencies headline learned_words longest "
@@ -74,7 +84,7 @@ def described(docstring):
 
 
 def test_the_whole_interface_is_found():
-    assert len(CALLABLES) == 81  # each has an example, which is run below
+    assert len(CALLABLES) == 95  # each has an example, which is run below
     assert [name for name, each in PUBLIC.items() if not each.__doc__] == []
 
 

@@ -17,11 +17,16 @@ if TYPE_CHECKING:
     from elman._kinds.base.model import Model as Model
     from elman._kinds.base.outcomes import Diverged as Diverged
     from elman._kinds.base.outcomes import Interrupted as Interrupted
-    from elman._kinds.load import load as load
     from elman._kinds.symbols.evaluation_figures import plot_evaluation as plot_evaluation
     from elman._kinds.train import train as train
     from elman._kinds.trainer import Trainer as Trainer
     from elman._studies.classics.replicate import replicate as replicate
+    from elman._studies.fitting.compare import compare as compare
+    from elman._studies.fitting.figures import plot_fits as plot_fits
+    from elman._studies.fitting.fits import Fits as Fits
+    from elman._studies.fitting.fits import fit as fit
+    from elman._studies.fitting.simulate import simulate as simulate
+    from elman._studies.load import load as load
     from elman._studies.report.page import report as report
     from elman._studies.sweep.sweep import sweep as sweep
     from elman._studies.tour.tour import explain as explain
@@ -31,17 +36,22 @@ _HOMES = {
     "Diverged": "_kinds.base.outcomes",
     "ElmanError": "_common.errors",
     "Finding": "_compiler.language.findings",
+    "Fits": "_studies.fitting.fits",
     "Interrupted": "_kinds.base.outcomes",
     "Model": "_kinds.base.model",
     "Network": "_compiler.network.network",
     "Trainer": "_kinds.trainer",
+    "compare": "_studies.fitting.compare",
     "explain": "_studies.tour.tour",
+    "fit": "_studies.fitting.fits",
     "from_onnx": "_compiler.network.imported",
     "from_torch": "_compiler.network.imported",
-    "load": "_kinds.load",
+    "load": "_studies.load",
     "plot_evaluation": "_kinds.symbols.evaluation_figures",
+    "plot_fits": "_studies.fitting.figures",
     "replicate": "_studies.classics.replicate",
     "report": "_studies.report.page",
+    "simulate": "_studies.fitting.simulate",
     "sweep": "_studies.sweep.sweep",
     "train": "_kinds.train",
 }

@@ -7,10 +7,9 @@ from typing import Any
 
 from click import argument, option
 
-import elman
 from elman import ElmanError
 from elman._cli import flags
-from elman._cli.output import check_output, print_json, put_table, source
+from elman._cli.output import check_output, open_model, print_json, put_table, source
 from elman._common.errors import log
 from elman._common.options import refuse_given
 from elman._common.sorts import FIGURE, TABLE
@@ -143,7 +142,7 @@ def _lengths(text: str | None) -> tuple[int, int] | None:
 
 def _model_for(command: str, path: str) -> Any:
     """The model in a file, if its kind has the method that a command is named after."""
-    model = elman.load(path)
+    model = open_model(path)
     if not hasattr(model, command):
         methods = ("score", "predict", "sample", "forecast", "evaluate", "run")
         offered = ", ".join(name for name in methods if hasattr(model, name))

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import click
 
-from elman._cli import ask, check, evaluate, inside, learn, sweep, train
+from elman._cli import ask, check, evaluate, fit, inside, learn, sweep, train
 from elman._cli.output import Notes
 from elman._common.errors import ElmanError, log
 from elman._common.spelling import FLAGS
@@ -31,6 +31,7 @@ class _InOrderOfUse(click.Group):
         ask.sample,
         ask.forecast,
         sweep.sweep,
+        fit.fit,
         inside.report,
         inside.states,
         inside.lesion,

@@ -13,7 +13,7 @@ from click import Choice, argument, option
 import elman
 from elman import ElmanError
 from elman._cli import flags
-from elman._cli.output import as_columns, check_output, print_json, put_table, source
+from elman._cli.output import as_columns, check_output, open_model, print_json, put_table, source
 from elman._common.errors import log
 from elman._common.sorts import FIGURE, TABLE
 
@@ -88,7 +88,7 @@ def evaluate(
 def _results(
     names: tuple[str, ...], file: str, options: dict[str, Any]
 ) -> dict[str, dict[str, Any]]:
-    models = {name: elman.load(name) for name in names}
+    models = {name: open_model(name) for name in names}
     data = source(file)
     if len({model.kind for model in models.values()}) > 1:
         raise ElmanError("Models of different kinds of data cannot be set side by side.")

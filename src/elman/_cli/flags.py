@@ -26,7 +26,8 @@ _KEYWORDS: Mapping[str, Option] = vars(elman.train)["declared_options"]
 TRAINING = frozenset(_KEYWORDS)
 WORDS = frozenset(name for name, option in _KEYWORDS.items() if option.topic == READING)
 PAIRS = frozenset(name for name, option in _KEYWORDS.items() if option.topic == "Reading pairs")
-SERIES = frozenset(declared(TableOptions)).union(
+TABLES = frozenset(declared(TableOptions))
+SERIES = TABLES.union(
     name for name, option in _KEYWORDS.items() if option.topic == "Reading series"
 )
 

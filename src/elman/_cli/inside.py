@@ -7,7 +7,7 @@ from click import argument, option
 
 import elman
 from elman._cli import flags
-from elman._cli.output import check_output, put_table
+from elman._cli.output import check_output, open_model, put_table
 from elman._common.errors import log
 from elman._common.options import split_names, split_numbers
 from elman._common.sorts import MODEL, ONNX, PAGE, TABLE
@@ -42,7 +42,7 @@ def states(
 ) -> None:
     """Give the hidden state at each step of FILE, as a table."""
     check_output(output, TABLE)
-    table = elman.load(model).states(Path(file), name, **flags.given(reading))
+    table = open_model(model).states(Path(file), name, **flags.given(reading))
     put_table([columns_of(table)], output, "states" if as_json else None)
 
 
@@ -58,7 +58,7 @@ def lesion(model: str, output: Path, units: tuple[float, ...] | None, **options:
     """Write a copy of a model with units or connections cut, or with noise."""
     check_output(output, MODEL)
     chosen: list[Any] = [int(unit) if unit.is_integer() else unit for unit in units or ()]
-    elman.load(model).lesion(units=chosen, **options).save(output)
+    open_model(model).lesion(units=chosen, **options).save(output)
     log.info(f"Wrote {output}.")
 
 
@@ -73,5 +73,5 @@ def export(model: str, output: Path) -> None:
     check_output(output, ONNX)
     is_bundled = model in elman.Network.bundled() and not Path(model).exists()
     is_equations = is_bundled or model.endswith(".rnn")
-    (elman.Network.load(model) if is_equations else elman.load(model)).to_onnx(output)
+    (elman.Network.load(model) if is_equations else open_model(model)).to_onnx(output)
     log.info(f"Wrote {output}.")

@@ -7,12 +7,14 @@ import logging
 import os
 import sys
 from collections.abc import Iterable, Mapping
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import Any, TextIO
 
 from click import get_current_context
 
+import elman
+from elman import ElmanError
 from elman._cli.interrupts import INTERRUPTED as INTERRUPTED
 from elman._common.errors import log
 from elman._common.files import Snapshot, as_outputs, check_destination
@@ -51,11 +53,25 @@ def source(name: str) -> os.PathLike[str]:
     return Snapshot(origin, content)
 
 
+def open_model(path: str) -> Any:
+    if (model := elman.load(path)).kind == "fits":
+        raise ElmanError(
+            f"{path} holds the fits of `elman fit`. Open it in Python, with `elman.load`."
+        )
+    return model
+
+
 def check_output(output: Path | None, sort: Sort) -> None:
     """Raises if the output may not be written. From now on, the command cannot read it either."""
     if output:
         check_destination(output, sort)
         get_current_context().with_resource(as_outputs([output]))
+
+
+def unfinished_name(output: Path) -> Path:
+    """Where to keep the result of work that did not finish: never in place of a file."""
+    others = (output.with_stem(f"{output.stem}.unfinished{n if n > 1 else ''}") for n in count(1))
+    return next(p for p in others if not p.exists()) if output.exists() else output
 
 
 def print_json(value: Mapping[str, Any]) -> None:

@@ -1,7 +1,6 @@
 """`elman train`."""
 
 import sys
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,14 @@ from click import argument, get_current_context, option
 import elman
 from elman import ElmanError
 from elman._cli import flags
-from elman._cli.output import INTERRUPTED, check_output, print_json, put_table, shows_progress
+from elman._cli.output import (
+    INTERRUPTED,
+    check_output,
+    print_json,
+    put_table,
+    shows_progress,
+    unfinished_name,
+)
 from elman._common.errors import log
 from elman._common.files import check_destination, copy_permissions
 from elman._common.locks import reserved
@@ -68,8 +74,7 @@ def train(output: Path, resume: bool, held_out: Path | None, as_json: bool, **op
 
 def _keep_unfinished(model: "elman.Model", output: Path) -> str:
     """Saves the model of a run that did not finish, never over a file, and says where."""
-    others = (output.with_stem(f"{output.stem}.unfinished{n if n > 1 else ''}") for n in count(1))
-    path = next(p for p in others if not p.exists()) if output.exists() else output
+    path = unfinished_name(output)
     try:
         model.save(path)
     except ElmanError as error:

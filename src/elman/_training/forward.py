@@ -1,5 +1,6 @@
 """A program's forward pass, compiled and run over a whole dataset."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,10 @@ _WORK_PER_CALL = 4 * 10**9  # multiply-adds: about a tenth of a second, so that 
 
 
 class Forward:
-    """Computes `outputs` from weights, constants and a dataset. Any noise has fixed seeds."""
+    """Computes `outputs` from weights, constants and a dataset. Any noise has fixed seeds.
+
+    The `varying` weights and constants have a value for each batch.
+    """
 
     def __init__(
         self,
@@ -30,13 +34,14 @@ class Forward:
         outputs: tuple[str, ...],
         lanes: int = 1,
         dtype: DTypeLike = np.float32,
+        varying: Collection[str] = (),
     ) -> None:
         program = prune(program, sizes, outputs)
         self._lanes = lanes
         if lanes > 1:
             program = with_ends_as_sums(program)
             sizes = {**sizes, MEMBER: lanes}
-        ports = Ports(tuple(fed_inputs(program)), outputs)
+        ports = Ports((*fed_inputs(program), *varying), outputs)
         self.executable = Executable([Routine(program, outputs)], sizes, dtype, ports)
         self._mixes_examples = sees_batch(program)
         self._work = parameter_count(program, sizes)

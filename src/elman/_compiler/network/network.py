@@ -259,16 +259,20 @@ class Network:
         """
         one_of("backend", backend, ("native", "reference"))
         names = () if observe is None else self._observed(observe)
-        return self._simulation(arrays, self._weights, names, lengths, backend, seed_number(seed))
+        return self.simulation(arrays, self._weights, names, lengths, backend, seed_number(seed))
 
     @cached_property
-    def _simulation(self) -> Simulation:
-        program = self.sound_program()
+    def simulation(self) -> Simulation:
+        return Simulation(self.sound_program(), self.simulator, self._refuse)
+
+    @property
+    def simulator(self) -> Program:
+        """The program in which each observed input is a `let` of draws."""
         if self._simulator is None:
             raise ElmanError(
                 f"{self.name} has no observation to draw, such as `y[t, b] ~ normal(0, 1);`."
             )
-        return Simulation(program, self._simulator, self._refuse)
+        return self._simulator
 
     def gradients(
         self,

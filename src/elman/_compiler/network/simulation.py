@@ -35,6 +35,7 @@ class Simulation:
         lengths: ArrayLike | None,
         backend: Backend,
         seed: int,
+        known: Sizes | None = None,
     ) -> Arrays:
         program = self._runtime.program
         for name in self._drawn.keys() & arrays if isinstance(arrays, Mapping) else ():
@@ -42,7 +43,7 @@ class Simulation:
         for name in set(observed) - program.tensors.keys():
             raise ElmanError(f"A simulation has no `{name}`. Give its draws to `run` for that.")
         kept = {name: v for name, v in carried.items() if name in program.named("input", "param")}
-        given = check_arguments(program, arrays, None, kept)
+        given = check_arguments(program, arrays, None, kept, known)
         sizes = dict(given.sizes)
         if lengths is not None and (counts := as_numbers("lengths", lengths)).size:
             sizes.setdefault(str(program.time), max(1, int(np.nan_to_num(counts).max())))

@@ -1,5 +1,7 @@
 """The two ways that training can end early. Both carry the best model so far."""
 
+from typing import Any
+
 from elman._common.errors import ElmanError
 from elman._kinds.base.model import Model
 
@@ -32,7 +34,7 @@ class Interrupted(KeyboardInterrupt):
     """Ctrl-C during training. After a stop in a notebook, it is `sys.last_value`.
 
     Attributes:
-        model: The best model so far.
+        model: The best model so far or, from `elman.fit`, the `Fits` of the subjects that are done.
 
     >>> def press_ctrl_c(model):
     ...     raise KeyboardInterrupt
@@ -45,7 +47,7 @@ class Interrupted(KeyboardInterrupt):
 
     __module__ = "elman"
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Any) -> None:
         super().__init__(model)
         self.model = model
 
