@@ -58,6 +58,11 @@ def test_a_page_runs_from_top_to_bottom(page):
 
 
 @pytest.mark.slow
+def test_the_study_of_choices_finds_what_its_page_says():
+    run_page("docs/a-study-of-choices.md")
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["guide", "series"])
 def test_a_page_runs_with_smaller_networks(page):
     run_page(f"docs/{page}.md", ["--hidden", 8, "--epochs", 1])
