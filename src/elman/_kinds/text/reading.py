@@ -134,14 +134,20 @@ class Lines(Entries):
 
     noun = "line"
 
-    def __init__(self, source: object, reading: ReadingOptions, origin: str = "the list") -> None:
+    def __init__(
+        self,
+        source: object,
+        reading: ReadingOptions,
+        origin: str = "the list",
+        besides: Sequence[object] = (),
+    ) -> None:
         self._is_file = isinstance(source, str | os.PathLike) and reading["column"] is None
         self._reader_options = ("encoding",) if self._is_file else ()
         if self._is_file:
             text = Text(source, reading["encoding"])
             source = _lines(text)
             origin = text.origin
-        super().__init__(source, reading, origin, "line" if self._is_file else "item")
+        super().__init__(source, reading, origin, "line" if self._is_file else "item", besides)
 
     def _read(self) -> Iterator[Entry]:
         for entry in super()._read():
