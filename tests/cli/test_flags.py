@@ -9,6 +9,7 @@ from elman._cli.commands import _elman
 from elman._common.options import declared
 from elman._kinds.series import SeriesReadingOptions
 from elman._kinds.symbols.options import ReadingOptions
+from elman._tables.options import TableOptions
 from support import FORMATS
 
 
@@ -26,6 +27,8 @@ OF_WORDS = set(declared(ReadingOptions))
 OF_SERIES = set(declared(SeriesReadingOptions)) - {"columns"}  # a model keeps its columns
 READS = {
     "score": OF_WORDS,
+    "predict": OF_WORDS,
+    "fit": set(declared(TableOptions)) - {"header"} | {"column"},
     "sample": OF_WORDS - {"decimal", "na_values"},
     "forecast": OF_SERIES,
     "eval": OF_WORDS | OF_SERIES,
