@@ -136,7 +136,7 @@ def test_predictions_have_the_targets_shape(targets, options, shape):
         ([[1.0], [np.nan]], [0.0, 1.0], {}, r"sequence 1 has nan at \[0\]"),
         ([np.ones((2, 3)), np.ones((2, 4))], [0.0, 1.0], {}, r"sequence 1 has shape \(2, 4\)"),
         ([[1.0], []], [0.0, 1.0], {}, "sequence 1 has shape"),
-        ([["a"]], [0.0], {}, "not an array of real numbers"),
+        ([["a"]], [0.0], {"kind": "vectors"}, "not an array of real numbers"),
         ([[1.0], [2.0]], [0.0], {}, "1 targets for 2"),
         ([[1.0, 2], [2.0]], [[0.0, 1], [1.0, 2, 3]], {}, "Sequence 1 has 1 steps"),
         ([[1.0], [2.0]], [1, 1], {}, "1 classes"),
