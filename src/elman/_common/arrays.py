@@ -1,6 +1,6 @@
 """Small things about NumPy arrays that every room needs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -39,3 +39,9 @@ def spans(starts: Integers, lengths: Integers) -> Integers:
     """Every position from each start for its length, one span after another."""
     shift = starts - (np.cumsum(lengths) - lengths)
     return np.asarray(np.arange(lengths.sum()) + np.repeat(shift, lengths))
+
+
+def log_mean_exp(log_probs: Sequence[Reals] | Reals) -> Reals:
+    """An ensemble's log-probabilities, from those of each network along the first axis."""
+    with np.errstate(invalid="ignore"):  # a network that overflows gives NaN
+        return np.asarray(np.logaddexp.reduce(log_probs) - np.log(len(log_probs)))

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from elman._common.arrays import Integers, Reals, Weights
+from elman._common.arrays import Integers, Reals, Weights, log_mean_exp
 from elman._compiler.runtime.arguments import Arguments
 from elman._compiler.runtime.runtime import Runtime
 from elman._kinds.mapping.pairs import MAX_LENGTH, Alphabets, Pair, Symbols
-from elman._kinds.mapping.search import beam_width, mean_of_probabilities, search
+from elman._kinds.mapping.search import beam_width, search
 from elman._kinds.mapping.stepping import Stepper
 from elman._kinds.mapping.transducer import ALIGNMENT, Transducer
 
@@ -42,7 +42,7 @@ class Networks:
             dataset = self.alphabets.dataset([pairs[number] for number in part])
             error = self.transducer.error
             each = [-self.transducer.compute(w, dataset, error) for w in self.weights]
-            found[part] = np.add.reduceat(mean_of_probabilities(each), dataset.starts)
+            found[part] = np.add.reduceat(log_mean_exp(each), dataset.starts)
         return np.where(np.isfinite(found), found, np.nan)
 
     def predictions(self, pairs: Sequence[Pair], best: int = 1) -> list[list[Prediction]]:

@@ -1,12 +1,11 @@
 """Beam search for the likeliest targets of many sources at once."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from elman._common.arrays import Integers, Reals
+from elman._common.arrays import Integers, Reals, log_mean_exp
 from elman._kinds.mapping.stepping import State, Stepper
 from elman._kinds.symbols.inventory import END, Word
 
@@ -43,7 +42,7 @@ def search(
     trail: list[tuple[Integers, Integers]] = []  # for each step, each one's parent and its symbol
     while len(words):
         steps = [n.step(words, previous, state) for n, state in zip(networks, states, strict=True)]
-        longer = log_probs[:, None] + mean_of_probabilities([each for each, _ in steps])
+        longer = log_probs[:, None] + log_mean_exp([each for each, _ in steps])
         is_at_edge = np.isin(previous, (END, space or END))
         longer[np.flatnonzero(is_at_edge)[:, None], (END, space or END)] = -np.inf
         ends = longer[:, END]
@@ -66,12 +65,6 @@ def search(
         [Found(_traced(trail[:length], place), float(log_prob)) for log_prob, length, place in each]
         for each in found
     ]
-
-
-def mean_of_probabilities(log_probs: Sequence[Reals]) -> Reals:
-    """An ensemble's log-probability of a symbol, from each network's."""
-    with np.errstate(invalid="ignore"):  # a network that overflows gives NaN
-        return np.asarray(np.logaddexp.reduce(log_probs) - math.log(len(log_probs)))
 
 
 def _likeliest(

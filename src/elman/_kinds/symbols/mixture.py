@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from elman._common.arrays import Reals
+from elman._common.arrays import Reals, log_mean_exp
 from elman._common.errors import ElmanError
 from elman._kinds.base.trained import Trained
 from elman._kinds.symbols.data import word_dataset
@@ -105,9 +105,9 @@ class Mixture:
             return ngram
         if len(members) == 1 and ngram is None:
             return members[0]
+        networks = log_mean_exp(members)
+        if ngram is None:
+            return networks
         with np.errstate(invalid="ignore"):  # NaN where a network overflows
-            networks: Reals = np.logaddexp.reduce(members) - np.log(len(members))
-            if ngram is None:
-                return networks
             shares = np.log([1 - self._mix, self._mix])
             return np.asarray(np.logaddexp(networks + shares[0], ngram + shares[1]))

@@ -1,6 +1,5 @@
 """A model from sequences of vectors to numbers or classes."""
 
-import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elman._common.archive import Arrays, Header, Part, expect
-from elman._common.arrays import Reals
+from elman._common.arrays import Reals, log_mean_exp
 from elman._common.errors import ElmanError
 from elman._common.options import refuse_unknown
 from elman._kinds.base.dynamics import held_vector
@@ -151,7 +150,7 @@ class VectorModel(NumericModel):
         rows = self._coding.inputs.apply(inputs.rows)
         dataset = vector_dataset(rows, targets.rows, inputs.lengths)
         logs = np.array([-task.compute(m.weights, dataset, task.error) for m in members], float)
-        return np.asarray(np.logaddexp.reduce(logs) - math.log(len(members)))
+        return log_mean_exp(logs)
 
     def _facts(self) -> list[str]:
         columns = scaled_columns(self._coding.inputs, self._coding.targets)
