@@ -20,7 +20,7 @@ from elman._common.options import checked, declared
 from elman._common.progress import Reporter
 from elman._compiler.backends.extents import require_memory
 from elman._compiler.graph.audit.learning import SURROGATE, without_gradient
-from elman._compiler.network.network import Network
+from elman._compiler.network.network import Network, as_network
 from elman._kinds.base.outcomes import Diverged, Interrupted
 from elman._kinds.base.problem import Prepared, Problem
 from elman._kinds.custom.model import CustomModel
@@ -102,7 +102,7 @@ class Trainer:
         is_double = isinstance(precision, str) and precision == "float64"
         self._dtype = np.dtype(np.float64 if is_double else np.float32)
         if not isinstance(network, Problem):
-            network = network if isinstance(network, Network) else Network.load(network)
+            network = as_network(network)
             network = NetworkProblem(
                 network,
                 loss,

@@ -587,3 +587,7 @@ class Network:
         one_of("backend", backend, ("native", "reference"))
         arguments = check_arguments(self.program, arrays, lengths, self._weights)
         return arguments.seeded(self.program, seed_number(seed))
+
+
+def as_network(network: Network | str | os.PathLike[str]) -> Network:
+    return network if isinstance(network, Network) else Network.load(network)

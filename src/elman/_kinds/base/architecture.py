@@ -11,7 +11,7 @@ import numpy as np
 from elman._common.arrays import finite_array
 from elman._common.errors import ElmanError, warn
 from elman._compiler.network.bundled import bundled_networks
-from elman._compiler.network.network import Network
+from elman._compiler.network.network import Network, as_network
 from elman._kinds.base.data import TrainingData, cannot_change
 from elman._kinds.base.trained import Trained
 from elman._kinds.task.design import Design
@@ -98,7 +98,7 @@ def _sizes_of_weights(network: Network) -> dict[str, int]:
 def _network(name: str | os.PathLike[str] | Network) -> Network:
     if isinstance(name, str) and name in bundled_networks():
         return _bundled(name)
-    return name if isinstance(name, Network) else Network.load(name)
+    return as_network(name)
 
 
 _bundled = cache(Network.load)

@@ -16,7 +16,7 @@ from elman._common.errors import ElmanError, warn
 from elman._common.files import write_bytes
 from elman._common.progress import Reporter
 from elman._common.sorts import MODEL
-from elman._compiler.network.network import Network
+from elman._compiler.network.network import Network, as_network
 from elman._kinds.base.outcomes import Interrupted
 from elman._studies.fitting.by_trial import own_lets, subject_numbers, trial_table
 from elman._studies.fitting.estimates import KIND, Estimates, require_distinct_columns
@@ -82,7 +82,7 @@ def fit(
     >>> fits.table[["who", "p", "p_se", "at_bound"]].round(3).values.tolist()
     [['a', 0.75, 0.217, ''], ['b', 1.0, nan, 'p']]
     """
-    network = network if isinstance(network, Network) else Network.load(network)
+    network = as_network(network)
     roles = Roles(network)
     form = Form.of(network, subject, sequence, columns, size)
     optimizer_name = one_of("`optimizer=`", optimizer or "auto", ("auto", BFGS, ADAMW))

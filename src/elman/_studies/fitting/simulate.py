@@ -13,7 +13,7 @@ from elman._common.arrays import Reals, Weights, finite_array
 from elman._common.checks import seed_number
 from elman._common.errors import ElmanError, suggestion
 from elman._compiler.network.initial import check_bounds
-from elman._compiler.network.network import Network
+from elman._compiler.network.network import Network, as_network
 from elman._studies.fitting.inputs import Form
 from elman._studies.fitting.roles import Roles, element_names
 from elman._studies.fitting.sheet import Sheet
@@ -54,7 +54,7 @@ def simulate(
     >>> elman.simulate(coin, {"trial": [1, 2, 3]}, {"p": 1})["heads"].tolist()
     [1, 1, 1]
     """
-    network = network if isinstance(network, Network) else Network.load(network)
+    network = as_network(network)
     roles = Roles(network)
     form = Form.of(network, subject, sequence, columns, size)
     sheet = Sheet.of(design, reading)
