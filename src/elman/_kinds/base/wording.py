@@ -76,3 +76,11 @@ def _refitted(model: Model) -> str:
     if all(split.is_refitted for split in record.splits):
         return f", before the refit. It has since learned these {record.unit} too"
     return f", before the refit. Some of its networks have since learned their {record.unit} too"
+
+
+def damage(model: Model, after: Score, data: str, verb: str) -> str:
+    """What lesions have cost on some `data`. `verb`, such as "took", leads the earlier figures."""
+    text = f"{figures(model, after.measures)}, on {data}"
+    if before := model.trained.record.before_lesions:
+        text += f". Before it they {verb} {figures(model, before.measures)}"
+    return text

@@ -28,12 +28,8 @@ def report_sections(model: MappingModel, words: Any) -> Iterator[Fact | Section]
         "Symbols",
         f"{source:,} in the sources, {target:,} {answers}" + f", {tags:,} tags" * bool(tags),
     )
-    record = model.trained.record
-    if record.lesions and (after := model.score_for_lesions()):
-        text = f"{wording.figures(model, after.measures)}, on {model.own_sample.what}"
-        if before := record.before_lesions:
-            text += f". Before it they had {wording.figures(model, before.measures)}"
-        yield Fact("After the damage", text)
+    if model.trained.record.lesions and (after := model.score_for_lesions()):
+        yield Fact("After the damage", wording.damage(model, after, model.own_sample.what, "had"))
     text = (
         "Each row is a symbol of the prediction. The darker a square, the likelier it is that the "
         "symbol came from that place of the source. The last row and the last column are the ends."

@@ -20,10 +20,7 @@ def report_sections(model: WordModel, words: Any) -> Iterator[Fact | Section]:
         yield Fact(
             "Baseline", f"{wording.figures(model, score.measures)}, by Kneser-Ney of order {order}"
         )
-    record = model.trained.record
-    if record.lesions and (after := model.score_for_lesions()):
-        text = f"{wording.figures(model, after.measures)}, on {model.lesion_test().what}"
-        if before := record.before_lesions:
-            text += f". Before it they took {wording.figures(model, before.measures)}"
+    if model.trained.record.lesions and (after := model.score_for_lesions()):
+        text = wording.damage(model, after, model.lesion_test().what, "took")
         yield Fact("After the damage", text)
     yield from figures.report_sections(model, words)
