@@ -102,10 +102,6 @@ class Transducer(Harness):
         self.shapes = parameter_shapes(self.forward, self.sizes)
 
     @property
-    def body(self) -> Program:
-        return self._unsilenced
-
-    @property
     def cells(self) -> list[str]:
         """The scope of each use of the cell."""
         encoder = [_scope(way, n) for n in range(self.layers) for way in ("forward", "backward")]

@@ -79,6 +79,7 @@ class Harness(Wiring):
     stacks_directly = True  # so that a layer's `X` is the `Y` of the layer below
     _one_hot: Mapping[str, str] = {}  # inputs, and the integers that a dataset has for each
     _usual_outputs: tuple[str, ...]
+    _unsilenced: Program  # without the gates of lesions. A task's ends at the logits
 
     def __init__(self, design: Design) -> None:
         layers = design.layers if self.stacks_directly else 1
@@ -107,6 +108,10 @@ class Harness(Wiring):
     @property
     def unit_axis(self) -> str:
         return self._layer.units[-1]
+
+    @property
+    def body(self) -> Program:
+        return self._unsilenced
 
     def silenced(self, silence: Silence) -> Self:
         return self.of(replace(self.design, silences=(*self.design.silences, silence)))

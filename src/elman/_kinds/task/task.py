@@ -67,11 +67,6 @@ class Task(Harness):
         self.states = [name for name in named if name in self.forward.tensors]
         require_memory(4 * self.parameter_count, "The weights")
 
-    @property
-    def body(self) -> Program:
-        """The program up to the logits."""
-        return self._unsilenced
-
     @cached_property
     def step_states(self) -> list[str]:
         """The `let`s that have a value at each step of each sequence."""
