@@ -35,7 +35,11 @@ def compare(fits: Mapping[str, Fits]) -> pd.DataFrame:
     >>> elman.compare(fits)[["model", "criterion", "best_for"]].values.tolist()
     [['fair', 'aic', 0], ['bent', 'aic', 2]]
     """
-    criterion, tables = comparable(fits)
+    return comparison(*comparable(fits))
+
+
+def comparison(criterion: str, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """The table of `compare`, from what `comparable` gives."""
     scores = np.array([table[criterion] for table in tables.values()])  # [model, subject]
     goodness = scores if criterion == HELD_OUT else -scores
     best = goodness.sum(axis=1).argmax()

@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from elman._common.checks import as_path
 from elman._common.errors import ElmanError
 from elman._common.plots import COLOURS, save, styled, visible
-from elman._studies.fitting.compare import HELD_OUT, comparable, compare
+from elman._studies.fitting.compare import HELD_OUT, comparable, comparison
 from elman._studies.fitting.fits import Fits
 
 _Panel: TypeAlias = Callable[[Axes], None]
@@ -101,7 +101,7 @@ def _recovery(model: str, table: pd.DataFrame, name: str, axes: Axes) -> None:
 
 def _comparison(fits: Mapping[str, Fits], axes: Axes) -> None:
     criterion, tables = comparable(fits)
-    summary = compare(fits)
+    summary = comparison(criterion, tables)
     best = list(tables.values())[int(summary["difference"].abs().argmin())][criterion]
     for place, table in enumerate(tables.values()):
         heights = place + np.linspace(-0.25, 0.25, len(table) + 2)[1:-1]
