@@ -36,6 +36,9 @@ class Box(NamedTuple):
         width = self.high - self.low
         return np.where(np.isfinite(width), width, np.maximum(np.abs(points), 1))
 
+    def is_at_bound(self, points: Reals) -> NDArray[np.bool_]:
+        return (points <= self.low) | (points >= self.high)
+
     def holds_back(self, points: Reals, direction: Reals) -> NDArray[np.bool_]:
         """Whether each parameter lies on a bound that this direction would cross."""
         return ((points <= self.low) & (direction < 0)) | ((points >= self.high) & (direction > 0))

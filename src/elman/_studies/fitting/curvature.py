@@ -46,7 +46,7 @@ class Curvature:
     def verdict(self) -> Verdict:
         points, gradients = self._search.points, self._search.gradients
         low, high = self._box
-        is_at_bound = (points <= low) | (points >= high)
+        is_at_bound = self._box.is_at_bound(points)
         is_free = ~is_at_bound & self._has_effect
         # In these units each free parameter has a curvature of 1, and the others stand apart.
         units = is_free / np.sqrt(np.where(is_free, self._diagonal, 1))

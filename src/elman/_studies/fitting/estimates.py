@@ -58,8 +58,7 @@ class Estimates:
             np.full(shape, np.nan),
         )
         points = np.array([each.point for each in listed]).reshape(shape)
-        low, high = study.parameters.box
-        verdict.is_at_bound[...] = (points <= low) | (points >= high)
+        verdict.is_at_bound[...] = study.parameters.box.is_at_bound(points)
         for row, each in enumerate(listed):
             for whole, own in zip(verdict, each.verdict, strict=True) if each.verdict else ():
                 whole[row] = own
