@@ -15,7 +15,7 @@ from elman._kinds.mapping.pairs import Alphabets, Pair
 from elman._kinds.mapping.reading import Reader
 from elman._kinds.symbols.groups import groups_of
 
-_RATES = ("word_error_rate", "symbol_error_rate", "bits_per_symbol")
+RATES = ("word_error_rate", "symbol_error_rate", "bits_per_symbol")
 
 
 def errors(
@@ -44,7 +44,7 @@ def errors(
     result["in_training"] = _count_familiar(reader, alphabets, items, learned)
     if 0 < result["in_training"] < len(items):
         of_new = error_rates([item for item in items.values() if item.question not in learned])
-        result |= {f"new_{name}": of_new[name] for name in _RATES}
+        result |= {f"new_{name}": of_new[name] for name in RATES}
     groups = {name: among(rows) for name, rows in _groups(reader, by).items()}
     if groups:
         result["groups"] = {name: error_rates(group) for name, group in groups.items() if group}

@@ -242,7 +242,7 @@ class MappingModel(Model, Pictured):
 
     @property
     def headline(self) -> tuple[str, ...]:
-        return ("word_error_rate", "symbol_error_rate", "bits_per_symbol")
+        return evaluation.RATES
 
     @property
     def transducer(self) -> Transducer:
