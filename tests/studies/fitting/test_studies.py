@@ -125,13 +125,15 @@ def test_what_cannot_be_compared_is_refused(fits):
             elman.compare({"ours": fits, "theirs": rival})
 
 
-def test_ctrl_c_keeps_the_subjects_that_are_done(fits, monkeypatch):
+def test_ctrl_c_keeps_the_subjects_that_are_done(fits, monkeypatch, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     call = study.Study.__call__
 
     def interrupted(self, subjects):
         if subjects == [2]:
             signal.raise_signal(signal.SIGINT)
-            self.is_interrupted.wait()
+            assert self.is_interrupted.wait(60)
         return call(self, subjects)
 
     monkeypatch.setitem(study._WORK_OF_A_TASK, study.BFGS, 1)
