@@ -408,7 +408,7 @@ def split_clauses(source, random, share):
     for line in source.splitlines():
         head, _, body = line.partition(" = ")
         ranges = [r for r in re.findall(r"(\w+) in 0\.\.([a-zA-Z]\w*)", head) if r[1] != "batch"]
-        if not (body and ranges) or random.random() >= share:
+        if " ~ " in head or not (body and ranges) or random.random() >= share:
             lines.append(line)
             continue
         variable, axis = random.choice(ranges)
