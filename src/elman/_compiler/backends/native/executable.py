@@ -27,10 +27,11 @@ class Executable:
         sizes: Sizes,
         dtype: DTypeLike,
         ports: Ports | None = None,
+        weights_stay: bool = False,
     ) -> None:
         self.dtype = np.dtype(dtype)
         vectors = target.Vectors(target.host(), self.dtype.itemsize)
-        self.plan = plan = lower(routines, sizes, vectors, weights_stay=ports is not None)
+        self.plan = plan = lower(routines, sizes, vectors, weights_stay or ports is not None)
         require_memory(self.bytes_needed(1, 1), "This network")
         self.ports = ports.of(plan) if ports else Ports((), ())
         self._library = jit.load(emit_module(plan, ports and self.ports), vectors.target)
