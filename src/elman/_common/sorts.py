@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from elman._common.errors import ElmanError
+
 _HEAD_BYTES = 4096
 
 
@@ -42,4 +44,26 @@ TABLE = Sort("a table", {".csv": _TEXT, ".tsv": _TEXT, ".xlsx": rb"PK\x03\x04"})
 FIGURE = Sort("a figure", {".svg": _SVG, ".pdf": _PDF, ".png": rb"\x89PNG"})
 GRAPH = Sort("a graph", {".gv": _DOT, ".svg": _SVG, ".dot": _DOT})
 PAGE = Sort("a web page", {".html": _HTML, ".htm": _HTML})
+_OURS = rb"// Written by elman\."  # a header or a script of the user's own is never replaced
+HEADER = Sort("a C header from elman", {".h": _OURS})
+SCRIPT = Sort("a JavaScript module from elman", {".mjs": _OURS, ".js": _OURS})
 OWN = Sort("a file of elman's own", {"": b""})  # it chose the name, and mends what it finds there
+
+_EXPORTS = {
+    ".h": HEADER,
+    ".mjs": SCRIPT,
+    ".js": SCRIPT,
+    ".html": PAGE,
+    ".onnx": ONNX,
+    ".safetensors": MODEL,
+}
+
+
+def export_sort(path: Path) -> Sort:
+    """What `export` writes under this name."""
+    if (sort := _EXPORTS.get(path.suffix.lower())) is None:
+        raise ElmanError(
+            f"Cannot tell what to write to {path}. End its name in .h for C, .mjs or .js for "
+            "JavaScript, .html for a page, .onnx, or .safetensors for a model without its data."
+        )
+    return sort
