@@ -10,6 +10,8 @@ Body: TypeAlias = Callable[[Any, list[Array]], tuple[list[Array], list[Array]]]
 class Operations(Protocol):
     """A framework's array operations. Positions and sizes are int64; pointwise ops broadcast."""
 
+    has_gradients: bool  # which padding must be kept out of
+
     def real(self, value: float) -> Array: ...
 
     def integer(self, value: int) -> Array: ...

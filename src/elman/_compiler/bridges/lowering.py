@@ -47,19 +47,21 @@ class Lowering:
         ranges = [r for e in program.equations for r in e.domain if r.axis == program.time]
         rooms = [*margins(program, sizes).values(), margin_for((r.start, r.stop) for r in ranges)]
         self.before, self.after = max(r.before for r in rooms), max(r.after for r in rooms)
+        self.has_margins = bool(self.before or self.after)
 
     def run(
         self,
         operations: Operations,
         sizes: Mapping[str, Array],
         given: Mapping[str, Array],
+        defaults: Mapping[str, Array],
         lengths: Array | None,
         outputs: Collection[str],
     ) -> dict[str, Array]:
-        """Computes `outputs`. An input of size 1 along a slot is broadcast along it."""
+        """Computes `outputs`. A default of size 1 along a slot is broadcast along it."""
         arrays = _Arrays(self, Algebra(operations), sizes, lengths)
-        for name, array in given.items():
-            arrays.receive(name, array)
+        for name, array in {**defaults, **given}.items():
+            arrays.receive(name, array, is_whole=name in given)
         for stage in self.stages:
             equations = [self.program.equations[position] for position in stage.equations]
             if stage.direction:
@@ -100,18 +102,34 @@ class _Arrays:
             self.coordinates[time] = operations.arange(integer(-self.plan.before), stop)
             self.last_positions[time] = self._moved(self.last_positions[time], "+", room)
 
-    def receive(self, name: str, array: Array) -> None:
-        for slot, axis in enumerate(self.program.tensors[name].axes):
-            if axis == self.program.time:
+    def receive(self, name: str, array: Array, is_whole: bool) -> None:
+        tensor = self.program.tensors[name]
+        for slot, axis in enumerate(tensor.axes):
+            if axis == self.program.time and (self.plan.has_margins or not is_whole):
                 last = self._moved(self.operations.size(array, slot), "-", 1)
                 at = self._clipped(self.coordinates[axis], last)
                 array = self.operations.take(array, slot, at)
-        if (tensor := self.program.tensors[name]).kind == "input" and not tensor.integer:
+        is_masked = tensor.integer or not self.needs_no_mask(name)
+        if tensor.kind == "input" and not tensor.integer and (is_masked or not is_whole):
             array = self.operations.apply("+", array, self.zeros(tensor.axes))
-        array = self._within_lengths(name, array)
+        if is_masked:
+            array = self._within_lengths(name, array)
         if tensor.index_of and tensor.index_of in self.sizes:
             array = self._in_range(array, tensor.index_of)
         self.values[name] = array
+
+    def needs_no_mask(self, name: str) -> bool:
+        """Whether a tensor's padding may hold anything.
+
+        Every reduction masks its own terms, so padding can reach a result only by a gradient, by
+        being added to the part of another clause, or by a read beyond either end.
+        """
+        if self.operations.has_gradients or self.plan.has_margins:
+            return False
+        writers = [self.program.equations[position] for position in self.program.writers[name]]
+        is_one_piece = len(writers) == (0 if self.program.tensors[name].is_given else 1)
+        is_whole = all(over.is_whole for equation in writers for over in equation.kept)
+        return is_one_piece and is_whole
 
     def visible(self, name: str) -> Array:
         """A tensor without its base cases, and zero beyond each sequence's length."""
@@ -119,7 +137,7 @@ class _Arrays:
         if self.lengths is not None:
             array = self._within_lengths(name, array)
         for slot, axis in enumerate(self.program.tensors[name].axes):
-            if axis == self.program.time:
+            if axis == self.program.time and self.plan.has_margins:
                 at = self._moved(self.steps, "+", self.plan.before)
                 array = self.operations.take(array, slot, at)
         return array
@@ -236,8 +254,9 @@ class _Scope:
             value = algebra.where(inner, value, 0 if equation.combine == "sum" else -float("inf"))
             value = algebra.reduce(equation.combine, value, reduced)
         # A temporary is part of another equation, whose own mask covers it.
-        is_covered = self._program.tensors[equation.target.tensor].kind == "temporary"
-        return self._placed(value, [] if is_covered and equation.combine == "sum" else kept)
+        name = equation.target.tensor
+        is_covered = self._program.tensors[name].kind == "temporary" and equation.combine == "sum"
+        return self._placed(value, [] if is_covered or self._arrays.needs_no_mask(name) else kept)
 
     def masked(self, value: Labelled) -> Array:
         live = [condition for conditions in self._live.values() for condition in conditions]
@@ -316,7 +335,8 @@ class _Scope:
                 return algebra.apply("if", holds, *branches)
             case Apply(op, args):
                 values = [self._value(arg, live) for arg in args]
-                if (n := _UNSAFE_OPERAND.get(op)) is not None and values[n].labels:
+                n = _UNSAFE_OPERAND.get(op)
+                if n is not None and values[n].labels and algebra.operations.has_gradients:
                     values[n] = algebra.where(live, values[n], 1)
                 result = algebra.apply(op, *values)
                 return self._as_real(result) if op in COMPARISONS else result

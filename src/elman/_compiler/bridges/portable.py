@@ -72,6 +72,6 @@ class Portable:
             examples = operations.arange(operations.integer(0), sizes[str(program.batch)])
             wanted = apply("min", lengths, sizes[str(program.time)])
             lengths = apply("+", wanted, apply("-", examples, examples))
-        arrays, names = {**defaults, **given}, set(self.outputs.values())
-        results = self._lowering.run(operations, sizes, arrays, lengths, sorted(names))
+        names = sorted(set(self.outputs.values()))
+        results = self._lowering.run(operations, sizes, given, defaults, lengths, names)
         return {name: results[tensor] for name, tensor in self.outputs.items()}

@@ -179,6 +179,8 @@ class _Torch:
     Whatever may happen within a step goes through `call`, for `scan` to record.
     """
 
+    has_gradients = True
+
     def __init__(self, like: torch.Tensor) -> None:
         self._like = like
         self._slices: dict[tuple[int, int], tuple[torch.Tensor, Sequence[torch.Tensor]]] = {}

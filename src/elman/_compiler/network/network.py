@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from elman._common.checks import as_list, as_path, one_of, seed_number, whole_number
 from elman._common.errors import ElmanError, suggestion
 from elman._common.files import check_destination, write_bytes
-from elman._common.sorts import GRAPH
+from elman._common.sorts import GRAPH, HEADER, MODEL, ONNX, PAGE, export_sort
 from elman._compiler.graph.assembly import assemble
 from elman._compiler.graph.audit import audit, nominal_sizes, unsafe_accesses
 from elman._compiler.graph.dependencies import default_outputs, mark_recurrent
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     import torch
 
     from elman._compiler.bridges.portable import Portable
+    from elman._compiler.bridges.stepper import Stepper
     from elman._compiler.views.check import Check
 
 
@@ -485,6 +486,7 @@ class Network:
         *,
         observe: str | Sequence[str] | None = None,
         size: Mapping[str, int] | None = None,
+        stateful: bool = False,
     ) -> None:
         """Writes an ONNX file, in float32, that runs at any length and batch size.
 
@@ -494,6 +496,7 @@ class Network:
                 none becomes an input.
             observe: The `let`s to give. By default they are those that nothing reads.
             size: The sizes of axes that no array gives, such as {"unit": 64}.
+            stateful: Writes one step instead, with the state among its inputs and its outputs.
 
         >>> weights = {"W": np.ones((4, 3)), "R": np.eye(4), "bias": np.zeros(4)}
         >>> elman.Network.load("elman").to_onnx("elman.onnx", weights)
@@ -502,7 +505,65 @@ class Network:
         from elman._compiler.network.exporting import with_free_sizes
 
         portable = with_free_sizes(self._portable(weights, observe, size or {}), size or {})
-        write_onnx(portable, as_path("A model", path))
+        write_onnx(portable, as_path("A model", path), stateful)
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        weights: Mapping[str, ArrayLike] | None = None,
+        observe: str | Sequence[str] | None = None,
+        size: Mapping[str, int] | None = None,
+    ) -> None:
+        """Writes the network as one C header, one JavaScript module or an ONNX file.
+
+        Args:
+            path: The file to write. Its suffix says what that is: .h, .mjs, .js or .onnx.
+            weights, observe, size: As for `stepper` or, for ONNX, as for `to_onnx`.
+
+        >>> weights = {"W": np.ones((4, 3)), "R": np.eye(4), "bias": np.zeros(4)}
+        >>> elman.Network.load("elman").export("net.h", weights, observe="Y")
+        """
+        from elman._compiler.bridges.export import javascript, write_header
+
+        sort = export_sort(file := as_path("An export", path))
+        if sort in (PAGE, MODEL):
+            raise ElmanError(f"{file.suffix} is for a trained model, and not for a network alone.")
+        if sort is ONNX:
+            self.to_onnx(file, weights, observe=observe, size=size)
+        elif sort is HEADER:
+            write_header(self._portable(weights, observe, size or {}), file)
+        else:
+            write_bytes(
+                file, javascript(self._portable(weights, observe, size or {})).encode(), sort
+            )
+
+    def stepper(
+        self,
+        weights: Mapping[str, ArrayLike] | None = None,
+        observe: str | Sequence[str] | None = None,
+        size: Mapping[str, int] | None = None,
+        batch: int | None = None,
+    ) -> Stepper:
+        """The network as an object that takes one step at each call, as a closed loop needs.
+
+        Args:
+            weights: Arrays by name, besides those that the network carries: for each parameter,
+                and for each input that has neither a time axis nor a default.
+            observe: The `let`s to give. By default they are those that nothing reads.
+            size: The sizes of axes that no array gives, such as {"unit": 64}.
+            batch: Runs so many sequences side by side. Arrays then have their batch axis.
+
+        Returns:
+            A `Stepper`, which has checked all that it can.
+
+        >>> weights = {"W": np.ones((4, 3)), "R": np.eye(4), "bias": np.zeros(4)}
+        >>> stepper = elman.Network.load("elman").stepper(weights)
+        >>> stepper(X=np.zeros(3))["Y"].shape, list(stepper.state)
+        ((4,), ['hidden'])
+        """
+        from elman._compiler.bridges.stepper import Stepper
+
+        return Stepper(self._portable(weights, observe, size or {}), batch)
 
     def _portable(
         self,
