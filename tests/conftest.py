@@ -32,3 +32,11 @@ def model_path(model, tmp_path_factory):
 @pytest.fixture
 def torch():
     return pytest.importorskip("torch")
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    from browsing import opened_browser  # the lowest versions are tried without Selenium
+
+    with opened_browser(tmp_path_factory.mktemp("profile")) as opened:
+        yield opened

@@ -3,21 +3,18 @@
 import base64
 import itertools
 import json
-import os
 import re
-import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 import safetensors
-from selenium import webdriver
 from selenium.webdriver.common.keys import Keys
 
 import elman
+from browsing import DESKTOP, PHONE, visit
 from support import FORMATS, lexicon
 
-PHONE, DESKTOP = (375, 667), (1280, 800)
 OLD_MODELS = sorted(FORMATS.glob("*/*.safetensors"))
 # Each text of a drawing that leaves the drawing or runs into another. A text's box is taller than
 # its letters, so boxes may overlap a little.
@@ -35,41 +32,6 @@ CLASHES = """
             .map((text) => text.textContent);
     };
 """
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not (chromium and driver):
-        pytest.skip("needs chromium and chromedriver")
-    options = webdriver.ChromeOptions()
-    options.binary_location = chromium
-    quiet = (
-        "disable-background-networking disable-component-update disable-sync disable-quic "
-        "no-first-run"
-    )
-    for flag in [
-        "headless",
-        "disable-gpu",
-        *quiet.split(),
-        f"user-data-dir={tmp_path_factory.mktemp('profile')}",
-    ]:
-        options.add_argument(f"--{flag}")
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        options.add_argument("--no-sandbox")
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as opened:
-        yield opened
-
-
-def visit(browser, path, size=DESKTOP, media="screen", scheme="light", place=""):
-    metrics = {"width": size[0], "height": size[1], "deviceScaleFactor": 1, "mobile": False}
-    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
-    wishes = {"prefers-color-scheme": scheme, "prefers-reduced-motion": "reduce"}
-    features = [{"name": name, "value": value} for name, value in wishes.items()]
-    browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": media, "features": features})
-    browser.get("about:blank")
-    browser.get(path.as_uri() + place)
-    return lambda selector: browser.find_element("css selector", selector)
 
 
 def reported(browser, model, folder):
