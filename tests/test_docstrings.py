@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import elman
+from elman._compiler.bridges.stepper import Stepper
 from elman._compiler.network.dynamics import FixedPoints
 from elman._compiler.views.check import Check
 from elman._kinds.registry import MODELS, OPTIONS
@@ -20,6 +21,7 @@ RESULTS = [
     Check,
     elman.Fits,
     FixedPoints,
+    Stepper,
     Replication,
     Tour,
     *(k.model_class() for k in MODELS.values()),
@@ -84,7 +86,7 @@ def described(docstring):
 
 
 def test_the_whole_interface_is_found():
-    assert len(CALLABLES) == 95  # each has an example, which is run below
+    assert len(CALLABLES) == 101  # each has an example, which is run below
     assert [name for name, each in PUBLIC.items() if not each.__doc__] == []
 
 

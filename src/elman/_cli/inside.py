@@ -8,9 +8,9 @@ from click import argument, option
 import elman
 from elman._cli import flags
 from elman._cli.output import check_output, open_model, put_table
-from elman._common.errors import log
+from elman._common.errors import ElmanError, log
 from elman._common.options import split_names, split_numbers
-from elman._common.sorts import MODEL, ONNX, PAGE, TABLE
+from elman._common.sorts import MODEL, ONNX, PAGE, TABLE, export_sort
 from elman._tables.writing import columns_of
 
 
@@ -64,14 +64,33 @@ def lesion(model: str, output: Path, units: tuple[float, ...] | None, **options:
 
 @flags.command()
 @argument("model")
-@option("-o", "--output", metavar="FILE.onnx", type=Path, required=True, help="The file to write.")
-def export(model: str, output: Path) -> None:
-    """Write a model as ONNX, with free batch and time sizes.
+@option("-o", "--output", metavar="FILE", type=Path, required=True, help="The file to write.")
+@option("--member", type=int, help="Only this network of several, counted from 0.")
+@option("--stateful", is_flag=True, help="ONNX: one step, with the state as inputs and outputs.")
+def export(model: str, output: Path, member: int | None, stateful: bool) -> None:
+    """Write a model for use elsewhere, without its data.
 
-    MODEL may also be a .rnn file or a bundled network, whose parameters then become inputs.
+    The suffix says as what: .h for C, .mjs or .js for JavaScript, .html for a page that scores
+    words, .onnx, or .safetensors for a copy of the model.
+
+    MODEL may also be a .rnn file or a bundled network. In ONNX, its parameters become inputs.
     """
-    check_output(output, ONNX)
+    check_output(output, sort := export_sort(output))
+    if stateful and sort is not ONNX:
+        raise ElmanError("--stateful is for a file that ends in .onnx.")
     is_bundled = model in elman.Network.bundled() and not Path(model).exists()
     is_equations = is_bundled or model.endswith(".rnn")
-    (elman.Network.load(model) if is_equations else open_model(model)).to_onnx(output)
+    exported = elman.Network.load(model) if is_equations else open_model(model)
+    if member is not None:
+        members = getattr(exported, "members", [])
+        if not 0 <= member < len(members):
+            raise ElmanError(
+                f"There is no --member {member}: {model} has {len(members):,} trained "
+                f"network{'s' * (len(members) != 1)}, and they are counted from 0."
+            )
+        exported = members[member]
+    if stateful:
+        exported.to_onnx(output, stateful=True)
+    else:
+        exported.export(output)
     log.info(f"Wrote {output}.")

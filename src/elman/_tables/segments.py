@@ -20,6 +20,19 @@ _RESPELLED = str.maketrans(
     {"g": "ɡ", ":": "ː", "ɚ": "ə˞", "ɝ": "ɜ˞", "ʧ": "tʃ", "ʤ": "dʒ", "ʦ": "ts", "ʣ": "dz", TIE: ""}
 )
 
+# For the JavaScript that cuts words as `segment` does.
+CHARACTERS = {
+    "tie": TIE,
+    "prosody": _PROSODY,
+    "rhoticHook": _RHOTIC_HOOK,
+    "prenasals": _PRENASALS,
+    "okina": _OKINA,
+    "vowels": _VOWELS,
+    "syllabic": _SYLLABIC,
+    "notSyllabic": _NOT_SYLLABIC,
+    "respelled": {chr(point): plain for point, plain in _RESPELLED.items()},
+}
+
 
 def segment(text: str, in_context: bool = True) -> list[str]:
     """Unless `in_context`, every modifier joins the letter before it, as old models expect."""
@@ -74,6 +87,12 @@ def hangul_letters(text: str) -> str:
         return "".join(unicodedata.lookup(f"HANGUL LETTER {name}") for name in names)
 
     return re.sub("[가-힣]", letters, unicodedata.normalize("NFC", text))
+
+
+def hangul_table() -> dict[str, str]:
+    """The letter for each part into which a block decomposes."""
+    blocks = "".join(map(chr, range(ord("가"), ord("힣") + 1)))
+    return dict(zip(unicodedata.normalize("NFD", blocks), hangul_letters(blocks), strict=True))
 
 
 @cache

@@ -22,7 +22,7 @@ _MOST_SHEET_ROWS, _MOST_SHEET_COLUMNS, _LONGEST_CELL = 1_048_576, 16_384, 32_767
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # What a spreadsheet would take for a formula, a number, a date or a truth value.
 # Text that starts with a guard already gets another, so that reading can always take one off.
-_CONVERTED = re.compile(
+CONVERTED = re.compile(
     r"""'*+ \s*+ ( [-+=@－＋＝＠].* | (true|false)\s* | (?=.*\d) (
         [-\d\s.,:/%()$€£¥₹] | (?<=\d) (e\+?|t) (?=-?\d) | (?<=[\d ]) [ap]m | (?<=\d[ ]) [ap]$
         | jan(uary)? | feb(ruary)? | mar(ch)? | apr(il)? | may | june? | july? | aug(ust)?
@@ -38,7 +38,7 @@ class Verbatim(str):
 
 def unguarded(cell: str) -> str:
     """A cell of a CSV or TSV file that elman wrote, as it was before."""
-    return cell[1:] if cell.startswith("'") and _CONVERTED.fullmatch(cell) else cell
+    return cell[1:] if cell.startswith("'") and CONVERTED.fullmatch(cell) else cell
 
 
 def rows_of(parts: Iterable[Columns]) -> Iterator[Sequence[Any]]:
@@ -81,7 +81,7 @@ def save_table(path: Path, parts: Iterable[Columns]) -> None:
 def _text(rows: Iterable[Sequence[Any]], suffix: str) -> bytes:
     def guarded(cell: object) -> object:
         is_text = isinstance(cell, str) and not isinstance(cell, Verbatim)
-        return f"'{cell}" if is_text and _CONVERTED.fullmatch(str(cell)) else cell
+        return f"'{cell}" if is_text and CONVERTED.fullmatch(str(cell)) else cell
 
     text = io.StringIO()
     writer = csv.writer(text, delimiter="," if suffix == ".csv" else "\t")

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy, deepcopy
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -18,7 +19,8 @@ from elman._common.cache import Cache
 from elman._common.checks import as_path, seed_number
 from elman._common.errors import ElmanError
 from elman._common.files import write_bytes
-from elman._common.sorts import MODEL
+from elman._common.options import refuse_given
+from elman._common.sorts import HEADER, MODEL, ONNX, PAGE, export_sort
 from elman._compiler.graph.compose import scoped
 from elman._compiler.network.dynamics import FixedPoints, Search
 from elman._compiler.network.network import Network
@@ -33,6 +35,8 @@ from elman._training.members import member_scopes, stacked_weights
 if TYPE_CHECKING:
     import pandas as pd
     import torch
+
+    from elman._compiler.bridges.stepper import Stepper
 
 
 @dataclass(frozen=True)
@@ -292,18 +296,67 @@ class Model(ABC):
 
         return as_module(self._as_function().portable(observe), backend)
 
-    def to_onnx(self, path: str | os.PathLike[str], *, observe: Names = None) -> None:
+    def to_onnx(
+        self, path: str | os.PathLike[str], *, observe: Names = None, stateful: bool = False
+    ) -> None:
         """Writes what `to_torch` gives as an ONNX file.
 
         Args:
             path: The file to write. Its metadata has the model's symbols, classes or columns.
             observe: The `let`s to give, as for `to_torch`.
+            stateful: Writes one step instead, with the state among its inputs and its outputs.
 
         >>> elman.train(["b a", "d o"], hidden=4, epochs=2).to_onnx("tiny.onnx")
         """
         from elman._compiler.bridges.export import write_onnx
 
-        write_onnx(self._as_function().portable(observe), as_path("An ONNX model", path))
+        write_onnx(self._as_function().portable(observe), as_path("An ONNX model", path), stateful)
+
+    def export(self, path: str | os.PathLike[str], *, observe: Names = None) -> None:
+        """Writes the model in a form that holds none of its data.
+
+        Args:
+            path: The file to write. Its suffix says what that is: .h for a C header, .mjs or .js
+                for a JavaScript module, .html for a page that scores words, .onnx, or
+                .safetensors for a copy that `elman.load` opens.
+            observe: The `let`s that a step gives. By default they are as for `to_torch`, but a
+                header has only the first of those, such as `prediction`.
+
+        >>> elman.train(["b a", "d o"], hidden=4, epochs=2).export("tiny.html")
+        """
+        from elman._compiler.bridges import export
+
+        sort = export_sort(file := as_path("An export", path))
+        if sort in (MODEL, PAGE):
+            refuse_given(f"does not go with {file.suffix}", observe=observe)
+        if sort is MODEL:
+            self._without_data().save(file)
+        elif sort is ONNX:
+            self.to_onnx(file, observe=observe)
+        elif sort is HEADER:
+            function = self._as_function()
+            export.write_header(function.portable(observe or function.usual[0]), file)
+        else:
+            write_bytes(file, self._for_browsers(file, observe).encode(), sort)
+
+    def stepper(self, *, observe: Names = None, batch: int | None = None) -> Stepper:
+        """The model as an object that takes one step at each call, and keeps its state.
+
+        Args:
+            observe: The `let`s to give, as for `to_torch`.
+            batch: Runs so many sequences side by side. Arrays then have their batch axis.
+
+        Returns:
+            A `Stepper`. It takes one step of the inputs of `run`.
+
+        >>> model = elman.train(["b a", "d o"], hidden=4, epochs=2)
+        >>> boundary = np.eye(len(model.symbols))[0]
+        >>> model.stepper()(X=boundary)["prediction"].shape
+        (5,)
+        """
+        from elman._compiler.bridges.stepper import Stepper
+
+        return Stepper(self._as_function().portable(observe), batch)
 
     # What elman's other packages use.
 
@@ -349,6 +402,20 @@ class Model(ABC):
     def _labels_along(self, axis: str) -> Sequence[str]:
         """The names of the positions on an axis of the weights, if they have any."""
         return ()
+
+    def _without_data(self) -> Self:
+        return self._changed(replace(self.trained, record=self.trained.record.without_data()))
+
+    def _for_browsers(self, file: Path, observe: Names) -> str:
+        """A JavaScript module or, if the kind has one, a page."""
+        from elman._compiler.bridges.export import javascript
+
+        if PAGE.suits_name(file):
+            raise ElmanError(
+                f"A page scores words, and this is a model of the kind `{self.kind}`. "
+                "For its pictures, use `report`."
+            )
+        return javascript(self._as_function().portable(observe))
 
     def _facts(self) -> list[str]:
         wiring = self.trained.wiring

@@ -17,6 +17,7 @@ import numpy as np
 
 from elman._common.archive import Arrays, Header, Part, expect
 from elman._common.arrays import Integers
+from elman._common.errors import warn
 from elman._kinds.base.fingerprints import Digests, Stretch
 
 NOTHING: Integers = np.zeros(0, np.int64)
@@ -98,6 +99,12 @@ class Record:
     lesions: tuple[Mapping[str, Any], ...] = ()
     before_lesions: Score | None = None  # on the data that shows what they have cost
     summary: Mapping[str, str] = field(default_factory=dict)  # of the data, in words, for display
+    holds_data: bool = True  # False in an exported copy, which keeps the scores but not their data
+
+    @property
+    def gap_handed_on(self) -> Gap:
+        """The gap of a model that goes on from this one."""
+        return self.gap or (Gap.NONE if self.holds_data else Gap.GIVEN_WEIGHTS)
 
     @cached_property
     def has_one_split(self) -> bool:
@@ -131,6 +138,17 @@ class Record:
         first = self.before_lesions if self.lesions else before
         return replace(self, lesions=(*self.lesions, lesion), before_lesions=first)
 
+    def without_data(self) -> "Record":
+        splits = tuple(replace(split, held_out=NOTHING) for split in self.splits)
+        bare = replace(self, splits=splits, fold=NOTHING, idle=NOTHING, stretches=())
+        return replace(bare, sequences=self.sequences[:0], holds_data=False)
+
+    def in_training(self, recognised: int) -> int | None:
+        """The count to report of test items that were learned. It is None if that is unknown."""
+        if not self.holds_data:
+            warn("This exported copy cannot tell whether it was trained on any of these.")
+        return recognised if self.holds_data else None
+
     def pack(self) -> Part:
         header = {
             "unit": self.unit,
@@ -145,6 +163,7 @@ class Record:
             "stretches": [{**vars(each), "windows": len(each.windows)} for each in self.stretches],
             "gap": self.gap.value,
             "lesions": list(self.lesions),
+            "holds_data": self.holds_data,
         }
         arrays = {
             "record/held out": np.concatenate([split.held_out for split in self.splits]),
@@ -187,6 +206,7 @@ class Record:
             lesions=tuple(found["lesions"]),
             before_lesions=_score(found, "before_lesions"),
             summary=header["summary"],
+            holds_data=expect("holds_data", found.get("holds_data", True), bool),
         )
 
 

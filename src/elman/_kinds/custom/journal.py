@@ -22,7 +22,7 @@ class Journal:
     def __init__(self, program: Program, members: int, earlier: Record) -> None:
         self._program = program
         self._learned: list[Digests] = [earlier.sequences] * members
-        self.gap = earlier.gap
+        self.gap = earlier.gap_handed_on
         # The latest fit's validation sequences that are new to every fit, while its weights stand.
         self.unlearned: MemberData | None = None
         self.positions: list[Integers] = [NOTHING] * members  # of those, if they were a fraction

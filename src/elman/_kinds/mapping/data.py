@@ -104,7 +104,7 @@ class MappingData(TrainingData):
         self.record = Record(
             "pairs",
             fold=fold,
-            gap=base.trained.record.gap if base else Gap.NONE,
+            gap=base.trained.record.gap_handed_on if base else Gap.NONE,
             summary={
                 "Size": f"{len(self._sources):,} pairs, with {len(numbers):,} distinct sources"
             },

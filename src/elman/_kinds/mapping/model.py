@@ -28,6 +28,7 @@ from elman._kinds.mapping.reading import REMEMBERED, Reader
 from elman._kinds.mapping.states import state_named, traces
 from elman._kinds.mapping.transducer import SOURCE, TAG, MappingSpec, Transducer
 from elman._kinds.symbols.entries import WordSource
+from elman._kinds.symbols.inventory import Encoded
 from elman._kinds.symbols.rivals import named_rivals
 from elman._kinds.symbols.scoring import Columns, with_other_columns
 from elman._kinds.task.design import Design
@@ -235,6 +236,7 @@ class MappingModel(Model, Pictured):
             arguments = {"ratings": ratings, **rated, "against": rivals}
             seed = seed_number(seed)
             result = evaluation.agreement(self.networks, reader, by, learned, arguments, seed)
+        result["in_training"] = self.trained.record.in_training(result["in_training"])
         reader.entries.log_summary()
         return result
 
@@ -353,6 +355,11 @@ class MappingModel(Model, Pictured):
         reader = Reader(words, targets, reading, self.trained.settings, is_needed)
         reader.refuse_idle()
         return reader
+
+    def _without_data(self) -> Self:
+        bare = super()._without_data()
+        bare._encoded = EncodedPairs(self.alphabets, *[Encoded.of([])] * 3)
+        return bare
 
     def _pack(self) -> Part:
         return self._encoded.pack()

@@ -30,6 +30,8 @@ def report_sections(model: MappingModel, words: Any) -> Iterator[Fact | Section]
     )
     if model.trained.record.lesions and (after := model.score_for_lesions()):
         yield Fact("After the damage", wording.damage(model, after, model.own_sample.what, "had"))
+    if not (model.shown or model.trained.record.holds_data):
+        raise ElmanError("This exported copy holds no pairs to draw. Give the report `data=`.")
     text = (
         "Each row is a symbol of the prediction. The darker a square, the likelier it is that the "
         "symbol came from that place of the source. The last row and the last column are the ends."
@@ -49,7 +51,8 @@ def _examples(model: MappingModel, words: Any) -> list[Pair]:
         asked = [usual[place] for place in np.unique(places) if usual]
     else:
         # A word that is typed has no tags, so it gets the commonest.
-        ((tags, _),) = Counter(pair.tags for pair in model.own_sample.pairs).most_common(1)
+        counts = Counter(pair.tags for pair in (model.shown or model.own_sample).pairs)
+        ((tags, _),) = counts.most_common(1)
         lacks_tags = tags and not hasattr(words, "columns")
         asked = model.questions(words, {"tags": ";".join(tags)} if lacks_tags else {})
     found = zip(asked, networks.predictions(asked), strict=True)

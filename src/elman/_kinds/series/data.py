@@ -111,7 +111,7 @@ class SeriesData(TrainingData):
         )
         known = base.trained.record if base else Record("steps")
         # An old file of series does say where its training ended.
-        gap = Gap.NONE if known.gap == Gap.OLD_FILE else known.gap
+        gap = Gap.NONE if known.gap == Gap.OLD_FILE else known.gap_handed_on
         self.record = Record(
             "steps",
             stretches=(*known.stretches, *stretches),

@@ -185,7 +185,8 @@ class SeriesModel(NumericModel):
                 f"{series.origin} is too short to test: that takes {max(2, period or 0)} rows of "
                 f"history, and then {steps} that training did not see."
             )
-        return {**result, "in_training": result["origins"] if is_learned else 0}
+        learned = self.trained.record.in_training(result["origins"] if is_learned else 0)
+        return {**result, "in_training": learned}
 
     @property
     def held_out(self) -> list[int]:
@@ -338,7 +339,11 @@ class SeriesModel(NumericModel):
             for name, seen in coding.series.items()
         }
         layout = {"columns": coding.columns, "differenced": coding.differenced}
-        return {}, {**layout, "scaling": scaling}
+        usage = (
+            "X is (row - centre) / spread, with the change from the row before in a column that is "
+            "differenced, and 0 in one that is constant. The prediction is the next row, likewise."
+        )
+        return {}, {"usage": usage, **layout, "scaling": scaling}
 
     def _pack(self) -> Part:
         coding = self._coding

@@ -47,6 +47,7 @@ Positions: TypeAlias = int | str | Sequence[int] | None
 
 _EXCERPT_SYMBOLS = 50_000
 _EXAMPLES = 3
+_SAMPLES = 240
 LONGEST_EXAMPLE = 40
 LONGEST_SHOWN = 200
 MOST_SHOWN = 60  # symbols, in a picture
@@ -217,6 +218,7 @@ class SymbolModel(TaskModel, ABC):
             scores = {name: self._rival(each, source, positions) for name, each in rivals.items()}
             rated = Ratings.read(source.entries, ratings, average, participant, z_score, scores)
         result = evaluation(source, rated, by, nonwords)
+        result["in_training"] = self.trained.record.in_training(result["in_training"])
         if successors:
             lexicon, counts = self._lexicon("successors=")
             result |= distance(lexicon, counts, len(self.symbols), self._mixture.next_log_chances)
@@ -361,12 +363,20 @@ class SymbolModel(TaskModel, ABC):
     def longest(self) -> int:
         """The steps of the longest training word, from which samples get their limit."""
 
+    # A model of words has its whole lexicon, and so overrides these.
+
     @property
-    @abstractmethod
     def _usual_words(self) -> Encoded:
         """Words like training's, for pictures that are given no data."""
+        return self._cache.get("made up", self._made_up_words)
 
-    # A model of words has its whole lexicon, and so overrides these.
+    def _made_up_words(self) -> Encoded:
+        random = np.random.default_rng(0)
+        words = Generator(self._mixture, random, (), 1.0, LONGEST_SHOWN - 1).draw(_SAMPLES)
+        # A model that has learned little may draw none of a common symbol.
+        commonest = np.argsort(-self.frequencies, kind="stable")[: MOST_SHOWN + 1]
+        absent = set(commonest.tolist()).difference([END], *words)
+        return Encoded.of([*words, *((symbol,) for symbol in sorted(absent))])
 
     @property
     def learned_words(self) -> frozenset[Word]:
@@ -393,7 +403,9 @@ class SymbolModel(TaskModel, ABC):
     def _lexicon(self, option: str) -> tuple[Encoded, Reals]:
         """All the training words and how much each counts, for an option that needs them."""
         if (lexicon := self._counted_words) is None:
-            raise ElmanError(f"`{option}` needs a lexicon, which a model of {self.kind} lacks.")
+            holds_data = self.trained.record.holds_data
+            what = f"a model of {self.kind}" if holds_data else "an exported copy"
+            raise ElmanError(f"`{option}` needs a lexicon, which {what} lacks.")
         return lexicon
 
     def _covariates(self, option: str) -> Covariates:
@@ -606,7 +618,11 @@ class SymbolModel(TaskModel, ABC):
         return [f"{len(self.symbols):,} symbols", *super()._facts()]
 
     def _export_details(self) -> tuple[dict[str, Reals], dict[str, Any]]:
-        return {}, {"symbols": self.symbols}
+        usage = (
+            "X is one symbol, one-hot. Begin with symbol 0, the boundary. The prediction has the "
+            "probability of each symbol to come next."
+        )
+        return {}, {"usage": usage, "symbols": self.symbols}
 
     def _pack(self) -> Part:
         return {"symbols": self.inventory.symbols, "spaced": self.inventory.is_spaced}, {}

@@ -9,7 +9,7 @@ from elman._common.errors import ElmanError
 from elman._kinds.symbols.options import ReadingOptions
 from elman._tables.changes import Changes
 from elman._tables.numbers import is_lost, lost_cell
-from elman._tables.segments import STRESS, TIE, hangul_letters, is_vowel
+from elman._tables.segments import STRESS, TIE, hangul_letters, hangul_table, is_vowel
 
 BOUNDARY = "#"
 NAMED_BOUNDARY = "<end>"  # where `#` is a phone
@@ -46,8 +46,21 @@ class Transcription:
         """Replaces as a model with these settings does: never inside one of its `symbols`."""
         self._replaces_inside = bool(settings.get(REPLACES_INSIDE))
         spared = symbols if self._replacements and not self._replaces_inside else ()
-        longest_first = sorted({*self._replacements, *spared}, key=len, reverse=True)
-        self._replaced = re.compile("|".join(map(re.escape, longest_first)))
+        self._longest_first = sorted(sorted({*self._replacements, *spared}), key=len, reverse=True)
+        self._replaced = re.compile("|".join(map(re.escape, self._longest_first)))
+
+    @property
+    def rules(self) -> dict[str, Any]:
+        """What words/words.js needs, to take the same steps as `symbols`."""
+        return {
+            "separator": None if self.separator == NONE else self.separator,
+            "boundary": None if self._boundary in (NONE, *self._replacements) else self._boundary,
+            "replacements": list(self._replacements.items()),
+            "replacesWhole": self._replaces_whole,
+            "replaced": self._longest_first,
+            "hangul": hangul_table() if self._reading["hangul"] == "letters" else {},
+            "stress": STRESS.pattern if self._reading["stress"] == "drop" else None,
+        }
 
     def is_plain(self, raw: str) -> bool:
         """Whether a word would pass every step below unchanged. Most do, and can skip them."""

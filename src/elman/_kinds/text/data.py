@@ -94,7 +94,7 @@ class TextData(TrainingData):
             "lines",
             stretches=(*earlier.stretches, Stretch.of(whole, len(self._stream), _SHORTEST_WINDOW)),
             sequences=kept(np.append(earlier.sequences, line_digests(self._stream))),
-            gap=earlier.gap,
+            gap=earlier.gap_handed_on,
             summary={"Size": f"{self._steps + self.held_out:,} {tokens} and line ends"},
         )
         self.hidden = suitable.units(self._steps**0.25)

@@ -1,7 +1,6 @@
 """A model of running text, which reads each line that it is asked about from a fresh state."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,12 +11,9 @@ from elman._common.arrays import Integers
 from elman._common.checks import whole_number
 from elman._kinds.base.trained import Trained
 from elman._kinds.symbols.inventory import END, Encoded, Inventory, Word
-from elman._kinds.symbols.model import LONGEST_SHOWN, MOST_SHOWN, SymbolModel
-from elman._kinds.symbols.sampling import Generator
+from elman._kinds.symbols.model import LONGEST_SHOWN, SymbolModel
 from elman._kinds.text.reading import Lines, Vocabulary
 from elman._kinds.text.repeats import are_among
-
-_SAMPLES = 240
 
 
 class TextModel(SymbolModel):
@@ -50,15 +46,6 @@ class TextModel(SymbolModel):
     @property
     def longest(self) -> int:
         return min(self._longest, LONGEST_SHOWN + 1)  # a text may be all one line
-
-    @cached_property
-    def _usual_words(self) -> Encoded:
-        random = np.random.default_rng(0)
-        lines = Generator(self._mixture, random, (), 1.0, LONGEST_SHOWN - 1).draw(_SAMPLES)
-        # A model that has learned little may draw none of a common symbol.
-        commonest = np.argsort(-self._frequencies, kind="stable")[: MOST_SHOWN + 1]
-        absent = set(commonest.tolist()).difference([END], *lines)
-        return Encoded.of([*lines, *((symbol,) for symbol in sorted(absent))])
 
     @property
     def _vowels(self) -> list[str]:

@@ -122,7 +122,7 @@ class VectorData(TrainingData):
             fold=fold,
             sequences=np.append(digests * is_kept, np.unique(earlier.learned_sequences)),
             stretches=stretches,
-            gap=earlier.gap,
+            gap=earlier.gap_handed_on,
             summary={"Size": size},
         )
         aim = f"{self.spec.targets:,} {'classes' if targets.classes else 'values'}"

@@ -96,7 +96,7 @@ class WordData(TrainingData):
         self._divisions: dict[int, Division] = {}
         idle = sorted(known.given - known.learned - set(lexicon.words)) if base else []
         unit = "tokens" if splitter.tokens else "words"
-        gap = base.trained.record.gap if base else Gap.NONE
+        gap = base.trained.record.gap_handed_on if base else Gap.NONE
         self.record = Record(unit, fold=as_stream(fold), idle=as_stream(Encoded.of(idle)), gap=gap)
         used = {*lexicon.options, *splitter.options}
         used.update(_OF_ANY_FILE if isinstance(options["features"], str | os.PathLike) else ())

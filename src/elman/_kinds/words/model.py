@@ -6,14 +6,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, compress
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from elman._common.archive import Arrays, Header, Part, expect
 from elman._common.arrays import Integers, Reals
-from elman._common.checks import one_of, real_number, whole_number
+from elman._common.checks import as_list, one_of, real_number, whole_number
 from elman._common.errors import ElmanError
+from elman._common.sorts import PAGE
 from elman._kinds.base.record import NOTHING, Record, Score, Split
 from elman._kinds.base.trained import Trained
 from elman._kinds.symbols.entries import Entries
@@ -22,6 +24,7 @@ from elman._kinds.symbols.mixture import Mixture
 from elman._kinds.symbols.model import SymbolModel
 from elman._kinds.symbols.successors import successors
 from elman._kinds.symbols.transcription import BOUNDARY
+from elman._kinds.task.interface import Names
 from elman._kinds.words import MAX_ORDER
 from elman._kinds.words.ipa import IPA
 from elman._kinds.words.lexicon import IN_CONTEXT
@@ -63,6 +66,7 @@ class WordModel(SymbolModel):
         super().__init__(trained, inventory)
         self.training_words = words  # those that were held out too
         self.counts = counts  # how much each of them counts
+        self.stand_in = None if words else "words that the model has made up"
 
     @property
     def held_out(self) -> list[str]:
@@ -191,15 +195,15 @@ class WordModel(SymbolModel):
 
     @property
     def longest(self) -> int:
-        return int(self.training_words.lengths.max())
+        return int(self.training_words.lengths.max(initial=0))
 
     @property
     def _usual_words(self) -> Encoded:
-        return self.training_words
+        return self.training_words or super()._usual_words
 
     @property
-    def _counted_words(self) -> tuple[Encoded, Reals]:
-        return self.training_words, self.counts
+    def _counted_words(self) -> tuple[Encoded, Reals] | None:
+        return (self.training_words, self.counts) if self.training_words else None
 
     @cached_property
     def _ngram(self) -> KneserNey:
@@ -215,6 +219,8 @@ class WordModel(SymbolModel):
         return Encoded(numbers[self.training_words.stream])
 
     def _attested_after(self, prefix: Word) -> dict[str, Reals]:
+        if not self.training_words:
+            return {}
         counts = successors(self.training_words, self.counts, prefix, len(self.symbols))
         return {"lexicon_count": counts, "lexicon_share": counts / (counts.sum() or math.nan)}
 
@@ -236,10 +242,30 @@ class WordModel(SymbolModel):
     def _export_details(self) -> tuple[dict[str, Reals], dict[str, Any]]:
         if self.order:
             raise ElmanError(
-                "A mixture with n-grams cannot be run on arrays, or exported. "
+                "A mixture with n-grams cannot be run on arrays, or exported, since those are "
+                "counts of the training words. "
                 "Ask one of its `members`."
             )
         return super()._export_details()
+
+    def _without_data(self) -> Self:
+        if self.order:
+            raise ElmanError(
+                "N-grams are counts of the training words, so they cannot be exported."
+                + " Export one of the model's `members`." * bool(self.trained.members)
+            )
+        return type(self)(
+            super()._without_data().trained, self.inventory, Encoded.of([]), self.counts[:0]
+        )
+
+    def _for_browsers(self, file: Path, observe: Names) -> str:
+        from elman._compiler.bridges.export import javascript
+        from elman._kinds.words.browser import scoring_page, word_functions
+
+        names = observe and list(dict.fromkeys([*as_list(observe), "prediction"]))
+        module = javascript(self._as_function().portable(names))
+        module += word_functions(self.inventory, self._read([], {}).transcription)
+        return scoring_page(module, file.stem) if PAGE.suits_name(file) else module
 
     def _pack(self) -> Part:
         header, _ = super()._pack()
@@ -267,7 +293,8 @@ class WordModel(SymbolModel):
                 raise ValueError("its words do not fit its symbols")
         words = Encoded(arrays["words"].astype(np.int32))
         counts = arrays.get("counts", np.ones(len(words))).astype(np.float64)
-        if counts.shape != (len(words),) or not counts.any() or counts.min() < 0:
+        lacks_words = not counts.any() and (record.holds_data or order)
+        if counts.shape != (len(words),) or lacks_words or (counts < 0).any():
             raise ValueError("its words do not fit their counts")
         return cls(trained, inventory, words, counts)
 

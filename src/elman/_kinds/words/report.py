@@ -10,8 +10,8 @@ from elman._kinds.words.model import WordModel
 
 
 def report_sections(model: WordModel, words: Any) -> Iterator[Fact | Section]:
-    lexicon = model.training_words
-    yield Fact("Size", f"{len(lexicon):,} words, of which {len(set(lexicon)):,} are distinct")
+    if lexicon := model.training_words:
+        yield Fact("Size", f"{len(lexicon):,} words, of which {len(set(lexicon)):,} are distinct")
     if model.order:
         share = f", with {model.mix:.0%} of each probability" if model.network else ""
         yield Fact("N-grams", f"Kneser-Ney of order {model.order}{share}")
