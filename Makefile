@@ -37,6 +37,7 @@ benchmark: .venv/installed
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/own_loss.py
 	$(BIN)/python benchmarks/around.py
+	$(BIN)/python benchmarks/one_step.py
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
