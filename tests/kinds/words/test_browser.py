@@ -34,6 +34,7 @@ def called(model, folder, expression):
         (IPA, {"stress": "drop", "hangul": "letters", "replace": "g=ɡ ː="}),
         (SPACED, {"ensemble": 2}),
         (SPACED, {"stress": "drop", "replace": "+= aː=a ts=c"}),
+        (SPACED, {"tier": "a aː e s"}),
         (["t.s.a", "k.a.n|"], {"separator": ".", "boundary": "|"}),
         (["t͡ʃ a", "ɡ aː", "k ɚ", "s n i"], {"features": "ipa"}),
     ],

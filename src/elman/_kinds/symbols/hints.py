@@ -20,10 +20,21 @@ def symbol_hint(inventory: Inventory, symbol: str) -> str:
     return ""
 
 
+def tier_hint(inventory: Inventory, entries: Sequence[Entry]) -> str:
+    """A warning if a symbol is passed over that may be a misspelling of one on the tier."""
+    for entry in entries if inventory.tier else ():
+        if strangers := set(inventory.cut_whole(entry)) - inventory.written:
+            return (
+                f"{entry.place} has {describe(min(strangers))}, which no training word had. "
+                "The model passes over it, like all that is not on its tier."
+            )
+    return ""
+
+
 def spelling_hint(inventory: Inventory, entries: Sequence[Entry]) -> str:
     """A warning if most entries seem to be spellings, while the model knows phones. Else ""."""
     sample = entries[:_SAMPLE] if inventory.is_spaced else []
-    solid = [e for e in sample if e.text and not (e.is_cut or e.text in inventory.numbers)]
+    solid = [e for e in sample if e.text and not (e.is_cut or e.text in inventory.written)]
     if 2 * len(solid) <= len(sample):
         return ""
     if all(symbol.isascii() and symbol.isupper() for symbol in inventory.symbols[1:]):
@@ -31,7 +42,7 @@ def spelling_hint(inventory: Inventory, entries: Sequence[Entry]) -> str:
         suspects = [entry for entry in solid if headword(entry.text) in read_dictionary(ENGLISH)]
     else:
         source = "FILE"
-        suspects = [e for e in solid if not inventory.numbers.keys() >= set(inventory.cut(e))]
+        suspects = [e for e in solid if not inventory.written >= set(inventory.cut_whole(e))]
     if 2 * len(suspects) <= len(solid):
         return ""
     return (

@@ -91,10 +91,18 @@ class Inventory:
     # Gives all ways to write a phone one spelling, so that any of them finds the symbol.
     respell: Callable[[str], str] | None = None
     in_context: bool = True  # as `segment` takes it
+    tier: tuple[str, ...] = ()  # if there is one, a word is only those of its symbols
+    off_tier: tuple[str, ...] = ()  # the training words' other symbols, by which words are cut
 
     @cached_property
     def _by_respelling(self) -> dict[str, str]:
-        return {self.respell(symbol): symbol for symbol in self.symbols} if self.respell else {}
+        symbols = (*self.off_tier, *self.tier, *self.symbols)
+        return {self.respell(symbol): symbol for symbol in symbols} if self.respell else {}
+
+    @cached_property
+    def written(self) -> frozenset[str]:
+        """The symbols into which a word is cut, on the tier or off it."""
+        return frozenset([*self.numbers, *self.tier, *self.off_tier])
 
     @cached_property
     def numbers(self) -> dict[str, int]:
@@ -104,26 +112,33 @@ class Inventory:
     @property
     def spaced_symbols(self) -> tuple[str, ...]:
         """The symbols, if spaces told where each begins and ends. Otherwise none."""
-        return self.symbols[1:] if self.is_spaced else ()
+        return tuple(sorted(self.written)) if self.is_spaced else ()
 
     @cached_property
     def _longest(self) -> int:
-        return max(len(segment(symbol, self.in_context)) for symbol in self.symbols)
+        return max(
+            len(segment(symbol, self.in_context)) for symbol in (*self.symbols, *self.written)
+        )
 
     def cut(self, entry: Entry) -> list[str]:
+        """The symbols of an entry that the model sees."""
+        symbols = self.cut_whole(entry)
+        return [symbol for symbol in symbols if symbol in self.tier] if self.tier else symbols
+
+    def cut_whole(self, entry: Entry) -> list[str]:
         """An entry's symbols: by its own spacing or, with none, by the longest known symbols."""
         pieces = entry.text.split() if entry.is_cut else segment(entry.text, self.in_context)
         check_length(pieces, entry)
         if respell := self.respell:
             known = self._by_respelling
-            pieces = [s if s in self.numbers else known.get(respell(s), s) for s in pieces]
+            pieces = [s if s in self.written else known.get(respell(s), s) for s in pieces]
         if entry.is_cut or self._longest == 1:
             return pieces
         symbols = []
         start = 0
         while start < len(pieces):
             stops = range(min(start + self._longest, len(pieces)), start + 1, -1)
-            stop = next((s for s in stops if "".join(pieces[start:s]) in self.numbers), start + 1)
+            stop = next((s for s in stops if "".join(pieces[start:s]) in self.written), start + 1)
             symbols.append("".join(pieces[start:stop]))
             start = stop
         return symbols

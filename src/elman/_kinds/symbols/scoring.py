@@ -17,7 +17,7 @@ from elman._common.arrays import Reals
 from elman._common.checks import as_list, whole_number
 from elman._common.errors import ElmanError, warn
 from elman._kinds.symbols.entries import Entries, Entry
-from elman._kinds.symbols.hints import spelling_hint, symbol_hint
+from elman._kinds.symbols.hints import spelling_hint, symbol_hint, tier_hint
 from elman._kinds.symbols.inventory import END, UNKNOWN, Encoded, Inventory, describe
 from elman._kinds.symbols.mixture import Mixture
 
@@ -92,7 +92,7 @@ class Scorer:
     def __call__(self, entries: Entries) -> Iterator[Scores]:
         """A score for every entry, in order. Then one warning names what could not be scored."""
         failures = Failures()
-        hint = None
+        hint = stranger = None
         unknown = UnknownTokens()
         for part in self.in_parts(entries):
             unknown.add(part.entries, part.unknown)
@@ -100,12 +100,13 @@ class Scorer:
                 failures.add(part.entries[row].place, self._causes(part, row))
             if hint is None and entries.noun == "word":
                 hint = spelling_hint(self.inventory, part.entries)
+            stranger = stranger or tier_hint(self.inventory, part.entries)
             yield part
 
         entries.require_words()
         failures.warn(f"of {entries.count:,} {entries.noun}s cannot be scored")
-        if hint:
-            warn(hint)
+        for message in filter(None, (hint, stranger)):
+            warn(message)
         unknown.warn()
 
     def of_encoded(self, words: Encoded) -> Iterator[Scores]:
@@ -156,7 +157,9 @@ class Scorer:
         word = part.words[row]
         spelling, written = part.entries[row].spelling, part.entries[row].written
         known = self.inventory.numbers
-        if written and not word:
+        if self.inventory.tier and part.entries[row].text and not word:
+            yield "it has no symbol of the tier"
+        elif written and not word:
             yield f"nothing is left of `{written[:40]}`"
         elif not word:
             yield f"`{spelling[:40]}` is not in the dictionary" if spelling else "an empty word"

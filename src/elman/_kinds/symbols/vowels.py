@@ -16,14 +16,18 @@ def known_vowels(symbols: Sequence[str]) -> list[str]:
     return list(filter(is_vowel, symbols)) if is_latin else []
 
 
+def listed_symbols(given: object, inventory: Inventory) -> list[str]:
+    """The symbols that a user lists: with spaces or commas between them, or as one word."""
+    symbols = symbol_list(given).split()
+    is_a_word = len(symbols) == 1 and symbols[0] not in inventory.written
+    return segment(symbols[0]) if is_a_word else symbols
+
+
 def listed_vowels(given: object, inventory: Inventory) -> list[str]:
-    """The vowels that a user lists: with spaces or commas between them, or as one word."""
-    vowels = symbol_list(given).split()
-    if len(vowels) == 1 and vowels[0] not in inventory.numbers:
-        vowels = segment(vowels[0])
-    if unknown := [vowel for vowel in vowels if vowel not in inventory.numbers]:
+    vowels = listed_symbols(given, inventory)
+    if unknown := [vowel for vowel in vowels if vowel not in inventory.written]:
         raise ElmanError(f"`vowels=` lists {describe(unknown[0])}, which no training word has.")
-    return vowels
+    return [vowel for vowel in vowels if vowel in inventory.numbers]
 
 
 def vowel_classes(symbols: Iterable[str], vowels: Iterable[str]) -> dict[str, str]:

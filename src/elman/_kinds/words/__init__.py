@@ -35,6 +35,14 @@ class BaselineOptions(ModelOptions, FoldOptions, ReadingOptions, RefitOptions, t
         str | Sequence[str] | None,
         _option("The vowels, for other scripts.", SYMBOLS, identifies_run=False),
     ]
+    tier: Annotated[
+        str | Sequence[str] | None,
+        _option("The only symbols that the model sees, or none.", SYMBOLS, identifies_run=False),
+    ]
+    inventory: Annotated[
+        str | Sequence[str] | None,
+        _option("Further phones, which training never hears.", SYMBOLS, identifies_run=False),
+    ]
     order: Annotated[
         int | None,
         _option(f"The n of the n-grams of the network {KNESER_NEY}.", whole(most=MAX_ORDER)),

@@ -14,6 +14,8 @@ from elman._tables.writing import CONVERTED
 def word_functions(inventory: Inventory, transcription: Transcription) -> str:
     """JavaScript that goes after a module with `info` and `create`."""
     rules = {
+        "tier": inventory.tier,
+        "written": [*inventory.off_tier, *inventory.tier, *inventory.symbols[1:]],
         "isSpaced": inventory.is_spaced,
         "respells": inventory.respell is not None,
         "inContext": inventory.in_context,

@@ -29,7 +29,7 @@ from elman._kinds.base.trained import Trained
 from elman._kinds.symbols.data import symbol_spec, unknown_symbols, word_dataset
 from elman._kinds.symbols.dictionary import ENGLISH
 from elman._kinds.symbols.held_out import refit_on
-from elman._kinds.symbols.inventory import Encoded, Inventory, Word
+from elman._kinds.symbols.inventory import Encoded, Inventory, Word, describe
 from elman._kinds.symbols.options import TRANSCRIPTION, ReadingOptions
 from elman._kinds.symbols.transcription import REPLACES_INSIDE
 from elman._kinds.symbols.vowels import listed_vowels
@@ -39,6 +39,7 @@ from elman._kinds.words.held_out import Division, Earlier, Splitter, splitter_fo
 from elman._kinds.words.ipa import IPA, ipa_features
 from elman._kinds.words.lexicon import IN_CONTEXT, Lexicon, read_lexicon
 from elman._kinds.words.model import WordModel, as_stream, as_words
+from elman._kinds.words.tier import on_tier, warn_of_unheard
 from elman._tables.segments import CONTEXTUAL
 from elman._training.options import Settings
 
@@ -78,6 +79,7 @@ class WordData(TrainingData):
             in_context=not is_old,
             replaces_inside=REPLACES_INSIDE in earlier,
         )
+        lexicon = on_tier(lexicon, options["tier"], base.inventory if base else None)
         reading |= picked(ReadingOptions, lexicon.settings)
         reporter.note(*lexicon.notes)
         self.settings = {
@@ -87,6 +89,7 @@ class WordData(TrainingData):
         }
         self.settings |= {name: earlier[name] for name in (IN_CONTEXT, IPA) if name in earlier}
         lexicon = self._renumbered(lexicon, options, reporter)
+        warn_of_unheard(lexicon.inventory)
         known = _known_to(base, lexicon.inventory)
         self._lexicon, fold = self._without_fold(lexicon, options["fold"], known)
         lexicon = self._lexicon
@@ -191,8 +194,9 @@ class WordData(TrainingData):
         """The lexicon in the symbols of an earlier model or of a feature table, if there is one."""
         base = self._base
         table = None
+        further = _further_phones(options, lexicon.inventory)
         if options["features"] is not None:
-            boundary, *needed = lexicon.inventory.symbols
+            boundary, *needed = *lexicon.inventory.symbols, *further
             if base:
                 boundary = base.symbols[0]
                 needed += base.symbols[1:]
@@ -204,6 +208,13 @@ class WordData(TrainingData):
                 self.settings[IPA] = True
             table = read_features(source, needed, boundary, how)
             reporter.note(table.note)
+            if tier := lexicon.inventory.tier:
+                table = table.of_phones(tier)
+        elif further:  # of n-grams, which need no features
+            boundary, *heard = lexicon.inventory.symbols
+            lexicon = lexicon.with_symbols((boundary, *sorted({*heard, *further})))
+        if further:
+            self.settings["inventory"] = " ".join(further)
         if base:
             table = _table_for(base, table)
         if table:
@@ -226,6 +237,19 @@ class WordData(TrainingData):
         if not (new := [word for word in words if word not in known.learned]):
             raise no_new_fold(fold)
         return lexicon.subset(~is_left_out), Encoded.of(new)
+
+
+def _further_phones(options: WordOptions, inventory: Inventory) -> list[str]:
+    further = str(options["inventory"] or "").split()
+    if further and options["features"] is None and options["network"] != KNESER_NEY:
+        raise ElmanError(
+            "`inventory=` needs `features=`, by which a network knows phones that it never heard."
+        )
+    if inventory.symbols[0] in further:
+        raise ElmanError(f"`inventory=` lists {describe(inventory.symbols[0])}.")
+    if outside := [phone for phone in further if inventory.tier and phone not in inventory.tier]:
+        raise ElmanError(f"`inventory=` lists {describe(outside[0])}, which is not on the tier.")
+    return further
 
 
 def _known_to(base: WordModel | None, inventory: Inventory) -> Earlier:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from unicodedata import normalize
 
@@ -30,6 +30,12 @@ class Features:
     vectors: NDArray[np.float32]  # [symbol, name]
     note: str
 
+    def of_phones(self, phones: Sequence[str]) -> "Features":
+        """The table with only these rows, and the boundary's."""
+        rows = [0, *(row for row, symbol in enumerate(self.symbols) if symbol in phones)]
+        symbols = tuple(self.symbols[row] for row in rows)
+        return replace(self, symbols=symbols, vectors=self.vectors[rows])
+
 
 def read_features(
     source: object, needed: Sequence[str], boundary: str, given: Mapping[str, Any]
@@ -53,7 +59,7 @@ def read_features(
     if missing := sorted(wanted - set(phones)):
         is_turned = len(wanted & set(table.headings)) > len(wanted) - len(missing)
         raise ElmanError(
-            f"{table.origin} has no row for {len(missing):,} of the lexicon's symbols: "
+            f"{table.origin} has no row for {len(missing):,} of the model's symbols: "
             f"{', '.join(map(describe, missing[:10]))}. "
             + ("Turn it, so that each phone has a row." if is_turned else _remedy(missing, phones))
         )

@@ -30,7 +30,7 @@ def ipa_features(symbols: Iterable[str]) -> Snapshot:
     if unknown := [phone for phone in phones if not parts[phone]]:
         has_stress = any(map(STRESS.search, unknown))
         raise ElmanError(
-            f"PanPhon does not know {len(unknown):,} of the lexicon's symbols: "
+            f"PanPhon does not know {len(unknown):,} of the model's symbols: "
             f"{', '.join(map(describe, unknown[:10]))}. "
             + ('Give `stress="drop"`.' if has_stress else "Respell them, or give a table.")
         )

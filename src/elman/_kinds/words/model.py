@@ -29,6 +29,7 @@ from elman._kinds.words import MAX_ORDER
 from elman._kinds.words.ipa import IPA
 from elman._kinds.words.lexicon import IN_CONTEXT
 from elman._kinds.words.ngram import KneserNey
+from elman._kinds.words.tier import with_stored_tier
 from elman._tables.segments import plain_ipa
 
 _SYLLABIC = ("+syl", "+syll", "+syllabic")
@@ -63,7 +64,7 @@ class WordModel(SymbolModel):
         if trained.settings.get(IPA):
             inventory = replace(inventory, respell=plain_ipa)
         inventory = replace(inventory, in_context=bool(trained.settings.get(IN_CONTEXT)))
-        super().__init__(trained, inventory)
+        super().__init__(trained, with_stored_tier(inventory, trained.settings))
         self.training_words = words  # those that were held out too
         self.counts = counts  # how much each of them counts
         self.stand_in = None if words else "words that the model has made up"

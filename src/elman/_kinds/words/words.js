@@ -75,11 +75,12 @@ function segments(text) {
     return found;
 }
 
-const byRespelling = new Map(info.symbols.map((s) => [translated(s, rules.respelled), s]));
-const mostSegments = Math.max(...info.symbols.map((symbol) => segments(symbol).length));
+const known = new Set(rules.written); // on the tier or off it
+const byRespelling = new Map(rules.written.map((s) => [translated(s, rules.respelled), s]));
+const mostSegments = Math.max(...rules.written.map((symbol) => segments(symbol).length));
 
 function respelled(symbol) {
-    if (!rules.respells || symbolNumbers.has(symbol)) return symbol;
+    if (!rules.respells || known.has(symbol)) return symbol;
     return byRespelling.get(translated(symbol, rules.respelled)) ?? symbol;
 }
 
@@ -88,7 +89,7 @@ function longestKnown(parts) {
     for (let start = 0, count; start < parts.length; start += count) {
         const joined = () => parts.slice(start, start + count).join("");
         count = Math.min(mostSegments, parts.length - start);
-        while (count > 1 && !symbolNumbers.has(joined())) count -= 1;
+        while (count > 1 && !known.has(joined())) count -= 1;
         found.push(joined());
     }
     return found;
@@ -103,8 +104,9 @@ export function cut(word) {
     const isWhole = rules.replacesWhole && (isList || text.includes(" "));
     const bare = isList ? (marked) => marked : unmarked;
     text = isWhole ? withWholeReplaced(bare(text)) : bare(withAnyReplaced(text));
-    if (isList || isWhole || text.includes(" ")) return pieces(text).map(respelled);
-    return longestKnown(segments(text).map(respelled));
+    const isCut = isList || isWhole || text.includes(" ");
+    const all = isCut ? pieces(text).map(respelled) : longestKnown(segments(text).map(respelled));
+    return rules.tier.length ? all.filter((symbol) => rules.tier.includes(symbol)) : all;
 }
 
 // Scoring and sampling. Symbol 0 is the boundary, which both starts a word and ends it.
