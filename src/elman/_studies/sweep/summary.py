@@ -14,7 +14,7 @@ from elman._studies.sweep.plan import REPEATS
 from elman._tables.writing import columns_of, save_table
 
 _LAST = ("parameters", "best_epoch", "seconds", "status", "message", "model")
-_COUNTS = ("test_words", "test_unscorable", "test_in_training", "rated_items")
+_COUNTS = ("test_words", "test_pairs", "test_unscorable", "test_in_training", "rated_items")
 
 
 def table_of(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:

@@ -34,6 +34,7 @@ def sweep(
     test: Any = None,
     ratings: str | None = None,
     rated: Any = None,
+    pairs: str | Sequence[str] | None = None,
     by: str | None = None,
     jobs: int | None = None,
     scheduler: Any = None,
@@ -56,7 +57,8 @@ def sweep(
             `test_in_training` counts them.
         ratings: The name of a column of ratings, to correlate with each model's scores.
         rated: The file that has that column, if `test` does not.
-        by: The name of a column that splits the ratings into groups.
+        pairs: The columns of `test` that have a good word and a bad one. It adds `accuracy`.
+        by: The name of a column that splits the ratings or the pairs into groups.
         jobs: How many trials run at a time. By default they fill the cores, or the cluster.
         scheduler: A Dask scheduler's address, or a client, on whose cluster to run them.
         progress: Whether to show notes and a bar; by default, on a terminal or in a notebook.
@@ -81,6 +83,7 @@ def sweep(
             raise ElmanError("Give `folds=` to run every fold, or `fold=` for some, but not both.")
         options["fold"] = [f"{number + 1}/{count}" for number in range(count)]
     testing = {"test": test, "ratings": ratings, "rated": rated, "by": by}
+    testing["pairs"] = tuple(pairs) if isinstance(pairs, list) else pairs  # a list would vary it
     seed_list = list(map(seed_number, as_list(seeds_of(seeds, options.pop("seed", None)))))
     repeats = {"fold": options.pop("fold", None), "seed": seed_list}
     given = {n: v for n, v in {**options, **testing, **repeats}.items() if v is not None}

@@ -14,6 +14,7 @@ from elman._kinds.base.model import Model
 from elman._kinds.load import load
 from elman._kinds.registry import OPTIONS
 from elman._kinds.run import Run
+from elman._kinds.symbols.model import SymbolModel
 from elman._studies.sweep.plan import PAIRED, Trial
 from elman._tables.options import READING
 
@@ -22,7 +23,7 @@ Values: TypeAlias = Mapping[str, Sequence[Any]]  # each option's, as a plan list
 _Idle: TypeAlias = dict[str, IdleOptionError]
 _Result = TypeVar("_Result")
 
-_TESTING = (*PAIRED, "ratings", "by")
+_TESTING = (*PAIRED, "ratings", "pairs", "by")
 _TEST_MEASURES = (
     "word_error_rate",
     "symbol_error_rate",
@@ -72,8 +73,12 @@ def check(values: Values, picks: Mapping[str, int], is_shown: bool) -> None:
     options, testing = _options(values, picks)
     prepared, idle = _prepared(options, is_shown)
     model = prepared.untrained()
-    if "ratings" not in testing and {"rated", "by"} & testing.keys():
-        raise ElmanError("`rated=` and `by=` need `ratings=`, the name of a column.")
+    if "ratings" not in testing and "rated" in testing:
+        raise ElmanError("`rated=` needs `ratings=`, the name of a column.")
+    if "by" in testing and not testing.keys() & {"ratings", "pairs"}:
+        raise ElmanError("`by=` needs `ratings=` or `pairs=`: it splits them into groups.")
+    if "pairs" in testing and not ("test" in testing and isinstance(model, SymbolModel)):
+        raise ElmanError("`pairs=` names columns of `test=`, for a sweep over words or text.")
     if "ratings" in testing and not testing.keys() & set(PAIRED):
         raise ElmanError("`ratings=` names a column, so it needs a file: `rated=` or `test=`.")
     is_arrays = isinstance(testing.get("test"), tuple) and testing.keys() == {"test"}
@@ -138,10 +143,17 @@ def _tested(
     reading = {n: v for n, v in options.items() if n != "data" and OPTIONS[n].topic == READING}
     if "test" in testing:
         arguments = testing["test"] if "targets" in options else [testing["test"]]
-        result, also_idle = _where_they_apply(partial(model.evaluate, *arguments), reading)
+        evaluate = partial(model.evaluate, *arguments)
+        if "pairs" in testing:
+            evaluate = partial(evaluate, pairs=testing["pairs"], by=testing.get("by"))
+            reading.pop("column", None)  # which is that of the training words
+        result, also_idle = _where_they_apply(evaluate, reading)
         reading = {name: value for name, value in reading.items() if name not in also_idle}
         idle = {name: error for name, error in idle.items() if name not in reading}
-        row |= {f"test_{name}": value for name, value in _on_new_data(model, result).items()}
+        if "pairs" in testing:
+            row |= _choices(result)
+        else:
+            row |= {f"test_{name}": value for name, value in _on_new_data(model, result).items()}
         columns = result.get("by_column", [])
         row |= {f"test_rmse_{each['column']}": each["rmse"] for each in columns if len(columns) > 1}
     for error in idle.values():
@@ -153,6 +165,12 @@ def _tested(
         row |= {f"spearman_{name}": g["spearman"] for name, g in result.get("groups", {}).items()}
         row["rated_items"] = result["rated"]
     return row
+
+
+def _choices(result: Mapping[str, Any]) -> dict[str, Any]:
+    groups = {f"accuracy_{name}": g["accuracy"] for name, g in result.get("groups", {}).items()}
+    counts = {"test_pairs": result["pairs"], "test_unscorable": result["unscorable"]}
+    return {"accuracy": result["accuracy"], **groups, **counts}
 
 
 def _on_new_data(model: Model, result: Mapping[str, Any]) -> dict[str, Any]:
