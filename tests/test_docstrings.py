@@ -44,8 +44,8 @@ INTERNAL = {
     "TaskModel": "excerpt showing unpack",
     "TextModel": "frequencies longest",
     "VectorModel": "headline",
-    "WordModel": "baseline frequencies held_out_score learned_words lesion_test longest mix "
-    "ngram_counts order score_for_lesions score_on",
+    "WordModel": "baseline breakdown by_frequency frequencies held_out_score learned_words "
+    "lesion_test longest mix ngram_counts order score_for_lesions score_on some_successors",
 }
 SLOW = ("replicate", "Replication", "report", "sweep", "Tour.save")
 NONE = (None, "None")  # some modules keep their annotations as text

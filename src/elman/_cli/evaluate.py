@@ -17,8 +17,17 @@ from elman._cli.output import as_columns, check_output, open_model, print_json, 
 from elman._common.errors import log
 from elman._common.sorts import FIGURE, TABLE
 
-_DETAILS = {"curve": "error_curve", "lengths": "errors_by_length", "steps": "by_step"}
-_DETAILS |= {"items": "items"}
+# For each table of --show: its key in a result, and what it takes to have one.
+_DETAILS = {
+    "items": ("items", "--ratings, or a model of a mapping"),
+    "curve": ("error_curve", "--negatives"),
+    "lengths": ("errors_by_length", "--negatives"),
+    "positions": ("by_position", "--breakdown"),
+    "syllables": ("by_syllable_part", "words of one vowel, and a model with no tier"),
+    "frequencies": ("by_frequency", "--frequency"),
+    "successors": ("successor_curve", "--successors"),
+    "steps": ("by_step", "a model of series"),
+}
 
 
 @flags.command("eval")
@@ -39,6 +48,8 @@ _DETAILS |= {"items": "items"}
     default=None,
     help="Compare predictions with the training lexicon's.",
 )
+@option("--breakdown", is_flag=True, default=None, help="Also by position and part of syllable.")
+@option("--frequency", metavar="COLUMN", help="Also measure by each word's frequency.")
 @option("--steps", type=int, help="Series: forecast so far ahead; 1 unless given.")
 @option("--period", type=int, help="Series: the steps in a season.")
 @option("--show", type=Choice(["summary", *_DETAILS]), default="summary", help="Which table.")
@@ -57,24 +68,21 @@ def evaluate(
     **options: Any,
 ) -> None:
     """Measure how well models predict, agree with people, reject non-words or forecast."""
-    if show in ("curve", "lengths") and options["negatives"] is None:
-        raise ElmanError(f"--show {show} needs --negatives.")
-    if plot and options["negatives"] is options["ratings"] is options["pairs"] is None:
-        raise ElmanError("--plot needs --ratings, --pairs or --negatives.")
     check_output(output, TABLE)
     check_output(plot, FIGURE)
+    if show in ("positions", "syllables"):
+        options["breakdown"] = True
     results = _results(models, file, flags.given(options))
-    if show == "steps" and any("by_step" not in result for result in results.values()):
-        raise ElmanError("--show steps is for a model of series.")
-    if show == "items" and any("items" not in result for result in results.values()):
-        raise ElmanError("--show items needs --ratings, or a model of a mapping.")
+    key, needs = _DETAILS.get(show, ("", ""))
+    if key and any(key not in result for result in results.values()):
+        raise ElmanError(f"--show {show} needs {needs}.")
     if plot:
         elman.plot_evaluation(results, plot)
         log.info(f"Wrote {plot}.")
     rows = [
         {"model": name, **row} if len(results) > 1 else row
         for name, result in results.items()
-        for row in (_summary(result) if show == "summary" else result[_DETAILS[show]])
+        for row in (_summary(result) if show == "summary" else result[key])
     ]
     if output or not (as_json or (sys.stdout.isatty() and show == "summary")):
         put_table([as_columns(rows)], output)

@@ -40,6 +40,7 @@ def test_a_uniform_model_has_the_perplexity_of_its_inventory(model):
         "words": 2,
         "symbols": 7,
         "bits_per_symbol": math.log2(10),
+        "word_mean_bits_per_symbol": math.log2(10),
         "perplexity": 10,
         "in_training": 0,
         "unscorable": 0,

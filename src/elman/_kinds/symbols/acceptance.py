@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from elman._common.errors import ElmanError
 from elman._kinds.symbols.inventory import MAX_WORD_LENGTH, Word
 
+TIE = 1e-6  # the relative gap that rounding may leave between equal log-probabilities
+
 _CURVE_POINTS = 200
 _FEWEST_NONWORDS = 4_000
 _TRIES = 20
@@ -19,6 +21,7 @@ _TRIES = 20
 class Items:
     weakest: NDArray[np.float64]  # the probability of each one's least likely symbol or end
     lengths: NDArray[np.int64]  # without the end
+    means: NDArray[np.float64]  # the log-probability for each symbol, with the end
 
 
 def acceptance(words: Items, nonwords: Items) -> dict[str, Any]:
@@ -48,6 +51,7 @@ def acceptance(words: Items, nonwords: Items) -> dict[str, Any]:
 
     return {
         "nonwords": len(nonwords.weakest),
+        "auc": _area_under_curve(words.means, nonwords.means),
         **at(best),
         "equal_error_rate": float(rejected[best] + accepted[best]) / 2,
         "error_curve": [at(point) for point in shown],
@@ -55,6 +59,15 @@ def acceptance(words: Items, nonwords: Items) -> dict[str, Any]:
             of_length(n) for n in np.union1d(words.lengths, nonwords.lengths).tolist()
         ],
     }
+
+
+def _area_under_curve(ours: NDArray[np.float64], theirs: NDArray[np.float64]) -> float:
+    """How often one of ours is above one of theirs. A tie counts a half."""
+    ordered = np.sort(theirs)
+    margin = TIE * np.abs(ours)
+    below = np.searchsorted(ordered, ours - margin)
+    not_above = np.searchsorted(ordered, ours + margin, "right")
+    return float(np.mean(below + not_above) / 2 / len(theirs))
 
 
 def make_nonwords(

@@ -1,6 +1,6 @@
 """The measures of `elman eval`, from one pass over a list of words."""
 
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import compress, islice
 from typing import Any, TypeAlias
@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from elman._common.arrays import Reals
 from elman._common.errors import ElmanError, warn
-from elman._kinds.symbols.acceptance import Items, acceptance, make_nonwords
+from elman._kinds.symbols.acceptance import TIE, Items, acceptance, make_nonwords
+from elman._kinds.symbols.breakdown import Breakdown
 from elman._kinds.symbols.comparison import Candidate, Source, shared_scores
 from elman._kinds.symbols.entries import Entries
 from elman._kinds.symbols.groups import groups_of
@@ -21,7 +22,6 @@ from elman._kinds.symbols.ratings import Agreement, Ratings
 from elman._kinds.symbols.scoring import Scores
 from elman._kinds.symbols.statistics import proportion
 
-_TIE = 1e-6  # the relative gap that rounding may leave between equal log-probabilities
 _Negatives: TypeAlias = Source | str  # non-words, or the name of a rule that makes them
 
 
@@ -30,24 +30,41 @@ class Evaluation:
     model: Candidate
     others: Sequence[Candidate]  # only the words that all of these can score are counted
     seed: int
+    classes: Mapping[str, str] | None  # for a `Breakdown`, if one is wanted
 
     def __call__(
-        self, source: Source, ratings: Ratings | None, by: object, negatives: _Negatives | None
+        self,
+        source: Source,
+        ratings: Ratings | None,
+        by: object,
+        negatives: _Negatives | None,
+        frequency: object,
     ) -> dict[str, Any]:
         entries = source.entries
         if by is not None and ratings is None:
             raise ElmanError("`by=` needs `ratings=` or `pairs=`: it splits them into groups.")
-        if ratings is None and negatives is None:
-            return self._prediction(self._scores(source), entries)
+        frequencies = None if frequency is None else entries.numbers(frequency, "frequency")
+        scores: Iterable[Scores] = self._scores(source)
+        if ratings is None and negatives is None:  # so the list may be too long for memory
+            breakdown = self._breakdown(frequencies, None)
+            result = self._prediction(breakdown.watching(scores) if breakdown else scores, entries)
+            return result | (breakdown.tables() if breakdown else {})
         entries.keep()
         groups = groups_of(entries, by)
-        scores = list(self._scores(source))
+        scores = list(scores)
         result = self._prediction(scores, entries)
         if ratings is not None:
             result |= Agreement.of_words(scores, ratings, self.seed).measures(groups)
         if negatives is not None:
             result |= acceptance(_items(scores), self._nonwords(negatives, source, scores))
+        if breakdown := self._breakdown(frequencies, result.get("threshold")):
+            result |= breakdown.of(scores)
         return result
+
+    def _breakdown(self, frequencies: Reals | None, threshold: float | None) -> Breakdown | None:
+        if self.classes is None:
+            return None
+        return Breakdown(self.model.score, self.classes, frequencies, threshold)
 
     def choices(self, sources: Sequence[Source], by: object) -> dict[str, Any]:
         """How often the first column's word is the likeliest of its row. Words that tie share."""
@@ -59,7 +76,7 @@ class Evaluation:
         columns[0].log_summary()
         if not (is_usable := ~np.isnan(log_probs).any(axis=0)).any():
             raise ElmanError(f"No row of {columns[0].origin} has words that can all be scored.")
-        is_best = np.isclose(log_probs, log_probs.max(axis=0), rtol=_TIE, atol=0)
+        is_best = np.isclose(log_probs, log_probs.max(axis=0), rtol=TIE, atol=0)
         credits = is_best[0] / np.maximum(is_best.sum(axis=0), 1)
 
         def among(chosen: NDArray[np.bool_]) -> dict[str, Any]:
@@ -164,4 +181,5 @@ def _items(scores: Sequence[Scores]) -> Items:
     worst = np.concatenate([np.maximum.reduceat(nats, starts) for nats, starts in counted])
     lengths = np.concatenate([part.encoded.lengths for part in scores])
     fine = ~np.isnan(_log_probs(scores))
-    return Items(np.exp(-worst[fine]), lengths[fine] - 1)
+    means = np.concatenate([part.log_probs() / part.lengths for part in scores])
+    return Items(np.exp(-worst[fine]), lengths[fine] - 1, means[fine])

@@ -16,12 +16,24 @@ from elman._common.errors import ElmanError
 from elman._common.plots import COLOURS, save, styled
 
 _Results: TypeAlias = Mapping[str, Mapping[str, Any]]
+Panel: TypeAlias = Callable[[_Results, Axes], None]
 # A measure, what it is counted over, its value by chance, and its name.
 _INTERVALS = (
     ("spearman", "rated", 0, "Spearman correlation"),
     ("accuracy", "pairs", 0.5, "Accuracy"),
 )
-_ERRORS = {"words_rejected": "-", "nonwords_accepted": "--"}
+_ERRORS = {"words_rejected": "words rejected", "nonwords_accepted": "non-words accepted"}
+_SUCCESSOR_ERRORS = {
+    "attested_rejected": "attested, but rejected",
+    "unattested_accepted": "unattested, but accepted",
+}
+_GROUPS = {
+    "position": "Position in the word",
+    "syllable_part": "Part of a monosyllable",
+    "frequency": "Frequency of the word, from this to ten times it",
+}
+_MEASURES = {"bits_per_symbol": "Surprisal, in bits", "error_rate": "Not the likeliest symbol"}
+_MOST_POSITIONS = 30
 
 
 @styled()
@@ -30,7 +42,7 @@ def plot_evaluation(results: _Results, path: str | os.PathLike[str]) -> None:
 
     Args:
         results: What each model's `evaluate` gave, by a name for the legend. All must have been
-            given the same of `ratings=`, `pairs=` and `negatives=`, and at least one.
+            given the same of `ratings=`, `pairs=`, `negatives=`, `breakdown=` and `successors=`.
         path: The file to write: .svg, .pdf or .png.
 
     >>> model = elman.train(["b a", "d o"], hidden=4, epochs=2)
@@ -38,19 +50,55 @@ def plot_evaluation(results: _Results, path: str | os.PathLike[str]) -> None:
     >>> elman.plot_evaluation({"tiny": result}, "errors.svg")
     """
     first = next(iter(results.values()), {})
-    panels: list[Callable[[_Results, Axes], None]] = [_items] * ("items" in first)
+    panels: list[Panel] = [_items] * ("items" in first)
     panels += [partial(_intervals, *each) for each in _INTERVALS if each[0] in first]
     panels += [_curve, _by_length] * ("threshold" in first)
+    panels += breakdown_panels(first)
+    panels += [successor_curve] * ("successor_curve" in first)
     if not panels:
-        raise ElmanError("Nothing to draw. Evaluate with `ratings=`, `pairs=` or `negatives=`.")
-    figure = Figure(figsize=(5.2 * len(panels), 4.2), layout="constrained")
+        raise ElmanError(
+            "Nothing to draw. Evaluate with `ratings=`, `pairs=`, `negatives=`, `breakdown=` or "
+            "`successors=`."
+        )
+    columns = len(panels) if len(panels) <= 3 else 2
+    rows = -(-len(panels) // columns)
+    figure = Figure(figsize=(5.2 * columns, 1 + 3.2 * rows), layout="constrained")
     for number, draw in enumerate(panels, 1):
-        draw(results, figure.add_subplot(1, len(panels), number))
+        draw(results, figure.add_subplot(rows, columns, number))
     marks = [figure.axes[0].plot([], "s", color=c)[0] for _, c in zip(results, cycle(COLOURS))]
     figure.legend(
-        marks, list(results), loc="outside lower center", ncols=min(len(results), 1 + len(panels))
+        marks, list(results), loc="outside lower center", ncols=min(len(results), 1 + columns)
     )
     save(figure, as_path("A figure", path))
+
+
+def breakdown_panels(result: Mapping[str, Any]) -> list[Panel]:
+    """The surprisal and the errors, for each table of groups that the result has."""
+    groups = (group for group in _GROUPS if f"by_{group}" in result)
+    return [partial(_by_group, group, measure) for group in groups for measure in _MEASURES]
+
+
+def successor_curve(results: _Results, axes: Axes) -> None:
+    _errors(results, axes, "successor_curve", "threshold", "", _SUCCESSOR_ERRORS)
+    for result, colour in zip(results.values(), cycle(COLOURS)):
+        axes.plot(result["successor_threshold"], result["successor_error_rate"], "o", color=colour)
+    axes.set(xscale="log", xlabel="Threshold on the probability of a successor")
+    axes.xaxis.set(major_formatter=FormatStrFormatter("%g"), minor_formatter=NullFormatter())
+    axes.set_title("Successors by threshold")
+
+
+def _by_group(group: str, measure: str, results: _Results, axes: Axes) -> None:
+    tables = [result.get(f"by_{group}", [])[:_MOST_POSITIONS] for result in results.values()]
+    labels = list(dict.fromkeys(row[group] for table in tables for row in table))
+    width = 0.8 / len(tables)
+    for number, (table, colour) in enumerate(zip(tables, cycle(COLOURS))):
+        places = [labels.index(row[group]) - 0.4 + width * (number + 0.5) for row in table]
+        axes.bar(places, [row[measure] for row in table], width, color=colour)
+    shown = range(0, len(labels), 1 + len(labels) // 16)
+    axes.set_xticks(shown, [str(labels[place]) for place in shown])
+    axes.set(xlabel=_GROUPS[group], ylabel=_MEASURES[measure])
+    if measure == "error_rate":
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
 
 
 def _items(results: _Results, axes: Axes) -> None:
@@ -96,12 +144,24 @@ def _by_length(results: _Results, axes: Axes) -> None:
     axes.set(xlabel="Symbols in the word", title="Errors at the best threshold")
 
 
-def _errors(results: _Results, axes: Axes, table: str, along: str, marker: str) -> None:
+def _errors(
+    results: _Results,
+    axes: Axes,
+    table: str,
+    along: str,
+    marker: str,
+    errors: Mapping[str, str] = _ERRORS,
+) -> None:
+    styles = ("-", "--")
     for result, colour in zip(results.values(), cycle(COLOURS)):
-        for error, style in _ERRORS.items():
+        for error, style in zip(errors, styles, strict=True):
             x, y = (np.array([row[key] for row in result[table]], float) for key in (along, error))
-            axes.plot(x, y, style + marker, color=colour)
-    keys = [axes.plot([], style, color="grey")[0] for style in _ERRORS.values()]
-    axes.legend(keys, ["words rejected", "non-words accepted"])
+            axes.plot(x, y, linestyle=style, marker=marker, color=colour)
+    keys = [axes.plot([], style, color="grey")[0] for style in styles]
+    axes.legend(
+        keys, list(errors.values()), loc="upper center", ncols=2, columnspacing=1, fontsize="small"
+    )
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    axes.set_ylim(bottom=0)
+    top = min(axes.get_ylim()[1], 1)
+    axes.set_yticks([tick for tick in axes.get_yticks() if 0 <= tick <= top])
+    axes.set_ylim(0, 1.18 * top)  # with room for the legend

@@ -14,11 +14,13 @@ from elman._kinds.symbols.scoring import Scores
 def likelihood(scores: Iterable[Scores]) -> dict[str, Any]:
     """`words`, `symbols`, `bits_per_symbol` and more, over the words that can be scored."""
     words = symbols = 0
+    sum_of_means = 0.0
     nats: dict[str, Any] = defaultdict(float)
     for part in scores:
         is_scored = ~np.isnan(part.log_probs())
         words += int(is_scored.sum())
         symbols += int(part.lengths @ is_scored)
+        sum_of_means -= float((part.log_probs() / part.lengths)[is_scored].sum())
         for name in part.surprisal:
             nats[name] -= part.log_probs(name)[..., is_scored].sum(axis=-1)
     if not words:
@@ -31,6 +33,7 @@ def likelihood(scores: Iterable[Scores]) -> dict[str, Any]:
         "symbols": symbols,
         "bits_per_symbol": overall,
         "perplexity": 2**overall if overall < 1000 else math.inf,
+        "word_mean_bits_per_symbol": sum_of_means / words / math.log(2),
         **{f"{name}_bits_per_symbol": float(value) for name, value in bits.items()},
         **({} if members is None else spread("bits_per_symbol", members)),
     }

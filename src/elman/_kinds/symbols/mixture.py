@@ -1,11 +1,11 @@
 """A model's parts as one predictor, which averages their probabilities for each next symbol."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
 import numpy as np
 
-from elman._common.arrays import Reals, log_mean_exp
+from elman._common.arrays import Integers, Reals, log_mean_exp
 from elman._common.errors import ElmanError
 from elman._kinds.base.trained import Trained
 from elman._kinds.symbols.data import word_dataset
@@ -77,6 +77,19 @@ class Mixture:
     def entropy(self, words: Encoded) -> Reals:
         """In nats, for each prediction: of the distribution that it is made from."""
         nats = np.empty(len(words.stream) - 1)
+        for places, log_chances in self._distributions(words):
+            nats[places] = -(np.exp(log_chances) * np.nan_to_num(log_chances)).sum(axis=1)
+        return nats
+
+    def likeliest(self, words: Encoded) -> Integers:
+        """For each prediction, the symbol that the model expects most."""
+        symbols = np.empty(len(words.stream) - 1, np.int64)
+        for places, log_chances in self._distributions(words):
+            symbols[places] = log_chances.argmax(axis=1)
+        return symbols
+
+    def _distributions(self, words: Encoded) -> Iterator[tuple[Integers, Reals]]:
+        """For each position in turn: which predictions are made there, and [prediction, symbol]."""
         read = self.reader()
         starts = words.starts
         lengths = words.lengths
@@ -84,9 +97,7 @@ class Mixture:
             parents = np.flatnonzero(lengths > depth)
             starts = starts[parents]
             lengths = lengths[parents]
-            log_chances = read(Prefixes(words.stream, starts, depth + 1, parents))
-            nats[starts + depth] = -(np.exp(log_chances) * np.nan_to_num(log_chances)).sum(axis=1)
-        return nats
+            yield starts + depth, read(Prefixes(words.stream, starts, depth + 1, parents))
 
     def _next(self, by_member: Sequence[Reals], prefixes: Encoded) -> Reals:
         ngram = self._ngram.next_logits(prefixes) if self._ngram else None

@@ -31,7 +31,7 @@ from elman._kinds.symbols.options import TRANSCRIPTION, ReadingOptions
 from elman._kinds.symbols.rivals import named_rivals
 from elman._kinds.symbols.sampling import Generator, Wanted
 from elman._kinds.symbols.scoring import Columns, Scorer, UnknownTokens, position_range
-from elman._kinds.symbols.successors import distance
+from elman._kinds.symbols.successors import against_lexicon
 from elman._kinds.symbols.vowels import known_vowels, listed_vowels, vowel_classes
 from elman._kinds.task.layer import TARGET
 from elman._tables.segments import STRESS
@@ -153,6 +153,8 @@ class SymbolModel(TaskModel, ABC):
         pairs: str | Sequence[str | int] | None = None,
         negatives: WordSource | None = None,
         successors: bool = False,
+        breakdown: bool = False,
+        frequency: str | int | ArrayLike | None = None,
         positions: Positions = None,
         seed: int = 0,
         **reading: Unpack[ReadingOptions],
@@ -178,9 +180,12 @@ class SymbolModel(TaskModel, ABC):
             pairs: The column of good words, then one or more of bad ones. The result is then the
                 `accuracy`: the share of rows in which the good word is the likeliest.
             negatives: Non-words, or "random" or "edit" to have some made. It adds the
-                `equal_error_rate` of telling them from the words, and its `threshold`.
+                `equal_error_rate` of telling them from the words, its `threshold`, and the `auc`.
             successors: Compares the predictions with what really follows in the training words.
-                It adds `successor_distance` and `successor_cosine`.
+                It adds `successor_distance`, `successor_cosine` and `successor_curve`.
+            breakdown: For words, adds `by_position` and `by_syllable_part`, which list the
+                surprisal and the errors in each place.
+            frequency: A column's name, or a number for each row. It adds those and `by_frequency`.
             positions: Scores only this position or range, as for `score`.
             seed: Fixes whatever is drawn at random: resamples and non-words.
             reading: The options for reading a table, such as `column`, as for `elman.train`.
@@ -189,6 +194,7 @@ class SymbolModel(TaskModel, ABC):
             A dict with `bits_per_symbol`, `perplexity`, and what the options add. It counts the
             `words` and `symbols` scored, and the words that are `unscorable` or `in_training`.
             If only some are in training, `new_bits_per_symbol` is taken on the rest.
+            `word_mean_bits_per_symbol` counts each word alike, whatever its length.
 
         >>> model = elman.train(["b a", "d o"], hidden=4, epochs=2)
         >>> result = model.evaluate(["b o", "d a"])
@@ -199,17 +205,21 @@ class SymbolModel(TaskModel, ABC):
         from elman._kinds.symbols.ratings import Ratings
 
         others = [self._peer(model, positions) for model in as_list(beside)]
-        evaluation = Evaluation(self._candidate(positions), others, seed_number(seed))
+        classes = self._classes if breakdown or frequency is not None else None
+        if classes is None:
+            refuse_given("is for a model of words", breakdown=breakdown, frequency=frequency)
+        evaluation = Evaluation(self._candidate(positions), others, seed_number(seed), classes)
         rivals = named_rivals(against)
         if ratings is None:
             trials = {"average": average, "participant": participant, "z_score": z_score}
             refuse_given("needs `ratings=`", **trials, against=rivals or None)
         if pairs is not None:
             unfit = {"ratings": ratings, "negatives": negatives, "successors": successors}
+            unfit |= {"breakdown": breakdown, "frequency": frequency}
             refuse_given("does not go with `pairs=`", **unfit, column=reading.get("column"))
             return evaluation.choices(self._paired(words, pairs, reading), by)
         nonwords = self._nonwords(negatives, reading)
-        used = set() if ratings is None else {"na_values"}
+        used = set() if ratings is frequency is None else {"na_values"}
         used |= nonwords.entries.options if isinstance(nonwords, Source) else set()
         words = _reusable(words) if others or rivals else words
         source = Source(self._entries(words, reading, used), words, reading)
@@ -217,11 +227,10 @@ class SymbolModel(TaskModel, ABC):
         if ratings is not None:
             scores = {name: self._rival(each, source, positions) for name, each in rivals.items()}
             rated = Ratings.read(source.entries, ratings, average, participant, z_score, scores)
-        result = evaluation(source, rated, by, nonwords)
+        result = evaluation(source, rated, by, nonwords, frequency)
         result["in_training"] = self.trained.record.in_training(result["in_training"])
         if successors:
-            lexicon, counts = self._lexicon("successors=")
-            result |= distance(lexicon, counts, len(self.symbols), self._mixture.next_log_chances)
+            result |= self._successors()
         return result
 
     def predict(self, prefix: str | Sequence[str] = "") -> pd.DataFrame:
@@ -399,6 +408,16 @@ class SymbolModel(TaskModel, ABC):
     @property
     def _vowels(self) -> list[str]:
         return known_vowels(self.symbols[1:])
+
+    @property
+    def _classes(self) -> Mapping[str, str] | None:
+        """Whether each symbol is a vowel or a consonant, if this kind has syllables."""
+        return None
+
+    def _successors(self, every: int = 1) -> dict[str, Any]:
+        lexicon, counts = self._lexicon("successors=")
+        log_chances = self._mixture.next_log_chances
+        return against_lexicon(lexicon, counts, len(self.symbols), log_chances, every)
 
     def _lexicon(self, option: str) -> tuple[Encoded, Reals]:
         """All the training words and how much each counts, for an option that needs them."""

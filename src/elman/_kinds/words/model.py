@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, compress
@@ -18,12 +18,15 @@ from elman._common.errors import ElmanError
 from elman._common.sorts import PAGE
 from elman._kinds.base.record import NOTHING, Record, Score, Split
 from elman._kinds.base.trained import Trained
+from elman._kinds.symbols.breakdown import Breakdown
 from elman._kinds.symbols.entries import Entries
 from elman._kinds.symbols.inventory import END, Encoded, Inventory, Word
 from elman._kinds.symbols.mixture import Mixture
 from elman._kinds.symbols.model import SymbolModel
+from elman._kinds.symbols.scoring import Scorer
 from elman._kinds.symbols.successors import successors
 from elman._kinds.symbols.transcription import BOUNDARY
+from elman._kinds.symbols.vowels import vowel_classes
 from elman._kinds.task.interface import Names
 from elman._kinds.words import MAX_ORDER
 from elman._kinds.words.ipa import IPA
@@ -34,6 +37,7 @@ from elman._tables.segments import plain_ipa
 
 _SYLLABIC = ("+syl", "+syll", "+syllabic")
 _MOST_TESTED = 1_000  # of the training words, for a lesion
+_MOST_PICTURED = 10_000
 _WORTHWHILE_BITS = 0.001  # the least gain for which the order of n-grams rises
 
 
@@ -133,6 +137,30 @@ class WordModel(SymbolModel):
         sample = words.take(np.arange(0, len(words), 1 + len(words) // _MOST_TESTED))
         return LesionTest([(self, sample)], f"{len(sample):,} training words, which it has learned")
 
+    def breakdown(self) -> tuple[dict[str, Any], str]:
+        """Where it errs, on the words that a report was given or else on its own, and which."""
+        model, words, what = self, self._shown, "the words that the report was given"
+        if words is None:
+            (model, words), *others = self.lesion_test().parts
+            what = "the first network's held-out words" if others else self.lesion_test().what
+        scorer = Scorer(self.inventory, model._mixture)
+        return Breakdown(scorer, self._classes).of(scorer.of_encoded(words)), what
+
+    def by_frequency(self) -> dict[str, Any]:
+        """The breakdown of some training words, if they were weighted by their frequencies."""
+        weight = self.trained.settings.get("weight")
+        if weight not in ("token", "log") or not self.counts.any():
+            return {}
+        rows = np.flatnonzero(self.counts)
+        rows = rows[:: 1 + len(rows) // _MOST_PICTURED]
+        counts = self.counts[rows] if weight == "token" else np.expm1(self.counts[rows]).round(6)
+        scorer = self._scorer(None)
+        return Breakdown(scorer, {}, counts).of(scorer.of_encoded(self.training_words.take(rows)))
+
+    def some_successors(self) -> dict[str, Any]:
+        """What `successors=` gives, from no more contexts than a picture needs."""
+        return self._successors(1 + len(self.training_words) // _MOST_PICTURED)
+
     def baseline(self, order: int | None = None) -> tuple[int, Score] | None:
         """Kneser-Ney on this model's own splits, and its order: as given, or else the best."""
         record = self.trained.record
@@ -189,6 +217,10 @@ class WordModel(SymbolModel):
             if task and task.design.features is not None and name.lower() in _SYLLABIC:
                 return list(compress(self.symbols, task.design.features[:, column]))
         return super()._vowels
+
+    @property
+    def _classes(self) -> Mapping[str, str]:
+        return {} if self.inventory.tier else vowel_classes(self.symbols[1:], self._vowels)
 
     @property
     def frequencies(self) -> Integers:

@@ -1,17 +1,25 @@
-"""What the report says of a model of words, beyond its pictures."""
+"""What the report says of a model of words, beyond what it shows of text too."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
+from matplotlib.axes import Axes
+
+from elman._common.plots import figure_function, new_axes
 from elman._kinds.base import wording
 from elman._kinds.base.figures import Fact, Section
 from elman._kinds.symbols import figures
+from elman._kinds.symbols.evaluation_figures import Panel, breakdown_panels, successor_curve
 from elman._kinds.words.model import WordModel
 
 
 def report_sections(model: WordModel, words: Any) -> Iterator[Fact | Section]:
     if lexicon := model.training_words:
-        yield Fact("Size", f"{len(lexicon):,} words, of which {len(set(lexicon)):,} are distinct")
+        size = f"{len(lexicon):,} words, of which {len(set(lexicon)):,} are distinct"
+        yield Fact(
+            "Size", size + " on the tier, which is all that it sees" * bool(model.inventory.tier)
+        )
     if model.order:
         share = f", with {model.mix:.0%} of each probability" if model.network else ""
         yield Fact("N-grams", f"Kneser-Ney of order {model.order}{share}")
@@ -24,3 +32,38 @@ def report_sections(model: WordModel, words: Any) -> Iterator[Fact | Section]:
         text = wording.damage(model, after, model.lesion_test().what, "took")
         yield Fact("After the damage", text)
     yield from figures.report_sections(model, words)
+    if model.training_words or not model.stand_in:
+        yield _where_it_errs(model)
+    if model.training_words:
+        yield _successors(model)
+
+
+def _where_it_errs(model: WordModel) -> Section:
+    tables, what = model.breakdown()
+    text = (
+        "The mean surprisal in each place, and how often the symbol that came was not the "
+        f"likeliest, in {what}. The end of a word of n symbols is position n + 1."
+    )
+    if by_frequency := model.by_frequency().get("by_frequency"):
+        tables["by_frequency"] = by_frequency
+        text += " The frequencies are those of training words."
+    pictures = [partial(_picture, panel, tables, 2.6) for panel in breakdown_panels(tables)]
+    return Section("Where it errs", text, pictures)
+
+
+def _successors(model: WordModel) -> Section:
+    result = model.some_successors()
+    text = (
+        f"After each of {result['contexts']:,} beginnings of training words, a symbol is accepted "
+        "if its probability reaches a threshold. It is attested if it follows in some training "
+        f"word. The two errors are most alike at {result['successor_threshold']:.2g}, where their "
+        f"mean is {result['successor_error_rate']:.1%}."
+    )
+    return Section("What may follow", text, [partial(_picture, successor_curve, result, 3.6)])
+
+
+@figure_function
+def _picture(panel: Panel, result: Mapping[str, Any], height: float) -> Axes:
+    axes = new_axes(5.6, height)
+    panel({"": result}, axes)
+    return axes
