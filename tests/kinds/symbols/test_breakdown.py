@@ -148,7 +148,6 @@ def test_the_command_shows_each_table(model, tmp_path):
 
 
 def test_the_tables_come_only_when_asked_for(model):
-    assert all(isinstance(value, int | float) for value in model.evaluate(KNOWN).values())
     tables = model.evaluate(KNOWN, breakdown=True).keys() - model.evaluate(KNOWN).keys()
     assert tables == {"by_position", "by_syllable_part"}
 

@@ -196,17 +196,17 @@ class WordData(TrainingData):
         table = None
         further = _further_phones(options, lexicon.inventory)
         if options["features"] is not None:
-            boundary, *needed = *lexicon.inventory.symbols, *further
+            boundary, *needed = lexicon.inventory.symbols
             if base:
                 boundary = base.symbols[0]
                 needed += base.symbols[1:]
             source = options["features"]
             how = {name: value for name, value in options.items() if name in _OF_ANY_FILE}
             if isinstance(source, str) and source == IPA:
-                source = ipa_features(needed)
+                source = ipa_features([*needed, *further])
                 how = {}
                 self.settings[IPA] = True
-            table = read_features(source, needed, boundary, how)
+            table = read_features(source, needed, boundary, how, further)
             reporter.note(table.note)
             if tier := lexicon.inventory.tier:
                 table = table.of_phones(tier)

@@ -1,7 +1,7 @@
 """A table of phonological features, as a vector for each phone."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 from unicodedata import normalize
@@ -38,7 +38,11 @@ class Features:
 
 
 def read_features(
-    source: object, needed: Sequence[str], boundary: str, given: Mapping[str, Any]
+    source: object,
+    needed: Sequence[str],
+    boundary: str,
+    given: Mapping[str, Any],
+    unheard: Collection[str] = (),
 ) -> Features:
     """A feature table. Its phones are the column that has the most of the `needed` ones."""
     if not is_tabular(source):
@@ -46,7 +50,7 @@ def read_features(
     reading = checked(ReadingOptions, {**given, "header": True, "boundary": boundary})
     table = Table(source, reading, has_comments=boundary == BOUNDARY)
     rows = list(table)
-    wanted = set(needed)
+    wanted = {*needed, *unheard}
     if rows and (last := str(rows[-1][1][0]).strip()).casefold() == "total" and last not in wanted:
         table.changes.note("left out a total", rows.pop()[0])
     texts = {n: [str(cells[n]) for _, cells in rows] for n in table.used}
@@ -82,7 +86,7 @@ def read_features(
     _warn_of_twins(list(by_phone), vectors[1:], wanted)
     phrases = [
         f"Read {len(kept):,} phones from {table.origin}, {table.label(naming)}",
-        f"{len(kept) - len(wanted):,} of them are not in the lexicon",
+        f"{len(kept) - len(set(needed)):,} of them are not in the lexicon",
         f"{len(names):,} feature values tell them apart",
         *([f"took {table.labels(labels)} for a label"] if labels else []),
         *table.changes.phrases(),
