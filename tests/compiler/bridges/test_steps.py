@@ -27,6 +27,7 @@ HEAD = """axis time: time; axis batch: batch; axis arm = 3;
 UNUSUAL = [
     """let Q[0, b, a] = 0.5; let Q[t + 1, b, a] = Q[t, b, a] + (a == int[t, b]) * x[t, b];
     let y[t, b] = Q[t + 1, b, int[t, b]]; let before[t in 0..time, b, a] = Q[t, b, a];""",
+    "let Q[0, b] = x[0, b]; let Q[t + 1, b] = Q[t, b] * x[t, b]; let y[t in 0..time, b] = Q[t, b];",
     "let h[-1, b] = x[0, b]; let h[t in 0..time, b] = 0.5 * h[t - 1, b] + x[t, b] - x[0, b];",
     "let h[0, b] = x[0, b]; let h[t in 1..time, b] = t * h[t - 1, b] - x[t - 1, b];",
     "let w[a in 0..arm] = a ^ 2; let y[t in 1..time, b] = w[int[t - 1, b]];",
@@ -54,7 +55,7 @@ def examples():
 
 
 def test_a_stepper_gives_the_values_of_run(examples):
-    assert len(examples) == 20
+    assert len(examples) == 21
     for example in examples:
         example.check_stepper(example.stepper)
 
@@ -141,6 +142,12 @@ def test_generated_programs_give_the_values_of_run(tmp_path):
 @pytest.fixture
 def stepper():
     return elman.Network(HEAD + UNUSUAL[0]).stepper(batch=2)
+
+
+def test_a_state_that_is_written_ahead_is_up_to_date_after_each_step():
+    stepper = elman.Network(HEAD + UNUSUAL[0]).stepper(observe="before")
+    assert stepper(x=2, int=1)["before"].tolist() == [0.5, 0.5, 0.5]
+    assert {name: v.tolist() for name, v in stepper.state.items()} == {"Q": [0.5, 2.5, 0.5]}
 
 
 def test_the_state_can_be_read_and_set(stepper):

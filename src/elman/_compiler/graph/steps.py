@@ -1,7 +1,7 @@
 """The program for a single step, which has no time axis. The stepper and the exports print it.
 
-At step n a tensor is computed for the index n + its *lead*. That is 0, unless something reads it
-ahead, as with a state that is written `Q[t + 1]`. Its earlier indices are state. Before step 0 they
+At step n a tensor is computed for the index n + its *lead*. That is 0, unless it is written or
+read ahead, as `Q[t + 1]` is. Its earlier indices are state. Before step 0 they
 come from the base cases, which are written out for each index. Whatever belongs to a whole
 sequence, such as `hidden[time - 1]` or a sum over time, is as if the sequence ended at this step.
 """
@@ -131,7 +131,7 @@ class _Rewrite:
 
     def _found_leads(self) -> dict[str, int]:
         program = self._old
-        leads = dict.fromkeys(self._timed, 0)
+        leads = {name: self._written_ahead(name) for name in self._timed}
         causes: dict[str, str] = {}  # for each tensor that has a lead, the read that began it
         is_settled = False
         while not is_settled:
@@ -150,6 +150,20 @@ class _Rewrite:
                     leads[read.tensor] = wanted
                     is_settled = False
         return leads
+
+    def _written_ahead(self, name: str) -> int:
+        """1 for a state that is written `Q[t + 1]` from step t alone, and so on. Else 0.
+
+        Such a clause has become `Q[t]` by now, over a range that ends at `time + 1`.
+        """
+        program = self._old
+        leads = []
+        for equation in map(program.equations.__getitem__, program.writers[name]):
+            if step := program.step(equation):
+                beyond = step.stop.offset if step.stop.base else 0
+                reads = (i for read in equation.reads for i in program.times(read) if i.base)
+                leads.append(beyond if all(i.offset + beyond <= 0 for i in reads) else 0)
+        return max(0, min(leads, default=0))
 
     def _shift(self, equation: Equation, leads: Mapping[str, int]) -> int:
         """At step n, an equation's own step is n plus this."""
