@@ -111,12 +111,13 @@ def test_only_a_checkpoint_is_deleted_as_one():
         "train absent -o new --held-out words.txt",
         "score absent absent -o words.txt",
         "eval absent absent --negatives edit --plot words.txt",
-        "export absent -o m",
+        "export absent -o m.onnx",
         "check absent --graph words.txt",
         "replicate absent -o words.txt",
     ],
 )
 def test_the_output_is_checked_before_any_work(arguments):
+    shutil.copy("m", "m.onnx")
     assert_refused(lambda: invoke(arguments), "would overwrite")
 
 
