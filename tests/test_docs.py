@@ -2,8 +2,11 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import elman
@@ -76,6 +79,18 @@ def test_the_wug_test_finds_what_its_page_says():
     assert predicted["prediction"].tolist() == ["plicked", "splung"]
     groups = elman.load("damaged.safetensors").evaluate("verbs.csv", by="class")["groups"]
     assert groups["irregular"]["word_error_rate"] > groups["regular"]["word_error_rate"]
+
+
+@pytest.mark.slow
+def test_the_study_of_harmony_finds_what_its_page_says():
+    shutil.copytree(ROOT / "docs/data", ".", dirs_exist_ok=True)
+    run_page("docs/vowel-harmony.md")
+    page = (ROOT / "docs/vowel-harmony.md").read_text("utf-8")
+    shown = np.float64([re.findall(r"\d\.\d\d", row) for row in re.findall(r"(?m)^.*\d \|$", page)])
+    conditions = [*(f"accuracy_across_{n}" for n in (1, 2, 4, 8)), "accuracy_unheard"]
+    found = pd.concat(pd.read_csv(f"{name}/summary.csv") for name in ("trigrams", "networks"))
+    assert found["trials"].tolist() == [10, 10, 10]
+    np.testing.assert_allclose(found[conditions], shown, atol=0.08)
 
 
 RECIPES = [text for _, text, _ in blocks("docs/recipes.md")]
