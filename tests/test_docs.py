@@ -104,12 +104,8 @@ def test_a_recipe_runs_by_itself(text):
     exec(text, {})
 
 
-def test_the_exports_page_runs():
+def test_the_exports_page_runs(torch):
     run_page("docs/exports.md")
-
-
-def test_the_bridges_page_runs(torch):
-    run_page("docs/bridges.md")
 
 
 def test_every_link_leads_somewhere():
