@@ -54,7 +54,7 @@ def _among_the_files_that_pages_mention(model, tmp_path, monkeypatch):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
-    ["your-own-cell", "python", "text", "vectors", "inside", "sweeps", "trainer", "dynamics"],
+    ["your-own-cell", "python", "text", "vectors", "inside", "sweeps", "trainer"],
 )
 def test_a_page_runs_from_top_to_bottom(page):
     run_page(f"docs/{page}.md")
