@@ -1,5 +1,6 @@
 """The examples in the docs, run as a reader would run them."""
 
+import doctest
 import re
 import shlex
 import shutil
@@ -19,7 +20,7 @@ def blocks(page):
     """Each block's language and text, and the file that the page last said to save."""
     text = (ROOT / page).read_text(encoding="utf-8")
     for block in re.finditer(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
-        files = re.findall(r"Save [^.]* as `([\w.]+)`", text[: block.start()])
+        files = re.findall(r"Save\s[^.]*\sas `([\w.]+)`", text[: block.start()])
         yield block[1], block[2], files[-1] if files else None
 
 
@@ -106,6 +107,35 @@ def test_a_recipe_runs_by_itself(text):
 
 def test_the_exports_page_runs(torch):
     run_page("docs/exports.md")
+
+
+@pytest.mark.slow
+def test_each_door_of_the_readme_shows_its_real_output():
+    """Figures may differ a little, since processors round differently."""
+    number = r"-?\d+\.\d{6,}"
+    commands = 0
+    for language, text, saved_as in blocks("README.md"):
+        if language == "pycon":
+            example = doctest.DocTestParser().get_doctest(text, {}, "README", None, 0)
+            assert doctest.DocTestRunner().run(example) == (0, 4)
+        elif language != "console":
+            Path(saved_as).write_text(text)
+        for session in text.split("$ elman ")[1:]:
+            line, _, shown = session.partition("\n")
+            found = run_elman(*shlex.split(line)).stdout
+            texts = (re.sub(number, "X", each) for each in (shown, found))
+            assert doctest.OutputChecker().check_output(*texts, doctest.ELLIPSIS), found
+            if figures := re.findall(number, shown):
+                assert np.float64(re.findall(number, found)) == pytest.approx(
+                    np.float64(figures), rel=0.15
+                )
+            commands += 1
+    assert commands == 4
+    mended = elman.Network(Path("mine.rnn").read_text().replace("R[k, h]", "R[h, k]"))
+    assert len(elman.train(WORDS, network=mended, epochs=1).history) == 1
+    scores = elman.load("english.safetensors").score("nonwords.txt", covariates=True)
+    assert not scores["is_word"].any()
+    assert all(word in (ROOT / "Makefile").read_text() for word in scores["word"])
 
 
 def test_every_link_leads_somewhere():
