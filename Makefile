@@ -3,12 +3,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 MARKS ?= not slow
 
-.PHONY: demo test fuzz lint platforms benchmark
+.PHONY: demo test fuzz lint manual platforms benchmark
 
 demo: .venv/installed
 	$(BIN)/elman train english -o english.safetensors
-	@echo; echo '"blick" could be an English word, and "bnick" could not:'
-	@printf 'B L IH K\nB N IH K\n' | $(BIN)/elman score english.safetensors -
+	@echo; echo 'Neither is in the lexicon. "plick" could be an English word, and "pnick" could not:'
+	@printf 'P L IH K\nP N IH K\n' | $(BIN)/elman score english.safetensors -
 	@echo; echo 'Words that English does not have yet:'
 	@$(BIN)/elman sample english.safetensors -n 10 --new --seed 0
 
@@ -27,6 +27,11 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/mypy tests/typing/usage.py
 	$(BIN)/lint-imports
+
+# Builds the manual in build/manual, and fails on a broken link. To read it: .venv/bin/mkdocs serve
+manual: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[manual]'
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
 # Both platforms, or one: make platforms ARGS=aarch64, or ARGS=windows.
 platforms:

@@ -4,6 +4,8 @@ import doctest
 import inspect
 import pydoc
 import re
+import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -28,25 +30,8 @@ RESULTS = [
 ]
 NOT_MADE_BY_USERS = [*RESULTS, elman.Model, elman.ElmanError, elman.Diverged, elman.Interrupted]
 
-# These have no underscore only because elman's other packages use them.
-INTERNAL = {
-    "Check": "describe",
-    "CustomModel": "headline unpack",
-    "MappingModel": "headline held_out_score learned_pairs networks own_sample questions "
-    "score_for_lesions score_of score_on showing shown transducer unpack",
-    "Model": "as_bytes headline held_out_score score_for_lesions unpack",
-    "Network": "axis_sizes let_named sound_program simulation simulator stored with_parts",
-    "Pictured": "showing",
-    "NumericModel": "excerpt",
-    "SeriesModel": "errors extent_in headline",
-    "SymbolModel": "evaluate_encoded excerpt frequencies headline learned_words longest "
-    "shown_words",
-    "TaskModel": "excerpt showing unpack",
-    "TextModel": "frequencies longest",
-    "VectorModel": "headline",
-    "WordModel": "baseline breakdown by_frequency frequencies held_out_score learned_words "
-    "lesion_test longest mix ngram_counts order score_for_lesions score_on some_successors",
-}
+PROJECT = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text("utf-8"))
+INTERNAL = PROJECT["tool"]["elman"]["internal"]
 SLOW = ("replicate", "Replication", "report", "sweep", "Tour.save")
 NONE = (None, "None")  # some modules keep their annotations as text
 
@@ -88,6 +73,12 @@ def described(docstring):
 def test_the_whole_interface_is_found():
     assert len(CALLABLES) == 101  # each has an example, which is run below
     assert [name for name, each in PUBLIC.items() if not each.__doc__] == []
+
+
+def test_the_manual_lists_every_public_name():
+    page = (Path(__file__).parents[1] / "docs/reference.md").read_text("utf-8")
+    listed = {path.rpartition(".")[2] for path in re.findall(r"(?m)^::: (\S+)", page)}
+    assert listed == {*elman.__all__, *(result.__name__ for result in RESULTS), "SymbolModel"}
 
 
 def test_every_parameter_is_described():
