@@ -8,6 +8,22 @@ import pytest
 from selenium import webdriver
 
 PHONE, DESKTOP = (375, 667), (1280, 800)
+# Each text of a drawing that leaves the drawing or runs into another. A text's box is taller than
+# its letters, so boxes may overlap a little.
+CLASHES = """
+    const clashes = (svg) => {
+        const frame = svg.getBoundingClientRect();
+        const texts = [...svg.querySelectorAll("text")];
+        const boxes = texts.map((text) => text.getBoundingClientRect());
+        const leaves = (a) => a.left < frame.left - 1 || a.right > frame.right + 1
+            || a.top < frame.top - 1 || a.bottom > frame.bottom + 1;
+        const meet = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1
+            && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 0.35 * a.height;
+        const isFaulty = (a, n) => leaves(a) || boxes.slice(0, n).some((b) => meet(a, b));
+        return texts.filter((_, n) => boxes[n].width && isFaulty(boxes[n], n))
+            .map((text) => text.textContent);
+    };
+"""
 
 
 @contextmanager
