@@ -1,12 +1,17 @@
 """The tour's page, in a real browser."""
 
 import itertools
+import math
+import re
 
+import numpy as np
 import pytest
 from selenium.webdriver.common.keys import Keys
 
 import elman
 from browsing import CLASHES, DESKTOP, PHONE, visit
+from elman._studies.tour import learning
+from elman._studies.tour.scenes import Scene
 
 
 def test_the_tour_by_keyboard(browser, tmp_path):
@@ -68,3 +73,71 @@ def test_the_tour_learns(browser, activation, seed, tmp_path):
 def test_the_tour_admits_that_it_has_not_learned(browser, tmp_path):
     _, (text, figures) = endings(browser, tmp_path, hidden=1)
     assert text.startswith("The network has not learned") and not figures.endswith("100%")
+
+
+def each_scene(browser, expression):
+    """The value of some JavaScript at every scene."""
+    return browser.execute_script(
+        f"{CLASHES} return scenes.map((scene, n) => (show(n), {expression}))"
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"activation": "relu", "hidden": 6},
+        {"activation": "relu", "seed": 0},
+        {"activation": "relu", "seed": 8},
+        {"activation": "relu", "weights": {"W_hh": 0.9}},
+        {"activation": "relu", "weights": {"W_hh": 5}},
+        {"activation": "relu", "weights": {"W_hh": 1000}},
+        {"activation": "tanh", "hidden": 1, "seed": 2},
+        {"activation": "tanh", "hidden": 8, "seed": 1, "inputs": [-3]},
+        {"activation": "sigmoid", "hidden": 2, "inputs": [12, 15, 18], "targets": 21},
+    ],
+    ids=str,
+)
+def test_every_scene_opens_and_the_verdict_fits_the_bars(browser, options, tmp_path):
+    elman.explain(**options).save(tmp_path / "tour.html")
+    browser.get_log("browser")  # which empties it
+    find = visit(browser, tmp_path / "tour.html")
+    count = int(find("#counter").text.split()[-1])
+    drawn = each_scene(browser, "document.querySelector('main').innerHTML")
+    assert len(set(drawn)) == count > 15
+    assert not re.search("NaN|Infinity|undefined|null", "".join(drawn))
+    assert browser.get_log("browser") == []
+
+    endings = {scene["chapter"]: scene for scene in browser.execute_script("return scenes")}
+    for scene in (endings["Learn 1, 1, 0"], endings["Learn XOR"]):
+        if chart := scene["chart"]:
+            misses = np.abs(np.subtract(chart["outputs"], chart["targets"]))[chart["known"]]
+            assert ("has not learned" in scene["text"]) == (misses.max() >= 0.5)
+        else:
+            assert "too large to hold" in scene["text"]
+
+
+def test_a_page_is_never_written_with_nan(tmp_path, monkeypatch):
+    scene = Scene("Learn", "A title", "A text", layers={"output": [math.nan]})
+    monkeypatch.setattr(learning, "learning", lambda example: [scene])
+    with pytest.raises(ValueError, match="JSON"):
+        elman.explain().save(tmp_path / "tour.html")
+    assert not (tmp_path / "tour.html").exists()
+
+
+@pytest.mark.parametrize("options", [{"weights": {"W_hh": 1e39}}, {"initial_context": 1e39}])
+def test_numbers_too_large_to_train_are_refused_by_name(options, tmp_path):
+    with pytest.raises(elman.ElmanError, match=r"`(W_hh|initial_context)` is too large"):
+        elman.explain(**options).save(tmp_path / "tour.html")
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        ({"activation": "tanh", "hidden": 1}, "Try another seed, or more hidden units."),
+        ({"activation": "relu", "hidden": 8, "weights": {"b_h": -9}}, "Try another seed, or tanh"),
+    ],
+)
+def test_the_advice_is_something_that_has_not_been_tried(browser, options, advice, tmp_path):
+    _, (text, _) = endings(browser, tmp_path, **options)
+    assert advice in text

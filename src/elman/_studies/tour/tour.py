@@ -21,7 +21,6 @@ from elman._studies.tour.example import Example, first_weights
 from elman._studies.tour.scenes import as_text, scenes
 
 _MOST_UNITS, _MOST_STEPS = 32, 100
-_MOST_DRAWN_UNITS = 8
 
 
 class Tour:
@@ -60,17 +59,18 @@ class Tour:
         return f'<iframe srcdoc="{page}" style="width: 100%; height: 44rem; border: 0"></iframe>'
 
     def _page(self) -> str:
-        from elman._studies.tour.learning import learning
+        from elman._studies.tour.learning import MOST_DRAWN_UNITS, learning
 
-        if len(self._example.context) > _MOST_DRAWN_UNITS:
-            raise ElmanError(f"The page has room for {_MOST_DRAWN_UNITS} hidden units at the most.")
+        if len(self._example.context) > MOST_DRAWN_UNITS:
+            raise ElmanError(f"The page has room for {MOST_DRAWN_UNITS} hidden units at the most.")
         listed = [asdict(scene) for scene in (*scenes(self.values), *learning(self._example))]
         folder = Path(__file__).parent
         page, style, script = (
             (folder / f"page.{end}").read_text("utf-8") for end in ("html", "css", "js")
         )
-        data = json.dumps(listed, default=lambda array: array.tolist()).replace("<", "\\u003c")
-        return page.format(style=style, scenes=data, script=script)
+        # A browser's JSON has no NaN or Infinity, and would leave the page blank.
+        data = json.dumps(listed, default=lambda array: array.tolist(), allow_nan=False)
+        return page.format(style=style, scenes=data.replace("<", "\\u003c"), script=script)
 
 
 def explain(
