@@ -48,7 +48,9 @@ def explain(
         if len(split_numbers(value)) != 1:
             raise ElmanError("--set takes one weight and one value, as in 'W_hh[0,1]=0.3'.")
         (chosen[name.strip()],) = split_numbers(value)
-    tour = elman.explain(**flags.given(options), weights=chosen)
+    # An empty list is passed on, to be refused: it is not a request for the default.
+    given = {name: value for name, value in options.items() if value is not None}
+    tour = elman.explain(**given, weights=chosen)
     if output:
         tour.save(output)
         log.info(f"Wrote {output}.")

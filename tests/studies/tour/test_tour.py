@@ -31,13 +31,13 @@ def test_the_printed_arithmetic_gives_the_printed_results(activation):
         [0.5, -1, 2], [0, 1, 0.2], hidden=3, activation=activation, initial_context=0.2, seed=1
     )
     text = str(tour).translate(str.maketrans({"×": "*", "−": "-", "½": "0.5", "²": "**2"}))
-    sums = re.findall(r"^ +(?:h\d: +)?([(\d][-+*().\d e]*?) += +(\S+)", text, re.MULTILINE)
-    assert len(sums) == 3 * (9 + 1) + 1
+    label = r"(?:(?:h\d|net|one step|BPTT): +)?"
+    sums = re.findall(rf"^ +{label}([(\d][-+*().\d e>]*?) += +(\S+)", text, re.MULTILINE)
+    # At each step: nine sums for the hidden units, the output, and four deltas.
+    assert len(sums) == 3 * (9 + 1 + 4) + len(["the loss", "one step", "BPTT"])
     for arithmetic, result in sums:
         assert eval(arithmetic) == pytest.approx(float(result), abs=1e-5)
-    deltas = [
-        eval(line) for line in re.findall(r"^ +h\d: (\(.*\) \* [^=\n]*)$", text, re.MULTILINE)
-    ]
+    deltas = [eval(line) for line in re.findall(r"^ +h\d: +(\(.*\) \* .*?) += ", text, re.M)]
     expected = np.ravel(tour.values["full_bptt"]["delta_hidden_by_step"][::-1])
     assert deltas == pytest.approx(expected, abs=1e-5)
 
@@ -79,3 +79,51 @@ def test_terms_are_defined_before_they_are_used():
 def test_a_kink_is_not_passed_off_as_agreement():
     text = " ".join(str(elman.explain([0, 0], activation="relu", weights={"b_h": 0})).split())
     assert "relu has a kink" in text and "agrees with BPTT" not in text
+
+
+def flowing(tour):
+    return " ".join(str(tour).replace("−", "-").split())
+
+
+def test_the_gradients_of_the_two_rules_are_compared():
+    tour = elman.explain()
+    cut, full = (tour.values[rule]["gradients"] for rule in ("one_step", "full_bptt"))
+    expected = np.concatenate([np.subtract(full[name], cut[name]).ravel() for name in full])
+    rows = flowing(tour).split("one step BPTT difference ")[1].split()[: 4 * 29]
+    assert list(map(float, rows[3::4])) == pytest.approx(expected, rel=1e-3)
+    assert "differ on 24 of the 29 gradients, in W_ih, W_hh, b_h." in flowing(tour)
+    largest = 4 * np.abs(expected).argmax()
+    assert f"largest for {rows[largest]}: {rows[largest + 3]}. It comes from" in flowing(tour)
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [({"inputs": [1]}, "with only one step"), ({"weights": {"W_hh": 0}}, "what BPTT passes back")],
+)
+def test_rules_that_agree_are_not_said_to_differ(options, reason):
+    text = flowing(elman.explain(**options))
+    assert f"rules agree here: {reason}" in text and "rules differ" not in text
+
+
+@pytest.mark.parametrize(
+    ("targets", "listed", "beyond"),
+    [(21, "is 21.", "21"), ([0, -2, 1], "are 0, -2, 1.", "-2"), ([0, 0.5, 1], "0, 0.5, 1.", None)],
+)
+def test_the_targets_are_listed_with_any_that_is_out_of_reach(targets, listed, beyond):
+    opening = flowing(elman.explain([12, 15, 18], targets)).split("Step 1")[0]
+    assert listed in opening
+    warned = re.search(r"between 0 and 1, so it can never reach (\S+)\.", opening)
+    assert (warned and warned[1]) == beyond
+
+
+@pytest.mark.parametrize("hidden", [1, 2, 5])
+def test_only_units_that_exist_are_named(hidden):
+    text = flowing(elman.explain(hidden=hidden))
+    numbers = re.findall(r"(?:\b[hc]|[\[,]|column )(\d+)", text)
+    assert set(map(int, numbers)) == set(range(hidden)) and "and so on" not in text
+
+
+@pytest.mark.parametrize("flag", ["--inputs", "--targets", "--initial-context"])
+def test_an_empty_list_is_refused(flag):
+    result = run_elman("explain", flag, "")
+    assert result.returncode and not result.stdout and flag[2:8] in result.stderr

@@ -9,6 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+from elman._common.arrays import Reals
 
 Table: TypeAlias = list[list[str]]
 
@@ -19,6 +22,7 @@ _FORMULAS = {
 }
 _SLOPES = {"sigmoid": "{h} × (1 − {h})", "tanh": "(1 − {h}²)", "relu": "({h} > 0)"}
 _KINK = 1e-5  # a net input so near 0 crosses it when a weight is nudged
+_ROUNDING = 1e-12  # gradients that differ by so small a share of their size are the same
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ def as_text(part: str | Table) -> list[str]:
 
 def scenes(values: Mapping[str, Any]) -> list[Scene]:
     forward = (s for step in range(len(values["steps"])) for s in _forward(values, step))
-    return [_opening(values), *forward, *_backward(values), *_update(values)]
+    return [_opening(values), *forward, *_backward(values), *_gradients(values), *_update(values)]
 
 
 def _opening(values: Mapping[str, Any]) -> Scene:
@@ -72,19 +76,43 @@ def _opening(values: Mapping[str, Any]) -> Scene:
     for (name, array), role in zip(weights.items(), roles, strict=True):
         rows = array if name == "W_hh" else [np.ravel(array).tolist()]
         lines += [f"{name}: {role} ({np.size(array)})", table(*rows)]
+    start = _listed(values["initial_context"])
+    if units == 1:
+        layers = (
+            "The hidden unit is h0. The context unit c0 is the memory: it holds what h0 held a "
+            f"step ago, and starts at {start}."
+        )
+    else:
+        layers = (
+            f"The hidden units are h0 to h{units - 1}. The context units c0 to c{units - 1} are "
+            f"the memory: they hold what the hidden units held a step ago, and start at {start}."
+        )
+    column = min(1, units - 1)
     return Scene(
         "Network",
         f"A 1-{units}-1 network with {values['parameters']} parameters",
-        f"The network reads one number at each step: {', '.join(map(shown, values['inputs']))}. "
-        "Each oval is a unit, which holds one number, its activity. The hidden units are h0, h1 "
-        "and so on. The context units c0, c1 and so on are the memory: they hold what the hidden "
-        f"units held a step ago, and start at {', '.join(map(shown, values['initial_context']))}. "
+        f"The network reads one number at each step: {_listed(values['inputs'])}. "
+        f"{_aim(values['targets'])} "
+        f"Each oval is a unit, which holds one number, its activity. {layers} "
         "Each line has a weight, and a unit's bias is a number that it always adds. "
-        "W_hh[0,1] is the weight to h0 from c1: row 0 and column 1 below.",
+        f"W_hh[0,{column}] is the weight to h0 from c{column}: row 0 and column {column} below.",
         lines,
         {"context": values["initial_context"]},
         weights,
     )
+
+
+def _aim(targets: Sequence[float | None]) -> str:
+    given = [target for target in targets if target is not None]
+    text = f"Its targets, the outputs that we want at those steps, are {_listed(given)}."
+    if len(given) == 1:
+        text = f"Its target, the output that we want at the last step, is {shown(given[0])}."
+    if beyond := [target for target in given if not 0 <= target <= 1]:
+        text += (
+            " But the output always stays between 0 and 1, so it can never reach "
+            f"{shown(beyond[0])}. Scale such targets into that range."
+        )
+    return text
 
 
 def _forward(values: Mapping[str, Any], number: int) -> Iterator[Scene]:
@@ -126,7 +154,7 @@ def _forward(values: Mapping[str, Any], number: int) -> Iterator[Scene]:
         "the output",
         "The output unit multiplies each hidden activity by its weight, and adds its bias. The "
         f"arrow turns that net input into the output, by {_FORMULAS['sigmoid']}.",
-        [["net:", total], ["", f"= {shown(step['output_net'][0])} → {shown(step['output'][0])}"]],
+        [["net:", total, "=", step["output_net"][0], "→", step["output"][0]]],
         W_ho=step["hidden"],
     )
     layers["context"] = step["hidden"]
@@ -146,8 +174,8 @@ def _backward(values: Mapping[str, Any]) -> Iterator[Scene]:
     yield Scene(
         "Backward",
         "The loss",
-        "A target is the output that we wanted. The loss says how wrong the network was: half the "
-        "square of output − target, summed over the steps that have a target.",
+        "The loss says how wrong the network was: half the square of output − target, summed over "
+        "the steps that have a target.",
         [f"{squares} = {shown(values['loss'])}"],
         last,
         weights,
@@ -185,14 +213,16 @@ def _backward(values: Mapping[str, Any]) -> Iterator[Scene]:
                 is_backward=True,
             )
         rows: list[list[Any]] = [["", "one step", "BPTT"]]
-        arithmetic = []  # too wide for the table, so it goes below
+        arithmetic: list[list[Any]] = []  # too wide for the table, so it goes below
         for h, activity in enumerate(steps[number]["hidden"]):
             sources = [_products([weights["W_ho"][0][h]], own)] if number in aims else []
             sources += [_products([row[h] for row in weights["W_hh"]], later)] if later else []
             slope = _SLOPES[values["activation"]].format(h=_term(activity))
             cut = values["one_step"]["delta_hidden_by_step"][number][h]
             rows.append([f"h{h}:", cut, deltas[number][h]])
-            arithmetic.append(f"h{h}: ({' + '.join(sources)}) × {slope}")
+            arithmetic.append(
+                [f"h{h}:", f"({' + '.join(sources)}) × {slope}", "=", deltas[number][h]]
+            )
         yield Scene(
             "Backward",
             f"Step {number + 1}: the hidden deltas",
@@ -201,7 +231,7 @@ def _backward(values: Mapping[str, Any]) -> Iterator[Scene]:
             "and multiplies the sum by the unit's slope. The one-step rule omits the W_hh terms."
             if later
             else "The output's delta goes back along each weight, times the unit's slope.",
-            [table(*rows), "", "By BPTT:", *arithmetic],
+            [table(*rows), "", "By BPTT:", table(*arithmetic)],
             {"hidden": deltas[number], **({"output": own} if number in aims else {})},
             weights,
             {**({"W_ho": own} if number in aims else {}), **({"W_hh": later} if later else {})},
@@ -209,17 +239,62 @@ def _backward(values: Mapping[str, Any]) -> Iterator[Scene]:
         )
 
 
-def _update(values: Mapping[str, Any]) -> Iterator[Scene]:
-    old, cut, full = values["initial_weights"], values["one_step"], values["full_bptt"]
-    places = [(name, index) for name, array in old.items() for index in np.ndindex(np.shape(array))]
+def _gradients(values: Mapping[str, Any]) -> Iterator[Scene]:
+    weights = values["initial_weights"]
+    cut = values["one_step"]["gradients"]
+    full = values["full_bptt"]["gradients"]
+    differences = {name: _difference(full[name], cut[name]) for name in weights}
+    column = len(weights["b_h"]) - 1
+    contexts = [step["context"][column] for step in values["steps"]]
+    worked = []
+    for label, key in (("one step:", "one_step"), ("BPTT:", "full_bptt")):
+        deltas = [each[0] for each in values[key]["delta_hidden_by_step"]]
+        gradient = values[key]["gradients"]["W_hh"][0][column]
+        worked.append([label, _products(deltas, contexts), "=", gradient])
+    yield Scene(
+        "Update",
+        "The gradients",
+        "A weight's gradient is how fast the loss rises with it. It is the delta of the unit that "
+        "it leads to, times the activity that it comes from, summed over the steps. For a bias, "
+        f"that activity is 1. {_comparison(differences, len(values['steps']))}",
+        [
+            f"For W_hh[0,{column}], h0's delta × c{column} at each step:",
+            table(*worked),
+            "",
+            table(["", "one step", "BPTT", "difference"], *_by_weight(cut, full, differences)),
+        ],
+        weights=weights,
+    )
+    yield _nudging(values)
 
-    def rows(*sources: Mapping[str, Any]) -> Iterator[list[Any]]:
-        for name, index in places:
-            label = f"{name}[{','.join(map(str, index))}]"
-            yield [label, *(np.array(source[name])[index] for source in sources)]
 
-    contexts = [step["context"][-1] for step in values["steps"]]
-    deltas, element = [d[0] for d in full["delta_hidden_by_step"]], f"W_hh[0,{len(old['b_h']) - 1}]"
+def _difference(first: ArrayLike, second: ArrayLike) -> Reals:
+    is_same = np.isclose(first, second, rtol=_ROUNDING, atol=0)
+    return np.where(is_same, 0.0, np.subtract(first, second))
+
+
+def _comparison(differences: Mapping[str, Reals], steps: int) -> str:
+    """Which gradients differ between the two rules, by how much, and why."""
+    if steps == 1:
+        return (
+            "The two rules agree here: with only one step, there is no earlier one to go back to."
+        )
+    differing = [name for name, array in differences.items() if array.any()]
+    if not differing:
+        return "The two rules agree here: what BPTT passes back through W_hh adds up to nothing."
+    rows = _by_weight(differences)
+    label, largest = max(rows, key=lambda row: abs(row[1]))
+    count = sum(np.count_nonzero(array) for array in differences.values())
+    return (
+        f"The two rules differ on {count} of the {len(rows)} gradients, in {', '.join(differing)}. "
+        f"The difference, BPTT − one step, is largest for {label}: {shown(largest)}. It comes from "
+        "the deltas that go back through W_hh, which the one-step rule omits. The rules agree on "
+        "W_ho and b_o, which need only the output's delta."
+    )
+
+
+def _nudging(values: Mapping[str, Any]) -> Scene:
+    full = values["full_bptt"]
     gap = full["max_abs_diff_from_central_differences"]
     verdict = f"Here that agrees with BPTT to within {gap:.0e}."
     nets = np.abs([step["hidden_net"] for step in values["steps"]])
@@ -228,37 +303,39 @@ def _update(values: Mapping[str, Any]) -> Iterator[Scene]:
             "Here a net input is 0, where relu has a kink and no slope. BPTT uses a slope of 0, "
             f"while a nudge feels both sides, so they may differ: by {gap:.0e} at the most."
         )
-    yield Scene(
+    return Scene(
         "Update",
-        "The gradients",
-        "A weight's gradient is how fast the loss rises with it. It is the delta of the unit that "
-        "it leads to, times the activity that it comes from, summed over the steps. For a bias, "
-        "that activity is 1. As a check, each weight is nudged up and down by 0.000001, and the "
-        f"change in the loss is divided by the change in the weight. {verdict}",
+        "A check on the gradients",
+        "Each weight is nudged up and down by 0.000001, and the change in the loss is divided by "
+        f"the change in the weight. {verdict}",
         [
-            f"By BPTT, {element} has {_products(deltas, contexts)}",
-            "",
             table(
-                ["", "one step", "BPTT", "nudged"],
-                *rows(cut["gradients"], full["gradients"], full["central_differences"]),
-            ),
+                ["", "BPTT", "nudged"], *_by_weight(full["gradients"], full["central_differences"])
+            )
         ],
-        weights=old,
+        weights=values["initial_weights"],
     )
+
+
+def _update(values: Mapping[str, Any]) -> Iterator[Scene]:
+    old = values["initial_weights"]
+    cut = values["one_step"]
+    full = values["full_bptt"]
     rate, new = shown(values["learning_rate"]), full["updated_weights"]
     yield Scene(
         "Update",
         "The new weights",
         f"Each weight moves a little against its gradient: new = old − {rate} × gradient. "
-        f"The {rate} is called the learning rate.",
-        [table(["", "old", "one step", "BPTT"], *rows(old, cut["updated_weights"], new))],
+        f"The {rate} is called the learning rate. The picture has the weights that BPTT gives.",
+        [table(["", "old", "one step", "BPTT"], *_by_weight(old, cut["updated_weights"], new))],
         weights=new,
     )
     outputs = [rule["output_after_update_replayed"] for rule in (cut, full)]
     yield Scene(
         "Update",
         "What one update did",
-        "The same inputs again, with the new weights. Learning is many such small steps.",
+        "The same inputs again, with the new weights. Learning is many such small steps. The "
+        "picture has the output that BPTT gives.",
         [
             table(
                 ["", "before", "one step", "BPTT"],
@@ -273,6 +350,19 @@ def _update(values: Mapping[str, Any]) -> Iterator[Scene]:
         {"output": outputs[1:]},
         new,
     )
+
+
+def _by_weight(*sources: Mapping[str, Any]) -> list[list[Any]]:
+    """A row for each weight: its name, and its value in each source."""
+    return [
+        [f"{name}[{','.join(map(str, index))}]", *(np.array(each[name])[index] for each in sources)]
+        for name, array in sources[0].items()
+        for index in np.ndindex(np.shape(array))
+    ]
+
+
+def _listed(values: Sequence[float]) -> str:
+    return ", ".join(map(shown, values))
 
 
 def _term(value: float) -> str:
