@@ -21,6 +21,7 @@ from elman._common.errors import warn
 from elman._kinds.base.fingerprints import Digests, Stretch
 
 NOTHING: Integers = np.zeros(0, np.int64)
+IN_PYTHON = "Given in Python"  # stands for the name of data that came from no file
 
 
 class Gap(StrEnum):
@@ -79,6 +80,16 @@ class Split:
     fold_score: Score | None = None
 
 
+@dataclass(frozen=True)
+class Stage:
+    """A run of training that a later one went on from."""
+
+    data: str  # its name, if that was recorded
+    size: str  # in words, if that was recorded
+    epochs: int  # behind the weights that were kept; of an ensemble, the most
+    was_damaged: bool  # by a lesion, before training went on
+
+
 @dataclass(frozen=True, eq=False)
 class Record:
     """The scores here are of the whole model, and from before any lesion."""
@@ -99,6 +110,7 @@ class Record:
     lesions: tuple[Mapping[str, Any], ...] = ()
     before_lesions: Score | None = None  # on the data that shows what they have cost
     summary: Mapping[str, str] = field(default_factory=dict)  # of the data, in words, for display
+    earlier: tuple[Stage, ...] = ()  # the oldest first
     holds_data: bool = True  # False in an exported copy, which keeps the scores but not their data
 
     @property
@@ -163,6 +175,7 @@ class Record:
             "stretches": [{**vars(each), "windows": len(each.windows)} for each in self.stretches],
             "gap": self.gap.value,
             "lesions": list(self.lesions),
+            "earlier": [asdict(stage) for stage in self.earlier],
             "holds_data": self.holds_data,
         }
         arrays = {
@@ -183,6 +196,8 @@ class Record:
         form["splits"] = [{"held_out": int, "is_refitted": bool}]
         found = expect("record", header["record"], form)
         expect("summary", list(header["summary"].values()), [str])
+        stage = {"data": str, "size": str, "epochs": int, "was_damaged": bool}
+        earlier = expect("record", found.get("earlier", []), [stage])
         held_out = _parts(arrays["record/held out"].astype(np.int64), found["splits"], "held_out")
         windows = _parts(arrays["record/windows"].reshape(-1, 3), found["stretches"], "windows")
         if not all(each[:, 1].all() for each in windows):
@@ -206,6 +221,7 @@ class Record:
             lesions=tuple(found["lesions"]),
             before_lesions=_score(found, "before_lesions"),
             summary=header["summary"],
+            earlier=tuple(Stage(**each) for each in earlier),
             holds_data=expect("holds_data", found.get("holds_data", True), bool),
         )
 

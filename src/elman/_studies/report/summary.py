@@ -8,10 +8,11 @@ from elman._compiler.network.network import Network
 from elman._kinds.base import wording
 from elman._kinds.base.figures import Fact
 from elman._kinds.base.model import Model
+from elman._kinds.base.record import IN_PYTHON, Stage
 from elman._kinds.base.task_model import TaskModel
 
 _OF_THE_DATA = ("Data", "Size", "Symbols", "Columns")
-_OF_THE_MODEL = ("Network", "N-grams", "Training")
+_OF_THE_MODEL = ("Network", "N-grams", "Started from", "Training", "In all")
 _RESULTS = ("Held out", "Baseline", "Fold", "Damage", "After the damage")
 _OPTIONS = """
     optimizer learning_rate momentum schedule batch_size weight_decay dropout recurrent_dropout clip
@@ -24,6 +25,8 @@ def summary(model: Model, of_kind: Iterable[Fact]) -> list[Fact]:
     found = {"Data": "Not recorded in this model file", **model.trained.record.summary}
     found |= dict(_of_networks(model) if model.trained.wiring else ())
     found |= dict(_results(model)) | dict(of_kind)
+    if model.trained.record.earlier:
+        found |= dict(_of_earlier_training(model, found))
     if isinstance(model, TaskModel) and model.stand_in:
         found["Pictures"] = (
             f"The model holds none of its data, so the network is shown on {model.stand_in}. "
@@ -44,6 +47,39 @@ def _results(model: Model) -> Iterator[Fact]:
     if record.lesions:
         yield Fact("Damage", "; then ".join(map(_listed, record.lesions)))
         yield Fact("After the damage", "Not measured. Evaluate the model on data that is new to it")
+
+
+def _of_earlier_training(model: Model, found: Mapping[str, str]) -> Iterator[Fact]:
+    record = model.trained.record
+    yield Fact("Data", f"{found['Data']}, for the latest run of training")
+    if "Size" in found:
+        # A model of words counts the words that it holds, and those include the earlier ones.
+        scope = "the latest run" if "Size" in record.summary else "all the runs together"
+        yield Fact("Size", f"{found['Size']}, in {scope}")
+    stages = "; then ".join(map(_stage, record.earlier))
+    yield Fact("Started from", f"An earlier model, which was trained {stages}")
+    latest = max((member.best_epoch for member in model.trained.members), default=0)
+    epochs = latest + sum(stage.epochs for stage in record.earlier)
+    names = [*(stage.data for stage in record.earlier), record.summary.get("Data", "")]
+    yield Fact(
+        "In all",
+        f"{len(names)} runs of training, with {_epochs(epochs)} behind the weights that were kept, "
+        f"on {', '.join(dict.fromkeys(map(_data_named, names)))}",
+    )
+
+
+def _stage(stage: Stage) -> str:
+    size = f" ({stage.size})" if stage.size else ""
+    damage = ", and damaged" if stage.was_damaged else ""
+    return f"for {_epochs(stage.epochs)} on {_data_named(stage.data)}{size}{damage}"
+
+
+def _data_named(name: str) -> str:
+    return {"": "data that is not recorded", IN_PYTHON: "data given in Python"}.get(name, name)
+
+
+def _epochs(count: int) -> str:
+    return f"{count:,} epoch{'s' * (count != 1)}"
 
 
 def _of_networks(model: Model) -> Iterator[Fact]:
