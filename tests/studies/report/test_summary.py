@@ -20,8 +20,8 @@ def test_every_earlier_run_is_told(tmp_path):
     model = None
     for name, words, epochs in (("a", WORDS[:40], 3), ("b", WORDS[30:70], 1), ("c", WORDS[70:], 2)):
         (path := tmp_path / f"{name}.txt").write_text("\n".join(words))
-        start = {"start_from": model.lesion(noise=0.1) if name == "c" else model}
-        elman.train(path, epochs=epochs, valid=0, **start).save(tmp_path / name)
+        start = model.lesion(noise=0.1) if name == "c" else model
+        elman.train(path, epochs=epochs, valid=0, start_from=start).save(tmp_path / name)
         model = elman.load(tmp_path / name)
     assert {"Started from", "In all"}.isdisjoint(facts(elman.load(tmp_path / "a")))
     found = facts(model)
@@ -34,7 +34,9 @@ def test_every_earlier_run_is_told(tmp_path):
     assert found["In all"].endswith("on a.txt, b.txt, c.txt")
 
 
-@pytest.mark.parametrize("kind", DATA)
+@pytest.mark.parametrize(
+    "kind", ["text", "series", "vectors", pytest.param("mapping", marks=pytest.mark.slow)]
+)
 def test_each_kind_keeps_the_size_of_its_earlier_data(kind):
     first, second, options = DATA[kind]
     options = {"kind": kind, "epochs": 1, "valid": 0, **options}
