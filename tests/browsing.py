@@ -8,6 +8,7 @@ import pytest
 from selenium import webdriver
 
 PHONE, DESKTOP = (375, 667), (1280, 800)
+LAPTOP = (1366, 657)  # what a browser leaves of a small screen
 # Each text of a drawing that leaves the drawing or runs into another. A text's box is taller than
 # its letters, so boxes may overlap a little.
 CLASHES = """

@@ -6,12 +6,22 @@ import re
 
 import numpy as np
 import pytest
+from selenium.webdriver import ActionChains
 from selenium.webdriver.common.keys import Keys
 
 import elman
-from browsing import CLASHES, DESKTOP, PHONE, visit
+from browsing import CLASHES, DESKTOP, LAPTOP, PHONE, visit
 from elman._studies.tour import learning
 from elman._studies.tour.scenes import Scene
+
+# The names of the units that a value lies on.
+COVERED_NAMES = """[...document.querySelectorAll(".name")].filter((name) => {
+    const a = name.getBoundingClientRect();
+    return [...document.querySelectorAll(".token")].some((token) => {
+        const b = token.getBoundingClientRect();
+        return a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+    });
+}).map((name) => name.textContent)"""
 
 
 def test_the_tour_by_keyboard(browser, tmp_path):
@@ -44,6 +54,7 @@ def test_nothing_in_the_tour_is_clipped(browser, options, tmp_path):
         faults = browser.execute_script(
             f"""{CLASHES} return scenes.flatMap((scene, n) => (show(n), [
                 ...[...document.querySelectorAll("svg")].flatMap(clashes),
+                ...({COVERED_NAMES}),
                 ...($("lines").scrollWidth > $("lines").clientWidth ? ["too wide"] : []),
             ].map((fault) => `${{scene.title}}: ${{fault}}`)))"""
         )
@@ -131,6 +142,7 @@ def test_numbers_too_large_to_train_are_refused_by_name(options, tmp_path):
         elman.explain(**options).save(tmp_path / "tour.html")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "advice"),
     [
@@ -141,3 +153,108 @@ def test_numbers_too_large_to_train_are_refused_by_name(options, tmp_path):
 def test_the_advice_is_something_that_has_not_been_tried(browser, options, advice, tmp_path):
     _, (text, _) = endings(browser, tmp_path, **options)
     assert advice in text
+
+
+@pytest.fixture(scope="module")
+def usual(tmp_path_factory):
+    elman.explain().save(path := tmp_path_factory.mktemp("tour") / "tour.html")
+    return path
+
+
+def press(browser, keys):
+    """Unlike an element's `send_keys`, this leaves the focus where it is."""
+    ActionChains(browser).send_keys(keys).perform()
+
+
+def place(find):
+    return int(find("#counter").text.split()[0])
+
+
+@pytest.mark.parametrize("control", ["#next", "#back", "nav button:nth-child(2)"])
+def test_space_plays_after_a_click(browser, usual, control):
+    find = visit(browser, usual, place="#5")
+    find(control).click()
+    press(browser, " ")
+    assert find("#play").text == "Pause"
+
+
+def test_arrows_step_after_a_speed_is_chosen(browser, usual):
+    find = visit(browser, usual)
+    find("#speed").send_keys(Keys.UP)
+    press(browser, Keys.RIGHT * 2 + Keys.LEFT)
+    assert (place(find), find("#speed option:checked").text) == (2, "Slow")
+    press(browser, " ")
+    assert find("#play").text == "Pause"
+
+
+def test_buttons_say_what_they_would_do(browser, usual):
+    find = visit(browser, usual)
+
+    def disabled():
+        buttons = browser.find_elements("css selector", "footer [aria-disabled=true]")
+        return [button.accessible_name for button in buttons]
+
+    assert disabled() == ["Back", "Rewind"]
+    press(browser, Keys.END + Keys.LEFT + " ")
+    assert disabled() == ["Play", "Next"]
+    find("#rewind").click()
+    assert (find("#rewind").accessible_name, disabled()) == ("Pause", [])
+
+
+@pytest.mark.parametrize("size", [PHONE, LAPTOP])
+def test_learning_happens_in_view(browser, usual, size):
+    find = visit(browser, usual, size)
+    room = each_scene(
+        browser,
+        """scene.chart && document.querySelector("footer").getBoundingClientRect().top
+            - Math.max(...["curve", "chart"].map((id) => $(id).getBoundingClientRect().bottom))""",
+    )
+    room = [each for each in room if each is not None]
+    assert len(room) == 20 and min(room) >= 0 and find("#curve").rect["width"] > 330
+
+
+def test_a_reader_who_scrolls_to_watch_learning_stays_there(browser, usual):
+    find = visit(browser, usual, PHONE, place="#40")
+    browser.execute_script("scrollTo(0, 60)")
+    press(browser, Keys.RIGHT)
+    assert (place(find), browser.execute_script("return scrollY")) == (41, 60)
+
+
+def test_on_a_phone_the_words_come_before_the_numbers(browser, usual):
+    visit(browser, usual, PHONE)
+    assert all(each_scene(browser, '$("text").offsetTop < $("lines").offsetTop'))
+
+
+def test_a_sum_that_wraps_ends_in_its_result(browser, usual):
+    find = visit(browser, usual, PHONE, place="#8")
+    # The characters in the order in which they are seen: by line, and then from the left.
+    seen = browser.execute_script(
+        """const walker = document.createTreeWalker($("lines"), NodeFilter.SHOW_TEXT);
+        const seen = [];
+        while (walker.nextNode()) {
+            for (let n = 0; n < walker.currentNode.length; n++) {
+                const range = new Range();
+                range.setStart(walker.currentNode, n);
+                range.setEnd(walker.currentNode, n + 1);
+                const box = range.getBoundingClientRect();
+                seen.push([Math.round(box.top / 4), box.left, String(range)]);
+            }
+        }
+        return seen;"""
+    )
+    assert find("#title").text == "Step 2: the context contributes"
+    assert len({line for line, _, _ in seen}) >= 8
+    text = "".join(character for _, _, character in sorted(seen) if character.strip())
+    sums = [each.replace("×", "*").split("=") for each in re.split(r"h\d:", text)[1:]]
+    assert len(sums) == 4
+    for terms, result in sums:
+        assert eval(terms) == pytest.approx(float(result), abs=1e-5)
+
+
+def test_small_deltas_are_drawn_to_three_digits(browser, usual):
+    find = visit(browser, usual, place="#21")
+    drawn = "".join(text.text for text in browser.find_elements("css selector", "text.hidden"))
+    plain = drawn.replace("×10", "e").translate(str.maketrans("−⁻⁴", "--4"))
+    expected = elman.explain().values["full_bptt"]["delta_hidden_by_step"][1]
+    assert list(map(float, re.findall(r".*?e-4", plain))) == pytest.approx(expected, rel=2e-3)
+    assert "deltas, by BPTT" in find("#caption").text

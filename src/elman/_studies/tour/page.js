@@ -3,6 +3,7 @@ const $ = (id) => document.getElementById(id);
 const scenes = JSON.parse($("scenes").textContent);
 const units = scenes[0].weights.b_h.length;
 const width = Math.min(52, 340 / units - 4); // of a unit
+const DIGIT = 0.64; // its width, as a share of the font's size
 const isCalm = matchMedia("(prefers-reduced-motion: reduce)").matches;
 
 const row = (y) => Array.from({ length: units }, (_, n) => [58 + (340 * (n + 0.5)) / units, y]);
@@ -30,11 +31,23 @@ function add(parent, tag, attributes, text) {
 const colour = (value) => (value < 0 ? "var(--minus)" : "var(--plus)");
 const between = (a, b, share) => a.map((start, n) => start + share * (b[n] - start));
 
-function short(value) {
-  const isPlain = value === 0 || (Math.abs(value) >= 0.01 && Math.abs(value) < 1000);
-  const digits = Math.max(1, String(Math.round(Math.abs(value))).length);
-  const decimals = Math.max(0, (units > 6 ? 3 : 4) - digits);
-  return (isPlain ? String(+value.toFixed(decimals)) : value.toExponential(0)).replaceAll("-", "−");
+// A value to three digits, in `room` of the drawing. One that does not fit goes on two lines.
+function writeNumber(parent, value, [x, y], room, name) {
+  const write = (text, down, size) => {
+    const attributes = { x, y: y + down, class: name, style: `font-size: ${size}px` };
+    add(parent, "text", attributes, text.replaceAll("-", "−"));
+  };
+  const plain = String(+value.toPrecision(3));
+  const sizes = room < 48 ? [10] : [12, 10];
+  const size = sizes.find((each) => DIGIT * each * plain.length <= room);
+  if (size && !plain.includes("e") && (value === 0 || Math.abs(value) >= 0.01)) {
+    write(plain, 0, size);
+    return;
+  }
+  const [digits, power] = value.toExponential(2).split("e");
+  const raise = (character) => "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"["-0123456789".indexOf(character)];
+  write(digits, -5, 10);
+  write(`×10${[...String(+power)].map(raise).join("")}`, 6, 9);
 }
 
 function* edgesOf(scene) {
@@ -53,10 +66,15 @@ function send(svg, start, end, value, isLabelled, rest) {
   const token = add(svg, "g", { class: "token", transform: `translate(${x} ${y})` });
   if (isLabelled) {
     const outline = { stroke: colour(value), fill: "var(--paper)" };
-    add(token, "rect", { x: -24, y: -9, width: 48, height: 18, rx: 9, ...outline });
-    add(token, "text", {}, short(value));
+    const box = add(token, "rect", { x: -26, y: -9, width: 52, height: 18, rx: 9, ...outline });
+    writeNumber(token, value, [0, 0], 52, "sent");
+    if (token.querySelectorAll("text").length > 1) {
+      box.setAttribute("y", -12);
+      box.setAttribute("height", 25);
+    }
   } else {
-    add(token, "circle", { r: 2 + Math.min(6, 9 * Math.sqrt(Math.abs(value))), fill: colour(value) });
+    const radius = 2 + Math.min(units > 4 ? 3 : 6, 9 * Math.sqrt(Math.abs(value)));
+    add(token, "circle", { r: radius, fill: colour(value) });
   }
   const at = ([a, b]) => ({ transform: `translate(${a}px, ${b}px)` });
   if (!isCalm) token.animate([at(start), at([x, y])], { duration: 900, easing: "ease-out" });
@@ -92,10 +110,18 @@ function drawUnits(svg, scene) {
       const shape = { x: x - width / 2, y: y - 14, width, height: 28, rx: 14 };
       add(svg, "rect", { ...shape, fill: "var(--paper)", stroke: "var(--ink)" });
       if (value === undefined) continue;
-      add(svg, "rect", { ...shape, fill: colour(value), opacity: Math.min(0.4, 0.4 * Math.abs(value)) });
-      add(svg, "text", { x, y, class: layer }, short(value));
+      const opacity = Math.min(0.4, 0.4 * Math.abs(value));
+      add(svg, "rect", { ...shape, fill: colour(value), opacity });
+      writeNumber(svg, value, [x, y], width, layer);
     }
   }
+}
+
+// Where a value rests, as a share of the way up its edge.
+function restOn(name, from) {
+  if (name === "W_hh") return 0.27 + (0.46 * (from + 0.5)) / units; // a row for each context unit
+  if (name === "W_ho") return units > 4 ? 0.55 : 0.34; // above any names
+  return 0.66;
 }
 
 function drawFlows(svg, scene) {
@@ -103,7 +129,7 @@ function drawFlows(svg, scene) {
     if (!(name in scene.flows)) continue;
     const value = weight * scene.flows[name][scene.is_backward ? to : from];
     const [source, target] = scene.is_backward ? [end, start] : [start, end];
-    const rest = name === "W_ho" && !scene.is_backward ? 0.33 : 0.66;
+    const rest = scene.is_backward ? 1 - restOn(name, from) : restOn(name, from);
     send(svg, source, target, value, name !== "W_hh" && units <= 4, rest);
   }
   for (const [n, value] of (scene.flows.copy ?? []).entries()) {
@@ -151,6 +177,14 @@ function writeLines(parent, lines) {
       add(parent, "p", {}, part);
       continue;
     }
+    // In a table, a sum that wraps would have its result beside its first line.
+    if (part[0].includes("=")) {
+      for (const cells of part) {
+        const text = cells.join(" ").replace(/([=→+×]) /g, "$1\u00a0"); // signs start lines
+        add(parent, "p", { class: "equation" }, text);
+      }
+      continue;
+    }
     const table = add(parent, "table", {});
     for (const cells of part) {
       const line = add(table, "tr", {});
@@ -160,11 +194,12 @@ function writeLines(parent, lines) {
 }
 
 function show(number) {
+  const previous = scenes[current];
   current = Math.max(0, Math.min(scenes.length - 1, number));
   const scene = scenes[current];
   $("title").textContent = scene.title;
   $("text").textContent = scene.text;
-  const shown = scene.is_backward ? "their deltas" : "their activity";
+  const shown = scene.is_backward ? "their deltas, by BPTT" : "their activity";
   const numbers = Object.keys(scene.layers).length ? `The units with numbers show ${shown}.` : "";
   $("caption").textContent = `Blue is positive and orange negative; thicker is stronger. Dashes are
     the copy. ${numbers}`;
@@ -180,20 +215,22 @@ function show(number) {
   $("place").value = current;
   $("counter").textContent = `${current + 1} / ${scenes.length}`;
   // Unlike `disabled`, this lets a button keep the keyboard's focus.
-  $("back").ariaDisabled = current === 0;
-  $("next").ariaDisabled = current === scenes.length - 1;
-  scrollTo(0, 0);
-  if (window === top) history.replaceState(null, "", `#${current + 1}`); // a notebook's frame has no address
+  for (const id of ["back", "rewind"]) $(id).ariaDisabled = current === 0;
+  for (const id of ["next", "play"]) $(id).ariaDisabled = current === scenes.length - 1;
+  // Whoever has scrolled to watch something learn keeps it in view.
+  if (!(scene.chart && scene.chapter === previous.chapter)) scrollTo(0, 0);
+  // A notebook's frame has no address.
+  if (window === top) history.replaceState(null, "", `#${current + 1}`);
 }
 
 function play(direction) {
   clearTimeout(timer);
+  if (direction && scenes[current + direction]) show(current + direction);
   playing = scenes[current + direction] ? direction : 0;
   $("play").textContent = playing > 0 ? "Pause" : "Play";
   $("rewind").textContent = playing < 0 ? "Pause" : "Rewind";
-  if (!playing) return;
-  show(current + playing);
-  timer = setTimeout(() => play(direction), (scenes[current].chart ? 800 : 2200) / $("speed").value);
+  const pause = (scenes[current].chart ? 800 : 2200) / $("speed").value;
+  if (playing) timer = setTimeout(() => play(direction), pause);
 }
 
 function go(number) {
@@ -217,9 +254,13 @@ for (const chapter of new Set(scenes.map((scene) => scene.chapter))) {
 }
 $("place").max = scenes.length - 1;
 $("place").oninput = (event) => go(+event.target.value);
+// Space presses a button that has the focus, so only the keyboard may leave the focus on one.
+addEventListener("click", (event) => {
+  if (event.detail && event.target.matches("button")) event.target.blur();
+});
 addEventListener("keydown", (event) => {
   if (!(event.key in keys) || event.altKey || event.ctrlKey || event.metaKey) return;
-  if (event.target.matches(event.key === " " ? "button, select" : "select")) return; // it has its own use for the key
+  if (event.key === " " && event.target.matches("button")) return;
   event.preventDefault();
   keys[event.key]();
 });
