@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
 from threading import RLock
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, cast
 
 import matplotlib
 from cycler import cycler
@@ -16,6 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.text import Text
+from matplotlib.transforms import Bbox, offset_copy
 
 from elman._common.errors import warn
 from elman._common.files import check_destination, write_bytes
@@ -27,6 +28,9 @@ _FONT = "DejaVu Sans"  # it comes with Matplotlib, and has the whole IPA
 # It comes with Matplotlib too, and has a box for every character. Where it is named, Matplotlib
 # does not warn of each one that it draws, and `render` can say so once.
 _BOXES = "Last Resort High-Efficiency"
+SMALL_FONT = 8  # points, for labels that stand close together
+_MOST_ROWS = 3  # of labels under an axis
+_GAP = 1.5  # points between two labels in such a row
 _STYLING = RLock()  # Matplotlib's settings are shared by all threads
 
 _Arguments = ParamSpec("_Arguments")
@@ -95,6 +99,39 @@ def label_points(axes: Axes, points: Any, labels: Sequence[str], colours: Sequen
     options |= {"linecolor": "0.6", "linewidth": 0.5, "nbr_candidates": 600, "textcolor": colours}
     x, y = points.T
     allocate(axes, x, y, list(map(visible, labels)), x_scatter=x, y_scatter=y, **options)
+
+
+def label_columns(axes: Axes, places: Any, labels: Sequence[str], size: float = SMALL_FONT) -> None:
+    """Labels the x axis with symbols. Call it when the rest is drawn.
+
+    A turned letter passes for another, above all in the IPA. So labels stay upright, and one that
+    has no room goes a row lower. Only words are turned, since rows of them are hard to follow.
+    """
+    figure = cast(Figure, axes.get_figure(root=True))
+    axes.set_xticks(places, list(map(visible, labels)), fontsize=size)
+    figure.draw_without_rendering()
+    texts = axes.get_xticklabels()
+    rows = _rows([text.get_window_extent() for text in texts], _GAP * figure.dpi / 72)
+    # Two long labels may be just <eol> and <unk>, among letters.
+    has_words = sum(label.isascii() and len(label) > 3 for label in labels) > 2
+    is_turned = max(rows, default=0) >= (1 if has_words else _MOST_ROWS)
+    for text, row in zip(texts, rows, strict=True):
+        if not is_turned:
+            down = -1.25 * size * row
+            text.set_transform(offset_copy(text.get_transform(), figure, y=down, units="points"))
+        elif len(text.get_text()) > 1:
+            text.set_rotation(90)
+
+
+def _rows(boxes: Sequence[Bbox], gap: float) -> list[int]:
+    """For each box, from the left, the first row in which it is clear of those before it."""
+    ends: dict[int, float] = {}
+    rows = []
+    for box in boxes:
+        row = next((row for row, end in ends.items() if end + gap <= box.x0), len(ends))
+        ends[row] = box.x1
+        rows.append(row)
+    return rows
 
 
 def add_legend(axes: Axes, marks: Sequence[Artist], labels: Sequence[str], **place: Any) -> None:

@@ -13,8 +13,10 @@ from elman._common.arrays import Reals
 from elman._common.errors import ElmanError, suggestion
 from elman._common.plots import (
     COLOURS,
+    SMALL_FONT,
     add_legend,
     figure_function,
+    label_columns,
     label_points,
     new_axes,
     visible,
@@ -28,6 +30,9 @@ from elman._training.members import HISTORY
 
 _MOST_CELLS = 64  # along each side of a Hinton diagram
 _MOST_STEPS = 60
+# With more labels than these, paths through the states are a tangle.
+_MOST_MARKS_ON_A_PATH = 16
+_MOST_MARKS = 30
 
 
 class Fact(NamedTuple):
@@ -153,6 +158,8 @@ def gradient_fade(model: Model, axes: Axes | None = None, *, data: Any = None) -
 def trajectories(model: Model, words: Any = None, axes: Axes | None = None) -> Axes:
     """Draws the state's path through each word, on the first two principal components of states.
 
+    A long path is cut short, and the legend says so.
+
     Args:
         model: A network from `elman.train`.
         words: The words to follow or, for vectors or series, what `model.states` takes. By default
@@ -172,11 +179,16 @@ def trajectories(model: Model, words: Any = None, axes: Axes | None = None) -> A
     plane = Plane.of(states_of(model, backdrop))
     axes = axes or new_axes(5.6, 5)
     points = plane.project(states_of(model, dataset))
+    lengths = _legible_lengths(dataset, marks, may_omit=words is None)
+    names = [
+        name if length == whole else f"First {length} steps of: {name}"
+        for name, length, whole in zip(names, lengths, dataset.lengths, strict=False)
+    ]
     lines = []
     colours = {}
-    for start, length in zip(dataset.starts, np.minimum(dataset.lengths, _MOST_STEPS), strict=True):
+    for start, length in zip(dataset.starts, lengths, strict=False):
         path = points[start : start + length]
-        lines += axes.plot(*path.T, "o-", markersize=3, linewidth=1)
+        lines += axes.plot(*path.T, "o-", markersize=3, linewidth=1, alpha=0.6)
         colour = lines[-1].get_color()
         arrow = {"arrowstyle": "-|>", "color": colour, "linewidth": 0, "shrinkA": 0, "shrinkB": 0}
         for step, point in enumerate(path):
@@ -190,6 +202,20 @@ def trajectories(model: Model, words: Any = None, axes: Axes | None = None) -> A
     if rows := list(colours):
         label_points(axes, points[rows], [marks[row] for row in rows], list(colours.values()))
     return axes
+
+
+def _legible_lengths(dataset: Dataset, marks: Sequence[str], may_omit: bool) -> list[int]:
+    """How many steps to draw of each path. Examples of our choosing may be left out at the end."""
+    lengths: list[int] = []
+    total = 0
+    for start, length in zip(dataset.starts, np.minimum(dataset.lengths, _MOST_STEPS), strict=True):
+        counts = np.cumsum([bool(mark) for mark in marks[start : start + length]])
+        counts = counts[counts <= _MOST_MARKS_ON_A_PATH]
+        total += counts.max(initial=0)
+        if may_omit and total > _MOST_MARKS:
+            break
+        lengths.append(len(counts))
+    return lengths
 
 
 @figure_function
@@ -216,24 +242,26 @@ def hinton(model: Model, name: str = "readout.weight", axes: Axes | None = None)
     slots = wiring.forward.tensors[name].axes
     whole = whole.reshape(len(whole) if whole.ndim > 1 else 1, -1)
     values = whole[:_MOST_CELLS, :_MOST_CELLS].astype(np.float64)
-    axes = axes or new_axes(*(1.6 + 0.115 * max(16, size) for size in values.shape[::-1]))
+    rows, columns = (0.113 * max(16, size) for size in values.shape)
+    axes = axes or new_axes(0.75 + max(columns, 2.75), 1.6 + rows)
     axes.add_collection(_squares(values))
     part = "" if values.shape == whole.shape else " (the first rows and columns)"
     axes.set_title(f"{name}{part}\nlargest {np.abs(values).max():.3g}", fontsize="medium")
     axes.set(xlim=(-1, values.shape[1]), ylim=(values.shape[0], -1), aspect="equal")
     across, down = (slots[1:], slots[:1]) if len(slots) > 1 else (slots, ())
     for side, along, size in (
-        (axes.xaxis, across, values.shape[1]),
         (axes.yaxis, down, len(values)),
+        (axes.xaxis, across, values.shape[1]),
     ):
         side.set_label_text(" × ".join(along))
-        if len(along) == 1 and (labels := model._labels_along(along[0])):
-            turn = 90 if side is axes.xaxis and max(map(len, labels)) > 1 else 0
-            side.set_ticks(
-                range(size), list(map(visible, labels[:size])), fontsize=7, rotation=turn
-            )
-        else:
+        labels = model._labels_along(along[0])[:size] if len(along) == 1 else ()
+        if not labels:
             side.set_ticks(range(0, size, 1 if size <= 12 else 8))
+            side.set_tick_params(labelsize=SMALL_FONT)
+        elif side is axes.xaxis:
+            label_columns(axes, range(size), labels)
+        else:
+            side.set_ticks(range(size), list(map(visible, labels)), fontsize=SMALL_FONT)
     return axes
 
 

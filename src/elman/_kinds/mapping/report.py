@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from elman._common.errors import ElmanError
-from elman._common.plots import figure_function, new_axes, visible
+from elman._common.plots import figure_function, label_columns, new_axes, visible
 from elman._kinds.base import wording
 from elman._kinds.base.figures import Fact, Section
 from elman._kinds.mapping.model import MappingModel
@@ -33,7 +33,7 @@ def report_sections(model: MappingModel, words: Any) -> Iterator[Fact | Section]
     if not (model.shown or model.trained.record.holds_data):
         raise ElmanError("This exported copy holds no pairs to draw. Give the report `data=`.")
     text = (
-        "Each row is a symbol of the prediction. The darker a square, the likelier it is that the "
+        "Each row is a symbol of the prediction. The bluer a square, the likelier it is that the "
         "symbol came from that place of the source. The last row and the last column are the ends."
     )
     pictures = [partial(_alignment, model, pair) for pair in _examples(model, words)]
@@ -68,11 +68,10 @@ def _alignment(model: MappingModel, pair: Pair) -> Axes:
     down = [*pair.target, alphabets.target.symbols[END]]
     axes = new_axes(max(3, 1.2 + 0.3 * len(across)), 1.1 + 0.3 * len(down))
     axes.pcolormesh(model.networks.alignment(pair), cmap="Blues", vmin=0, vmax=1)
-    turn = 90 if max(map(len, across)) > 2 else 0
-    axes.set_xticks(np.arange(len(across)) + 0.5, list(map(visible, across)), rotation=turn)
     axes.set_yticks(np.arange(len(down)) + 0.5, list(map(visible, down)))
     axes.set(xlabel="Source", ylabel="Prediction", ylim=(len(down), 0), aspect="equal")
     axes.set_title(visible(";".join(pair.tags), 30), fontsize="medium")
+    label_columns(axes, np.arange(len(across)) + 0.5, across, size=10)
     return axes
 
 

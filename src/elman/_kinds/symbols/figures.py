@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
+from matplotlib.ticker import MaxNLocator
 
-from elman._common.arrays import Reals
+from elman._common.arrays import Integers, Reals
 from elman._common.errors import ElmanError
 from elman._common.plots import (
     COLOURS,
+    SMALL_FONT,
     add_legend,
     figure_function,
+    label_columns,
     label_points,
     new_axes,
     visible,
@@ -30,6 +33,7 @@ from elman._kinds.task.task import SEEN
 
 _MOST_SUCCESSORS = 48
 _CONTEXTS = 3_000
+_MOST_BARS = 42  # in one of the report's pictures of surprisal
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,38 @@ class _SymbolStates:
         means = means_by(dataset.rows[SEEN], states_of(model, dataset))[chosen]
         groups = vowel_classes(model.symbols[1:], model._vowels) if groups is None else groups
         return _SymbolStates([model.symbols[n] for n in chosen], means, groups)
+
+
+@dataclass(frozen=True)
+class _Bars:
+    """The surprisal of each symbol of some words."""
+
+    bits: Reals
+    labels: list[str]
+    word: Integers  # to which each belongs
+
+    @staticmethod
+    def of(model: SymbolModel, words: Any) -> "_Bars":
+        encoded = model._examples(words)
+        bits = model._mixture.surprisal(encoded)["model"] / np.log(2)
+        if not np.isfinite(bits).all():
+            raise ElmanError("The network overflows, so its surprisal cannot be drawn.")
+        word = np.repeat(np.arange(len(encoded)), encoded.lengths)
+        # An example of our choosing may have been cut short, and then it has no end to show.
+        is_cut = (encoded.lengths >= LONGEST_EXAMPLE) & (words is None)
+        is_real = ~is_cut[word] | (encoded.depths < encoded.lengths[word] - 1)
+        labels = [model.symbols[number] for number in encoded.stream[1:][is_real]]
+        return _Bars(bits[is_real], labels, word[is_real])
+
+    def rows(self) -> Iterator["_Bars"]:
+        """Parts that fit across a page. Only a word that is too long for one is cut."""
+        start = 0
+        while start < len(self.bits):
+            stop = start + _MOST_BARS
+            if stop < len(self.bits) and self.word[stop] != self.word[start]:
+                stop = int(np.searchsorted(self.word, self.word[stop]))
+            yield _Bars(self.bits[start:stop], self.labels[start:stop], self.word[start:stop])
+            start = stop
 
 
 def report_sections(model: SymbolModel, words: Any) -> Iterator[Fact | Section]:
@@ -80,9 +116,12 @@ def report_sections(model: SymbolModel, words: Any) -> Iterator[Fact | Section]:
         f"What it expects after {which(_MOST_SUCCESSORS)}, and how surprised it is along some "
         f"examples. The mark {boundary} stands for the start or the end of a {model._reader.noun}."
     )
-    yield Section(
-        "What it expects", text, [partial(successors, model), partial(surprisal, model, words)]
-    )
+    try:
+        rows = [partial(_surprisal, row, None) for row in _Bars.of(model, words).rows()]
+    except ElmanError as error:
+        text = f"{text} {error}"
+        rows = []
+    yield Section("What it expects", text, [partial(successors, model), *rows])
 
 
 def cluster_tree(
@@ -156,21 +195,23 @@ def successors(model: Model, axes: Axes | None = None) -> Axes:
     owners = np.searchsorted(words.starts, places, side="right") - 1
     prefixes = words.take(owners, places - words.starts[owners] + 1)
     predicted = np.exp(model._mixture.next_log_chances(prefixes))[:, chosen]
+    if not np.isfinite(predicted).all():
+        raise ElmanError("The network overflows, so what it expects cannot be drawn.")
     chances = means_by(seen[places], predicted)[chosen]
-    side = 2 + 0.115 * max(20, len(chosen))
-    axes = axes or new_axes(side + 0.8, side)
-    labels = [visible(model.symbols[n]) for n in chosen]
+    side = 0.135 * max(24, len(chosen))
+    axes = axes or new_axes(side + 0.8, side + 1.8)
+    labels = [model.symbols[n] for n in chosen]
     image = axes.imshow(chances, cmap="Blues", norm=PowerNorm(0.5, vmin=0), interpolation="none")
-    axes.figure.colorbar(image, ax=axes, label="Probability", shrink=0.6)
-    axes.set_xticks(
-        range(len(labels)), labels, fontsize=7, rotation=90 * (max(map(len, labels)) > 1)
+    above = axes.inset_axes((0.1, 1.02, 0.8, 0.025))  # beside it, it would narrow the columns
+    axes.figure.colorbar(
+        image, cax=above, label="Probability", location="top", ticks=MaxNLocator(4)
     )
-    axes.set_yticks(range(len(labels)), labels, fontsize=7)
+    axes.set_yticks(range(len(labels)), list(map(visible, labels)), fontsize=SMALL_FONT)
     axes.set(xlabel="The next symbol", ylabel="The symbol just read")
+    label_columns(axes, range(len(labels)), labels)
     return axes
 
 
-@figure_function
 def surprisal(model: Model, words: Any = None, axes: Axes | None = None) -> Axes:
     """Draws a bar for how unexpected each symbol of each word is, and its end, in bits.
 
@@ -188,27 +229,23 @@ def surprisal(model: Model, words: Any = None, axes: Axes | None = None) -> Axes
     >>> [label.get_text() for label in axes.get_xticklabels()]
     ['b', 'o', '#']
     """
-    model = _of_symbols(model, "surprisal")
-    encoded = model._examples(words)
-    bits = model._mixture.surprisal(encoded)["model"] / np.log(2)
-    word = np.repeat(np.arange(len(encoded)), encoded.lengths)
-    # An example of our choosing may have been cut short, and then it has no end to show.
-    is_cut = (encoded.lengths >= LONGEST_EXAMPLE) & (words is None)
-    is_real = ~is_cut[word] | (encoded.depths < encoded.lengths[word] - 1)
-    bits = bits[is_real]
-    word = word[is_real]
-    places = np.arange(len(bits)) + word
-    axes = axes or new_axes(min(14, max(5.6, 0.24 * len(bits))), 3.8)
-    axes.bar(places, bits, color=[COLOURS[number % len(COLOURS)] for number in word])
-    labels = [visible(model.symbols[number]) for number in encoded.stream[1:][is_real]]
-    axes.set_xticks(places, labels, fontsize=8, rotation=90 * (max(map(len, labels)) > 2))
+    return _surprisal(_Bars.of(_of_symbols(model, "surprisal"), words), axes)
+
+
+@figure_function
+def _surprisal(bars: _Bars, axes: Axes | None) -> Axes:
+    places = np.arange(len(bars.bits)) + bars.word
+    axes = axes or new_axes(min(14, max(5.6, 0.17 * len(places))), 3.2)
+    axes.bar(places, bars.bits, color=[COLOURS[number % len(COLOURS)] for number in bars.word])
     axes.set(ylabel="Surprisal, in bits", xlabel="Each symbol in turn")
+    axes.margins(x=0.02)
+    label_columns(axes, places, bars.labels, size=9)
     return axes
 
 
 @figure_function
 def _tree(states: _SymbolStates, axes: Axes | None) -> Axes:
-    axes = axes or new_axes(5.6, 1 + 0.21 * max(12, len(states.symbols)))
+    axes = axes or new_axes(5.6, 1 + 0.18 * max(12, len(states.symbols)))
     draw_tree(axes, states.means, states.symbols, states.groups)
     return axes
 
