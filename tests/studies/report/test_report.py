@@ -3,6 +3,8 @@
 import base64
 import json
 import re
+import shutil
+import subprocess
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,9 @@ import pytest
 import safetensors
 
 import elman
+import support
 from browsing import CLASHES, DESKTOP, PHONE, visit
+from elman._studies.report.pictures import figure
 from support import FORMATS, lexicon
 
 OLD_MODELS = sorted(FORMATS.glob("*/*.safetensors"))
@@ -83,14 +87,22 @@ def test_the_report_fits_the_screen_and_the_paper(browser, kana, size):
     assert find("body").value_of_css_property("background-color") == "rgba(20, 20, 20, 1)"
     assert browser.execute_script("return document.documentElement.scrollWidth") <= size[0]
     scales = "return [...document.images].filter(i => i.width).map(i => i.width / i.naturalWidth)"
-    assert min(browser.execute_script(scales)) > 0.84
+    find("summary").click()
+    hidden = (
+        "return [...document.querySelectorAll('.whole')].map(e => e.scrollWidth - e.clientWidth)"
+    )
+    assert max(browser.execute_script(hidden)) == 0
+    for picture in browser.find_elements("css selector", ".whole img"):
+        browser.execute_script("arguments[0].click()", picture)
+    assert min(browser.execute_script(scales)) > 0.99
+    assert browser.execute_script("return document.documentElement.scrollWidth") <= size[0]
     links = [a.get_attribute("hash") for a in browser.find_elements("css selector", "nav a")]
     assert len(links) == 8 and all(find(f"{link} h2") for link in links)
     assert find("a[download]").get_attribute("href") == find("img").get_attribute("src")
 
     find = visit(browser, kana[1], (718, 1000), "print")  # A4, less its margins
     assert find("#settings dl").is_displayed()
-    boxes = "[...document.querySelectorAll('pre, figure div')]"
+    boxes = "[...document.querySelectorAll('pre, .whole, body')]"
     assert not browser.execute_script(
         f"return {boxes}.some(e => e.scrollWidth > e.clientWidth + 1)"
     )
@@ -143,3 +155,65 @@ def test_a_page_replaces_no_other_file(kana, tmp_path):
 def test_a_pdf_has_real_fonts(model, tmp_path):
     elman.figures.components(model).figure.savefig(tmp_path / "f.pdf")
     assert b"/FontFile2" in (pdf := (tmp_path / "f.pdf").read_bytes()) and b"/Type3" not in pdf
+
+
+def printed(browser, path):
+    """Each piece of text in the page, printed to A4, with its size in points."""
+    if not shutil.which("pdftohtml"):
+        pytest.skip("needs Poppler's pdftohtml")
+    visit(browser, path, media="print")
+    browser.execute_script("document.querySelector('details').open = true")
+    made = browser.execute_cdp_cmd("Page.printToPDF", {"paperWidth": 8.27, "paperHeight": 11.69})
+    (pdf := path.with_suffix(".pdf")).write_bytes(base64.b64decode(made["data"]))
+    zoom = 3  # sizes are rounded to whole numbers after it
+    command = ["pdftohtml", "-xml", "-stdout", "-i", "-zoom", str(zoom), pdf]
+    xml = subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout
+    sizes = dict(re.findall(r'<fontspec id="(\d+)" size="(\d+)"', xml))
+    texts = re.findall(r'<text [^>]*font="(\d+)">(.*?)</text>', xml)
+    return [(text, int(sizes[font]) / zoom) for font, text in texts]
+
+
+@pytest.mark.slow
+def test_printed_labels_are_of_7_points_or_more(browser, tmp_path):
+    symbols = [letter + mark for letter in "pbtdkgmnszfvlrwjaeiouəɛɔ" for mark in ("", "ʰ", "ː")]
+    random = np.random.default_rng(0)
+    words = [" ".join(random.choice(symbols, 20)) for _ in range(60)]
+    elman.report(elman.train(words, hidden=8, epochs=1), tmp_path / "report.html")
+    texts = printed(browser, tmp_path / "report.html")
+    assert min(size for _, size in texts) >= 7
+    everything = " ".join(text for text, _ in texts)
+    for label in ("Epoch", "(Ward)", "The next symbol", "Each symbol", "largest", "start", "Y_h"):
+        assert label in everything
+    assert everything.count("Part 1 of") == 1  # the graph: every other picture fits the paper
+
+
+@pytest.mark.parametrize(("width", "height"), [(400, 300), (2300, 600), (600, 1500), (1500, 1500)])
+def test_any_picture_is_printed_whole_and_legible(browser, kana, width, height, tmp_path):
+    svg = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
+        f'viewBox="0 0 {width} {height}"><text y="20" font-size="11">font-size: 1</text></svg>'
+    )
+    head = kana[1].read_text("utf-8").split("<body>")[0]
+    (tmp_path / "p.html").write_text(f"{head}<body>{figure(svg, 'A picture')}", encoding="utf-8")
+    visit(browser, tmp_path / "p.html", (710, 1000), "print")  # A4, less its margins
+    windows = browser.execute_script(
+        """const images = [...document.querySelectorAll("img, image")];
+        return images.filter((image) => image.getBoundingClientRect().width).map((image) => {
+            const whole = image.getBoundingClientRect();
+            const seen = image.closest("svg, .whole").getBoundingClientRect();
+            return [seen.x - whole.x, seen.y - whole.y, seen.width, seen.height, whole.width];
+        })"""
+    )
+    scale = windows[0][-1] / width
+    assert 7 <= 11 * scale * 72 / 96 < 8
+    is_seen = np.zeros((int(height * scale) - 1, int(width * scale) - 1), bool)
+    for left, top, across, down, _ in np.round(windows).astype(int):
+        assert across <= 710 and down <= 1000
+        is_seen[top : top + down, left : left + across] = True
+    assert is_seen.all()
+
+
+def test_an_error_that_is_not_on_record_is_not_shown_as_nan():
+    model = elman.train(np.sin(np.arange(80) / 2), kind="series", hidden=3, epochs=1)
+    model.held_out_score().baselines["naive"].clear()
+    assert "naive not measured" in support.facts(model)["Baseline"]

@@ -42,12 +42,16 @@ def _continued(model: SeriesModel, series: Series) -> tuple[str, list[Callable[[
 
     @figure_function
     def picture(column: int) -> Axes:
-        axes = new_axes(6.4, 3)
+        axes = new_axes(5.6, 3)
         draw_continued(axes, series, run, column, ahead[:, column].tolist())
         return axes
 
     text = f"The end of the {'first ' * bool(run.name)}series, and the next {steps} steps."
     return text, [partial(picture, n) for n in range(min(len(series.columns), MOST_PANELS))]
+
+
+def _error(value: float | None) -> str:
+    return "not measured" if value is None else f"{value:.4g}"
 
 
 def _forecast(model: SeriesModel) -> Section:
@@ -66,7 +70,7 @@ def _forecast(model: SeriesModel) -> Section:
     )
     rivals = {"network": score.measures, **score.baselines}
     rows = (
-        [column, *(f"{errors.get(key, np.nan):.4g}" for errors in rivals.values())]
+        [column, *(_error(errors.get(key)) for errors in rivals.values())]
         for column, key in zip(columns, model.headline, strict=True)
     )
     return Section("Forecast", text, pictures, [["column", *rivals], *rows])

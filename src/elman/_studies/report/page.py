@@ -1,6 +1,5 @@
 """`elman.report`."""
 
-import base64
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -31,11 +30,11 @@ from elman._kinds.base.model import Model, Pictured
 from elman._kinds.load import as_model
 from elman._kinds.registry import MODELS
 from elman._kinds.task.harness import Harness
+from elman._studies.report.pictures import figure, slug
 from elman._studies.report.summary import summary
 from elman._training.parameters import Shapes
 
 _MOST_MATRICES = 9
-_LEAST_SCALE = 0.85  # a narrower screen scrolls a picture, so that its labels stay legible
 
 
 def report(
@@ -77,9 +76,9 @@ def report(
     text = Template(Path(__file__).with_name("page.html").read_text("utf-8")).substitute(
         title=escape(title),
         summary=_definitions(facts),
-        contents="".join(f'<li><a href="#{_slug(name)}">{name}</a>' for name in parts),
+        contents="".join(f'<li><a href="#{slug(name)}">{escape(name)}</a>' for name in parts),
         body="\n".join(
-            f'<section id="{_slug(name)}"><h2>{name}</h2>{body}</section>'
+            f'<section id="{slug(name)}"><h2>{escape(name)}</h2>{body}</section>'
             for name, body in parts.items()
         ),
     )
@@ -93,6 +92,8 @@ def _parts(model: Model, sections: list[Section]) -> Iterator[tuple[str, str]]:
             "The loss after each epoch. The dot marks the epoch whose weights were kept. Dropout "
             "acts only on the training data, so that loss may be the higher one."
         )
+        if model.trained.record.earlier:
+            text += " This is the latest run of training, which began with an earlier model."
         if len(model.trained.members) > 1:
             text += " The pictures of states and weights show the first network."
         sections = [Section("Learning", text, [partial(learning_curve, model)]), *sections]
@@ -115,22 +116,11 @@ def _section(section: Section) -> str:
     for number, draw in enumerate(section.pictures, 1):
         try:
             svg = render(cast(Figure, draw().figure), "svg").decode()
-            drawn.append(_figure(svg, f"{section.heading} {number}"))
+            drawn.append(figure(svg, f"{section.heading} {number}"))
         except ElmanError as error:
             drawn.append(f"<p>{escape(str(error))}</p>")
     pictures = f'<div class="pictures">{"".join(drawn)}</div>'
     return f"<p>{escape(section.text)}</p>{_table(section.table)}{pictures}"
-
-
-def _figure(svg: str, name: str) -> str:
-    size, unit = re.findall(r'<svg[^>]*? width="([\d.]+)(pt)?"', svg)[0]
-    content = f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
-    style = f"--least: {_LEAST_SCALE * float(size):.0f}{unit or 'px'}"
-    return (
-        f'<figure><div tabindex="0"><img alt="{name}" style="{style}" src="{content}"></div>'
-        f'<figcaption><a download="{_slug(name)}.svg" href="{content}">Save as SVG</a></figcaption>'
-        "</figure>"
-    )
 
 
 def _weights(model: Model, shapes: Shapes) -> Section:
@@ -152,7 +142,7 @@ def _equations(network: Network, task: Harness | None) -> str:
     elif task and task.layers > 1:
         text = f"Each of the {task.layers} layers has these equations, and reads the one below."
     try:
-        graph = _figure(as_svg(unroll(network.program, [])), "The dependency graph")
+        graph = figure(as_svg(unroll(network.program, [])), "The dependency graph")
     except ElmanError as error:
         graph = f"<p>{escape(str(error))}</p>"
     key = (
@@ -174,7 +164,3 @@ def _table(rows: Sequence[Sequence[str]]) -> str:
         "".join(f"<{tag}>{escape(c)}" for c in row) for tag, row in zip(tags, rows, strict=False)
     )
     return f"<div class=wide><table><tr>{'<tr>'.join(cells)}</table></div>" if rows else ""
-
-
-def _slug(heading: str) -> str:
-    return heading.lower().replace(" ", "-")
