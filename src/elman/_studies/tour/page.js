@@ -8,7 +8,11 @@ const isCalm = matchMedia("(prefers-reduced-motion: reduce)").matches;
 
 const row = (y) => Array.from({ length: units }, (_, n) => [58 + (340 * (n + 0.5)) / units, y]);
 const places = { output: [[228, 16]], hidden: row(100), context: row(204), input: [[28, 204]] };
-const bundles = { W_ih: ["input", "hidden"], W_hh: ["context", "hidden"], W_ho: ["hidden", "output"] };
+const bundles = {
+  W_ih: ["input", "hidden"],
+  W_hh: ["context", "hidden"],
+  W_ho: ["hidden", "output"],
+};
 // Each unit's name, and where that stands from its centre.
 const names = {
   output: () => ["output", 52, 0],
@@ -140,17 +144,21 @@ function drawFlows(svg, scene) {
 
 function drawChart(svg, chart) {
   const height = (value) => 120 - 90 * value;
-  add(svg, "text", { class: "label", x: 0, y: 8 }, "Bars: outputs (grey if unpredictable). Rings: targets.");
+  const key = "Bars: outputs (grey if unpredictable). Rings: targets.";
+  add(svg, "text", { class: "label", x: 0, y: 8 }, key);
   for (const level of [0, 0.5, 1]) {
-    add(svg, "line", { x1: 44, x2: 400, y1: height(level), y2: height(level), stroke: "var(--line)" });
-    add(svg, "text", { x: 26, y: height(level) }, level);
+    const y = height(level);
+    add(svg, "line", { x1: 44, x2: 400, y1: y, y2: y, stroke: "var(--line)" });
+    add(svg, "text", { x: 26, y }, level);
   }
-  for (const [name, y] of [["input", 140], ["target", 158]]) add(svg, "text", { class: "label", x: 0, y }, name);
+  add(svg, "text", { class: "label", x: 0, y: 140 }, "input");
+  add(svg, "text", { class: "label", x: 0, y: 158 }, "target");
   for (const [n, output] of chart.outputs.entries()) {
     const x = 60 + 29 * n;
     const fill = chart.known[n] ? "var(--plus)" : "var(--soft)";
     add(svg, "rect", { x: x - 9, y: height(output), width: 18, height: 90 * output, fill });
-    add(svg, "circle", { cx: x, cy: height(chart.targets[n]), r: 4, fill: "var(--paper)", stroke: "var(--ink)" });
+    const ring = { r: 4, fill: "var(--paper)", stroke: "var(--ink)" };
+    add(svg, "circle", { cx: x, cy: height(chart.targets[n]), ...ring });
     add(svg, "text", { x, y: 140 }, chart.inputs[n]);
     add(svg, "text", { x, y: 158 }, chart.targets[n]);
   }
@@ -167,7 +175,8 @@ function drawCurve(svg, { curve, last }) {
   }
   for (const pass of [0, last / 2, last]) add(svg, "text", { x: at(pass, 0)[0], y: 124 }, pass);
   const points = curve.map((error, pass) => at(pass, error));
-  add(svg, "polyline", { points: points.join(" "), fill: "none", stroke: "var(--plus)", "stroke-width": 2 });
+  const pen = { fill: "none", stroke: "var(--plus)", "stroke-width": 2 };
+  add(svg, "polyline", { points: points.join(" "), ...pen });
   add(svg, "circle", { cx: points.at(-1)[0], cy: points.at(-1)[1], r: 4, fill: "var(--plus)" });
 }
 
@@ -211,7 +220,9 @@ function show(number) {
     drawCurve($("curve"), scene.chart);
     drawChart($("chart"), scene.chart);
   }
-  for (const button of $("chapters").children) button.ariaCurrent = button.textContent === scene.chapter;
+  for (const button of $("chapters").children) {
+    button.ariaCurrent = button.textContent === scene.chapter;
+  }
   $("place").value = current;
   $("counter").textContent = `${current + 1} / ${scenes.length}`;
   // Unlike `disabled`, this lets a button keep the keyboard's focus.
@@ -250,7 +261,8 @@ const keys = {
 };
 for (const [id, action] of Object.entries(actions)) $(id).onclick = action;
 for (const chapter of new Set(scenes.map((scene) => scene.chapter))) {
-  add($("chapters"), "button", {}, chapter).onclick = () => go(scenes.findIndex((s) => s.chapter === chapter));
+  const first = scenes.findIndex((scene) => scene.chapter === chapter);
+  add($("chapters"), "button", {}, chapter).onclick = () => go(first);
 }
 $("place").max = scenes.length - 1;
 $("place").oninput = (event) => go(+event.target.value);
