@@ -93,8 +93,8 @@ def _opening(values: Mapping[str, Any]) -> Scene:
         f"A 1-{units}-1 network with {values['parameters']} parameters",
         f"The network reads one number at each step: {_listed(values['inputs'])}. "
         f"{_aim(values['targets'])} "
-        f"Each oval is a unit, which holds one number, its activity. {layers} "
-        "Each line has a weight, and a unit's bias is a number that it always adds. "
+        f"Each unit holds one number, its activity. {layers} "
+        "Each connection has a weight, and a unit's bias is a number that it always adds. "
         f"W_hh[0,{column}] is the weight to h0 from c{column}: row 0 and column {column} below.",
         lines,
         {"context": values["initial_context"]},
