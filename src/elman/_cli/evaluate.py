@@ -13,7 +13,15 @@ from click import Choice, argument, option
 import elman
 from elman import ElmanError
 from elman._cli import flags
-from elman._cli.output import as_columns, check_output, open_model, print_json, put_table, source
+from elman._cli.output import (
+    as_columns,
+    check_output,
+    open_model,
+    print_for_reading,
+    print_json,
+    put_table,
+    source,
+)
 from elman._common.errors import log
 from elman._common.sorts import FIGURE, TABLE
 
@@ -87,7 +95,7 @@ def evaluate(
     if output or not (as_json or (sys.stdout.isatty() and show == "summary")):
         put_table([as_columns(rows)], output)
     elif not as_json:
-        _print_for_reading(rows)
+        print_for_reading(rows)
     if as_json:
         several = {"models": [{"model": name, **result} for name, result in results.items()]}
         print_json(several if len(results) > 1 else results[models[0]])
@@ -151,24 +159,3 @@ def _summary(result: dict[str, Any]) -> Iterator[dict[str, Any]]:
             for end in ("", "_low", "_high"):
                 numbers[f"minus_{rival['name']}{end}"] = rival[f"difference{end}"]
         yield {"group": name, **numbers} if groups else numbers
-
-
-def _print_for_reading(rows: list[dict[str, Any]]) -> None:
-    """Prints the summary for a terminal: rounded, a measure to a line, with its interval."""
-    from rich.console import Console
-    from rich.table import Table
-
-    def shown(row: dict[str, Any], name: str) -> str:
-        value = row.get(name, "")
-        if f"{name}_low" in row:
-            return f"{value:.2f} ({row[f'{name}_low']:.2f} to {row[f'{name}_high']:.2f})"
-        return f"{value:.4g}" if isinstance(value, float) else str(value)
-
-    console = Console(markup=False, emoji=False, highlight=False)
-    for group in dict.fromkeys(row.get("group") for row in rows):
-        part = [row for row in rows if row.get("group") == group]
-        table = Table(box=None, show_header=False)
-        for name in as_columns(part):
-            if not name.endswith(("_low", "_high")):
-                table.add_row(name, *(shown(row, name) for row in part))
-        console.print(table, "")

@@ -99,6 +99,27 @@ def put_table(
         sys.stdout.write(text.getvalue())
 
 
+def print_for_reading(rows: list[dict[str, Any]]) -> None:
+    """Prints a summary for a terminal: rounded, a measure to a line, with its interval."""
+    from rich.console import Console
+    from rich.table import Table
+
+    def shown(row: dict[str, Any], name: str) -> str:
+        value = row.get(name, "")
+        if f"{name}_low" in row:
+            return f"{value:.2f} ({row[f'{name}_low']:.2f} to {row[f'{name}_high']:.2f})"
+        return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+    console = Console(markup=False, emoji=False, highlight=False)
+    for group in dict.fromkeys(row.get("group") for row in rows):
+        part = [row for row in rows if row.get("group") == group]
+        table = Table(box=None, show_header=False)
+        for name in as_columns(part):
+            if not name.endswith(("_low", "_high")):
+                table.add_row(name, *(shown(row, name) for row in part))
+        console.print(table, "")
+
+
 def as_columns(rows: list[dict[str, Any]]) -> Columns:
     names = dict.fromkeys(name for row in rows for name in row)
     return {name: [row.get(name) for row in rows] for name in names}
