@@ -105,9 +105,11 @@ def print_for_reading(rows: list[dict[str, Any]]) -> None:
     from rich.table import Table
 
     def shown(row: dict[str, Any], name: str) -> str:
-        value = row.get(name, "")
-        if f"{name}_low" in row:
-            return f"{value:.2f} ({row[f'{name}_low']:.2f} to {row[f'{name}_high']:.2f})"
+        value, low = (or_none(row.get(key)) for key in (name, f"{name}_low"))
+        if value is None:
+            return ""
+        if low is not None:
+            return f"{value:.2f} ({low:.2f} to {row[f'{name}_high']:.2f})"
         return f"{value:.4g}" if isinstance(value, float) else str(value)
 
     console = Console(markup=False, emoji=False, highlight=False)
@@ -115,8 +117,9 @@ def print_for_reading(rows: list[dict[str, Any]]) -> None:
         part = [row for row in rows if row.get("group") == group]
         table = Table(box=None, show_header=False)
         for name in as_columns(part):
-            if not name.endswith(("_low", "_high")):
-                table.add_row(name, *(shown(row, name) for row in part))
+            cells = [shown(row, name) for row in part]
+            if any(cells) and not name.endswith(("_low", "_high")):
+                table.add_row(name, *cells)
         console.print(table, "")
 
 

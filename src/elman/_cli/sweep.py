@@ -12,8 +12,17 @@ from click import Context, Parameter, argument, option
 import elman
 from elman import ElmanError
 from elman._cli import flags
-from elman._cli.output import INTERRUPTED, as_columns, print_json, put_table, shows_progress
+from elman._cli.output import (
+    INTERRUPTED,
+    as_columns,
+    print_for_reading,
+    print_json,
+    put_table,
+    shows_progress,
+)
 from elman._common.errors import log
+
+_MOST_SIDE_BY_SIDE = 4  # settings, each with a column of a terminal
 
 
 def _only(_: Context, flag: Parameter, values: tuple[Any, ...]) -> Any:
@@ -68,6 +77,10 @@ def sweep(output: Path, size: tuple[str, ...], as_json: bool, **options: Any) ->
     summary = results.attrs["summary"]
     if as_json:
         print_json({"trials": results.to_dict("records"), "summary": summary})
+    elif sys.stdout.isatty() and len(summary) <= _MOST_SIDE_BY_SIDE:
+        print_for_reading(
+            [{n: v for n, v in row.items() if not n.endswith("_sd")} for row in summary]
+        )
     else:
         put_table([as_columns(summary)])
     if (results["status"] != "ok").all():

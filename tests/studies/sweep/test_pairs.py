@@ -4,6 +4,8 @@ import pandas as pd
 import pytest
 
 import elman
+from elman._cli.output import print_for_reading
+from elman._studies.sweep.summary import summarise, table_of
 from support import lexicon
 
 PAIRS = pd.DataFrame(
@@ -39,3 +41,12 @@ def test_each_trial_has_the_accuracy_of_its_model(tmp_path):
 def test_pairs_need_their_file(tmp_path):
     with pytest.raises(elman.ElmanError, match="names columns of `test=`"):
         elman.sweep(lexicon(10), tmp_path, pairs="good,bad")
+
+
+def test_the_interval_of_an_accuracy_ends_at_one_and_is_printed_for_reading(capsys):
+    rows = [
+        {"seed": n, "bits": None, "accuracy": v, "status": "ok"} for n, v in enumerate([1, 0.9])
+    ]
+    print_for_reading(summarise(table_of(rows)).to_dict("records"))
+    printed = capsys.readouterr().out
+    assert "0.95 (0.31 to 1.00)" in printed and "bits" not in printed

@@ -82,7 +82,7 @@ class Folder:
             old = {name: dict(values) for name, values in record["options"].items()}
         except (ValueError, TypeError, KeyError, AttributeError):
             raise ElmanError(f"{self._record} is damaged. Use another folder.") from None
-        changes = [f"{name} was not given" for name in new if name not in old]
+        changes = [f"it was made without {name}" for name in new if name not in old]
         for name, values in old.items():
             now = new.get(name, {})
             for key, label in values.items():

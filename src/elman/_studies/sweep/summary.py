@@ -1,5 +1,6 @@
 """A sweep's results: the table of trials, their means and intervals, and a plot."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -41,7 +42,10 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
             deviation = values.std(ddof=1) if len(values) > 1 else np.nan
             reach = stats.t.ppf(0.975, len(values) - 1) * deviation / np.sqrt(max(len(values), 1))
             row |= {measure: mean, f"{measure}_sd": deviation}
-            row |= {f"{measure}_low": mean - reach, f"{measure}_high": mean + reach}
+            low, high = mean - reach, mean + reach
+            if re.match("(test_)?(accuracy|word_error_rate)", measure):  # which are shares
+                low, high = np.clip([low, high], 0, 1)
+            row |= {f"{measure}_low": low, f"{measure}_high": high}
         rows.append(row | {n: done[n].astype(float).mean() for n in _COUNTS if n in results})
     return pd.DataFrame(rows)
 
