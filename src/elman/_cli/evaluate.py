@@ -78,6 +78,10 @@ def evaluate(
     """Measure how well models predict, agree with people, reject non-words or forecast."""
     check_output(output, TABLE)
     check_output(plot, FIGURE)
+    if show == "summary" and not (as_json or plot):  # where these options would show nothing
+        show = (
+            "frequencies" if options["frequency"] else "positions" if options["breakdown"] else show
+        )
     if show in ("positions", "syllables"):
         options["breakdown"] = True
     results = _results(models, file, flags.given(options))

@@ -143,6 +143,7 @@ def test_the_command_shows_each_table(model, tmp_path):
     assert "needs --frequency" in run_elman(*arguments).stderr
     result = run_elman(*arguments, "--frequency", "n", "--successors", "--plot", tmp_path / "p.svg")
     table = pd.read_csv(io.StringIO(result.stdout), sep="\t")
+    assert run_elman(*arguments[:3], "--breakdown").stdout.startswith("position\twords")
     assert table["frequency"].tolist() == [0, 0.1, 1, 10, 1000]
     assert all(text in (tmp_path / "p.svg").read_text() for text in ("nucleus", "unattested"))
 
