@@ -48,13 +48,21 @@ def test_words_that_are_alike_on_the_tier_are_still_distinct_types():
 def test_what_the_tier_cannot_use_is_named():
     with pytest.warns(UserWarning) as caught:
         model = elman.train([*WORDS, "p t"], tier=f"{VOWELS} y", **TRIGRAM)
-        scores = model.score(["p t", "p i t y", "p i t ɛ", "p i"])["log_prob"]
+        scores = model.score(["p t", "p i t y", "p i t ɛ", "p i", "ʃ i"])["log_prob"]
     assert scores[:2].isna().all() and scores[2] == scores[3]
     said = " ".join(str(each.message) for each in caught)
-    for part in ("Left out 1 of", "No training word has `y`", "no symbol of the tier", "has `ɛ`"):
+    for part in (
+        "Left out 1 of",
+        "No training word has `y`",
+        "no symbol of the tier",
+        "`ɛ`",
+        "`ʃ`",
+    ):
         assert part in said
     with pytest.raises(ElmanError, match="has a symbol of `tier=`"):
         elman.train(WORDS, tier="A I", **TRIGRAM)
+    with pytest.raises(ElmanError, match="`vowels` is none"):
+        elman.train(WORDS, tier="vowels", **TRIGRAM)
 
 
 def test_going_on_keeps_the_tier():

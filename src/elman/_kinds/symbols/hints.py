@@ -20,17 +20,6 @@ def symbol_hint(inventory: Inventory, symbol: str) -> str:
     return ""
 
 
-def tier_hint(inventory: Inventory, entries: Sequence[Entry]) -> str:
-    """A warning if a symbol is passed over that may be a misspelling of one on the tier."""
-    for entry in entries if inventory.tier else ():
-        if strangers := set(inventory.cut_whole(entry)) - inventory.written:
-            return (
-                f"{entry.place} has {describe(min(strangers))}, which no training word had. "
-                "The model passes over it, like all that is not on its tier."
-            )
-    return ""
-
-
 def spelling_hint(inventory: Inventory, entries: Sequence[Entry]) -> str:
     """A warning if most entries seem to be spellings, while the model knows phones. Else ""."""
     sample = entries[:_SAMPLE] if inventory.is_spaced else []

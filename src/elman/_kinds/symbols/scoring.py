@@ -17,7 +17,7 @@ from elman._common.arrays import Reals
 from elman._common.checks import as_list, whole_number
 from elman._common.errors import ElmanError, warn
 from elman._kinds.symbols.entries import Entries, Entry
-from elman._kinds.symbols.hints import spelling_hint, symbol_hint, tier_hint
+from elman._kinds.symbols.hints import spelling_hint, symbol_hint
 from elman._kinds.symbols.inventory import END, UNKNOWN, Encoded, Inventory, describe
 from elman._kinds.symbols.mixture import Mixture
 
@@ -92,7 +92,8 @@ class Scorer:
     def __call__(self, entries: Entries) -> Iterator[Scores]:
         """A score for every entry, in order. Then one warning names what could not be scored."""
         failures = Failures()
-        hint = stranger = None
+        passed_over = Failures()
+        hint = None
         unknown = UnknownTokens()
         for part in self.in_parts(entries):
             unknown.add(part.entries, part.unknown)
@@ -100,13 +101,19 @@ class Scorer:
                 failures.add(part.entries[row].place, self._causes(part, row))
             if hint is None and entries.noun == "word":
                 hint = spelling_hint(self.inventory, part.entries)
-            stranger = stranger or tier_hint(self.inventory, part.entries)
+            for entry in part.entries if self.inventory.tier else ():
+                if strangers := set(self.inventory.cut_whole(entry)) - self.inventory.written:
+                    passed_over.add(entry.place, map(describe, sorted(strangers)))
             yield part
 
         entries.require_words()
         failures.warn(f"of {entries.count:,} {entries.noun}s cannot be scored")
-        for message in filter(None, (hint, stranger)):
-            warn(message)
+        passed_over.warn(
+            "of the words have a symbol that is neither on the tier nor in any training word, "
+            "which the model passes over"
+        )
+        if hint:
+            warn(hint)
         unknown.warn()
 
     def of_encoded(self, words: Encoded) -> Iterator[Scores]:

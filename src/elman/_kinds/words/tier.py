@@ -20,6 +20,11 @@ def on_tier(lexicon: Lexicon, given: object, earlier: Inventory | None) -> Lexic
     """The lexicon on the given tier, or on an earlier model's. Its words keep their counts."""
     whole = lexicon.inventory
     tier = () if given in (None, NONE) else tuple(sorted(set(listed_symbols(given, whole))))
+    was_cut = tier and len(str(given).split()) == 1 and str(given) not in tier
+    if was_cut and not whole.written.issuperset(tier):
+        raise ElmanError(
+            f"`tier=` lists symbols with spaces between them, as in 'a e i', and `{given}` is none."
+        )
     if earlier and given is not None and tier != earlier.tier:
         raise cannot_change(TIER)
     if not (tier := earlier.tier if earlier else tier):
@@ -47,7 +52,11 @@ def on_tier(lexicon: Lexicon, given: object, earlier: Inventory | None) -> Lexic
     )
     is_left = projected.words.lengths > 1
     if not is_left.all():
-        warn(f"Left out {np.sum(~is_left):,} of the words, which have no symbol of the tier.")
+        (first,) = lexicon.words.take(np.flatnonzero(~is_left)[:1])
+        warn(
+            f"Left out {np.sum(~is_left):,} of the words, which have no symbol of the tier. "
+            f"The first is `{whole.spell(first)[:40]}`."
+        )
     return projected.subset(is_left)
 
 
