@@ -124,7 +124,11 @@ class WordData(TrainingData):
         self.settings |= {"order": order or (_ORDER_WITHOUT_HELD_OUT if has_ngrams else None)}
         self.settings["mix"] = options["mix"]
         if is_baseline:
-            reporter.note(splitter.note.replace("when to stop", "the order"))
+            purpose = "to measure the model" if order else "to decide the order"
+            note = splitter.note.replace("to decide when to stop", purpose)
+            reporter.note(
+                note.replace("when to stop", "the order").replace(", so every epoch runs", "")
+            )
         if has_ngrams and self.held_out and not order:
             record = replace(self.record, splits=(Split(self.held_out_by(options["seed"])),))
             if best := self.model(Trained(self.settings, record)).baseline():
@@ -207,7 +211,11 @@ class WordData(TrainingData):
                 how = {}
                 self.settings[IPA] = True
             table = read_features(source, needed, boundary, how, further)
-            reporter.note(table.note)
+            reporter.note(
+                table.note
+                if how
+                else f"PanPhon has features for all {len(table.symbols) - 1:,} phones."
+            )
             if tier := lexicon.inventory.tier:
                 table = table.of_phones(tier)
         elif further:  # of n-grams, which need no features
