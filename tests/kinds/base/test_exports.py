@@ -1,5 +1,7 @@
 """A trained model one step at a time, and as a copy without its data."""
 
+import subprocess
+
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -7,7 +9,7 @@ import safetensors.numpy
 import elman
 from elman import ElmanError
 from elman._kinds.base.wording import held_out
-from stepping import Steps, check_in_c, check_in_javascript
+from stepping import WARNINGS, Steps, check_in_c, check_in_javascript, require
 from support import facts, lexicon, run_elman
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(in the training data|Training saw all)")
@@ -126,3 +128,15 @@ def test_the_command_picks_a_member(models, tmp_path):
         result = run_elman("export", path, *arguments)
         assert result.returncode and message in result.stderr
     assert len(elman.load(path).trained.record.sequences) == len(VECTORS)
+
+
+def test_a_header_has_its_sizes_and_its_symbols_as_text(tmp_path):
+    require("gcc")
+    model = elman.train(['*/ "a\\ ??/', "t͡ʃ1 %s"], **SMALL)
+    model.export(tmp_path / "int.h")
+    (tmp_path / "main.c").write_text(
+        '#include <stdio.h>\n#include "int.h"\n'
+        "int main(void) { for (int n = 0; n < INT_X_SIZE; n++) puts(int_symbols[n]); }\n"
+    )
+    subprocess.run(["gcc", "-std=c99", *WARNINGS, "main.c", "-lm"], cwd=tmp_path, check=True)
+    assert subprocess.check_output([tmp_path / "a.out"]).decode().split() == model.symbols

@@ -179,13 +179,18 @@ class Listing(ABC):
 
     def numbers(self, values: NDArray[Any]) -> Iterator[str]:
         """The lines of an array's contents."""
-        line = ""
-        for text in (f"{self.number(value)}," for value in values.ravel().tolist()):
-            if len(line) + len(text) >= _WIDTH:
-                yield INDENT + line.rstrip()
-                line = ""
-            line += f"{text} "
-        yield INDENT + line.rstrip()
+        return filled(f"{self.number(value)}," for value in values.ravel().tolist())
+
+
+def filled(texts: Iterable[str]) -> Iterator[str]:
+    """Indented lines that each hold as many of the texts as fit."""
+    line = ""
+    for text in texts:
+        if len(line) + len(text) >= _WIDTH:
+            yield INDENT + line.rstrip()
+            line = ""
+        line += f"{text} "
+    yield INDENT + line.rstrip()
 
 
 def _levels(step: Stepped) -> list[list[Equation]]:
@@ -235,7 +240,7 @@ def comment(text: str) -> Iterator[str]:
 
 def as_json(value: object) -> str:
     """JSON that may stand in a script of a page."""
-    return json.dumps(value).replace("<", "\\u003c")
+    return json.dumps(value, allow_nan=False).replace("<", "\\u003c")
 
 
 def _sum(terms: Sequence[str], number: int) -> str:

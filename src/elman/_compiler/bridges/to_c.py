@@ -24,6 +24,7 @@ from elman._compiler.bridges.listing import (
     Listing,
     comment,
     counter,
+    filled,
     infix,
     nested,
 )
@@ -63,6 +64,7 @@ class _Header(Listing):
         yield from self._introduction(metadata)
         yield from (f"#ifndef {net.upper()}_ELMAN_H", f"#define {net.upper()}_ELMAN_H", "")
         yield from ("#include <math.h>", "#include <string.h>", "")
+        yield from self._sizes_and_labels(metadata)
         prelude = Template(Path(__file__).with_name("prelude.h").read_text("utf-8"))
         yield prelude.substitute(net=net, NET=net.upper(), widest=self._widest)
         for name, values in self._weights.items():
@@ -153,7 +155,7 @@ class _Header(Listing):
             for k, v in metadata.items()
             if k != "equations"
         )
-        yield f"{SIGNATURE} It is C99 or C++, allocates nothing, and needs only the C library."
+        yield f"{SIGNATURE} It is C99 or C++, allocates nothing, and needs only the C library (-lm)."
         yield from comment(
             f"\n    {net}_state state;\n    {net}_reset(&state);\n"
             f"    {net}_step(&state, {', '.join(arrays)});\n\n"
@@ -161,6 +163,17 @@ class _Header(Listing):
             + "".join(f"    {name}: {size}\n" for name, size in zip(arrays, sizes, strict=True))
             + "\n".join(["", *details, "", metadata.get("equations", ""), "\n"])
         )
+
+    def _sizes_and_labels(self, metadata: Mapping[str, Any]) -> Iterator[str]:
+        arrays = {self.identifier(name, name): name for name in self.step.inputs}
+        arrays |= {self._output(name): tensor for name, tensor in self.step.outputs.items()}
+        for array, tensor in arrays.items():
+            yield f"#define {self._net.upper()}_{array}SIZE {prod(self.step.shape(tensor))}"
+        for name in (name for name in ("symbols", "classes") if name in metadata):
+            texts = (f"{_string(str(label))}," for label in metadata[name])
+            yield f"static const char *const {self._net}_{name}[] = {{"
+            yield from (*filled(texts), "};")
+        yield ""
 
     def _reset(self) -> Iterator[str]:
         yield "memset(state, 0, sizeof *state);"
@@ -348,6 +361,12 @@ class _Header(Listing):
             case Read():
                 return f"{net}_load(&{self.element(expr, bindings)})"
         raise ValueError(f"{expr} cannot run in vectors")
+
+
+def _string(text: str) -> str:
+    """A literal in UTF-8, with all but letters and digits escaped."""
+    points = text.encode(errors="replace")
+    return '"{}"'.format("".join(chr(n) if bytes([n]).isalnum() else f"\\{n:03o}" for n in points))
 
 
 def _last_slot(shape: Sequence[int]) -> int | None:

@@ -32,7 +32,8 @@ function taken(inputs, name, size, positions, fallback) {
 
 function refuseUnknown(given, known, taker) {
     const unknown = Object.keys(given).find((name) => !known.includes(name));
-    if (unknown !== undefined) throw new TypeError(`${taker} takes ${known}, and no ${unknown}.`);
+    if (unknown === undefined) return;
+    throw new TypeError(`${taker} takes its values by name, as in { ${known} }, and no ${unknown}.`);
 }
 """
 
@@ -102,8 +103,9 @@ class _Module(Listing):
         yield f"refuseUnknown(inputs, {as_json(list(step.inputs))}, 'step');"
         for name, default in step.inputs.items():
             axis = self.program.tensors[name].index_of
-            details = (name, prod(step.shape(name)), axis and step.sizes[axis], default)
-            yield f"const {self.array(name)} = taken(inputs, {', '.join(map(as_json, details))});"
+            details = (name, prod(step.shape(name)), axis and step.sizes[axis])
+            listed = [*map(as_json, details), "null" if default is None else self.number(default)]
+            yield f"const {self.array(name)} = taken(inputs, {', '.join(listed)});"
         for name in (name for name in self.computed if not self.is_assigned(name)):
             yield f"{self.array(name)}.fill({self.number(self.start(name))});"
         for equation in self.equations:
