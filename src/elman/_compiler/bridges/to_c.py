@@ -155,7 +155,7 @@ class _Header(Listing):
             for k, v in metadata.items()
             if k != "equations"
         )
-        yield f"{SIGNATURE} It is C99 or C++, allocates nothing, and needs only the C library (-lm)."
+        yield f"{SIGNATURE} It is C99 or C++, allocates nothing, and needs only libc and libm."
         yield from comment(
             f"\n    {net}_state state;\n    {net}_reset(&state);\n"
             f"    {net}_step(&state, {', '.join(arrays)});\n\n"

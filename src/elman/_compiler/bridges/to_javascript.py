@@ -33,7 +33,7 @@ function taken(inputs, name, size, positions, fallback) {
 function refuseUnknown(given, known, taker) {
     const unknown = Object.keys(given).find((name) => !known.includes(name));
     if (unknown === undefined) return;
-    throw new TypeError(`${taker} takes its values by name, as in { ${known} }, and no ${unknown}.`);
+    throw new TypeError(`${taker} takes values by name, as in { ${known} }, and no ${unknown}.`);
 }
 """
 
