@@ -163,5 +163,5 @@ def _errors(
     )
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     top = min(axes.get_ylim()[1], 1)
-    axes.set_yticks([tick for tick in axes.get_yticks() if 0 <= tick <= top])
+    axes.set_yticks([tick for tick in axes.get_yticks() if 0 <= round(tick, 6) <= top])
     axes.set_ylim(0, 1.18 * top)  # with room for the legend
