@@ -109,7 +109,7 @@ def print_for_reading(rows: list[dict[str, Any]]) -> None:
         if value is None:
             return ""
         if low is not None:
-            return f"{value:.2f} ({low:.2f} to {row[f'{name}_high']:.2f})"
+            return f"{value:#.3g} ({low:#.3g} to {row[f'{name}_high']:#.3g})"
         return f"{value:.4g}" if isinstance(value, float) else str(value)
 
     console = Console(markup=False, emoji=False, highlight=False)

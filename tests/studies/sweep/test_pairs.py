@@ -49,4 +49,4 @@ def test_the_interval_of_an_accuracy_ends_at_one_and_is_printed_for_reading(caps
     ]
     print_for_reading(summarise(table_of(rows)).to_dict("records"))
     printed = capsys.readouterr().out
-    assert "0.95 (0.31 to 1.00)" in printed and "bits" not in printed
+    assert "0.950 (0.315 to 1.00)" in printed and "bits" not in printed
