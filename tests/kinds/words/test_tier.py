@@ -98,3 +98,12 @@ def test_ngrams_cannot_tell_unheard_phones_apart():
 def test_a_phone_that_the_model_cannot_know_is_refused(options, message):
     with pytest.raises(ElmanError, match=message):
         elman.train(WORDS, inventory="ɛ", epochs=1, **options)
+
+
+def test_the_notes_speak_of_no_epochs_for_ngrams_and_of_no_file_for_panphon(capsys):
+    for options in ({}, {"tier": "i"}):
+        elman.train(lexicon(2000), network="kneser-ney", order=2, progress=True, **options)
+    elman.train(WORDS, features="ipa", inventory="ɛ", epochs=0, progress=True)
+    notes = capsys.readouterr().err
+    assert "to measure the model" in notes and "to hold any out." in notes
+    assert "PanPhon has features for all 10 phones" in notes

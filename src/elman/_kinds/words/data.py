@@ -124,11 +124,7 @@ class WordData(TrainingData):
         self.settings |= {"order": order or (_ORDER_WITHOUT_HELD_OUT if has_ngrams else None)}
         self.settings["mix"] = options["mix"]
         if is_baseline:
-            purpose = "to measure the model" if order else "to decide the order"
-            note = splitter.note.replace("to decide when to stop", purpose)
-            reporter.note(
-                note.replace("when to stop", "the order").replace(", so every epoch runs", "")
-            )
+            reporter.note(_for_ngrams(splitter.note, order))
         if has_ngrams and self.held_out and not order:
             record = replace(self.record, splits=(Split(self.held_out_by(options["seed"])),))
             if best := self.model(Trained(self.settings, record)).baseline():
@@ -206,16 +202,13 @@ class WordData(TrainingData):
                 needed += base.symbols[1:]
             source = options["features"]
             how = {name: value for name, value in options.items() if name in _OF_ANY_FILE}
-            if isinstance(source, str) and source == IPA:
+            if is_ipa := isinstance(source, str) and source == IPA:
                 source = ipa_features([*needed, *further])
                 how = {}
                 self.settings[IPA] = True
             table = read_features(source, needed, boundary, how, further)
-            reporter.note(
-                table.note
-                if how
-                else f"PanPhon has features for all {len(table.symbols) - 1:,} phones."
-            )
+            found = f"PanPhon has features for all {len(table.symbols) - 1:,} phones."
+            reporter.note(found if is_ipa else table.note)
             if tier := lexicon.inventory.tier:
                 table = table.of_phones(tier)
         elif further:  # of n-grams, which need no features
@@ -245,6 +238,12 @@ class WordData(TrainingData):
         if not (new := [word for word in words if word not in known.learned]):
             raise no_new_fold(fold)
         return lexicon.subset(~is_left_out), Encoded.of(new)
+
+
+def _for_ngrams(note: str, order: int | None) -> str:
+    """The note on what is held out, for a model that has no epochs."""
+    purpose = "measure the model" if order else "decide the order"
+    return note.replace("decide when to stop", purpose).replace(", so every epoch runs", "")
 
 
 def _further_phones(options: WordOptions, inventory: Inventory) -> list[str]:
