@@ -18,5 +18,5 @@ class PublicDocstrings(griffe.Extension):
             )
 
     def on_class_members(self, *, cls, **_):
-        for name in INTERNAL.get(cls.name, "").split():
+        for name in cls.members.keys() & INTERNAL.get(cls.name, "").split():
             cls.del_member(name)
