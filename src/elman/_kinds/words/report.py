@@ -1,17 +1,20 @@
 """What the report says of a model of words, beyond what it shows of text too."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 from matplotlib.axes import Axes
 
+from elman._common.errors import ElmanError
 from elman._common.plots import figure_function, new_axes
 from elman._kinds.base import wording
 from elman._kinds.base.figures import Fact, Section
 from elman._kinds.symbols import figures
 from elman._kinds.symbols.evaluation_figures import Panel, breakdown_panels, successor_curve
 from elman._kinds.words.model import WordModel
+
+_Content: TypeAlias = tuple[str, Sequence[Callable[[], Axes]]]  # a section's text and pictures
 
 
 def report_sections(model: WordModel, words: Any) -> Iterator[Fact | Section]:
@@ -33,12 +36,19 @@ def report_sections(model: WordModel, words: Any) -> Iterator[Fact | Section]:
         yield Fact("After the damage", text)
     yield from figures.report_sections(model, words)
     if model.training_words or not model.stand_in:
-        yield _where_it_errs(model)
+        yield _section("Where it errs", _where_it_errs, model)
     if model.training_words:
-        yield _successors(model)
+        yield _section("What may follow", _successors, model)
 
 
-def _where_it_errs(model: WordModel) -> Section:
+def _section(heading: str, content: Callable[[WordModel], _Content], model: WordModel) -> Section:
+    try:
+        return Section(heading, *content(model))
+    except ElmanError as error:  # as for a network that overflows
+        return Section(heading, str(error), [])
+
+
+def _where_it_errs(model: WordModel) -> _Content:
     tables, what = model.breakdown()
     text = (
         "The mean surprisal in each place, and how often the symbol that came was not the "
@@ -48,10 +58,10 @@ def _where_it_errs(model: WordModel) -> Section:
         tables["by_frequency"] = by_frequency
         text += " The frequencies are those of training words."
     pictures = [partial(_picture, panel, tables, 2.6) for panel in breakdown_panels(tables)]
-    return Section("Where it errs", text, pictures)
+    return text, pictures
 
 
-def _successors(model: WordModel) -> Section:
+def _successors(model: WordModel) -> _Content:
     result = model.some_successors()
     text = (
         f"After each of {result['contexts']:,} beginnings of training words, a symbol is accepted "
@@ -59,7 +69,7 @@ def _successors(model: WordModel) -> Section:
         f"word. The two errors are most alike at {result['successor_threshold']:.2g}, where their "
         f"mean is {result['successor_error_rate']:.1%}."
     )
-    return Section("What may follow", text, [partial(_picture, successor_curve, result, 3.6)])
+    return text, [partial(_picture, successor_curve, result, 3.6)]
 
 
 @figure_function
