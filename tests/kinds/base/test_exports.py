@@ -113,6 +113,7 @@ def test_a_form_that_does_not_suit_the_kind_is_refused(models, kind, name, messa
         models[kind].export(tmp_path / name)
 
 
+@pytest.mark.slow
 def test_the_command_picks_a_member(models, tmp_path):
     models["vectors"].save(path := tmp_path / "m.safetensors")
     member = models["vectors"].members[1]

@@ -62,7 +62,7 @@ def test_the_report(odd_model, tmp_path):
         run_elman("report", "<i>", "-o", "r.html", "--word", "<b> i", cwd=tmp_path).returncode == 0
     )
     page = (tmp_path / "r.html").read_text("utf-8")
-    assert page.count('src="data:image/svg+xml') == page.count("src=") == 11
+    assert page.count('src="data:image/svg+xml') == page.count("src=") == 14
     assert "<i>" not in page and "<b>" not in page
     assert "Vowels and consonants separate: the tree&#x27;s first split is between them." in page
 
@@ -70,8 +70,8 @@ def test_the_report(odd_model, tmp_path):
 @pytest.mark.parametrize(
     ("data", "options", "pictures"),
     [
-        (WORDS, {"network": "kneser-ney"}, 2),
-        (["a"], {"hidden": 1, "epochs": 1, "ensemble": 2}, 9),
+        (WORDS, {"network": "kneser-ney"}, 5),
+        (["a"], {"hidden": 1, "epochs": 1, "ensemble": 2}, 12),
         (np.sin(np.arange(40.0)), {"kind": "series", "hidden": 3, "epochs": 1}, 6),
     ],
 )

@@ -136,6 +136,7 @@ def test_the_report_draws_the_same_figures(weight):
     assert f"{result['successor_error_rate']:.1%}" in sections["What may follow"].text
 
 
+@pytest.mark.slow
 def test_the_command_shows_each_table(model, tmp_path):
     model.save(path := tmp_path / "m")
     pd.DataFrame({"word": list(TEST), "n": TEST.values()}).to_csv(tmp_path / "t.csv", index=False)

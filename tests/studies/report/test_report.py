@@ -97,7 +97,7 @@ def test_the_report_fits_the_screen_and_the_paper(browser, kana, size):
     assert min(browser.execute_script(scales)) > 0.99
     assert browser.execute_script("return document.documentElement.scrollWidth") <= size[0]
     links = [a.get_attribute("hash") for a in browser.find_elements("css selector", "nav a")]
-    assert len(links) == 8 and all(find(f"{link} h2") for link in links)
+    assert len(links) == 10 and all(find(f"{link} h2") for link in links)
     assert find("a[download]").get_attribute("href") == find("img").get_attribute("src")
 
     find = visit(browser, kana[1], (718, 1000), "print")  # A4, less its margins

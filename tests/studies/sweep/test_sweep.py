@@ -140,7 +140,7 @@ def test_a_sweep_can_grow_but_not_change(tmp_path):
     assert grown["seconds"][0] == first["seconds"][0] and grown["order"].tolist() == [2, 3]
     for change, message in (
         ({}, "order had the value 3"),
-        ({"order": [2, 3], "valid": 0.2}, "valid was not"),
+        ({"order": [2, 3], "valid": 0.2}, "made without valid"),
     ):
         with pytest.raises(elman.ElmanError, match=message):
             elman.sweep("words.txt", "out", **options | change)
