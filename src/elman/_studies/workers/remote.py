@@ -6,6 +6,9 @@ from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
+# Asking a worker for its release then also shows whether it has the packages that training needs.
+from elman._kinds import trainer  # noqa: F401
+
 
 def _release() -> str:
     """The version, with a digest of the source, since two checkouts may share a version."""
