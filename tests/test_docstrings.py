@@ -32,7 +32,6 @@ NOT_MADE_BY_USERS = [*RESULTS, elman.Model, elman.ElmanError, elman.Diverged, el
 
 PROJECT = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text("utf-8"))
 INTERNAL = PROJECT["tool"]["elman"]["internal"]
-SLOW = ("replicate", "Replication", "report", "sweep", "Tour.save")
 NONE = (None, "None")  # some modules keep their annotations as text
 
 
@@ -98,10 +97,8 @@ def test_every_result_is_described():
     assert [name for name in giving if "Returns:" not in functions[name].__doc__] == []
 
 
-@pytest.mark.parametrize(
-    "name",
-    [pytest.param(n, marks=pytest.mark.slow) if n.startswith(SLOW) else n for n in CALLABLES],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", CALLABLES)
 def test_the_example_is_true(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"elman": elman, "np": np}

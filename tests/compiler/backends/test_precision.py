@@ -106,6 +106,7 @@ def test_integers_give_the_interpreters_gradients(case):
 
 @pytest.mark.usefixtures("processor")
 @pytest.mark.parametrize("fault", ["sqrt(Z[t, b, i])", "1 / (Z[t, b, i] + 1)"])
+@pytest.mark.slow
 def test_rounding_to_integers_hides_no_value_that_is_not_finite(fault):
     source = TWO_LAYERS.replace("input X[", "input Z[") + f"let X[t, b, i] = {fault};"
     trainer = elman.Trainer(elman.Network(source), size={"unit": 40}, precision="int16", **SGD)

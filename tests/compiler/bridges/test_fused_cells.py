@@ -58,6 +58,7 @@ def test_a_memory_that_is_observed_needs_the_equations(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["elman", "gru", "lstm"])
+@pytest.mark.slow
 def test_a_cell_with_one_change_keeps_its_meaning(name, tmp_path):
     source = re.sub("//.*", "", SOURCES[name])
     changes = {"tanh": "sigmoid", "sigmoid": "tanh", " + ": " - ", " * ": " * 0.5 * "}

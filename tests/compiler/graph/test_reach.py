@@ -114,6 +114,7 @@ def test_a_cell_that_skips_steps(condition, loss, route):
 
 @each_cell
 @pytest.mark.parametrize("options", [{"members": 16}, {"update_every": 2}, {"bptt": 2}])
+@pytest.mark.slow
 def test_training_a_cell_that_skips_steps(condition, loss, options):
     data = {"X": arrays_with_gaps()["X"]}
     found, expected = (

@@ -80,6 +80,7 @@ def test_huge_logits_lose_nothing(dtype):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize(("name", "values"), CASES)
+@pytest.mark.slow
 def test_draws_fit_their_distribution(name, values, dtype):
     network, arrays = observing(name, map(dtype, values))
     y = network.simulate(arrays, lengths=[100] * 200, seed=1)["y"].ravel().astype(float)

@@ -12,7 +12,10 @@ from elman._kinds.base.wording import held_out
 from stepping import WARNINGS, Steps, check_in_c, check_in_javascript, require
 from support import facts, lexicon, run_elman
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(in the training data|Training saw all)")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:.*(in the training data|Training saw all)"),
+]
 
 WORDS = lexicon(300)
 RANDOM = np.random.default_rng(0)
@@ -113,7 +116,6 @@ def test_a_form_that_does_not_suit_the_kind_is_refused(models, kind, name, messa
         models[kind].export(tmp_path / name)
 
 
-@pytest.mark.slow
 def test_the_command_picks_a_member(models, tmp_path):
     models["vectors"].save(path := tmp_path / "m.safetensors")
     member = models["vectors"].members[1]

@@ -67,6 +67,7 @@ def test_usual_headings_are_no_pair(first, count, tmp_path):
     assert len(untrained(path, source=1, target=2).learned_pairs) == count
 
 
+@pytest.mark.slow
 def test_a_label_is_one_whole_symbol(tmp_path):
     words = verbs(120).drop_duplicates("lemma")["lemma"]
     genders = ["feminine noun" if word[-1] in "aiu" else "masc./neuter" for word in words]

@@ -144,6 +144,7 @@ def test_snapshots_show_the_errors_falling(tmp_path):
     assert rates[0] > rates[-1]
 
 
+@pytest.mark.slow
 def test_a_sweep_gives_the_error_rates_of_its_models(tmp_path):
     test = new_verbs(30)
     results = elman.sweep(
@@ -201,6 +202,7 @@ def table_of(*arguments, **options):
     return pd.read_csv(io.StringIO(result.stdout), sep="\t")
 
 
+@pytest.mark.slow
 def test_the_commands_remember_the_columns(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, table in (("train", verbs(400)), ("test", new_verbs(9))):
@@ -233,6 +235,7 @@ def test_the_commands_remember_the_columns(tmp_path, monkeypatch):
         (["sample"], "`sample` does not apply"),
     ],
 )
+@pytest.mark.slow
 def test_a_command_refuses_what_is_for_other_kinds(inflector_path, arguments, message):
     result = run_elman(arguments[0], inflector_path, *arguments[1:], input="pa\n")
     assert result.returncode == 1

@@ -37,6 +37,7 @@ OPTIONS = {
 
 
 @pytest.mark.parametrize("name", OPTIONS)
+@pytest.mark.slow
 def test_a_reader_carries_each_prefix_its_own_state(name):
     model = elman.train(lexicon(100), epochs=1, **OPTIONS[name])
     assert (model.trained.task.pieces is None) == (name == "the step as a number")

@@ -42,6 +42,7 @@ def test_the_vocabulary_keeps_the_commonest(tmp_path):
     assert spelled(b"a b a c b a", tmp_path, True, 2)[1:-1] == ["a", "b", "a", "<unk>", "b", "a"]
 
 
+@pytest.mark.slow
 def test_hello(tmp_path):
     (tmp_path / "hello.txt").write_text("hello")
     assert (

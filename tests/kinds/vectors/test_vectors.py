@@ -71,6 +71,7 @@ def test_a_stream_equals_the_classic_regimen_by_hand(every, bptt):
 
 
 @pytest.mark.parametrize("network", sorted(set(bundled_networks()) - {"bidirectional"}))
+@pytest.mark.slow
 def test_chunks_carry_every_networks_state(network):
     stream, options = RANDOM.random((1, 20, 2)), {"network": network, "hidden": 3, **STILL}
     model = elman.train(stream, targets=stream, update_every=3, **options)

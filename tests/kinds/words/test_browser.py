@@ -14,7 +14,7 @@ from browsing import PHONE, visit
 from stepping import in_node
 from support import lexicon, wait_for
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 
 IPA = ["t͡ʃaːn", "kʰaⁿdi", "ˈɡa.ma", "ʻaʻi", "n̩tɚ", "ᵐbé", "한글", "gak"]
 SPACED = ["AA1 K", "t s a", "ts a ː", "aː + k", "t͡ʃ e", "g a", "</script> int", "=1 constructor"]

@@ -162,6 +162,7 @@ TINY = elman.Network(f"""{AXES} axis arm = 2; axis unit = 2;
 """)
 
 
+@pytest.mark.slow
 def test_a_network_stops_early_and_claims_no_more():
     data = played(3)
     fits = elman.fit(TINY, data, **BY, folds=2)

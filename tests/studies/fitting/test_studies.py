@@ -175,6 +175,7 @@ def test_the_command_prints_the_table(fits):
 
 
 @pytest.mark.usefixtures("_among_files")
+@pytest.mark.slow
 def test_the_command_does_a_whole_study(fits):
     outputs = "--recover --trials trials.csv --plot plot.svg -o fits.csv --json"
     result = run_elman("fit", "learner.rnn", "guesser.rnn", *FLAGS.split(), *outputs.split())

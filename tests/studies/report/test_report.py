@@ -17,6 +17,8 @@ from browsing import CLASHES, DESKTOP, PHONE, visit
 from elman._studies.report.pictures import figure
 from support import FORMATS, lexicon
 
+pytestmark = pytest.mark.slow
+
 OLD_MODELS = sorted(FORMATS.glob("*/*.safetensors"))
 
 
@@ -47,7 +49,6 @@ def kana(tmp_path_factory):
     return model, folder / "report.html"
 
 
-@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*in the training data", "error:Glyph")
 def test_the_report_opens_with_the_methods(browser, kana, tmp_path):
     model, damaged = kana[0], kana[0].lesion(share=0.9)
@@ -128,7 +129,6 @@ def test_vectors_have_a_baseline(browser, tmp_path):
     assert float(facts["Baseline"].split()[0]) == pytest.approx(2, abs=0.05)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("path", OLD_MODELS, ids=lambda path: path.stem)
 def test_an_old_model_shows_what_it_has(browser, path, tmp_path):
     with safetensors.safe_open(path, "numpy") as file:
@@ -173,7 +173,6 @@ def printed(browser, path):
     return [(text, int(sizes[font]) / zoom) for font, text in texts]
 
 
-@pytest.mark.slow
 def test_printed_labels_are_of_7_points_or_more(browser, tmp_path):
     symbols = [letter + mark for letter in "pbtdkgmnszfvlrwjaeiouəɛɔ" for mark in ("", "ʰ", "ː")]
     random = np.random.default_rng(0)

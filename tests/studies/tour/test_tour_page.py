@@ -14,6 +14,8 @@ from browsing import CLASHES, DESKTOP, LAPTOP, PHONE, visit
 from elman._studies.tour import learning
 from elman._studies.tour.scenes import Scene
 
+pytestmark = pytest.mark.slow
+
 # The names of the units that a value lies on.
 COVERED_NAMES = """[...document.querySelectorAll(".name")].filter((name) => {
     const a = name.getBoundingClientRect();
@@ -43,7 +45,6 @@ def test_the_tour_by_keyboard(browser, tmp_path):
     assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "options", [{}, {"hidden": 5}, {"hidden": 8, "activation": "tanh"}], ids=str
 )
@@ -93,7 +94,6 @@ def each_scene(browser, expression):
     )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -142,7 +142,6 @@ def test_numbers_too_large_to_train_are_refused_by_name(options, tmp_path):
         elman.explain(**options).save(tmp_path / "tour.html")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "advice"),
     [
