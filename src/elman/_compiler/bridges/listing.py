@@ -1,6 +1,5 @@
 """A single step as loops over flat arrays, in the syntax that C and JavaScript share."""
 
-import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -236,11 +235,6 @@ def comment(text: str) -> Iterator[str]:
         shown = "".join(c if c.isprintable() else " " for c in line)
         shown = re.sub(r"\?(?=\?)|<(?=[/!])", r"\g<0> ", shown).rstrip()
         yield f"// {shown}{' .' * shown.endswith(chr(92))}".rstrip()
-
-
-def as_json(value: object) -> str:
-    """JSON that may stand in a script of a page."""
-    return json.dumps(value, allow_nan=False).replace("<", "\\u003c")
 
 
 def _sum(terms: Sequence[str], number: int) -> str:

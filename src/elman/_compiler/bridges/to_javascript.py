@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from elman._compiler.bridges.listing import SIGNATURE, Listing, as_json, comment, nested
+from elman._common.javascript import as_json
+from elman._compiler.bridges.listing import SIGNATURE, Listing, comment, nested
 from elman._compiler.bridges.stepped import Stepped
 
 _FUNCTIONS = {"^": "Math.pow", "real": "Number", **{n: n for n in ("relu", "sigmoid", "softplus")}}

@@ -4,7 +4,7 @@ import re
 from html import escape
 from pathlib import Path
 
-from elman._compiler.bridges.listing import as_json
+from elman._common.javascript import as_json
 from elman._kinds.symbols.inventory import MAX_WORD_LENGTH, Inventory
 from elman._kinds.symbols.transcription import Transcription
 from elman._tables.segments import CHARACTERS

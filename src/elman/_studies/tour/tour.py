@@ -1,7 +1,6 @@
 """`elman.explain`: a worked example of a small network, as text or as a web page."""
 
 import html
-import json
 import os
 import textwrap
 from collections.abc import Mapping
@@ -16,6 +15,7 @@ from elman._common.arrays import finite_array
 from elman._common.checks import as_path, one_of, real_number, whole_number
 from elman._common.errors import ElmanError
 from elman._common.files import write_bytes
+from elman._common.javascript import as_json
 from elman._common.sorts import PAGE
 from elman._studies.tour.example import Example, first_weights
 from elman._studies.tour.scenes import as_text, scenes
@@ -68,9 +68,7 @@ class Tour:
         page, style, script = (
             (folder / f"page.{end}").read_text("utf-8") for end in ("html", "css", "js")
         )
-        # A browser's JSON has no NaN or Infinity, and would leave the page blank.
-        data = json.dumps(listed, default=lambda array: array.tolist(), allow_nan=False)
-        return page.format(style=style, scenes=data.replace("<", "\\u003c"), script=script)
+        return page.format(style=style, scenes=as_json(listed), script=script)
 
 
 def explain(
