@@ -29,7 +29,7 @@ def acceptance(words: Items, nonwords: Items) -> dict[str, Any]:
     thresholds = np.unique(np.concatenate([words.weakest, nonwords.weakest]))
     rejected = np.searchsorted(np.sort(words.weakest), thresholds) / len(words.weakest)
     accepted = 1 - np.searchsorted(np.sort(nonwords.weakest), thresholds) / len(nonwords.weakest)
-    best = int(np.lexsort((rejected + accepted, np.abs(rejected - accepted)))[0])
+    best = most_alike(rejected, accepted)
     shown = np.unique([*np.linspace(0, len(thresholds) - 1, _CURVE_POINTS).astype(int), best])
 
     def at(point: int) -> dict[str, float]:
@@ -59,6 +59,11 @@ def acceptance(words: Items, nonwords: Items) -> dict[str, Any]:
             of_length(n) for n in np.union1d(words.lengths, nonwords.lengths).tolist()
         ],
     }
+
+
+def most_alike(rejected: NDArray[np.float64], accepted: NDArray[np.float64]) -> int:
+    """The place at which two kinds of error are most nearly equal and, among those, least."""
+    return int(np.lexsort((rejected + accepted, np.abs(rejected - accepted)))[0])
 
 
 def _area_under_curve(ours: NDArray[np.float64], theirs: NDArray[np.float64]) -> float:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from elman._kinds.symbols.acceptance import most_alike
 from elman._kinds.symbols.inventory import Encoded, Word
 
 _NUMBERS_AT_A_TIME = 1_000_000
@@ -55,7 +56,7 @@ def against_lexicon(
         :, :-1
     ]
     accepted = 1 - others_rejected
-    best = int(np.lexsort((rejected + accepted, np.abs(rejected - accepted)))[0])
+    best = most_alike(rejected, accepted)
     curve = zip(_THRESHOLDS.tolist(), rejected.tolist(), accepted.tolist(), strict=True)
     return {
         "contexts": contexts,
