@@ -124,15 +124,20 @@ def read_lexicon(
             f'its marks inside them, give `replace="{reading["replace"]} {" ".join(missed)}"`.'
         )
     inventory = inventory_of(counts, reader.origin, is_spaced, in_context)
-    numbers: dict[str, int] = {}
-    forms = np.array([numbers.setdefault(" ".join(word), len(numbers)) for word in words])
+    forms = forms_of(words)
     weights, weighting = weigh(reader, entries, forms, weight, frequency)
     spacing = "with symbols between spaces" if is_spaced else "unspaced"
-    notes = [reader.summary(len(numbers), spacing), *inventory_notes(counts), *weighting]
+    notes = [reader.summary(int(forms.max()) + 1, spacing), *inventory_notes(counts), *weighting]
     encoded = inventory.encode(words)
     return Lexicon(
         inventory, encoded, weights, forms, notes, reader.origin, reader.options, settings
     )
+
+
+def forms_of(words: list[list[str]]) -> NDArray[np.int64]:
+    """A number for each word, from 0, which is the same for equal words."""
+    numbers: dict[str, int] = {}
+    return np.array([numbers.setdefault(" ".join(word), len(numbers)) for word in words])
 
 
 def _without_empty(reader: Entries, entries: list[Entry]) -> list[Entry]:

@@ -11,7 +11,7 @@ from elman._kinds.base.data import cannot_change
 from elman._kinds.symbols.inventory import Inventory, describe
 from elman._kinds.symbols.transcription import NONE
 from elman._kinds.symbols.vowels import listed_symbols
-from elman._kinds.words.lexicon import Lexicon
+from elman._kinds.words.lexicon import Lexicon, forms_of
 
 TIER, OFF_TIER = "tier", "off_tier"  # settings, each with spaces between its symbols
 
@@ -40,13 +40,11 @@ def on_tier(lexicon: Lexicon, given: object, earlier: Inventory | None) -> Lexic
         whole, symbols=(whole.symbols[0], *seen), tier=tier, off_tier=tuple(sorted(others))
     )
     words = [[whole.symbols[n] for n in word if whole.symbols[n] in tier] for word in lexicon.words]
-    numbers: dict[str, int] = {}
-    forms = np.array([numbers.setdefault(" ".join(word), len(numbers)) for word in words])
     projected = replace(
         lexicon,
         inventory=inventory,
         words=inventory.encode(words),
-        forms=forms,
+        forms=forms_of(words),
         notes=[*lexicon.notes, f"The model sees only the tier: {' '.join(seen)}"],
         settings={**lexicon.settings, TIER: " ".join(tier), OFF_TIER: " ".join(inventory.off_tier)},
     )
