@@ -27,7 +27,7 @@ from elman._compiler.language.printer import show
 
 # A long run goes in blocks of about this many steps × examples.
 BLOCK_ROWS = 1024
-_MOST_CARRIED_STEPS = 64  # each is an equation of its own
+MOST_CARRIED_STEPS = 64  # each is an equation of its own
 
 
 class NotPiecewiseError(Exception):
@@ -206,9 +206,9 @@ def _carried(program: Program) -> dict[str, Carried]:
                 steps = -place.offset - isinstance(place.base, Size)
                 if steps > 0 and program.tensors[read.tensor].integer:
                     raise NotPiecewiseError(f"{show(read)} is an integer input at an earlier step")
-                if steps > _MOST_CARRIED_STEPS:
+                if steps > MOST_CARRIED_STEPS:
                     raise NotPiecewiseError(
-                        f"{show(read)} lies more than {_MOST_CARRIED_STEPS} steps back"
+                        f"{show(read)} lies more than {MOST_CARRIED_STEPS} steps back"
                     )
                 if steps > (carried[read.tensor].steps if read.tensor in carried else 0):
                     carried[read.tensor] = Carried(steps, equation, read)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from elman._compiler.graph.compose import derived, with_accesses
 from elman._compiler.graph.dependencies import edges, prune, reachable, tensor_readers
-from elman._compiler.graph.pieces import NotPiecewiseError
+from elman._compiler.graph.pieces import MOST_CARRIED_STEPS, NotPiecewiseError
 from elman._compiler.graph.schedule import knots
 from elman._compiler.language.algebra import ONE, ZERO, apply
 from elman._compiler.language.ir import (
@@ -36,7 +36,6 @@ from elman._compiler.language.ir import (
 from elman._compiler.language.printer import show
 
 _CLOCK = derived("steps", "before")
-_MOST_LAG = 64
 
 
 class Carried(NamedTuple):
@@ -145,7 +144,7 @@ class _Rewrite:
                         continue
                     own = f"{show(equation.origin.head)} looks ahead, at {show(read)}"
                     causes[read.tensor] = cause = causes.get(equation.target.tensor, own)
-                    if wanted > _MOST_LAG or program.tensors[read.tensor].is_given:
+                    if wanted > MOST_CARRIED_STEPS or program.tensors[read.tensor].is_given:
                         raise NotPiecewiseError(cause)
                     leads[read.tensor] = wanted
                     is_settled = False
@@ -303,8 +302,8 @@ class _Rewrite:
 
     def _lagged(self, name: str, lag: int) -> str:
         """The tensor that has an old one's value of so many steps before its latest."""
-        if lag > _MOST_LAG:
-            raise NotPiecewiseError(f"`{name}` is read more than {_MOST_LAG} steps back")
+        if lag > MOST_CARRIED_STEPS:
+            raise NotPiecewiseError(f"`{name}` is read more than {MOST_CARRIED_STEPS} steps back")
         lead = self._leads[name]
         slot = derived(name, f"before{lag}")
         first = self._early(Read(name), lead - lag)
