@@ -22,7 +22,7 @@ from elman._kinds.base.data import Datasets, Refit, TrainingData, random_streams
 from elman._kinds.base.measuring import with_fold_scores, with_scores
 from elman._kinds.base.model import Model
 from elman._kinds.base.outcomes import Diverged, Interrupted
-from elman._kinds.base.record import IN_PYTHON, Gap, Record, Split, Stage
+from elman._kinds.base.record import IN_PYTHON, Gap, Record, Split
 from elman._kinds.base.task_problem import TaskProblem
 from elman._kinds.base.trained import Trained
 from elman._kinds.identity import digest, identity
@@ -245,7 +245,7 @@ class Run:
         splits = tuple(Split(self._data.held_out_by(seed)) for seed in self._seeds)
         gap = record.gap or (Gap.GIVEN_WEIGHTS if self._starts_from_arrays else Gap.NONE)
         summary = {"Data": self._origin, **record.summary}
-        earlier = _stages(self._base) if self._base else ()
+        earlier = self._base.stages if self._base else ()
         return replace(record, splits=splits, gap=gap, summary=summary, earlier=earlier)
 
     def _model(self, members: Sequence[Member], used: Mapping[str, Any]) -> Model:
@@ -272,18 +272,6 @@ def _earlier_snapshots(folder: object) -> list[Path]:
     if not isinstance(folder, str | os.PathLike):
         return []
     return sorted(path for path in Path(folder).glob("*") if _SNAPSHOT.fullmatch(path.name))
-
-
-def _stages(trained: Trained) -> tuple[Stage, ...]:
-    """Every run of training behind a model, with its own as the last."""
-    record = trained.record
-    latest = Stage(
-        data=record.summary.get("Data", ""),
-        size=record.summary.get("Size", ""),
-        epochs=max((member.best_epoch for member in trained.members), default=0),
-        was_damaged=bool(record.lesions),
-    )
-    return (*record.earlier, latest)
 
 
 def _marked_refitted(trained: Trained, are_refitted: Sequence[bool]) -> Trained:

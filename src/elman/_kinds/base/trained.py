@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from elman._common.archive import Arrays, Header, Part, expect
 from elman._common.errors import ElmanError
-from elman._kinds.base.record import Record
+from elman._kinds.base.record import Record, Stage
 from elman._kinds.task.harness import Harness
 from elman._kinds.task.task import Task
 from elman._kinds.task.wiring import Wiring
@@ -36,6 +36,18 @@ class Trained:
     def task(self) -> Task | None:
         """The wiring, if it is a network with a readout."""
         return self.wiring if isinstance(self.wiring, Task) else None
+
+    @property
+    def stages(self) -> tuple[Stage, ...]:
+        """Every run of training behind it, with its own as the last."""
+        record = self.record
+        latest = Stage(
+            data=record.summary.get("Data", ""),
+            size=record.summary.get("Size", ""),
+            epochs=max((member.best_epoch for member in self.members), default=0),
+            was_damaged=bool(record.lesions),
+        )
+        return (*record.earlier, latest)
 
     def with_settings(self, **settings: Any) -> "Trained":
         return replace(self, settings={**self.settings, **settings})

@@ -58,9 +58,8 @@ def _of_earlier_training(model: Model, found: Mapping[str, str]) -> Iterator[Fac
         yield Fact("Size", f"{found['Size']}, in {scope}")
     stages = "; then ".join(map(_stage, record.earlier))
     yield Fact("Started from", f"An earlier model, which was trained {stages}")
-    latest = max((member.best_epoch for member in model.trained.members), default=0)
-    epochs = latest + sum(stage.epochs for stage in record.earlier)
-    names = [*(stage.data for stage in record.earlier), record.summary.get("Data", "")]
+    epochs = sum(stage.epochs for stage in model.trained.stages)
+    names = [stage.data for stage in model.trained.stages]
     yield Fact(
         "In all",
         f"{len(names)} runs of training, with {_epochs(epochs)} behind the weights that were kept, "
