@@ -141,8 +141,9 @@ class WordModel(SymbolModel):
         """Where it errs, on the words that a report was given or else on its own, and which."""
         model, words, what = self, self._shown, "the words that the report was given"
         if words is None:
-            (model, words), *others = self.lesion_test().parts
-            what = "the first network's held-out words" if others else self.lesion_test().what
+            test = self.lesion_test()
+            (model, words), *others = test.parts
+            what = "the first network's held-out words" if others else test.what
         scorer = Scorer(self.inventory, model._mixture)
         return Breakdown(scorer, self._classes).of(scorer.of_encoded(words)), what
 
