@@ -118,9 +118,11 @@ class Stepper:
             raise ElmanError(f"A step takes no input `{name}`. {suggestion(name, self._inputs)}")
         completed = dict(inputs)
         for name, default in self._step.inputs.items():
-            if name not in inputs and default is None:
+            if name in inputs:
+                continue
+            if default is None:
                 raise ElmanError(f"No array was given for `{name}`.")
-            completed.setdefault(name, np.full(self._inputs[name].shape, default))
+            completed[name] = np.full(self._inputs[name].shape, default)
         return completed
 
     def _checked(
