@@ -133,6 +133,8 @@ class _Header(Listing):
     def _weight(self, name: str, lane_slot: int | None) -> str:
         """A constant's array: as it was declared, or cut along one slot into whole vectors."""
         identifier = self.identifier((name, lane_slot), name, f"{self._net}_")
+        if identifier in self._weights:
+            return identifier
         values = self.step.constants[name]
         if lane_slot is not None:
             rows = self._in_room(np.moveaxis(values, lane_slot, -1))
